@@ -1,0 +1,67 @@
+"""The errors that a caller can see, with the same code over REST, gRPC and in the client."""
+
+from typing import Literal
+
+Code = Literal[
+    "invalid_image",
+    "invalid_request",
+    "unauthorized",
+    "forbidden",
+    "not_found",
+    "method_not_allowed",
+    "conflict",
+    "too_large",
+    "unsupported_format",
+    "no_face",
+    "multiple_faces",
+    "face_too_small",
+    "poor_quality",
+    "invalid_embedding",
+    "rate_limited",
+    "internal",
+    "unavailable",
+]
+
+STATUS: dict[Code, int] = {
+    "invalid_image": 400,
+    "invalid_request": 400,
+    "unauthorized": 401,
+    "forbidden": 403,
+    "not_found": 404,
+    "method_not_allowed": 405,
+    "conflict": 409,
+    "too_large": 413,
+    "unsupported_format": 415,
+    "no_face": 422,
+    "multiple_faces": 422,
+    "face_too_small": 422,
+    "poor_quality": 422,
+    "invalid_embedding": 422,
+    "rate_limited": 429,
+    "internal": 500,
+    "unavailable": 503,
+}
+
+
+class Explained(Exception):
+    """An error whose message names the cause and the next step, and is safe to show or log.
+
+    The message never holds a photo, an embedding, a key or a name.
+    """
+
+
+class Problem(Explained):
+    """A refused request."""
+
+    def __init__(self, code: Code, detail: str) -> None:
+        super().__init__(detail)
+        self.code: Code = code
+        self.detail = detail
+
+    @property
+    def status(self) -> int:
+        return STATUS[self.code]
+
+
+def internal() -> Problem:
+    return Problem("internal", "Veilface hit a fault of its own. The service's log says where.")

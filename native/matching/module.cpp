@@ -1,0 +1,33 @@
+#include <nanobind/nanobind.h>
+#include <nanobind/ndarray.h>
+
+#include "kernel.hpp"
+
+namespace nb = nanobind;
+using namespace nb::literals;
+using namespace veilface::matching;
+
+using Ciphertexts = nb::ndarray<const std::uint64_t, nb::shape<-1, 2, kDegree>, nb::c_contig, nb::device::cpu>;
+using Sum = nb::ndarray<std::uint64_t, nb::shape<3, kDegree>, nb::c_contig, nb::device::cpu>;
+
+NB_MODULE(_matching, module) {
+  module.attr("MODULUS") = kModulus;
+
+  nb::class_<Stack>(module, "Stack")
+      .def(
+          "__init__",
+          [](Stack* self, const Ciphertexts& words) {
+            nb::gil_scoped_release unlocked;
+            new (self) Stack({words.data(), words.size()});
+          },
+          "words"_a)
+      .def_prop_ro("depth", &Stack::depth);
+
+  module.def(
+      "multiply_accumulate",
+      [](const Stack& block, const Stack& probe, const Sum& out) {
+        nb::gil_scoped_release unlocked;
+        multiply_accumulate(block, probe, std::span<std::uint64_t, 3 * kDegree>(out.data(), 3 * kDegree));
+      },
+      "block"_a, "probe"_a, "out"_a.noconvert());
+}
