@@ -1,0 +1,205 @@
+"""The documents of the REST API, shared by the services and the client.
+
+Requests refuse unknown fields, so that a misspelt one is not silently lost. Replies allow them.
+"""
+
+import json
+from datetime import datetime
+from typing import Annotated, Generic, Literal, Self, TypeVar
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, JsonValue, model_validator
+
+from veilface.ckks.parameters import MAX_DIMENSION
+
+T = TypeVar("T")
+
+MAX_PHOTOS = 5
+MAX_IMPORT = 4096
+MAX_ATTRIBUTE_BYTES = 8192
+MAX_THRESHOLD = 1.4  # Unrelated unit vectors lie about the root of 2 apart.
+
+ENGINE_ID = r"[A-Za-z0-9][A-Za-z0-9._-]{0,63}"
+
+
+def _printable(text: str) -> str:
+    if any(character < " " or "\x7f" <= character <= "\x9f" for character in text):
+        raise ValueError("must not hold control characters")
+    return text
+
+
+def _storable(attributes: dict[str, JsonValue]) -> dict[str, JsonValue]:
+    try:
+        size = len(json.dumps(attributes, ensure_ascii=False, allow_nan=False).encode())
+    except ValueError:
+        raise ValueError("must hold only finite numbers and valid Unicode") from None
+    if size > MAX_ATTRIBUTE_BYTES:
+        raise ValueError(f"must be at most {MAX_ATTRIBUTE_BYTES} bytes as JSON")
+    return attributes
+
+
+def _distinct(items: list[T]) -> list[T]:
+    return list(dict.fromkeys(items))
+
+
+Text = Annotated[str, Field(min_length=1, max_length=256), AfterValidator(_printable)]
+EngineId = Annotated[str, Field(pattern=f"^{ENGINE_ID}$")]
+EngineIds = Annotated[list[EngineId], Field(max_length=64), AfterValidator(_distinct)]
+Scope = Literal["identify", "enroll", "embeddings", "distances", "photos", "admin"]
+
+
+class Request(BaseModel):
+    model_config = ConfigDict(extra="forbid", hide_input_in_errors=True)
+
+
+class Page(BaseModel, Generic[T]):
+    items: list[T]
+    next_cursor: str | None
+
+
+class ProblemDocument(BaseModel):
+    """RFC 9457. Allow for new values of `code`."""
+
+    type: str = "about:blank"
+    title: str
+    status: int
+    code: str
+    detail: str
+
+
+class EngineRequest(Request):
+    model_config = ConfigDict(strict=True, json_schema_extra={"examples": [{"id": "office"}]})
+
+    id: EngineId
+    model: Text | None = None
+    dimension: int | None = Field(None, ge=2, le=MAX_DIMENSION)
+    threshold: float | None = Field(None, ge=0.01, le=MAX_THRESHOLD)
+    false_match_rate: float | None = Field(None, ge=1e-9, lt=1)
+    clusters: int | None = Field(None, ge=0, le=4096)
+    probe_clusters: int | None = Field(None, ge=1, le=4096)
+
+    @model_validator(mode="after")
+    def _one_way_to_decide(self) -> Self:
+        if self.threshold is not None and self.false_match_rate is not None:
+            raise ValueError("give threshold or false_match_rate, not both")
+        return self
+
+
+class Engine(BaseModel):
+    id: str
+    model: str
+    dimension: int
+    templates: int
+    threshold: float = Field(description="For identify, at the gallery's present size.")
+    verify_threshold: float
+    false_match_rate: float | None = Field(description="Per attempt. Null when the threshold is fixed.")
+    calibrated: bool = Field(description="Whether the model's calibration covers this threshold.")
+    warnings: list[str]
+    clusters: int | None
+    probe_clusters: int | None
+    cluster_count: int
+    blocks: int
+    pending_jobs: int
+    created_at: datetime
+
+
+class Face(BaseModel):
+    box: tuple[int, int, int, int] = Field(description="Left, top, right, bottom, in the upright photo.")
+
+
+class PersonDetails(Request):
+    name: Text | None = None
+    external_id: Text | None = None
+    attributes: Annotated[dict[str, JsonValue], AfterValidator(_storable)] = {}
+
+
+class Registration(PersonDetails):
+    engines: EngineIds = []
+
+
+class Photo(BaseModel):
+    """The record of one enrolled photo or embedding."""
+
+    id: str
+    created_at: datetime
+
+
+class NewPhoto(Photo):
+    face: Face | None = None
+
+
+class Person(BaseModel):
+    id: str
+    name: str | None
+    external_id: str | None
+    attributes: dict[str, JsonValue]
+    engines: list[str]
+    photos: list[Photo]
+    created_at: datetime
+
+
+class NewPerson(Person):
+    face: Face | None = None
+
+
+class Imported(BaseModel):
+    id: str | None = Field(description="Null when the external_id was already registered.")
+    status: Annotated[str, Field(examples=["created", "exists"])]
+
+
+class ImportResult(BaseModel):
+    items: list[Imported]
+
+
+class Receipt(BaseModel):
+    id: str
+    state: Annotated[str, Field(examples=["unsearchable", "purged"])]
+    requested_at: datetime
+    purged_at: datetime | None
+
+
+class KeyRequest(Request):
+    scopes: Annotated[list[Scope], Field(min_length=1), AfterValidator(_distinct)]
+    engines: EngineIds = []
+    label: Text | None = None
+
+    @model_validator(mode="after")
+    def _engines_unless_admin(self) -> Self:
+        if "admin" in self.scopes and self.engines:
+            raise ValueError("an admin key reaches every engine, so it takes no list of engines")
+        if "admin" not in self.scopes and not self.engines:
+            raise ValueError("name the engines that this key may use")
+        return self
+
+
+class Key(BaseModel):
+    id: str
+    label: str | None
+    scopes: list[str]
+    engines: list[str]
+    created_at: datetime
+    revoked_at: datetime | None
+
+
+class NewKey(Key):
+    key: str = Field(description="Shown once, and stored only as a hash.", repr=False)
+
+
+class MatchedPerson(BaseModel):
+    id: str
+    name: str | None
+    external_id: str | None
+
+
+class Decision(BaseModel):
+    id: str
+    outcome: Annotated[str, Field(examples=["match", "no_match", "ambiguous"])]
+    person: MatchedPerson | None = None
+    distance: float | None = None
+    face: Face | None = None
+    liveness: str = "not_checked"
+
+
+class Readiness(BaseModel):
+    status: str = "ready"
+    models: list[str] = Field([], description="The face models that can read photos.")
+    warnings: list[str] = []

@@ -1,0 +1,59 @@
+"""The life of a service's process: checked settings, logging, and no outliving its supervisor."""
+
+import logging
+import os
+import resource
+import signal
+import sys
+import threading
+import time
+from collections.abc import Callable
+from typing import TypeVar
+
+from pydantic import ValidationError
+
+from veilface import logs
+from veilface.errors import Explained
+from veilface.settings import ServiceSettings
+
+S = TypeVar("S", bound=ServiceSettings)
+log = logging.getLogger(__name__)
+
+GRACE_SECONDS = 5
+
+
+def run(name: str, settings_type: type[S], serve: Callable[[S, threading.Event], None]) -> None:
+    """Call `serve`, which returns once the event is set."""
+    logs.configure(name)
+    os.umask(0o077)
+    # A core dump would put photos or unwrapped keys on the disk.
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    stopping = threading.Event()
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, lambda *_: stopping.set())
+    try:
+        settings = _read(settings_type)
+        if settings.supervised:
+            threading.Thread(target=_stop_with_supervisor, daemon=True).start()
+        serve(settings, stopping)
+    except Explained as error:
+        log.critical("%s", error)
+        sys.exit(1)
+    except Exception:
+        log.critical("stopped by a fault", exc_info=True)
+        sys.exit(1)
+
+
+def _read(settings_type: type[S]) -> S:
+    try:
+        return settings_type()
+    except ValidationError as error:
+        faults = [f"VEILFACE_{str(e['loc'][0]).upper()}: {e['msg']}" for e in error.errors()]
+        raise Explained(f"Bad settings. {'; '.join(faults)}.") from None
+
+
+def _stop_with_supervisor() -> None:
+    os.read(sys.stdin.fileno(), 1)
+    os.kill(os.getpid(), signal.SIGTERM)
+    time.sleep(2 * GRACE_SECONDS)
+    os._exit(1)

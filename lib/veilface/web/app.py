@@ -1,0 +1,107 @@
+"""A FastAPI app whose every error is a problem document, and whose log holds nothing that a caller sent."""
+
+import logging
+import time
+from typing import Annotated, Any
+
+from fastapi import Depends, FastAPI, Header, Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
+from starlette.datastructures import MutableHeaders
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from veilface import __version__
+from veilface.api import ProblemDocument
+from veilface.errors import Problem, internal
+from veilface.web import problems
+
+log = logging.getLogger(__name__)
+
+
+async def _bearer(
+    credentials: Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto_error=False))],
+) -> str:
+    if credentials is None:
+        raise Problem("unauthorized", "Send an API key as `Authorization: Bearer KEY`.")
+    return credentials.credentials
+
+
+BearerKey = Annotated[str, Depends(_bearer)]
+IdempotencyKey = Annotated[str | None, Header(min_length=1, max_length=255)]
+
+
+def create_app(**options: Any) -> FastAPI:
+    problem = {"description": "A problem", "model": ProblemDocument}
+    app = FastAPI(
+        title="Veilface",
+        version=__version__,
+        docs_url=None,
+        redoc_url=None,
+        redirect_slashes=False,
+        responses={"4XX": problem, "5XX": problem},
+        # It would export query strings and exception messages to whatever the environment names.
+        telemetry={"auto_configure": False, "tracing": False, "logs": False},
+        **options,
+    )
+    app.add_middleware(_Outermost)
+
+    @app.exception_handler(Problem)
+    async def refused(request: Request, error: Problem) -> Response:
+        return problems.respond(error)
+
+    @app.exception_handler(RequestValidationError)
+    async def invalid(request: Request, error: RequestValidationError) -> Response:
+        return problems.respond(problems.invalid(error.errors()))
+
+    @app.exception_handler(ClientDisconnect)
+    async def cut_short(request: Request, error: ClientDisconnect) -> Response:
+        return problems.respond(Problem("invalid_request", "The request was cut short."))
+
+    @app.exception_handler(HTTPException)
+    async def unrouted(request: Request, error: HTTPException) -> Response:
+        refusal = {
+            404: Problem("not_found", "There is no such route. See /docs."),
+            405: Problem("method_not_allowed", "This route does not take that method. See /docs."),
+        }.get(error.status_code, Problem("invalid_request", "The body must be a JSON object."))
+        return problems.respond(refusal, error.headers)
+
+    @app.get("/healthz", tags=["health"], summary="Whether the process is alive")
+    async def healthz() -> dict[str, str]:
+        return {"status": "ok"}
+
+    return app
+
+
+class _Outermost:
+    """Logs each request by its route's pattern, never its URL, and answers for an unexpected exception."""
+
+    def __init__(self, app: ASGIApp) -> None:
+        self._app = app
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            await self._app(scope, receive, send)
+            return
+        started = time.perf_counter()
+        status = 0
+
+        async def watch(message: Message) -> None:
+            nonlocal status
+            if message["type"] == "http.response.start":
+                status = message["status"]
+                headers = MutableHeaders(scope=message)
+                headers["Cache-Control"] = "no-store"
+                headers["X-Content-Type-Options"] = "nosniff"
+            await send(message)
+
+        try:
+            await self._app(scope, receive, watch)
+        except Exception:
+            log.exception("a request failed")
+            if not status:
+                await problems.respond(internal())(scope, receive, watch)
+        route = getattr(scope.get("route"), "path", "(no route)")
+        if route not in ("/healthz", "/readyz"):
+            log.info("%s %s: %d in %.0f ms", scope["method"], route, status, (time.perf_counter() - started) * 1000)

@@ -1,0 +1,41 @@
+"""Running an app until its service stops."""
+
+import threading
+
+import uvicorn
+from fastapi import FastAPI
+
+from veilface.errors import Explained
+from veilface.service import GRACE_SECONDS
+from veilface.settings import Address
+from veilface.tls import Identity
+
+# Longer than httpx's 5 s, so that it is the client that closes an idle connection.
+_KEEP_ALIVE_SECONDS = 75
+
+
+def serve(app: FastAPI, address: Address, stopping: threading.Event, identity: Identity | None = None) -> None:
+    """With an identity, only callers with a certificate from the same authority can connect."""
+    config = uvicorn.Config(
+        app,
+        host=address.host,
+        port=address.port,
+        log_config=None,
+        access_log=False,
+        server_header=False,
+        ws="none",
+        loop="asyncio",
+        timeout_keep_alive=_KEEP_ALIVE_SECONDS,
+        timeout_graceful_shutdown=GRACE_SECONDS,
+        ssl_context_factory=(lambda *_: identity.server_context()) if identity else None,
+    )
+    server = uvicorn.Server(config)
+    # Off the main thread, uvicorn leaves the signals to us.
+    thread = threading.Thread(target=server.run, name="http")
+    thread.start()
+    while thread.is_alive() and not stopping.wait(0.2):
+        pass
+    server.should_exit = True
+    thread.join()
+    if not stopping.is_set():
+        raise Explained(f"Cannot serve on {address}. Is another program using it?")

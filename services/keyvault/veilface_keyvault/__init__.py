@@ -1,0 +1,1 @@
+"""Keyvault: the only holder of decryption keys. It never learns who is enrolled."""

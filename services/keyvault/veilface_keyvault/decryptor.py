@@ -1,0 +1,55 @@
+"""The only code that makes or uses a CKKS secret key. PKCS#11 has no CKKS, so this runs in keyvault's memory."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from tenseal import sealapi
+
+from veilface.ckks import seal
+from veilface.ckks.ciphertexts import Ciphertexts, Kind
+from veilface.ckks.packing import Slots
+from veilface.ckks.parameters import DEGREE, SLOTS
+
+
+@dataclass(frozen=True, repr=False)
+class GeneratedKeys:
+    secret: bytes
+    public: bytes
+    relinearisation: bytes
+    rotation: bytes
+
+
+def generate_keys() -> GeneratedKeys:
+    generator = sealapi.KeyGenerator(seal.context)
+    public, relinearisation, rotation = sealapi.PublicKey(), sealapi.RelinKeys(), sealapi.GaloisKeys()
+    generator.create_public_key(public)
+    generator.create_relin_keys(relinearisation)
+    # Galois elements, not steps: 3^step rotates by step. Every step that a search takes is a power of two.
+    elements = [pow(3, 1 << power, 2 * DEGREE) for power in range(SLOTS.bit_length() - 1)]
+    generator.create_galois_keys(elements, rotation)
+    return GeneratedKeys(*map(seal.save, (generator.secret_key(), public, relinearisation, rotation)))
+
+
+class Decryptor:
+    """An unwrapped secret key. SEAL wipes its copies when this object is dropped."""
+
+    def __init__(self, key_id: str, secret_key: bytes) -> None:
+        key = seal.load(sealapi.SecretKey(), secret_key)
+        self._key_id = key_id
+        self._decryptor = sealapi.Decryptor(seal.context, key)
+        self._encryptor = sealapi.Encryptor(seal.context, key)
+
+    def decrypt(self, ciphertexts: Ciphertexts) -> Slots:
+        slots = np.empty((len(ciphertexts), SLOTS), np.complex128)
+        plaintext = sealapi.Plaintext()
+        try:
+            for row, words in enumerate(ciphertexts.words):
+                self._decryptor.decrypt(seal.from_words(words, ciphertexts.kind), plaintext)
+                slots[row] = seal.encoder.decode_complex(plaintext)
+        finally:
+            plaintext.set_zero()  # SEAL's pool would otherwise keep it.
+        return slots
+
+    def encrypt(self, slots: Slots) -> Ciphertexts:
+        """With the secret key, which is three times as fast as with the public one and adds less noise."""
+        return Ciphertexts(self._key_id, Kind.TEMPLATES, seal.encrypt_rows(self._encryptor.encrypt_symmetric, slots))

@@ -1,0 +1,56 @@
+"""Nearest: from a search's encrypted scores to the few places that auth needs for a decision."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from veilface.ckks.ciphertexts import Ciphertexts, Kind
+from veilface.ckks.packing import from_bitmap
+from veilface.ckks.parameters import SLOTS
+from veilface.errors import Problem
+from veilface_keyvault.decryptor import Decryptor
+from veilface_rpc.v1.keyvault_pb2 import NearestRequest, NearestResponse
+
+# These bound what one query can reveal.
+MAX_CEILING = 1500
+MAX_COUNT = 16
+
+_MAX_PRODUCT = 1.01  # Of two unit vectors, with room for noise.
+
+
+def nearest(
+    decryptor: Decryptor, query: NearestRequest.Query, results: Iterable[NearestRequest.Result]
+) -> NearestResponse:
+    if query.threshold + query.margin > MAX_CEILING or not 1 <= query.count <= MAX_COUNT:
+        raise Problem("invalid_request", f"Ask for 1 to {MAX_COUNT} places, within {MAX_CEILING / 1000}.")
+    threshold, margin = query.threshold / 1000, query.margin / 1000
+    found: list[tuple[float, int, int]] = []
+    blocks = 0
+    for result in results:
+        scores = Ciphertexts.parse(result.ciphertexts, query.key_id, Kind.SCORES, count=1)
+        # A slot's real and imaginary parts are an even and an odd place.
+        products = decryptor.decrypt(scores).view(np.float64)[0]
+        if not np.all(np.abs(products) <= _MAX_PRODUCT):
+            raise Problem("invalid_request", "A score is out of range: a block is corrupt or under another key.")
+        if len(result.live) > 2 * SLOTS // 8:
+            raise Problem("invalid_request", "A result has more places than a block can.")
+        places = np.flatnonzero(from_bitmap(result.live))
+        distances = np.sqrt(np.maximum(2 - 2 * products[places], 0))
+        near = np.flatnonzero(distances <= threshold + margin)
+        found += [(float(distances[index]), blocks, int(places[index])) for index in near]
+        found = sorted(found)[: query.count]
+        blocks += 1
+    if blocks != query.blocks:
+        raise Problem("invalid_request", "The search did not send every block's result.")
+    return NearestResponse(
+        candidates=[
+            NearestResponse.Candidate(
+                block=block,
+                place=place,
+                distance=round(distance, 2),
+                within_threshold=distance <= threshold,
+                within_margin=distance <= found[0][0] + margin,
+            )
+            for distance, block, place in found
+        ]
+    )

@@ -1,0 +1,74 @@
+"""Repack: move templates between blocks. They arrive under auth's masks, so keyvault sees only noise."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from veilface.ckks.ciphertexts import Ciphertexts, Kind
+from veilface.ckks.packing import Shape, Vectors, pack, unpack
+from veilface.errors import Problem
+from veilface_keyvault.keystore import EngineKey
+from veilface_keyvault.leases import Leases
+from veilface_rpc.v1.keyvault_pb2 import RepackRequest, RepackResponse
+
+_MAX_OPEN_BYTES = 1 << 30
+
+
+class Repacker:
+    """One stream. Memory holds one source block, and the targets that are open."""
+
+    def __init__(self, leases: Leases, source: EngineKey, target: EngineKey) -> None:
+        if (source.engine_id, source.dimension) != (target.engine_id, target.dimension):
+            raise Problem("forbidden", "Templates cannot move to another engine's key.")
+        self._leases = leases
+        self._source = source
+        self._target = target
+        self._open: dict[int, tuple[Shape, Vectors]] = {}
+
+    def run(self, requests: Iterator[RepackRequest]) -> Iterator[RepackResponse]:
+        for request in requests:
+            if request.HasField("source"):
+                templates = self._read(self._shape(request.source.depth), requests)
+                for moves in request.source.moves:
+                    self._move(templates, moves)
+            elif request.HasField("close") and request.close in self._open:
+                shape, templates = self._open.pop(request.close)
+                block = self._leases.borrow(self._target.id).encrypt(pack(templates, shape))
+                yield from (RepackResponse(target=request.close, ciphertexts=piece) for piece in block.messages())
+            else:
+                raise _malformed("expected a source, or the close of an open target")
+        if self._open:
+            raise _malformed("a target was left open")
+
+    def _read(self, shape: Shape, requests: Iterator[RepackRequest]) -> Vectors:
+        slots, rows = [], 0
+        while rows < shape.depth and (request := next(requests, None)) is not None:
+            piece = Ciphertexts.parse(request.ciphertexts, self._source.id, Kind.TEMPLATES)
+            slots.append(self._leases.borrow(self._source.id).decrypt(piece))
+            rows += len(piece)
+        if rows != shape.depth:
+            raise _malformed("a source has not as many ciphertexts as its depth")
+        return unpack(np.concatenate(slots), shape)
+
+    def _move(self, templates: Vectors, moves: RepackRequest.Moves) -> None:
+        shape = self._shape(moves.target_depth)
+        if moves.target not in self._open:
+            if sum(held.nbytes for _, held in self._open.values()) > _MAX_OPEN_BYTES:
+                raise _malformed("too many targets are open")
+            self._open[moves.target] = shape, np.zeros((shape.places, shape.width))
+        opened_as, target = self._open[moves.target]
+        origins, places = list(moves.from_places), list(moves.to_places)
+        in_range = max(origins, default=0) < len(templates) and max(places, default=0) < len(target)
+        if opened_as != shape or len(origins) != len(places) or not in_range:
+            raise _malformed("a move does not fit its blocks")
+        target[places] = templates[origins]
+
+    def _shape(self, depth: int) -> Shape:
+        try:
+            return Shape(self._source.dimension, depth)
+        except ValueError as error:
+            raise _malformed(str(error)) from None
+
+
+def _malformed(fault: str) -> Problem:
+    return Problem("invalid_request", f"Malformed Repack: {fault}.")

@@ -1,0 +1,16 @@
+from pathlib import Path
+
+from pydantic import Field
+
+from veilface.settings import ServiceSettings
+
+
+class KeyvaultSettings(ServiceSettings):
+    keys_dir: Path
+    key_lease_seconds: float = Field(5, gt=0, le=300)
+    # A token that someone else has prepared. Without these, keyvault makes its own in SoftHSM2.
+    pkcs11_module: Path | None = None
+    pkcs11_token: str = "veilface"  # noqa: S105 (a label)
+    pkcs11_pin_file: Path | None = None
+    # Where SoftHSM2 is, if it is somewhere unusual.
+    softhsm_module: Path | None = None
