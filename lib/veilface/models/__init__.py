@@ -1,0 +1,1 @@
+"""Face models: what a model folder holds, where to find one, and how to make one."""

@@ -1,0 +1,88 @@
+"""A model is a folder of ONNX files and the `manifest.json` that describes them."""
+
+import hashlib
+import itertools
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+
+from veilface.ckks.parameters import MAX_DIMENSION
+from veilface.errors import Explained
+
+FILE_NAME = "manifest.json"
+NETWORKS = ("pnet.onnx", "rnet.onnx", "onet.onnx", "embedder.onnx")
+
+
+class _Part(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+
+class Point(_Part):
+    """Of pairs of different people, `pair_rate` lie within `distance` of each other."""
+
+    pair_rate: float = Field(gt=0, lt=1)
+    distance: float = Field(gt=0, lt=2)
+
+
+class Calibration(_Part):
+    source: str
+    points: Annotated[tuple[Point, ...], Field(min_length=2)]
+
+    @model_validator(mode="after")
+    def _falling(self) -> Self:
+        for loose, strict in itertools.pairwise(self.points):
+            if strict.pair_rate >= loose.pair_rate or strict.distance >= loose.distance:
+                raise ValueError("each point must have a lower rate and distance than the one before")
+        return self
+
+
+class Crop(_Part):
+    """The detector's box, grown on every side by `margin` times its mean side, then resized to a square."""
+
+    size: int = Field(ge=16, le=1024)
+    margin: float = Field(ge=0, le=1)
+
+
+class Normalisation(_Part):
+    """The network takes RGB, channels first, as (value - mean) / scale."""
+
+    mean: float
+    scale: float = Field(gt=0)
+
+
+class Manifest(_Part):
+    version: Literal[1]
+    id: str = Field(min_length=1, max_length=256)
+    dimension: int = Field(ge=2, le=MAX_DIMENSION)
+    crop: Crop
+    normalisation: Normalisation
+    files: dict[str, str] = Field(description="SHA-256 by file name.")
+    licence: str
+    calibration: Calibration | None = None
+
+
+class ModelFolder:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        try:
+            self.manifest = Manifest.model_validate_json((path / FILE_NAME).read_bytes())
+        except OSError:
+            raise Explained(
+                f"{path} is not a model folder: it has no readable {FILE_NAME}. `veilface models pull` makes one."
+            ) from None
+        except ValidationError as error:
+            fault = error.errors()[0]
+            field = ".".join(map(str, fault["loc"])) or "JSON"
+            raise Explained(f"{path / FILE_NAME} is not valid: {field}: {fault['msg']}.") from None
+
+    def read(self, name: str) -> bytes:
+        """A file's content, which must be what the manifest promises."""
+        advice = "Run `veilface models pull --force`."
+        try:
+            content = (self.path / name).read_bytes()
+        except OSError:
+            raise Explained(f"{self.path / name} is missing. {advice}") from None
+        if hashlib.sha256(content).hexdigest() != self.manifest.files.get(name):
+            raise Explained(f"{self.path / name} does not have the hash in its manifest. {advice}")
+        return content

@@ -1,0 +1,1 @@
+"""Edge: the one public URL. It turns a photo into a ciphertext, and keeps nothing."""

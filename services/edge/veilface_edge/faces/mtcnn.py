@@ -1,0 +1,129 @@
+"""MTCNN (Zhang et al., 2016): three networks, each refining the boxes of the one before.
+
+The rounding and the one-pixel offsets are those of facenet-pytorch, whose boxes the calibration was measured on.
+Boxes are rows of left, top, right, bottom.
+"""
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from veilface.models.manifest import ModelFolder
+from veilface_edge.faces.network import Floats, Network
+
+Indices = NDArray[np.int64]
+
+_MIN_FACE = 20
+_PYRAMID_STEP = 0.709
+_CELL, _STRIDE = 12, 2
+_PROPOSE, _REFINE, _CONFIRM = 0.6, 0.7, 0.7
+# Bounds the time and memory that a crowd, or a pattern made to look like one, can take.
+_MAX_PER_SCALE, _MAX_PROPOSALS = 2048, 1024
+
+
+class Detector:
+    def __init__(self, folder: ModelFolder) -> None:
+        self._pnet, self._rnet, self._onet = (
+            Network(folder.read(f"{name}.onnx"), parallel=False) for name in ("pnet", "rnet", "onet")
+        )
+
+    def detect(self, pixels: NDArray[np.uint8]) -> Floats:
+        """The faces in an RGB image of up to 8 megapixels, the most certain first."""
+        image = _Resampler(pixels)
+        boxes = image.visible(_square(self._propose(image)))
+        if not len(boxes):
+            return boxes
+        offsets, scores = self._rnet(image.crops(boxes, 24))
+        kept = _suppress(boxes, scores[:, 1], 0.7, above=_REFINE)
+        boxes = image.visible(_square(_shift(boxes[kept], offsets[kept], 1)))
+        if not len(boxes):
+            return boxes
+        offsets, _, scores = self._onet(image.crops(boxes, 48))
+        boxes = _shift(boxes, offsets, 1)
+        return boxes[_suppress(boxes, scores[:, 1], 0.7, above=_CONFIRM, of_smaller=True)]
+
+    def _propose(self, image: "_Resampler") -> Floats:
+        found = [np.empty((0, 9), np.float32)]
+        scale = _CELL / _MIN_FACE
+        while min(image.height, image.width) * scale >= _CELL:
+            offsets, scores = self._pnet(image.whole(scale))
+            rows, columns = np.nonzero(scores[0, 1] >= _PROPOSE)
+            corner = _STRIDE * np.stack([columns, rows], axis=1).astype(np.float32)
+            boxes = np.floor(np.hstack([corner + 1, corner + _CELL]) / np.float32(scale))
+            cells = np.column_stack([boxes, scores[0, 1, rows, columns], offsets[0][:, rows, columns].T])
+            found.append(cells[_suppress(cells[:, :4], cells[:, 4], 0.5)])
+            scale *= _PYRAMID_STEP
+        cells = np.concatenate(found)
+        cells = cells[_suppress(cells[:, :4], cells[:, 4], 0.7)[:_MAX_PROPOSALS]]
+        return _shift(cells[:, :4], cells[:, 5:], 0)
+
+
+class _Resampler:
+    """Averages over whole pixels, as torch's "area" mode does, from one table of running sums."""
+
+    def __init__(self, pixels: NDArray[np.uint8]) -> None:
+        self.height, self.width = pixels.shape[:2]
+        self._sums = cv2.integral(pixels).reshape(-1, 3)
+
+    def whole(self, scale: float) -> Floats:
+        region = np.array([[0, 0, self.width, self.height]])
+        return self._resample(region, int(self.height * scale + 1), int(self.width * scale + 1))
+
+    def crops(self, boxes: Floats, size: int) -> Floats:
+        return self._resample(self._regions(boxes), size, size)
+
+    def visible(self, boxes: Floats) -> Floats:
+        regions = self._regions(boxes)
+        shown: Floats = boxes[np.all(regions[:, 2:] > regions[:, :2], axis=1)]
+        return shown
+
+    def _regions(self, boxes: Floats) -> Indices:
+        whole = boxes.astype(np.int64)
+        return np.hstack([np.maximum(whole[:, :2], 1) - 1, np.minimum(whole[:, 2:], [self.width, self.height])])
+
+    def _resample(self, regions: Indices, height: int, width: int) -> Floats:
+        left, right = (edge[:, None, :] for edge in _bins(regions[:, 0], regions[:, 2], width))
+        top, bottom = (edge[:, :, None] for edge in _bins(regions[:, 1], regions[:, 3], height))
+
+        def before(row: Indices, column: Indices) -> NDArray[np.int32]:
+            return np.asarray(self._sums.take(row * (self.width + 1) + column, axis=0), np.int32)
+
+        total = before(bottom, right) - before(top, right) - before(bottom, left) + before(top, left)
+        area = ((bottom - top) * (right - left)).astype(np.float32)[:, None]
+        mean = np.ascontiguousarray(total.transpose(0, 3, 1, 2), np.float32) / area
+        return ((mean - 127.5) / 128).astype(np.float32, copy=False)
+
+
+def _bins(start: Indices, stop: Indices, count: int) -> tuple[Indices, Indices]:
+    edges = np.arange(count + 1) * (stop - start)[:, None]
+    return start[:, None] + edges[:, :-1] // count, start[:, None] - (-edges[:, 1:] // count)
+
+
+def _shift(boxes: Floats, offsets: Floats, extra: int) -> Floats:
+    shifted: Floats = boxes + offsets * np.tile(boxes[:, 2:] - boxes[:, :2] + extra, 2)
+    return shifted
+
+
+def _square(boxes: Floats) -> Floats:
+    sides = boxes[:, 2:] - boxes[:, :2]
+    longest = sides.max(axis=1, keepdims=True)
+    corner = boxes[:, :2] + sides / 2 - longest / 2
+    return np.hstack([corner, corner + longest])
+
+
+def _suppress(boxes: Floats, scores: Floats, overlap: float, *, above: float = 0, of_smaller: bool = False) -> Indices:
+    """Greedy non-maximum suppression. Overlap is a share of the union, or of the smaller box."""
+    order = np.argsort(-scores, kind="stable")[: min(np.count_nonzero(scores > above), _MAX_PER_SCALE)]
+    left, top, right, bottom = boxes[order].T
+    extra = int(of_smaller)
+    areas = (right - left + extra) * (bottom - top + extra)
+    across = np.minimum.outer(right, right) - np.maximum.outer(left, left) + extra
+    down = np.minimum.outer(bottom, bottom) - np.maximum.outer(top, top) + extra
+    shared = across.clip(0) * down.clip(0)
+    whole = np.minimum.outer(areas, areas) if of_smaller else np.add.outer(areas, areas) - shared
+    apart = shared <= overlap * whole
+    kept = np.ones(len(order), np.bool_)
+    for index in range(len(order)):
+        if kept[index]:
+            kept[index + 1 :] &= apart[index, index + 1 :]
+    return order[kept]

@@ -1,0 +1,37 @@
+"""The body of a bulk import: many people, each with one embedding."""
+
+from typing import Annotated, Any
+
+import numpy as np
+from pydantic import Field, WithJsonSchema
+
+from veilface.api import MAX_IMPORT, PersonDetails, Request, Text
+from veilface.ckks.packing import Vectors
+from veilface.errors import Problem
+from veilface_edge.intake.body import parse_json
+from veilface_edge.intake.embeddings import Embedding
+from veilface_edge.intake.submission import validate
+from veilface_rpc.v1.auth_pb2 import AuthoriseResponse
+
+MAX_BATCH_BYTES = 48 << 20
+
+
+class ImportedPerson(PersonDetails):
+    embedding: Annotated[Any, WithJsonSchema({"type": "array", "items": {"type": "number"}})]
+
+
+class Batch(Request):
+    model: Text
+    people: list[ImportedPerson] = Field(min_length=1, max_length=MAX_IMPORT)
+
+
+def parse_batch(body: bytes, engine: AuthoriseResponse.Engine) -> tuple[list[str], Vectors]:
+    """Each person's details as JSON, and their unit vectors."""
+    batch = validate(Batch, parse_json(body, "The body"))
+    vectors = np.empty((len(batch.people), engine.dimension))
+    for row, person in enumerate(batch.people):
+        try:
+            vectors[row] = Embedding.parse(person.embedding, batch.model).for_engine(engine)
+        except Problem as problem:
+            raise Problem(problem.code, f"people.{row}: {problem.detail} No one was imported.") from None
+    return [person.model_dump_json(exclude={"embedding"}) for person in batch.people], vectors

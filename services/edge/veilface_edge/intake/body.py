@@ -1,0 +1,27 @@
+from fastapi import Request
+from pydantic import JsonValue
+from pydantic_core import from_json
+
+from veilface.errors import Problem
+
+
+async def read_body(request: Request, limit: int) -> bytes:
+    """The limit holds while the body streams, whatever length it declares."""
+    refusal = Problem("too_large", f"The body of this request may be at most {limit >> 10:,} KB.")
+    declared = request.headers.get("Content-Length", "")
+    if declared.isdecimal() and int(declared) > limit:
+        raise refusal
+    body = bytearray()
+    async for chunk in request.stream():
+        body += chunk
+        if len(body) > limit:
+            raise refusal
+    return bytes(body)
+
+
+def parse_json(text: bytes, what: str) -> JsonValue:
+    try:
+        value: JsonValue = from_json(text.removeprefix(b"\xef\xbb\xbf"), cache_strings=False)
+    except ValueError as error:  # The parser's message gives a position, never the text.
+        raise Problem("invalid_request", f"{what} is not valid JSON: {error}.") from None
+    return value

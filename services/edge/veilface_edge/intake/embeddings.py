@@ -1,0 +1,54 @@
+"""Only edge can check a vector, since the other services see it encrypted. A scaled probe would match anyone."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from pydantic import JsonValue
+
+from veilface.ckks.packing import Vectors
+from veilface.ckks.parameters import MAX_DIMENSION
+from veilface.errors import Problem
+from veilface_rpc.v1.auth_pb2 import AuthoriseResponse
+
+
+@dataclass(frozen=True, repr=False)
+class Embedding:
+    vector: Vectors
+    model: str
+
+    @classmethod
+    def parse(cls, values: JsonValue, model: JsonValue) -> "Embedding":
+        if not isinstance(model, str):
+            raise _invalid("Send `model` with an embedding, to say which model made it.")
+        if not isinstance(values, list) or not set(map(type, values)) <= {int, float}:
+            raise _invalid("An embedding is a flat list of numbers.")
+        if not 1 <= len(values) <= MAX_DIMENSION:
+            raise _invalid(f"The embedding has {len(values)} numbers. Send as many as the engine's dimension.")
+        try:
+            return cls(unit(np.array(values, np.float64)), model)
+        except OverflowError:
+            raise _invalid("The embedding holds a number that is too large.") from None
+
+    def for_engine(self, engine: AuthoriseResponse.Engine) -> Vectors:
+        if self.model != engine.model:
+            raise _invalid(f"Engine {engine.id} takes embeddings of the model {engine.model}, and no other.")
+        if len(self.vector) != engine.dimension:
+            raise _invalid(
+                f"The embedding has {len(self.vector)} numbers; engine {engine.id} takes {engine.dimension}."
+            )
+        return self.vector
+
+
+def unit(vector: Vectors) -> Vectors:
+    if not np.isfinite(vector).all():
+        raise _invalid("The embedding holds NaN or infinity. Send finite numbers.")
+    largest = np.abs(vector).max()
+    if largest == 0:
+        raise _invalid("The embedding is all zeros, so it has no direction.")
+    scaled = vector / largest  # Or the squares could overflow or vanish.
+    normalised: Vectors = scaled / np.linalg.norm(scaled)
+    return normalised
+
+
+def _invalid(detail: str) -> Problem:
+    return Problem("invalid_embedding", detail)

@@ -1,0 +1,106 @@
+"""A face and its fields, sent as a form, as JSON or as a raw image."""
+
+import base64
+import json
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import TypeVar
+
+from pydantic import BaseModel, JsonValue, ValidationError
+
+from veilface.errors import Problem
+from veilface.web.problems import invalid
+from veilface_edge.faces.decoding import MAX_BYTES
+from veilface_edge.intake.body import parse_json
+from veilface_edge.intake.embeddings import Embedding
+from veilface_edge.intake.multipart import parse_multipart
+
+M = TypeVar("M", bound=BaseModel)
+Fields = dict[str, JsonValue]
+
+MAX_BODY_BYTES = MAX_BYTES * 3 // 2  # Room for base64.
+
+# A raw image has nowhere else to put these. They are ids, so a proxy that logs URLs learns no name.
+_QUERY_FIELDS = ("engines", "person_id")
+_JSON_IN_FORMS = ("attributes", "embedding")
+_URL_SAFE = str.maketrans("-_", "+/")
+
+
+@dataclass(frozen=True, repr=False)
+class Submission:
+    face: bytes | Embedding
+    fields: Fields
+
+    def content(self) -> bytes:
+        """The same for a retry, whatever its multipart boundary or its order of fields."""
+        fields = json.dumps(self.fields, sort_keys=True).encode()
+        if isinstance(self.face, Embedding):
+            return fields + json.dumps(self.face.model).encode() + self.face.vector.tobytes()
+        return fields + b"\0" + self.face
+
+
+def validate(schema: type[M], fields: JsonValue) -> M:
+    try:
+        return schema.model_validate(fields)
+    except ValidationError as error:
+        raise invalid(error.errors()) from None
+
+
+def parse_submission(body: bytes, content_type: str, query: Iterable[tuple[str, str]]) -> Submission:
+    parts = [(name, value.encode()) for name, value in query]
+    if any(name not in _QUERY_FIELDS for name, _ in parts):
+        raise Problem("invalid_request", "Only `engines` and `person_id` may go in the URL. Put the rest in the body.")
+    fields: Fields = {}
+    if content_type.lower().startswith("multipart/form-data"):
+        parts += parse_multipart(body, content_type)
+    elif _is_json(body, content_type):
+        document = parse_json(body, "The body")
+        if not isinstance(document, dict):
+            raise Problem("invalid_request", "A JSON body is an object with `image`, or `embedding` and `model`.")
+        fields = {name: value for name, value in document.items() if value is not None}
+    else:
+        parts.append(("image", body))
+    images = [content for name, content in parts if name == "image"]
+    _add_form_fields(fields, [part for part in parts if part[0] != "image"])
+    if "image" in fields:
+        images.append(_from_base64(fields.pop("image")))
+    if len(images) + ("embedding" in fields) != 1:
+        raise Problem("invalid_request", "Send exactly one face: a field `image`, or `embedding` with `model`.")
+    if images:
+        return Submission(images[0], fields)
+    return Submission(Embedding.parse(fields.pop("embedding"), fields.pop("model", None)), fields)
+
+
+def _is_json(body: bytes, content_type: str) -> bool:
+    """By content first: curl labels everything a form, and some clients label everything JSON."""
+    start = body[:64].removeprefix(b"\xef\xbb\xbf").lstrip()
+    if content_type.lower().startswith("application/json"):
+        return start[:1] in (b"{", b"[", b'"')
+    return start.startswith(b"{") and start[1:].lstrip()[:1] in (b'"', b"}")
+
+
+def _add_form_fields(fields: Fields, parts: list[tuple[str, bytes]]) -> None:
+    for name, content in parts:
+        if not content:  # A browser sends an input that was left blank.
+            continue
+        try:
+            text = content.decode()
+        except UnicodeDecodeError:
+            raise Problem("invalid_request", "A field is not UTF-8 text. The photo's field is named `image`.") from None
+        if name == "engines" and isinstance(engines := fields.setdefault(name, []), list):
+            engines.append(text)
+        elif name in fields:
+            raise Problem("invalid_request", f"Send the field `{name[:40]}` only once.")
+        else:
+            fields[name] = parse_json(content, f"The field `{name}`") if name in _JSON_IN_FORMS else text
+
+
+def _from_base64(value: JsonValue) -> bytes:
+    try:
+        if not isinstance(value, str):
+            raise ValueError
+        text = value.partition(",")[2] if value.startswith("data:") else value
+        text = "".join(text.split()).translate(_URL_SAFE).rstrip("=")
+        return base64.b64decode(text + "=" * (-len(text) % 4), validate=True)
+    except ValueError:
+        raise Problem("invalid_image", "In JSON, `image` is the file's bytes as a base64 string.") from None

@@ -1,0 +1,68 @@
+"""The published description: edge's routes, whose bodies it reads by hand, together with auth's."""
+
+from typing import Any
+
+from pydantic import BaseModel
+
+from veilface.web.problems import MEDIA_TYPE
+
+Document = dict[str, Any]
+
+
+def json_body(model: type[BaseModel]) -> Document:
+    return _body({"application/json": _schema(model)})
+
+
+def face_body(fields: type[BaseModel]) -> Document:
+    schema = _schema(fields)
+
+    def with_face(**face: Document) -> Document:
+        properties = face | schema["properties"]
+        return schema | {"properties": properties, "required": [*face, *schema.get("required", [])]}
+
+    binary = {"type": "string", "format": "binary"}
+    photo = with_face(image={"type": "string", "contentEncoding": "base64"}) | {"title": "With a photo"}
+    numbers = {"type": "array", "items": {"type": "number"}}
+    embedding = with_face(embedding=numbers, model={"type": "string"}) | {"title": "With an embedding"}
+    return _body(
+        {
+            "multipart/form-data": with_face(image=binary),
+            "application/json": {"oneOf": [photo, embedding]},
+            "application/octet-stream": binary,
+        }
+    )
+
+
+def merge(edge: Document, auth: Document) -> Document:
+    paths = {
+        path: auth["paths"].get(path, {}) | edge["paths"].get(path, {})
+        for path in sorted({*auth["paths"], *edge["paths"]})
+    }
+    for operation in (operation for path in paths.values() for operation in path.values()):
+        for status, response in operation["responses"].items():
+            if status.endswith("XX"):
+                response["content"] = {MEDIA_TYPE: next(iter(response["content"].values()))}
+    schemas = auth["components"]["schemas"] | edge["components"]["schemas"]
+    return edge | {"paths": paths, "components": edge["components"] | {"schemas": schemas}}
+
+
+def _body(schemas: dict[str, Document]) -> Document:
+    return {"requestBody": {"required": True, "content": {kind: {"schema": s} for kind, s in schemas.items()}}}
+
+
+def _schema(model: type[BaseModel]) -> Document:
+    """Written out in place, since nothing would add its parts to the document's components."""
+    schema = model.model_json_schema()
+    definitions = schema.pop("$defs", {})
+
+    def inline(node: Any) -> Any:
+        if isinstance(node, list):
+            return [inline(item) for item in node]
+        if not isinstance(node, dict):
+            return node
+        if "$ref" in node:
+            return inline(definitions[node["$ref"].rpartition("/")[2]])
+        return {key: inline(value) for key, value in node.items()}
+
+    inlined: Document = inline(schema)
+    return inlined

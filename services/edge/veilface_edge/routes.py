@@ -1,0 +1,106 @@
+"""The routes that carry a face. Each is authorised before its body is read."""
+
+from collections.abc import Callable
+from typing import Annotated
+
+from fastapi import APIRouter, Depends, Request, Response
+from fastapi.concurrency import run_in_threadpool
+from pydantic import BaseModel, Field
+
+from veilface import api
+from veilface.web.app import BearerKey, IdempotencyKey
+from veilface_edge.intake.batch import MAX_BATCH_BYTES, Batch
+from veilface_edge.intake.body import read_body
+from veilface_edge.intake.submission import MAX_BODY_BYTES, Submission, parse_submission, validate
+from veilface_edge.openapi import face_body, json_body
+from veilface_edge.pipeline import Call
+
+router = APIRouter(prefix="/v1")
+
+
+class NoFields(api.Request):
+    pass
+
+
+class Claim(api.Request):
+    person_id: str = Field(min_length=1, max_length=64)
+
+
+async def _writing(request: Request, key: BearerKey, idempotency_key: IdempotencyKey = None) -> Call:
+    return Call(request.app.state.pipeline, key, idempotency_key)
+
+
+async def _deciding(request: Request, key: BearerKey) -> Call:
+    """A decision is never replayed: the person may have been erased since."""
+    return Call(request.app.state.pipeline, key, None)
+
+
+Writing = Annotated[Call, Depends(_writing)]
+Deciding = Annotated[Call, Depends(_deciding)]
+
+
+@router.post(
+    "/people", status_code=201, response_model=api.NewPerson, tags=["people"], openapi_extra=face_body(api.Registration)
+)
+async def register(request: Request, call: Writing) -> Response:
+    """Register a person from one photo, and opt them in to `engines`. They are searchable at once."""
+    await run_in_threadpool(call.authorise, "enroll")
+    return await _answer(request, call, 201, lambda s: call.register(s, validate(api.Registration, s.fields)))
+
+
+@router.post(
+    "/people/{person_id}/photos",
+    status_code=201,
+    response_model=api.NewPhoto,
+    tags=["people"],
+    openapi_extra=face_body(NoFields),
+)
+async def add_photo(person_id: str, request: Request, call: Writing) -> Response:
+    """Add a template of the same person to each engine that they have opted in to."""
+    await run_in_threadpool(call.authorise, "enroll", person_id=person_id)
+    return await _answer(request, call, 201, lambda s: call.add_photo(_bare(s), person_id))
+
+
+@router.post(
+    "/engines/{engine_id}/identify", response_model=api.Decision, tags=["decisions"], openapi_extra=face_body(NoFields)
+)
+async def identify(engine_id: str, request: Request, call: Deciding) -> Response:
+    """Who is this? Searches the engine's whole gallery with the most prominent face."""
+    await run_in_threadpool(call.authorise, "identify", [engine_id])
+    return await _answer(request, call, 200, lambda s: call.decide(_bare(s), None))
+
+
+@router.post(
+    "/engines/{engine_id}/verify", response_model=api.Decision, tags=["decisions"], openapi_extra=face_body(Claim)
+)
+async def verify(engine_id: str, request: Request, call: Deciding) -> Response:
+    """Is this the person with `person_id`?"""
+    await run_in_threadpool(call.authorise, "identify", [engine_id])
+    return await _answer(request, call, 200, lambda s: call.decide(s, validate(Claim, s.fields).person_id))
+
+
+@router.post(
+    "/engines/{engine_id}/import", response_model=api.ImportResult, tags=["people"], openapi_extra=json_body(Batch)
+)
+async def import_people(engine_id: str, request: Request, call: Writing) -> Response:
+    """Register many people from embeddings, in one transaction. A known `external_id` is skipped."""
+    await run_in_threadpool(call.authorise, "enroll", [engine_id])
+    body = await read_body(request, MAX_BATCH_BYTES)
+    return await _reply(call, 200, lambda: call.import_batch(body))
+
+
+def _bare(submission: Submission) -> Submission:
+    validate(NoFields, submission.fields)
+    return submission
+
+
+async def _answer(request: Request, call: Call, status: int, work: Callable[[Submission], BaseModel]) -> Response:
+    with call.stopwatch.stage("upload"):
+        body = await read_body(request, MAX_BODY_BYTES)
+    content_type, query = request.headers.get("Content-Type", ""), request.query_params.multi_items()
+    return await _reply(call, status, lambda: work(parse_submission(body, content_type, query)))
+
+
+async def _reply(call: Call, status: int, work: Callable[[], BaseModel]) -> Response:
+    document = await run_in_threadpool(work)
+    return Response(document.model_dump_json(), status, {"Server-Timing": call.stopwatch.header()}, "application/json")

@@ -1,0 +1,60 @@
+"""Turn a submitted face into a unit vector for each engine that is to see it."""
+
+import os
+import threading
+from collections.abc import Mapping, Sequence
+
+from veilface.api import Face
+from veilface.ckks.packing import Vectors
+from veilface.errors import Problem
+from veilface.models.catalogue import DEFAULT_MODEL, HOW_TO_GET_ONE, PUBLISHED
+from veilface.timing import Stopwatch
+from veilface_edge.faces.decoding import decode
+from veilface_edge.faces.model import FaceModel, describe
+from veilface_edge.intake.embeddings import Embedding, unit
+from veilface_rpc.v1.auth_pb2 import AuthoriseResponse
+
+Engine = AuthoriseResponse.Engine
+
+NO_MODEL = f"No face model is installed, so only embeddings can be used. {HOW_TO_GET_ONE}"
+
+
+class Vectoriser:
+    def __init__(self, models: Mapping[str, FaceModel]) -> None:
+        self.models = models
+        # A decoded photo can take hundreds of megabytes, and more at once than there are cores gains nothing.
+        self._turn = threading.Semaphore(os.cpu_count() or 1)
+
+    def vectors(
+        self, face: bytes | Embedding, engines: Sequence[Engine], stopwatch: Stopwatch
+    ) -> tuple[list[Vectors], Face | None]:
+        if isinstance(face, Embedding):
+            return [face.for_engine(engine) for engine in engines], None
+        with self._turn:
+            with stopwatch.stage("decode"):
+                picture = decode(face)
+            models = [self._model_of(engine) for engine in engines]
+            # One box serves every engine, so that they all enrol the same face.
+            with stopwatch.stage("detect"):
+                box = (models[0] if models else self._any_model()).locate(picture)
+            with stopwatch.stage("embed"):
+                vectors = {model: unit(model.embed(model.crop(picture.image, box))) for model in set(models)}
+        return [vectors[model] for model in models], describe(picture, box)
+
+    def _model_of(self, engine: Engine) -> FaceModel:
+        model = self.models.get(engine.model)
+        if model is not None and model.manifest.dimension == engine.dimension:
+            return model
+        if model is None and engine.model in PUBLISHED:
+            which = "" if engine.model == DEFAULT_MODEL else f" Its name for `pull` is {engine.model}."
+            raise Problem("unavailable", f"The face model {engine.model} is not installed. {HOW_TO_GET_ONE}{which}")
+        raise Problem(
+            "invalid_request",
+            f"Engine {engine.id} takes only embeddings, since its model is not installed here. "
+            "Send `embedding` and `model`.",
+        )
+
+    def _any_model(self) -> FaceModel:
+        if not self.models:
+            raise Problem("unavailable", NO_MODEL)
+        return next(iter(self.models.values()))
