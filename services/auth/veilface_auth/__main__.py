@@ -1,0 +1,43 @@
+import threading
+from contextlib import closing
+from functools import partial
+
+from veilface import service
+from veilface.rpc.channel import connect
+from veilface.rpc.server import serving
+from veilface.settings import Address
+from veilface.tls import Identity
+from veilface.web import server
+from veilface_auth.app import build
+from veilface_auth.engines.models import known_models
+from veilface_auth.gallery.search import Searcher
+from veilface_auth.gallery.snapshots import Snapshots
+from veilface_auth.gallery.worker import Worker
+from veilface_auth.keys.service import adopt_admin_key
+from veilface_auth.keyvault import Keyvault
+from veilface_auth.parts import Parts
+from veilface_auth.rpc import CALLERS, Auth
+from veilface_auth.settings import AuthSettings
+from veilface_auth.storage.database import Database
+from veilface_rpc.v1.auth_pb2_grpc import add_AuthServiceServicer_to_server
+
+
+def serve(settings: AuthSettings, stopping: threading.Event) -> None:
+    identity = Identity(settings.tls_dir)
+    with (
+        closing(Database(settings.database_url.get_secret_value())) as database,
+        connect("keyvault", settings.keyvault_address, identity) as channel,
+    ):
+        database.migrate()
+        with database.write() as connection:
+            adopt_admin_key(connection, settings.admin_key_file)
+        keyvault, snapshots = Keyvault(channel), Snapshots(database)
+        worker = Worker(database, keyvault, snapshots)
+        parts = Parts(database, keyvault, Searcher(keyvault, snapshots), worker, known_models(settings.model_dir))
+        add = partial(add_AuthServiceServicer_to_server, Auth(parts))
+        with worker.running(), serving(Address(settings.host, settings.port), identity, add, CALLERS):
+            server.serve(build(parts), Address(settings.host, settings.http_port), stopping, identity)
+
+
+if __name__ == "__main__":
+    service.run("auth", AuthSettings, serve)

@@ -1,0 +1,33 @@
+from fastapi import APIRouter
+
+from veilface import api
+from veilface.web.app import BearerKey, IdempotencyKey
+from veilface_auth.dependencies import Admin, AnyKey, Auth, Store
+from veilface_auth.engines import service
+from veilface_auth.storage.paging import Paged
+from veilface_auth.storage.replies import Attempt
+
+router = APIRouter(prefix="/v1/engines", tags=["engines"])
+
+
+@router.post("", status_code=201)
+def create_engine(
+    request: api.EngineRequest, _: Admin, auth: Auth, key: BearerKey, idempotency_key: IdempotencyKey = None
+) -> api.Engine:
+    """Make a gallery with a key pair of its own."""
+    attempt = Attempt(api.Engine, key, idempotency_key, b"engine" + request.model_dump_json().encode())
+    return service.create(auth.database, auth.keyvault, auth.models, request, attempt)
+
+
+@router.get("")
+def list_engines(principal: AnyKey, database: Store, window: Paged) -> api.Page[api.Engine]:
+    """The engines that this key may use."""
+    with database.read() as connection:
+        return service.page(connection, principal, window)
+
+
+@router.get("/{engine_id}")
+def read_engine(engine_id: str, principal: AnyKey, database: Store) -> api.Engine:
+    principal.require(None, [engine_id])
+    with database.read() as connection:
+        return service.describe(connection, service.find_engine(connection, engine_id))

@@ -1,0 +1,58 @@
+"""One step of a gallery's job: plan, repack with no lock held, then commit against what is true by then."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from sqlalchemy import Connection, bindparam, exists, select
+
+from veilface_auth.engines.service import find_engine, find_engines
+from veilface_auth.gallery import jobs
+from veilface_auth.gallery.blocks import Content, delete_blocks, insert_block, list_blocks, read_content
+from veilface_auth.gallery.planner import Plan, plan
+from veilface_auth.gallery.repack import repack
+from veilface_auth.gallery.templates import record_change
+from veilface_auth.keyvault import Keyvault
+from veilface_auth.storage.database import Database
+from veilface_auth.storage.ids import now
+from veilface_auth.storage.tables import erasures, templates
+
+
+def step(database: Database, keyvault: Keyvault, claim: jobs.Claim) -> None:
+    with database.read() as connection:
+        engine = find_engine(connection, claim.engine_id)
+        chosen = plan(list_blocks(connection, engine.id), engine.dimension)
+        contents = [read_content(connection, block) for block in chosen.sources] if chosen and chosen.targets else []
+    fresh = repack(keyvault, engine.key_id, engine.dimension, chosen, contents) if chosen and contents else []
+    with database.write() as connection:
+        find_engines(connection, [engine.id], lock=True)
+        if not jobs.finish(connection, claim):
+            return
+        if chosen:
+            _replace(connection, engine.id, chosen, fresh)
+        if following := plan(list_blocks(connection, engine.id), engine.dimension):
+            jobs.schedule(connection, engine.id, urgent=following.urgent)
+
+
+def _replace(connection: Connection, engine_id: str, chosen: Plan, fresh: Sequence[Content]) -> None:
+    source_ids = [block.id for block in chosen.sources]
+    in_sources = templates.c.block_id.in_(source_ids)
+    # Read again who is live, or someone erased during the repack would come back.
+    rows = connection.execute(select(templates.c.serial, templates.c.erasure_id).where(in_sources)).all()
+    alive = [serial for serial, erasure_id in rows if erasure_id is None]
+    move = templates.update().where(templates.c.engine_id == engine_id, templates.c.serial == bindparam("moved"))
+    for content in fresh:
+        block_id = insert_block(connection, engine_id, content, np.isin(content.serials, alive))
+        places = [{"moved": serial, "to": place} for place, serial in enumerate(content.serials.tolist())]
+        connection.execute(move.values(block_id=block_id, place=bindparam("to")), places)
+    connection.execute(templates.delete().where(in_sources))
+    delete_blocks(connection, source_ids)
+    record_change(connection, engine_id)
+    _close_receipts(connection, {erasure_id for _, erasure_id in rows if erasure_id is not None})
+
+
+def _close_receipts(connection: Connection, erasure_ids: set[str]) -> None:
+    these = erasures.c.id.in_(erasure_ids)
+    # Two engines may purge one person at once. In turn, the second sees that the first is done.
+    connection.execute(select(erasures.c.id).where(these).order_by(erasures.c.id).with_for_update(key_share=True))
+    remaining = exists().where(templates.c.erasure_id == erasures.c.id)
+    connection.execute(erasures.update().where(these, ~remaining).values(purged_at=now()))

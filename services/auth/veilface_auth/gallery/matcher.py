@@ -1,0 +1,43 @@
+import numpy as np
+
+from veilface._matching import Stack, multiply_accumulate
+from veilface.ckks import seal
+from veilface.ckks.ciphertexts import Ciphertexts, Kind
+from veilface.ckks.packing import Shape
+from veilface.ckks.parameters import DEGREE
+
+
+class Matcher:
+    """Computes encrypted inner products. It holds evaluation keys, which cannot decrypt.
+
+    A search pays for depth - 1 rotations once. Each block then costs one pass over its memory, outside
+    the GIL, and a key switch for each of its folds, inside it.
+    """
+
+    def __init__(self, key_id: str, relinearisation_keys: bytes, rotation_keys: bytes) -> None:
+        self._key_id = key_id
+        self._relinearisation = seal.relinearisation_keys(relinearisation_keys)
+        self._rotation = seal.rotation_keys(rotation_keys)
+
+    def rotations(self, probe: Ciphertexts, shape: Shape) -> Stack:
+        """The probe rotated by R * d for each d below the depth. By doubling, so that noise grows with log d."""
+        rotated = [seal.from_words(probe.words[0], Kind.TEMPLATES)]
+        while len(rotated) < shape.depth:
+            rotated += [self._rotate(earlier, shape.repeat * len(rotated)) for earlier in rotated]
+        return Stack(np.stack([probe.words[0], *map(seal.to_words, rotated[1:])]))
+
+    def score(self, block: Stack, shape: Shape, rotations: Stack) -> Ciphertexts:
+        words = np.empty((3, DEGREE), np.uint64)
+        multiply_accumulate(block, rotations, words)
+        if not shape.folds:
+            return Ciphertexts(self._key_id, Kind.SCORES, words[None])
+        total = seal.from_words(words, Kind.SCORES)
+        seal.evaluator.relinearize_inplace(total, self._relinearisation)
+        for step in shape.folds:
+            seal.evaluator.add_inplace(total, self._rotate(total, step))
+        return Ciphertexts(self._key_id, Kind.SCORES, seal.to_words(total)[None])
+
+    def _rotate(self, ciphertext: seal.Ciphertext, step: int) -> seal.Ciphertext:
+        rotated = seal.new_ciphertext()
+        seal.evaluator.rotate_vector(ciphertext, step, self._rotation, rotated)
+        return rotated

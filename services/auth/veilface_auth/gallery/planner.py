@@ -1,0 +1,63 @@
+"""Which blocks to repack next. Pure arithmetic.
+
+Small blocks merge in tiers, as in a log-structured store. Topping up one large block for every few
+enrolments would cost a second each time, and every repack adds noise.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from veilface.ckks.packing import Shape, best_shape, smallest_shape
+from veilface_auth.gallery.blocks import Block
+from veilface_auth.gallery.jobs import TAIL_TO_COMPACT
+
+# A block joins a merge unless it has more than this many times the templates of all smaller blocks together.
+_TIER_RATIO = 3
+_FULL_ENOUGH = 0.75
+# One step's ciphertexts, about a second's work, unless two blocks alone have more.
+_STEP_BUDGET = 256
+
+
+@dataclass(frozen=True)
+class Plan:
+    """The sources' live templates, in order, fill the targets, in order."""
+
+    sources: list[Block]
+    targets: list[Shape]
+
+    @property
+    def urgent(self) -> bool:
+        return len(self.sources) >= TAIL_TO_COMPACT or any(block.holds_erased for block in self.sources)
+
+
+def plan(blocks: Sequence[Block], dimension: int) -> Plan | None:
+    if empty := [block for block in blocks if not block.live_count]:
+        return Plan(empty[:_STEP_BUDGET], [])  # These go without keyvault.
+    shape = best_shape(dimension, sum(block.live_count for block in blocks))
+    small = [b for b in blocks if not b.holds_erased and b.live_count < _FULL_ENOUGH * shape.places]
+    merging = _tier(sorted(small, key=lambda block: block.live_count), Shape(dimension).places)
+    purging = [block for block in blocks if block.holds_erased]
+    # Each step takes from both lists, so that neither enrolments nor erasures can starve the other.
+    sources = _within_budget(merging, 2) + _within_budget(purging, 1)
+    if not sources:
+        return None
+    whole, rest = divmod(sum(block.live_count for block in sources), shape.places)
+    return Plan(sources, [shape] * whole + ([smallest_shape(dimension, rest)] if rest else []))
+
+
+def _tier(ascending: list[Block], one_ciphertext: int) -> list[Block]:
+    smaller = count = 0
+    for index, block in enumerate(ascending):
+        if index and block.live_count <= max(_TIER_RATIO * smaller, one_ciphertext):
+            count = index + 1
+        smaller += block.live_count
+    return ascending[:count]
+
+
+def _within_budget(blocks: list[Block], at_least: int) -> list[Block]:
+    spent = 0
+    for index, block in enumerate(blocks):
+        spent += block.depth
+        if spent > _STEP_BUDGET and index >= at_least:
+            return blocks[:index]
+    return blocks

@@ -1,0 +1,82 @@
+"""Auth's half of Repack, the only way that a block changes.
+
+Auth adds a mask to every place. Keyvault decrypts, moves the masked templates and encrypts them again.
+Auth subtracts the masks, moved the same way. Neither sees a template.
+"""
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+
+import numpy as np
+
+from veilface.ckks import seal
+from veilface.ckks.ciphertexts import Ciphertexts, Kind
+from veilface.ckks.packing import Shape, Vectors, from_bitmap, pack
+from veilface_auth.gallery.blocks import Content
+from veilface_auth.gallery.planner import Plan
+from veilface_auth.keyvault import Keyvault
+from veilface_rpc.v1.keyvault_pb2 import RepackRequest
+
+# At scale 2^24 this is half the modulus, the most that cannot wrap.
+MASK_BOUND = 2.0**26
+
+
+def repack(keyvault: Keyvault, key_id: str, dimension: int, plan: Plan, contents: Sequence[Content]) -> list[Content]:
+    starts = np.cumsum([0] + [shape.places for shape in plan.targets])
+    requests = [RepackRequest(start=RepackRequest.Start(source_key_id=key_id, target_key_id=key_id))]
+    kept_masks, kept_serials = [], []
+    moved = 0
+    for block, content in zip(plan.sources, contents, strict=True):
+        shape = Shape(dimension, block.depth)
+        # Dead places too: they hold erased people, and a lone enrolment's copies.
+        masks = _fresh_masks(shape)
+        live = np.flatnonzero(from_bitmap(block.live))
+        source = RepackRequest.Source(depth=block.depth, moves=_moves(live, moved, starts, plan.targets))
+        masked = _apply(seal.evaluator.add_plain_inplace, content.ciphertexts, masks, shape)
+        requests += [RepackRequest(source=source), *(RepackRequest(ciphertexts=p) for p in masked.messages())]
+        kept_masks.append(masks[live])
+        kept_serials.append(content.serials[live])
+        moved += len(live)
+    requests += [RepackRequest(close=target) for target in range(len(plan.targets))]
+    replies = keyvault.repack(iter(requests))
+
+    all_masks, all_serials = np.concatenate(kept_masks), np.concatenate(kept_serials)
+    fresh = []
+    for target, shape in enumerate(plan.targets):
+        pieces = [Ciphertexts.parse(r.ciphertexts, key_id, Kind.TEMPLATES) for r in replies if r.target == target]
+        held = slice(starts[target], starts[target + 1])
+        unmasked = _apply(seal.evaluator.sub_plain_inplace, Ciphertexts.join(pieces), all_masks[held], shape)
+        fresh.append(Content(unmasked, all_serials[held]))
+    return fresh
+
+
+def _fresh_masks(shape: Shape) -> Vectors:
+    """From the operating system, and new on each try: two maskings of one template would leak their difference."""
+    words = np.frombuffer(os.urandom(8 * shape.places * shape.width), "<i8")
+    masks: Vectors = words.reshape(shape.places, shape.width) * (MASK_BOUND / 2.0**63)
+    return masks
+
+
+def _moves(live: np.ndarray, first: int, starts: np.ndarray, targets: Sequence[Shape]) -> Iterator[RepackRequest.Moves]:
+    positions = first + np.arange(len(live))
+    for target, shape in enumerate(targets):
+        here = (starts[target] <= positions) & (positions < starts[target + 1])
+        if here.any():
+            yield RepackRequest.Moves(
+                target=target,
+                target_depth=shape.depth,
+                from_places=live[here].tolist(),
+                to_places=(positions[here] - starts[target]).tolist(),
+            )
+
+
+def _apply(
+    operation: Callable[[seal.Ciphertext, seal.Plaintext], None], block: Ciphertexts, masks: Vectors, shape: Shape
+) -> Ciphertexts:
+    words = np.empty_like(block.words)
+    for row, (before, slots) in enumerate(zip(block.words, pack(masks, shape), strict=True)):
+        ciphertext = seal.from_words(before, Kind.TEMPLATES)
+        with seal.encoded(slots) as plaintext:
+            operation(ciphertext, plaintext)
+        words[row] = seal.to_words(ciphertext)
+    return Ciphertexts(block.key_id, Kind.TEMPLATES, words)

@@ -1,0 +1,56 @@
+"""Adding templates to a gallery and taking them out. The caller holds the engine's lock."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+import numpy as np
+from sqlalchemy import Connection, select
+
+from veilface.ckks.ciphertexts import Ciphertexts
+from veilface.ckks.packing import from_bitmap, to_bitmap
+from veilface_auth.gallery import jobs
+from veilface_auth.gallery.blocks import NO_TEMPLATE, Content, insert_block
+from veilface_auth.storage.tables import blocks, engines, templates
+
+
+def add(connection: Connection, engine_id: str, block: Ciphertexts, photo_ids: Sequence[str | None]) -> None:
+    """`photo_ids` says whose template fills each place. None is a place to leave dead, and to purge."""
+    live = np.array([photo_id is not None for photo_id in photo_ids])
+    if not live.any():
+        return
+    first = connection.execute(select(engines.c.next_serial).where(engines.c.id == engine_id)).scalar_one()
+    serials = np.where(live, first + np.arange(len(live)), NO_TEMPLATE)
+    block_id = insert_block(connection, engine_id, Content(block, serials), live)
+    rows = [
+        {"engine_id": engine_id, "serial": first + place, "photo_id": photo_id, "block_id": block_id, "place": place}
+        for place, photo_id in enumerate(photo_ids)
+        if photo_id is not None
+    ]
+    connection.execute(templates.insert(), rows)
+    record_change(connection, engine_id, templates=engines.c.templates + len(rows), next_serial=first + len(live))
+    jobs.schedule(connection, engine_id, urgent=not live.all())
+
+
+def retire(connection: Connection, engine_id: str, photo_ids: Sequence[str], erasure_id: str) -> int:
+    """Mark these photos' places dead, which holds from the next search, and have their blocks purged."""
+    # Photos first, and the engine as an expression: SQLite would otherwise walk the engine's whole gallery.
+    retiring = templates.update().where(templates.c.photo_id.in_(photo_ids), templates.c.engine_id + "" == engine_id)
+    retired = retiring.values(photo_id=None, erasure_id=erasure_id).returning(templates.c.block_id, templates.c.place)
+    dead: dict[str, list[int]] = defaultdict(list)
+    for block_id, place in connection.execute(retired).all():
+        dead[block_id].append(place)
+    for block_id, places in dead.items():
+        live = from_bitmap(connection.execute(select(blocks.c.live).where(blocks.c.id == block_id)).scalar_one())
+        live[places] = False
+        changed = blocks.update().where(blocks.c.id == block_id)
+        connection.execute(changed.values(live=to_bitmap(live), live_count=int(live.sum())))
+    count = sum(map(len, dead.values()))
+    if count:
+        record_change(connection, engine_id, templates=engines.c.templates - count)
+        jobs.schedule(connection, engine_id, urgent=True)
+    return count
+
+
+def record_change(connection: Connection, engine_id: str, **values: object) -> None:
+    changed = engines.update().where(engines.c.id == engine_id)
+    connection.execute(changed.values(gallery_version=engines.c.gallery_version + 1, **values))

@@ -1,0 +1,1 @@
+"""People, their photos' records and their opt-ins."""

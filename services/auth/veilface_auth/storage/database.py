@@ -1,0 +1,105 @@
+"""Transactions that mean the same on SQLite and PostgreSQL."""
+
+import logging
+import threading
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from pathlib import Path
+from typing import Any
+
+from alembic import command
+from alembic.config import Config
+from alembic.util import CommandError
+from sqlalchemy import Connection, Table, create_engine, event, exc, make_url
+from sqlalchemy.dialects import postgresql, sqlite
+
+from veilface.errors import Explained, Problem
+
+log = logging.getLogger(__name__)
+
+_PRAGMAS = (
+    "journal_mode = WAL",
+    "synchronous = FULL",
+    "foreign_keys = ON",
+    "secure_delete = ON",
+    "temp_store = MEMORY",
+)
+_MIGRATION_LOCK = 0x7665696C  # "veil"
+
+
+class Database:
+    def __init__(self, url: str) -> None:
+        try:
+            parsed = make_url(url)
+        except (exc.ArgumentError, ValueError):
+            parsed = None
+        if parsed is None or parsed.get_backend_name() not in ("sqlite", "postgresql", "postgres"):
+            raise Explained("VEILFACE_DATABASE_URL must be a sqlite:/// or postgresql:// URL.")
+        self._sqlite = parsed.get_backend_name() == "sqlite"
+        self._engine = create_engine(
+            parsed if self._sqlite else parsed.set(drivername="postgresql+psycopg"),
+            connect_args={"timeout": 30, "isolation_level": None} if self._sqlite else {"connect_timeout": 5},
+            hide_parameters=True,
+            pool_pre_ping=not self._sqlite,
+            pool_size=8,
+            max_overflow=24,
+            pool_timeout=10,
+        )
+        # SQLite's own writers wait by sleeping and polling.
+        self._writer: AbstractContextManager[object] = threading.Lock() if self._sqlite else nullcontext()
+        if self._sqlite:
+            event.listen(self._engine, "connect", _configure_sqlite)
+
+    def close(self) -> None:
+        self._engine.dispose()
+
+    @contextmanager
+    def read(self) -> Iterator[Connection]:
+        """Every statement sees the same moment."""
+        with self._transaction("BEGIN", "REPEATABLE READ") as connection:
+            yield connection
+
+    @contextmanager
+    def write(self) -> Iterator[Connection]:
+        """On disk when the block ends. Each statement sees the latest commit, so read after taking a lock."""
+        with self._writer, self._transaction("BEGIN IMMEDIATE", "READ COMMITTED") as connection:
+            yield connection
+
+    def migrate(self) -> None:
+        config = Config()
+        config.set_main_option("script_location", str(Path(__file__).with_name("migrations")).replace("%", "%%"))
+        with self.write() as connection:
+            if not self._sqlite:
+                connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({_MIGRATION_LOCK})")
+            config.attributes["connection"] = connection
+            try:
+                command.upgrade(config, "head")
+            except CommandError:
+                raise Explained("The database was written by a newer Veilface. Upgrade this one.") from None
+
+    @contextmanager
+    def _transaction(self, begin: str, isolation: str) -> Iterator[Connection]:
+        try:
+            with self._engine.connect() as connection:
+                if self._sqlite:
+                    connection.exec_driver_sql(begin)
+                else:
+                    connection.execution_options(isolation_level=isolation)
+                yield connection
+                connection.commit()
+        except (exc.OperationalError, exc.InterfaceError, exc.TimeoutError) as error:
+            cause = getattr(error, "orig", error)
+            log.error("the database failed: %s", getattr(cause, "sqlite_errorname", type(cause).__name__))
+            raise Problem("unavailable", "The database is unreachable, busy or full. Try again shortly.") from None
+
+
+def insert_new(connection: Connection, table: Table, **values: object) -> bool:
+    """Insert a row, unless that would repeat a unique value. Waits for a transaction that is inserting the same."""
+    statement = sqlite.insert(table) if connection.dialect.name == "sqlite" else postgresql.insert(table)
+    inserted = statement.values(values).on_conflict_do_nothing().returning(*table.primary_key)
+    return connection.execute(inserted).first() is not None
+
+
+def _configure_sqlite(connection: Any, _: object) -> None:
+    for pragma in _PRAGMAS:
+        connection.execute(f"PRAGMA {pragma}")
