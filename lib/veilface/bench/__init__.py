@@ -1,0 +1,1 @@
+"""Benchmarks. Each measures its baseline in the same run, since machines differ more than ratios do."""

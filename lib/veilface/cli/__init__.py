@@ -1,0 +1,42 @@
+"""The `veilface` command. It exits with 0 on success, 1 on no match or a partial import, and 2 on an error."""
+
+import json
+import sys
+from typing import Annotated
+
+import typer
+
+from veilface import __version__
+from veilface.cli import bench, engines, faces, importing, keys, models, people, services
+from veilface.cli.output import warn
+from veilface.client import ApiError
+from veilface.errors import Explained
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+for group in (services, faces, importing):
+    app.add_typer(group.app)
+for name, named in {"people": people, "engines": engines, "keys": keys, "models": models, "bench": bench}.items():
+    app.add_typer(named.app, name=name)
+
+
+def _version(asked: bool) -> None:
+    if asked:
+        print(__version__)
+        raise typer.Exit
+
+
+@app.callback()
+def _top(version: Annotated[bool, typer.Option("--version", callback=_version, is_eager=True)] = False) -> None:
+    """Face authentication, matched under encryption."""
+
+
+def main() -> None:
+    try:
+        app(prog_name="veilface")
+    except (Explained, OSError) as error:
+        code = error.code if isinstance(error, ApiError) else "error"
+        detail = f"{error.filename}: {error.strerror}." if isinstance(error, OSError) and error.filename else str(error)
+        if "--json" in sys.argv:
+            print(json.dumps({"code": code, "detail": detail}))
+        warn(f"{code}: {detail}")
+        sys.exit(2)

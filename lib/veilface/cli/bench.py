@@ -1,0 +1,48 @@
+from typing import Annotated
+
+import typer
+
+from veilface.cli.options import Json, ModelDir, Photos
+from veilface.cli.output import say, table, warn
+
+app = typer.Typer(no_args_is_help=True, help="Benchmarks, each beside its baseline in one run.")
+
+
+@app.command()
+def search(
+    templates: Annotated[
+        list[int] | None, typer.Option(min=1, help="A gallery size. Repeatable; 500 and 10,000 by default.")
+    ] = None,
+    probes: Annotated[int, typer.Option(min=1, help="Timed searches for each gallery.")] = 100,
+    photos: Photos = None,
+    model_dir: ModelDir = None,
+    as_json: Json = False,
+) -> None:
+    """Time searches through the real services, beside the paper's one ciphertext per template."""
+    from veilface.bench.search import measure
+
+    report = measure(templates or [500, 10_000], probes, photos, model_dir, warn)
+    if as_json:
+        print(report.model_dump_json(indent=2))
+        return
+    paper = report.paper
+    say(f"{report.hardware}")
+    say(f"The paper's method: {paper.seconds:.2f} s for {paper.templates} templates, scaled below in proportion.\n")
+    table(
+        ["probe", "templates", "p50", "p95", "paper's method", "times faster", "matched"],
+        (
+            [
+                run.probe,
+                f"{run.templates:,}",
+                f"{run.p50_seconds * 1000:.0f} ms",
+                f"{run.p95_seconds * 1000:.0f} ms",
+                f"{run.paper_seconds:,.1f} s",
+                f"{run.speedup:,.0f}",
+                f"{run.matched} of {run.probes}",
+            ]
+            for run in report.runs
+        ),
+    )
+    for run in report.runs:
+        stages = ", ".join(f"{name} {ms:.1f}" for name, ms in run.stage_milliseconds.items())
+        say(f"\n{run.probe}, {run.templates:,} ({run.gallery}). Median ms: {stages}")

@@ -1,0 +1,1 @@
+"""`veilface demo`."""

@@ -1,0 +1,27 @@
+"""What someone who stole the database would see."""
+
+import sqlite3
+from contextlib import closing
+
+from veilface.cli.output import say
+from veilface.embedded.deployment import DataFolder
+
+_FIRST_WORD = 32  # Past the ciphertext's header.
+
+
+def show(data: DataFolder) -> None:
+    with closing(sqlite3.connect(f"{data.database.as_uri()}?mode=ro", uri=True)) as database:
+        people = database.execute("SELECT id, name FROM people").fetchall()
+        blocks = database.execute(
+            "SELECT live_count, length(ciphertexts), substr(ciphertexts, ?, 24) FROM blocks "
+            "JOIN block_contents ON block_id = id",
+            [_FIRST_WORD + 1],
+        ).fetchall()
+        hashes = database.execute("SELECT hash FROM api_keys").fetchall()
+    say(f"  people:    {len(people)}, with names in the clear" if people else "  people:    none")
+    for person_id, name in people[:3]:
+        say(f"             {person_id}  {name}")
+    say(f"  blocks:    {len(blocks)}, of CKKS ciphertext" if blocks else "  blocks:    none")
+    for live, size, start in blocks[:3]:
+        say(f"             {live} live, {size:,} bytes: {start.hex(' ', -8)} ...")
+    say(f"  API keys:  {len(hashes)}, as SHA-256: {hashes[0][0].hex()[:32]}...")

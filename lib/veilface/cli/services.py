@@ -1,0 +1,51 @@
+import shlex
+import signal
+import threading
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from veilface.cli.options import ModelDir, Photos
+from veilface.cli.output import say, warn
+from veilface.embedded.deployment import prepared
+from veilface.embedded.supervisor import supervised
+
+app = typer.Typer()
+
+
+@app.command()
+def up(
+    data: Annotated[Path, typer.Option(help="Where the database, keys and logs live.")] = Path("veilface-data"),
+    port: Annotated[int, typer.Option(min=0, max=65535, help="On loopback. 0 takes any free port.")] = 8000,
+    model_dir: ModelDir = None,
+) -> None:
+    """Run every service on this machine, until stopped."""
+    stopping = threading.Event()
+    started = False
+
+    def stop(*_: object) -> None:
+        again = stopping.is_set()
+        stopping.set()
+        if not started and not again:
+            raise typer.Exit
+
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # As under nohup.
+            signal.signal(number, stop)
+    with prepared(data, port, model_dir) as deployment, supervised(deployment, warn) as readiness:
+        started = True
+        for warning in readiness.warnings:
+            warn(f"warning: {warning}")
+        say(f"Veilface is ready at {deployment.url} (the API is described at /docs). Ctrl-C stops it.", "bold")
+        say(f"  export VEILFACE_URL={deployment.url}")
+        say(f"  export VEILFACE_API_KEY=$(cat {shlex.quote(str(deployment.data.admin_key))})")
+        stopping.wait()
+
+
+@app.command()
+def demo(photos: Photos = None, model_dir: ModelDir = None) -> None:
+    """Start throw-away services, then enrol, identify, refuse and erase."""
+    from veilface.cli.demo.tour import run
+
+    run(photos, model_dir)

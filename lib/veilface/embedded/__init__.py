@@ -1,0 +1,1 @@
+"""The embedded profile: every service as a process of its own, on one machine."""

@@ -1,0 +1,59 @@
+"""One service's process, and its log."""
+
+import logging
+import subprocess
+import sys
+import threading
+import time
+from collections import deque
+from logging.handlers import RotatingFileHandler
+from typing import IO
+
+from veilface.embedded.deployment import Deployment
+from veilface.service import GRACE_SECONDS
+
+_LOG_BYTES = 16 << 20
+
+
+class Child:
+    def __init__(self, name: str, deployment: Deployment) -> None:
+        self.name = name
+        self.started = time.monotonic()
+        self._log = RotatingFileHandler(deployment.data.log(name), maxBytes=_LOG_BYTES, backupCount=3, encoding="utf-8")
+        self._last_lines: deque[str] = deque(maxlen=12)
+        self.process = subprocess.Popen(
+            [sys.executable, "-P", "-m", f"veilface_{name}"],
+            env=deployment.environments[name],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            pass_fds=[deployment.lock],
+            # Ctrl-C reaches only the supervisor, which stops the services in order.
+            start_new_session=True,
+        )
+        self._copier = threading.Thread(target=self._copy_log, args=[self.process.stdout], daemon=True)
+        self._copier.start()
+
+    def stop(self) -> None:
+        self.process.terminate()
+        try:
+            self.process.wait(2 * GRACE_SECONDS)
+        except subprocess.TimeoutExpired:
+            self.process.kill()
+            self.process.wait()
+        self._copier.join()
+        self._log.close()
+        for pipe in (self.process.stdin, self.process.stdout):
+            if pipe:
+                pipe.close()
+
+    def last_words(self) -> str:
+        """After `stop`: its fatal message if it left one, or else the end of its log."""
+        text = "\n".join(self._last_lines)
+        return text.rpartition(f" CRITICAL {self.name} ")[2]
+
+    def _copy_log(self, output: IO[bytes]) -> None:
+        for raw in output:
+            line = raw.decode(errors="replace").rstrip()
+            self._last_lines.append(line)
+            self._log.emit(logging.makeLogRecord({"msg": line}))

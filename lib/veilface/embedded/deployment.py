@@ -1,0 +1,136 @@
+"""A data folder, its ports, and the settings that tell each service about them."""
+
+import fcntl
+import os
+import socket
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+from urllib.parse import quote
+
+from veilface.embedded import certificates
+from veilface.errors import Explained
+from veilface.tls import Identity
+
+HOST = "127.0.0.1"
+# In the order of starting. They stop in reverse.
+SERVICES = ("keyvault", "auth", "edge")
+
+# The services of a supervisor that was killed take a moment to follow it.
+_LOCK_PATIENCE_SECONDS = 3
+
+
+@dataclass(frozen=True)
+class DataFolder:
+    path: Path
+
+    @property
+    def admin_key(self) -> Path:
+        return self.path / "admin.key"
+
+    @property
+    def database(self) -> Path:
+        return self.path / "auth" / "veilface.db"
+
+    @property
+    def database_url(self) -> str:
+        return f"sqlite:///{quote(str(self.database))}"
+
+    @property
+    def keys(self) -> Path:
+        return self.path / "keyvault"
+
+    @property
+    def run_file(self) -> Path:
+        return self.path / "run.json"
+
+    def log(self, service: str) -> Path:
+        return self.path / "logs" / f"{service}.log"
+
+    def identity(self, service: str) -> Identity:
+        return Identity(self.path / "tls" / service)
+
+
+@dataclass(frozen=True)
+class Deployment:
+    data: DataFolder
+    url: str
+    environments: dict[str, dict[str, str]]
+    # Each service inherits it, so the folder stays locked until the last of them has gone.
+    lock: int
+
+
+@contextmanager
+def prepared(path: Path, port: int, model_dir: Path | None = None) -> Iterator[Deployment]:
+    """Port 0 takes any free one."""
+    data = DataFolder(path.absolute())
+    with ExitStack() as stack:
+        try:
+            for folder in (data.path, data.database.parent, data.keys, data.path / "logs", data.path / "tls"):
+                folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            lock = stack.enter_context(_locked(data.path))
+            certificates.ensure({name: data.identity(name) for name in SERVICES}, datetime.now(UTC))
+        except OSError as error:
+            raise Explained(f"Cannot use {data.path} as the data folder: {error.strerror}.") from None
+        public, keyvault, auth_rpc, auth_http = (stack.enter_context(_reserved(n)) for n in (port, 0, 0, 0))
+        settings: dict[str, dict[str, object]] = {
+            "keyvault": {"port": keyvault, "keys_dir": data.keys},
+            "auth": {
+                "port": auth_rpc,
+                "http_port": auth_http,
+                "database_url": os.environ.get("VEILFACE_DATABASE_URL") or data.database_url,
+                "admin_key_file": data.admin_key,
+            },
+            "edge": {
+                "port": public,
+                "auth_rpc_address": f"{HOST}:{auth_rpc}",
+                "auth_http_address": f"{HOST}:{auth_http}",
+            },
+        }
+        shared = {"host": HOST, "keyvault_address": f"{HOST}:{keyvault}", "supervised": True}
+        shared |= {"model_dir": model_dir} if model_dir else {}
+        environments = {
+            name: _environment(settings[name] | shared | {"tls_dir": data.identity(name).folder}) for name in SERVICES
+        }
+        yield Deployment(data, f"http://{HOST}:{public}", environments, lock)
+
+
+def _environment(settings: dict[str, object]) -> dict[str, str]:
+    inherited = {k: v for k, v in os.environ.items() if k not in ("VEILFACE_API_KEY", "VEILFACE_DATABASE_URL")}
+    # Our arrays are too small for BLAS's threads, and gRPC would log every refused connection.
+    defaults = {"OPENBLAS_NUM_THREADS": "1", "GRPC_VERBOSITY": "ERROR"}
+    return defaults | inherited | {f"VEILFACE_{name.upper()}": str(value) for name, value in settings.items()}
+
+
+@contextmanager
+def _locked(folder: Path) -> Iterator[int]:
+    deadline = time.monotonic() + _LOCK_PATIENCE_SECONDS
+    with (folder / "lock").open("a") as file:
+        while True:
+            try:
+                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                break
+            except BlockingIOError:
+                if time.monotonic() > deadline:
+                    raise Explained(f"Veilface is already running on {folder}. Stop it first.") from None
+                time.sleep(0.1)
+        yield file.fileno()
+
+
+@contextmanager
+def _reserved(port: int) -> Iterator[int]:
+    """On Linux, a bound socket that does not listen keeps the port for its service across restarts."""
+    with socket.socket() as holder:
+        holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        try:
+            holder.bind((HOST, port))
+        except OSError as error:
+            raise Explained(f"Cannot listen on port {port}: {error.strerror}. Choose another with --port.") from None
+        port = holder.getsockname()[1]
+        if sys.platform != "linux":
+            holder.close()
+        yield port

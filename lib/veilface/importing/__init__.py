@@ -1,0 +1,30 @@
+"""Enrolling many people through the API. An import can be run again: it skips who is already registered."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+# These fail one photo or row. Any other refusal would fail the rest too, so it ends the import.
+ITEM_CODES = frozenset(
+    {
+        "conflict",
+        "face_too_small",
+        "invalid_embedding",
+        "invalid_image",
+        "invalid_request",
+        "multiple_faces",
+        "no_face",
+        "poor_quality",
+        "too_large",
+        "unsupported_format",
+    }
+)
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What became of one photo or row."""
+
+    source: str
+    status: Literal["enrolled", "added", "skipped", "failed"]
+    code: str | None = None
+    detail: str | None = None

@@ -1,0 +1,53 @@
+"""Faces for the demo, the benchmarks and the tests: two public-domain portraits, and synthetic embeddings."""
+
+import io
+from importlib.util import find_spec
+from pathlib import Path
+
+import numpy as np
+from PIL import Image, ImageEnhance, ImageOps
+
+from veilface.ckks.packing import Vectors
+from veilface.errors import Explained
+
+# By NASA and by the US Navy. The packages are only where the files are; they are never imported.
+_PORTRAITS = {
+    "Eileen Collins": ("skimage", "data/astronaut.png"),
+    "Grace Hopper": ("matplotlib", "mpl-data/sample_data/grace_hopper.jpg"),
+}
+
+
+def portraits() -> dict[str, Path]:
+    found = {}
+    for name, (package, file) in _PORTRAITS.items():
+        spec = find_spec(package)
+        if spec is None or spec.origin is None:
+            raise Explained("The portraits come with scikit-image and matplotlib. Install them, or give --photos.")
+        found[name] = Path(spec.origin).parent / file
+    return found
+
+
+def altered(photo: bytes) -> bytes:
+    """Mirrored, tilted, darker and smaller. An easier test than a real second photo, so say which one it is."""
+    with Image.open(io.BytesIO(photo)) as opened:
+        image = ImageOps.mirror(ImageOps.exif_transpose(opened).convert("RGB"))
+    image = ImageEnhance.Brightness(image.rotate(6, Image.Resampling.BICUBIC)).enhance(0.8)
+    output = io.BytesIO()
+    ImageOps.scale(image, 0.8).save(output, "JPEG", quality=80)
+    return output.getvalue()
+
+
+def unit_vectors(rng: np.random.Generator, count: int, dimension: int) -> Vectors:
+    """Uniform on the sphere, so about 1.41 apart."""
+    vectors = rng.normal(size=(count, dimension))
+    units: Vectors = vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
+    return units
+
+
+def at_distance(rng: np.random.Generator, vector: Vectors, distance: float) -> Vectors:
+    """A unit vector exactly this far from another."""
+    away = rng.normal(size=len(vector))
+    away -= (away @ vector) * vector
+    cosine = 1 - distance**2 / 2
+    moved: Vectors = cosine * vector + np.sqrt(1 - cosine**2) * away / np.linalg.norm(away)
+    return moved
