@@ -61,7 +61,10 @@ def measure(
             started, engine = time.perf_counter(), client.create_engine(f"of-{size}", model=DEFAULT_MODEL).id
             vectors = _fill(client, engine, rng, size)
             probes: list[Probe] = [
-                (Embedding(samples.at_distance(rng, vectors[row], _PROBE_DISTANCE).tolist(), DEFAULT_MODEL), str(row))
+                (
+                    Embedding(samples.at_distance(rng, vectors[row], _PROBE_DISTANCE).tolist(), DEFAULT_MODEL),
+                    f"{engine}-{row}",
+                )
                 for row in rng.integers(size, size=count)
             ]
             runs.append(_time(client, engine, probes, baseline, started, "embedding", "synthetic"))
@@ -77,7 +80,7 @@ def measure(
 
 def _fill(client: Client, engine: str, rng: np.random.Generator, size: int) -> Vectors:
     vectors = samples.unit_vectors(rng, size, DEFAULT_DIMENSION)
-    archive = Archive(vectors, [str(row) for row in range(size)], DEFAULT_MODEL)
+    archive = Archive(vectors, [f"{engine}-{row}" for row in range(size)], DEFAULT_MODEL)
     if any(outcome.status != "enrolled" for outcome in import_archive(client, client.engine(engine), archive)):
         raise Explained("The gallery could not be filled.")
     return vectors

@@ -79,7 +79,7 @@ def best_shape(dimension: int, templates: int) -> Shape:
 
     def cost(shape: Shape) -> float:
         switches = len(shape.folds) + 1 if shape.folds else 0
-        return 1.6 * (shape.depth - 1) + templates / shape.places * (switches + 3)
+        return 1.6 * (shape.depth - 1) + max(1, templates / shape.places) * (switches + 3)
 
     return min((Shape(dimension, depth) for depth in Shape(dimension).depths), key=cost)
 

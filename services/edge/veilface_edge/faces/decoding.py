@@ -1,6 +1,7 @@
 """The one way in for images: bytes to upright RGB pixels, in memory."""
 
 import io
+import warnings
 from dataclasses import dataclass
 
 import numpy as np
@@ -19,6 +20,8 @@ _ADVICE = "Send a JPEG, PNG, WebP, AVIF, BMP, TIFF or GIF."
 _OTHER_FORMATS = ((4, b"ftyp"), (0, b"%PDF"), (0, b"<svg"), (0, b"<?xml"), (0, b"PK\x03\x04"), (0, b"8BPS"))
 
 Image.MAX_IMAGE_PIXELS = MAX_PIXELS
+# They quote parts of the file, and would go to the log.
+warnings.filterwarnings("ignore", module=r"PIL\.")
 
 
 @dataclass(frozen=True, repr=False)
@@ -44,7 +47,7 @@ def decode(data: bytes) -> Picture:
     except Image.DecompressionBombError:
         raise Problem("too_large", f"An image may have at most {MAX_PIXELS // 10**6} megapixels.") from None
     except UnidentifiedImageError:
-        if any(data.startswith(magic, offset) for offset, magic in _OTHER_FORMATS):
+        if data[8:12] != b"avif" and any(data.startswith(magic, offset) for offset, magic in _OTHER_FORMATS):
             raise Problem("unsupported_format", f"This kind of file cannot be read. {_ADVICE}") from None
         raise Problem("invalid_image", f"This is not an image, or its start is damaged. {_ADVICE}") from None
     except Exception:  # Pillow's decoders raise whatever the damage leads them to.

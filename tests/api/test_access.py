@@ -1,0 +1,122 @@
+"""Every route, as nobody, with the wrong scope, and as another tenant."""
+
+import pytest
+
+from tests.support.calls import body, face, refusal
+from tests.support.photos import ADMIRAL
+from veilface.samples import unit_vectors
+
+# The scope that each route takes, and what another engine's key gets with every scope but admin.
+ROUTES = {
+    ("POST", "/v1/engines"): ("admin", 403),
+    ("GET", "/v1/engines"): (None, 200),
+    ("GET", "/v1/engines/{engine_id}"): (None, 403),
+    ("POST", "/v1/engines/{engine_id}/identify"): ("identify", 403),
+    ("POST", "/v1/engines/{engine_id}/verify"): ("identify", 403),
+    ("POST", "/v1/engines/{engine_id}/import"): ("enroll", 403),
+    ("POST", "/v1/people"): ("enroll", 403),
+    ("GET", "/v1/people"): ("enroll", 200),
+    ("GET", "/v1/people/{person_id}"): ("enroll", 404),
+    ("DELETE", "/v1/people/{person_id}"): ("enroll", 404),
+    ("POST", "/v1/people/{person_id}/photos"): ("enroll", 404),
+    ("DELETE", "/v1/people/{person_id}/photos/{photo_id}"): ("enroll", 404),
+    ("DELETE", "/v1/people/{person_id}/consents/{engine_id}"): ("enroll", 403),
+    ("GET", "/v1/erasures/{erasure_id}"): ("enroll", 404),
+    ("POST", "/v1/keys"): ("admin", 403),
+    ("GET", "/v1/keys"): ("admin", 403),
+    ("DELETE", "/v1/keys/{key_id}"): ("admin", 403),
+}
+SCOPES = ["identify", "enroll", "embeddings", "distances", "photos"]
+
+
+@pytest.fixture(scope="module")
+def ids(stack):
+    engine = stack.new_engine()
+    person = stack.client.enroll(ADMIRAL, engines=[engine])
+    return {
+        "engine_id": engine,
+        "person_id": person.id,
+        "photo_id": person.photos[0].id,
+        "erasure_id": stack.client.erase(stack.client.enroll(ADMIRAL).id).id,
+        "key_id": stack.client.create_key(["identify"], [engine]).id,
+    }
+
+
+def call(http, route, ids):
+    method, path = route
+    document = {"embedding": [1] * 128, "model": "facenet-casia", "engines": [ids["engine_id"]]}
+    return http.request(method, path.format(**ids), json=document if method == "POST" else None)
+
+
+def test_the_table_and_the_published_description_have_the_same_routes(stack):
+    nobody = stack.as_key(None)
+    paths = nobody.get("/openapi.json").json()["paths"]
+    assert {(method.upper(), path) for path in paths for method in paths[path] if "/v1/" in path} == set(ROUTES)
+    assert [nobody.get(path).status_code for path in ("/docs", "/healthz", "/readyz")] == [200] * 3
+
+
+@pytest.mark.parametrize("key", [None, "vf_wrong"])
+def test_no_route_answers_without_a_key(stack, ids, key):
+    for route in ROUTES:
+        reply = call(stack.as_key(key), route, ids)
+        assert refusal(reply) == (401, "unauthorized"), route
+        assert reply.headers["WWW-Authenticate"] == "Bearer"
+
+
+def test_no_route_answers_without_its_scope(stack, ids):
+    for route, (needed, _) in ROUTES.items():
+        if needed:
+            http = stack.with_scopes([scope for scope in SCOPES if scope != needed], [ids["engine_id"]])
+            assert refusal(call(http, route, ids)) == (403, "forbidden"), route
+
+
+def test_another_tenant_sees_and_changes_nothing(stack, ids):
+    tenant = stack.with_scopes(SCOPES, [stack.new_engine()])
+    for route, (_, status) in ROUTES.items():
+        reply = call(tenant, route, ids)
+        assert reply.status_code == status, route
+        assert not any(value in reply.text for value in ids.values())
+    assert stack.client.engine(ids["engine_id"]).templates == 1
+
+
+def test_an_embedding_takes_its_own_scope(stack, engine, rng):
+    http, (vector,) = stack.with_scopes(["identify", "enroll"], [engine]), unit_vectors(rng, 1, 128)
+    for path in (f"/v1/engines/{engine}/identify", f"/v1/engines/{engine}/import", "/v1/people"):
+        assert refusal(http.post(path, json=body(vector))) == (403, "forbidden")
+    assert http.post("/v1/people", content=ADMIRAL, params={"engines": engine}).status_code == 201
+
+
+def test_a_tenant_cannot_reach_through_a_shared_person(stack, engine, rng):
+    (vector,), other = unit_vectors(rng, 1, 128), stack.new_engine()
+    path = f"/v1/people/{stack.client.enroll(face(vector), engines=[engine, other]).id}"
+    tenant = stack.with_scopes(SCOPES, [engine])
+    assert tenant.get(path).json()["engines"] == [engine]
+    assert (
+        refusal(tenant.post(f"{path}/photos", json=body(vector))) == refusal(tenant.delete(path)) == (403, "forbidden")
+    )
+    receipt = tenant.delete(f"{path}/consents/{engine}").json()
+    assert tenant.get(f"/v1/erasures/{receipt['id']}").status_code == 200
+    assert refusal(tenant.get(path)) == (404, "not_found")
+
+
+def test_a_key_is_shown_once_and_fails_once_revoked(stack, engine):
+    key = stack.client.create_key(["identify"], [engine], "front door")
+    assert key.key not in stack.http.get("/v1/keys", params={"limit": 1000}).text
+    door = stack.as_key(key.key)
+    assert door.post(f"/v1/engines/{engine}/identify", content=ADMIRAL).status_code == 200
+    assert stack.client.revoke_key(key.id).revoked_at
+    assert refusal(door.post(f"/v1/engines/{engine}/identify", content=ADMIRAL)) == (401, "unauthorized")
+
+
+@pytest.mark.parametrize(
+    ("document", "status"),
+    [
+        ({"scopes": []}, 400),
+        ({"scopes": ["root"], "engines": ["a"]}, 400),
+        ({"scopes": ["identify"]}, 400),
+        ({"scopes": ["admin"], "engines": ["a"]}, 400),
+        ({"scopes": ["identify"], "engines": ["missing"]}, 404),
+    ],
+)
+def test_a_senseless_key_is_refused(stack, document, status):
+    assert refusal(stack.http.post("/v1/keys", json=document))[0] == status

@@ -1,0 +1,91 @@
+import zlib
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import settings
+
+from tests.support import photos, servers
+from tests.support.stack import running
+from tests.support.vault import running_vault
+from veilface.models.manifest import FILE_NAME, ModelFolder
+from veilface_edge.faces.model import FaceModel
+from veilface_keyvault.wrapping.softhsm import find_module
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
+settings.load_profile("seeded")
+
+DATABASES = ["sqlite", "postgresql"]
+
+
+def pytest_addoption(parser):
+    parser.addoption("--packaging", action="store_true", help="also build and install the package, which takes minutes")
+
+
+@pytest.fixture
+def rng(request):
+    return np.random.default_rng(zlib.crc32(request.node.nodeid.encode()))
+
+
+@pytest.fixture(scope="session")
+def model_dir():
+    folder = Path(__file__).parents[1] / ".cache" / "test-models"
+    if not (folder / FILE_NAME).exists():
+        pytest.fail("The test model is missing. Run `make test-models`.")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def face_model(model_dir):
+    return FaceModel(ModelFolder(model_dir))
+
+
+@pytest.fixture(scope="session")
+def lfw():
+    return photos.lfw() or pytest.skip("VEILFACE_TEST_DATA does not name a folder with lfw/ in it")
+
+
+@pytest.fixture
+def softhsm():
+    with servers.softhsm_released():
+        yield find_module() or servers.missing("SoftHSM2")
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    with servers.postgres() as server:
+        yield server
+
+
+def database_url(request):
+    return request.getfixturevalue("postgres").new_database() if request.param == "postgresql" else None
+
+
+@pytest.fixture(params=DATABASES)
+def new_database(request):
+    """A URL, or None for the embedded profile's own SQLite."""
+    return database_url(request)
+
+
+@pytest.fixture(scope="session", params=DATABASES)
+def stack(request, tmp_path_factory, model_dir):
+    """Shared between tests, each of which makes engines of its own."""
+    path = tmp_path_factory.mktemp("stack") / "data"
+    with running(path, VEILFACE_MODEL_DIR=model_dir, VEILFACE_DATABASE_URL=database_url(request)) as started:
+        yield started
+
+
+@pytest.fixture
+def engine(stack):
+    return stack.new_engine()
+
+
+@pytest.fixture(scope="session")
+def vault(tmp_path_factory):
+    with running_vault(tmp_path_factory.mktemp("vault")) as started:
+        yield started
+
+
+@pytest.fixture(scope="session")
+def keys(vault):
+    return vault.new_keys()

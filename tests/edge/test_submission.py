@@ -1,0 +1,68 @@
+import base64
+import json
+
+import httpx
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from veilface.errors import Problem
+from veilface_edge.intake.embeddings import Embedding
+from veilface_edge.intake.submission import parse_submission
+
+
+def form(image, **fields):
+    request = httpx.Request("POST", "http://edge", files={"image": ("x", image)}, data=fields)
+    return request.read(), request.headers["Content-Type"], []
+
+
+@given(st.binary(min_size=1), st.text(min_size=1))
+def test_a_form_keeps_any_bytes_and_any_text(image, name):
+    parsed = parse_submission(*form(image, name=name, engines=["a", "b"], attributes='{"floor": 3}'))
+    assert parsed.face == image
+    assert parsed.fields == {"name": name, "engines": ["a", "b"], "attributes": {"floor": 3}}
+
+
+def test_a_retry_has_the_same_content_under_a_new_boundary():
+    first, again, other = (form(image, name="x") for image in (b"photo", b"photo", b"other"))
+    assert first[0] != again[0]
+    assert (
+        parse_submission(*first).content() == parse_submission(*again).content() != parse_submission(*other).content()
+    )
+
+
+def test_a_form_cut_anywhere_is_refused():
+    body, content_type, _ = form(b"photo", name="x")
+    for length in range(len(body) - 2):
+        with pytest.raises(Problem, match="cut short"):
+            parse_submission(body[:length], content_type, [])
+
+
+@given(st.binary(min_size=1, max_size=300))
+def test_base64_is_read_in_each_common_spelling(image):
+    plain = base64.b64encode(image).decode()
+    wrapped, url_safe = base64.encodebytes(image).decode(), base64.urlsafe_b64encode(image).decode()
+    for text in (plain, plain.rstrip("="), wrapped, url_safe, f"data:image/png;base64,{plain}"):
+        assert parse_submission(json.dumps({"image": text}).encode(), "", []).face == image
+
+
+@given(st.lists(st.floats(allow_nan=False, allow_infinity=False), min_size=1, max_size=20).filter(any))
+def test_any_finite_embedding_becomes_a_unit_vector(values):
+    assert np.linalg.norm(Embedding.parse(values, "model").vector) == pytest.approx(1)
+
+
+documents = st.recursive(
+    st.none() | st.booleans() | st.integers() | st.floats() | st.text(),
+    lambda inner: st.lists(inner) | st.dictionaries(st.sampled_from(["image", "embedding", "model", "engines"]), inner),
+)
+
+
+@given(documents, st.sampled_from(["", "application/json", "multipart/form-data", "multipart/form-data; boundary=x"]))
+def test_any_body_is_a_face_or_a_problem(document, content_type):
+    try:
+        assert isinstance(
+            parse_submission(json.dumps(document).encode(), content_type, [("engines", "a")]).face, bytes | Embedding
+        )
+    except Problem as problem:
+        assert problem.status in (400, 422)

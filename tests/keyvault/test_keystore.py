@@ -1,0 +1,51 @@
+import weakref
+
+import pytest
+
+from veilface.errors import Problem
+from veilface_keyvault.keystore import KeyStore
+from veilface_keyvault.leases import Leases
+from veilface_keyvault.wrapping.software import FileKey
+
+
+def store_in(folder):
+    return KeyStore(folder, FileKey(folder / "wrapping.key"))
+
+
+def test_each_engine_has_its_own_pair_which_outlives_a_restart(tmp_path):
+    first, second = (store_in(tmp_path).create(engine, 128) for engine in ("a", "b"))
+    store = store_in(tmp_path)
+    assert (store.get(first).engine_id, store.get(first).dimension) == ("a", 128)
+    assert store.unwrap(store.get(first)) != store.unwrap(store.get(second))
+
+
+def test_a_changed_or_cut_key_file_is_refused(tmp_path, rng):
+    key_id = store_in(tmp_path).create("a", 128)
+    path = tmp_path / "engines" / f"{key_id}.key"
+    good = path.read_bytes()
+    for index in [*range(100), *rng.integers(len(good), size=20), len(good) - 1]:
+        for bad in (good[:index] + bytes([good[index] ^ 1]) + good[index + 1 :], good[:index]):
+            path.write_bytes(bad)
+            with pytest.raises(Problem, match=key_id):
+                store_in(tmp_path).get(key_id)
+
+
+@pytest.mark.parametrize("key_id", ["0" * 32, "../wrapping", "", "\0"])
+def test_an_unknown_key_is_not_found(tmp_path, key_id):
+    with pytest.raises(Problem, match="no such key"):
+        store_in(tmp_path).get(key_id)
+
+
+def test_a_key_is_dropped_when_its_lease_ends_however_busy_it_is():
+    class Unwrapped:
+        pass
+
+    now = [0.0]
+    leases = Leases(lambda _: Unwrapped(), 5, lambda: now[0])
+    first = weakref.ref(leases.borrow("key"))
+    now[0] = 4.9
+    assert leases.borrow("key") is first()
+    now[0] = 5.0
+    leases.expire()
+    assert first() is None
+    assert leases.borrow("key") is not None

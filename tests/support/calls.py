@@ -1,0 +1,24 @@
+from veilface.client import Embedding
+from veilface.models.catalogue import DEFAULT_MODEL
+
+
+def face(vector):
+    return Embedding(vector.tolist(), DEFAULT_MODEL)
+
+
+def body(vector, **fields):
+    return {"embedding": vector.tolist(), "model": DEFAULT_MODEL, **fields}
+
+
+def matched(decision):
+    return decision.person.id if decision.person else None
+
+
+def refusal(reply):
+    """The status and code of a reply, which must be a whole problem document."""
+    assert reply.headers["Content-Type"] == "application/problem+json", reply.text
+    document = reply.json()
+    assert document["status"] == reply.status_code
+    assert document["title"]
+    assert document["detail"]
+    return reply.status_code, document["code"]

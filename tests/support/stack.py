@@ -1,0 +1,112 @@
+"""`veilface up`, run as an operator runs it."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+import uuid
+from contextlib import contextmanager, suppress
+
+import httpx
+
+from veilface.client import Client
+from veilface.embedded.deployment import DataFolder
+
+VEILFACE = (sys.executable, "-m", "veilface")
+
+
+def environment(**settings):
+    """None of the developer's own settings or models."""
+    inherited = {name: value for name, value in os.environ.items() if not name.startswith("VEILFACE_")}
+    return inherited | {"XDG_DATA_HOME": "/nonexistent"} | {k: str(v) for k, v in settings.items() if v is not None}
+
+
+def eventually(check, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not (result := check()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.02)
+    return result
+
+
+class Stack:
+    def __init__(self, process, data, command):
+        self.process = process
+        self.data = data
+        self.command = command
+        self.url = json.loads(data.run_file.read_text())["url"]
+        self.key = data.admin_key.read_text().strip()
+        self.client = Client(self.url, self.key)
+        self.http = self.as_key(self.key)
+
+    def as_key(self, key):
+        headers = {"Authorization": f"Bearer {key}"} if key else {}
+        return httpx.Client(base_url=self.url, headers=headers, timeout=60, trust_env=False)
+
+    def with_scopes(self, scopes, engines):
+        return self.as_key(self.client.create_key(scopes, engines).key)
+
+    def new_engine(self, **options):
+        return self.client.create_engine(f"engine-{uuid.uuid4().hex[:8]}", **options).id
+
+    def pid(self, service):
+        return json.loads(self.data.run_file.read_text())["pids"][service]
+
+    def is_ready(self):
+        with suppress(httpx.TransportError):
+            return self.http.get("/readyz").is_success
+
+    def kill(self, service):
+        """Returns once the supervisor has brought it back."""
+        pid = self.pid(service)
+        os.kill(pid, signal.SIGKILL)
+        eventually(lambda: self.pid(service) != pid and self.is_ready())
+
+    @contextmanager
+    def without(self, service):
+        """Dead, with the supervisor held from restarting it."""
+        pid = self.pid(service)
+        self.process.send_signal(signal.SIGSTOP)
+        try:
+            os.kill(pid, signal.SIGKILL)
+            eventually(lambda: not self.is_ready())
+            yield
+        finally:
+            self.process.send_signal(signal.SIGCONT)
+        eventually(lambda: self.pid(service) != pid and self.is_ready())
+
+    def run(self, *arguments, **settings):
+        variables = environment(**{"VEILFACE_URL": self.url, "VEILFACE_API_KEY": self.key} | settings)
+        command = [*self.command, *map(str, arguments)]
+        return subprocess.run(command, env=variables, capture_output=True, text=True, cwd=self.data.path.parent)
+
+
+@contextmanager
+def running(path, command=VEILFACE, **settings):
+    data = DataFolder(path)
+    output = path.with_name(path.name + ".out")
+    with output.open("w") as file:
+        process = subprocess.Popen(
+            [*command, "up", "--data", path, "--port", "0"],
+            env=environment(**settings),
+            stdout=file,
+            stderr=file,
+            cwd=path.parent,
+        )
+    try:
+        eventually(lambda: "is ready" in output.read_text() or process.poll() is not None, 120)
+        assert process.poll() is None, output.read_text()
+        yield Stack(process, data, command)
+    finally:
+        process.terminate()
+        process.wait(60)
+
+
+def failed_start(path, *arguments, **settings):
+    command = [*VEILFACE, "up", "--data", path, "--port", "0", *map(str, arguments)]
+    done = subprocess.run(command, env=environment(**settings), capture_output=True, text=True, timeout=120)
+    assert done.returncode == 2
+    assert "Traceback" not in done.stderr
+    return done.stderr

@@ -1,0 +1,58 @@
+"""A real keyvault, over real mutual TLS, in the test's own process so that the test can also hold its keys."""
+
+import time
+from contextlib import ExitStack, contextmanager
+from datetime import UTC, datetime
+from functools import partial
+
+from tests.support.servers import free_port
+from veilface.embedded import certificates
+from veilface.rpc.channel import connect
+from veilface.rpc.server import serving
+from veilface.settings import Address
+from veilface.tls import Identity
+from veilface_auth.gallery.matcher import Matcher
+from veilface_edge.encryptor import Encryptor
+from veilface_keyvault.decryptor import Decryptor
+from veilface_keyvault.keystore import KeyStore
+from veilface_keyvault.leases import Leases
+from veilface_keyvault.rpc import CALLERS, Keyvault
+from veilface_keyvault.wrapping.software import FileKey
+from veilface_rpc.v1.keyvault_pb2_grpc import add_KeyvaultServiceServicer_to_server
+
+
+class Keys:
+    """Every role's half of one key pair."""
+
+    def __init__(self, store, key_id):
+        key = store.get(key_id)
+        self.id = key_id
+        self.encryptor = Encryptor(key_id, key.public_key)
+        self.matcher = Matcher(key_id, key.relinearisation_keys, key.rotation_keys)
+        self.decryptor = Decryptor(key_id, store.unwrap(key))
+
+
+class Vault:
+    def __init__(self, folder):
+        self.address = Address("127.0.0.1", free_port())
+        self.identities = {name: Identity(folder / name) for name in ("keyvault", "auth", "edge")}
+        certificates.ensure(self.identities, datetime.now(UTC))
+        self.store = KeyStore(folder, FileKey(folder / "wrapping.key"))
+        self.channels = {}
+
+    def keys(self, key_id):
+        return Keys(self.store, key_id)
+
+    def new_keys(self, engine_id="test", dimension=128):
+        return self.keys(self.store.create(engine_id, dimension))
+
+
+@contextmanager
+def running_vault(folder):
+    vault = Vault(folder)
+    leases = Leases(lambda key_id: vault.keys(key_id).decryptor, 5, time.monotonic)
+    add = partial(add_KeyvaultServiceServicer_to_server, Keyvault(vault.store, leases, []))
+    with serving(vault.address, vault.identities["keyvault"], add, CALLERS), ExitStack() as stack:
+        for name, identity in vault.identities.items():
+            vault.channels[name] = stack.enter_context(connect("keyvault", str(vault.address), identity))
+        yield vault

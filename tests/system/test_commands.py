@@ -1,0 +1,122 @@
+import json
+
+import numpy as np
+import pytest
+
+from tests.support.calls import face
+from tests.support.photos import ADMIRAL, ASTRONAUT
+from tests.support.servers import free_port
+from tests.support.stack import running
+from veilface.samples import altered, unit_vectors
+
+
+@pytest.fixture(scope="module")
+def stack(tmp_path_factory, model_dir):
+    with running(tmp_path_factory.mktemp("commands") / "data", VEILFACE_MODEL_DIR=model_dir) as started:
+        yield started
+
+
+def lay_out(root, files):
+    for name, content in files.items():
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).write_bytes(content)
+
+
+def result(done):
+    return done.returncode, json.loads(done.stdout)
+
+
+def test_a_person_from_enrolment_to_erasure(stack, tmp_path):
+    lay_out(tmp_path, {"first.png": ASTRONAUT, "second.jpg": altered(ASTRONAUT), "stranger.jpg": ADMIRAL})
+    name = "[red]:smile: [/x]"
+    assert result(stack.run("engines", "create", "office", "--json"))[1]["threshold"] == 0.912
+    door = stack.run("keys", "create", "--scope", "identify", "--engine", "office").stdout
+    enrolled = stack.run(
+        "enroll", tmp_path / "first.png", "-e", "office", "--name", name, "--external-id", "#42", "--json"
+    )
+    person = json.loads(enrolled.stdout)["id"]
+
+    found = stack.run("identify", tmp_path / "second.jpg", "--engine", "office", VEILFACE_API_KEY=door)
+    assert (found.returncode, found.stdout) == (0, f"match: {name} ({person})\n")
+    status, decision = result(
+        stack.run("verify", tmp_path / "stranger.jpg", "-e", "office", "--person", person, "--json")
+    )
+    assert (status, decision["outcome"]) == (1, "no_match")
+    assert name in stack.run("people", "list").stdout
+    assert "office" in stack.run("engines").stdout
+    assert len(result(stack.run("keys", "list", "--json"))[1]["items"]) == 2
+
+    assert result(stack.run("erase", "--external-id", "#42", "--wait", "--json"))[1]["state"] == "purged"
+    assert stack.run("identify", tmp_path / "first.png", "--engine", "office").returncode == 1
+
+
+def test_a_mistake_is_one_line_and_status_2(stack, engine, tmp_path):
+    lay_out(tmp_path, {"junk.jpg": b"junk", "junk.json": b"[]", "junk.npz": b"junk"})
+    np.savez(tmp_path / "objects.npz", embeddings=np.ones((1, 128)), external_ids=np.array(["a"], object), model="m")
+    np.savez(tmp_path / "other.npz", embeddings=np.ones((1, 512)), external_ids=["a"], model="facenet-casia")
+    np.savez(tmp_path / "bare.npz", embeddings=np.ones((1, 128)))
+    for arguments, settings, cause in (
+        (("identify", tmp_path / "junk.jpg"), {}, "invalid_image"),
+        (("identify", tmp_path / "junk.json"), {}, "`embedding`"),
+        (("identify", tmp_path / "missing.jpg"), {}, "No such file"),
+        (("identify", tmp_path / "junk.jpg"), {"VEILFACE_API_KEY": ""}, "VEILFACE_API_KEY"),
+        (("identify", tmp_path / "junk.jpg"), {"VEILFACE_URL": f"http://127.0.0.1:{free_port()}"}, "veilface up"),
+        (("import", tmp_path), {}, "Name/photo.jpg"),
+        (("import", tmp_path / "junk.npz"), {}, "nor a whole .npz"),
+        (("import", tmp_path / "objects.npz"), {}, "Python objects"),
+        (("import", tmp_path / "other.npz"), {}, "of 512 numbers"),
+        (("import", tmp_path / "bare.npz"), {}, "external_ids or model"),
+    ):
+        done = stack.run(*arguments, "--engine", engine, **settings)
+        assert (done.returncode, len(done.stderr.splitlines())) == (2, 1), done.stderr
+        assert cause in done.stderr
+
+
+def test_a_folder_imports_what_it_can_and_can_be_run_again(stack, engine, tmp_path):
+    files = {"Collins/0.jpg": b"junk", "Collins/1.png": ASTRONAUT, "Collins/2.JPG": altered(ASTRONAUT)}
+    lay_out(tmp_path, files | {"Hopper [R&D]/a.jpg": ADMIRAL, "Hopper [R&D]/._a.jpg": b"", "notes.txt": b""})
+    status, report = result(stack.run("import", tmp_path, "--engine", engine, "--json"))
+    assert (status, report["enrolled"], report["added"]) == (1, 2, 1)
+    assert [(f["source"], f["code"]) for f in report["failures"]] == [
+        (str(tmp_path / "Collins/0.jpg"), "invalid_image")
+    ]
+    assert stack.client.identify(engine, ADMIRAL).person.name == "Hopper [R&D]"
+    assert result(stack.run("import", tmp_path, "--engine", engine, "--json"))[1]["enrolled"] == 0
+    assert stack.client.engine(engine).templates == 3
+
+
+def test_an_archive_imports_across_batches_and_can_be_run_again(stack, engine, tmp_path, rng):
+    vectors, ids = unit_vectors(rng, 5000, 128).astype("f4"), np.arange(5000)
+    vectors[7], ids[4999] = np.nan, 0
+    np.savez(tmp_path / "people.npz", embeddings=vectors, external_ids=ids, model="facenet-casia")
+    status, report = result(stack.run("import", tmp_path / "people.npz", "--engine", engine, "--json"))
+    assert (status, report["enrolled"], report["added"], report["failures"][0]["source"]) == (1, 4998, 1, "row 7")
+    for row in (0, 8, 4097, 4998, 4999):
+        assert stack.client.identify(engine, face(vectors[row])).person.external_id == str(ids[row])
+    assert result(stack.run("import", tmp_path / "people.npz", "--engine", engine, "--json"))[1]["skipped"] == 4999
+    assert stack.client.engine(engine).templates == 4999
+
+
+def test_the_demo_on_photos(stack, model_dir):
+    done = stack.run("demo", VEILFACE_MODEL_DIR=model_dir)
+    assert done.returncode == 0, done.stderr
+    for line in ("match Eileen Collins", "Grace Hopper, never enrolled: no_match", "of CKKS ciphertext", ": purged"):
+        assert line in done.stdout
+
+
+def test_the_demo_goes_on_with_embeddings_when_the_model_cannot_be_fetched(stack, tmp_path):
+    nowhere = f"http://127.0.0.1:{free_port()}"
+    done = stack.run("demo", XDG_DATA_HOME=tmp_path, https_proxy=nowhere, no_proxy="")
+    assert done.returncode == 0, done.stderr
+    assert "VEILFACE_MODEL_DIR" in done.stderr
+    for line in ("SYNTHETIC EMBEDDINGS", "match synthetic-5", "never enrolled: no_match", ": purged"):
+        assert line in done.stdout
+
+
+def test_the_benchmark_reports_each_run_beside_its_baseline(stack, model_dir):
+    options = ["--templates", 40, "--templates", 70, "--probes", 3, "--json"]
+    done = stack.run("bench", "search", *options, VEILFACE_MODEL_DIR=model_dir)
+    status, report = result(done)
+    runs = [(run["probe"], run["templates"], run["matched"]) for run in report["runs"]]
+    assert (status, runs) == (0, [("embedding", 40, 3), ("embedding", 70, 3), ("photo", 500, 3)])
+    assert report["runs"][0]["paper_seconds"] == pytest.approx(report["paper"]["seconds"] / 3)

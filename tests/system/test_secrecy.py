@@ -1,0 +1,159 @@
+"""Nothing secret is on the disk, in a log, or in a message to auth or keyvault."""
+
+import base64
+import socket
+import sqlite3
+from contextlib import ExitStack, closing
+from types import SimpleNamespace
+
+import numpy as np
+import psutil
+import pytest
+import zstandard
+
+from tests.support.calls import body, face
+from tests.support.photos import ADMIRAL, encoded, opened
+from tests.support.servers import softhsm_released
+from tests.support.stack import running
+from tests.support.tap import tapped
+from veilface.client import Client
+from veilface.embedded.deployment import prepared
+from veilface.embedded.supervisor import supervised
+from veilface.samples import unit_vectors
+from veilface_edge.faces.decoding import decode
+from veilface_keyvault.keystore import KeyStore, stored_ids
+from veilface_keyvault.settings import KeyvaultSettings
+from veilface_keyvault.wrapping.choice import open_wrapping_key
+
+NAME, EXTERNAL_ID = "Grace Brewster Hopper", "badge-19061209"
+SMALL_PHOTO = encoded(opened(ADMIRAL).resize((200, 234)))
+
+
+def pieces(data):
+    """Several, since a message may be framed and a row may span pages; and each as base64 and as hex."""
+    for start in range(len(data) // 4, len(data) - 48, max(48, len(data) // 8)):
+        piece = data[start : start + 48]
+        if len(set(piece)) > 16:
+            yield from (piece, piece.hex().encode(), *(base64.b64encode(piece[at : at + 45]) for at in range(3)))
+
+
+def spellings(vector):
+    for first in (0, 60):
+        yield from (vector[first : first + 5].astype(kind).tobytes() for kind in ("<f8", "<f4", "<f2", ">f8", ">f4"))
+    yield from (f"{abs(value):.12f}"[:11].encode() for value in vector[:8])
+
+
+def unwrapped_keys(data):
+    with softhsm_released():
+        wrapping_key = open_wrapping_key(KeyvaultSettings(tls_dir="/", port=1, keys_dir=data.keys), has_keys=True)
+        store = KeyStore(data.keys, wrapping_key)
+        (key,) = map(store.get, stored_ids(data.keys))
+        secret = store.unwrap(key)
+        words = zstandard.ZstdDecompressor().decompressobj().decompress(secret[16:])
+        return [*pieces(secret), *pieces(words), wrapping_key.unwrap(key.wrapped_secret[:60], key.context)]
+
+
+def exercise(client, vectors):
+    client.create_engine("office")
+    person = client.enroll(ADMIRAL, engines=["office"], name=NAME, external_id=EXTERNAL_ID)
+    client.add_photo(person.id, SMALL_PHOTO)
+    others = [client.enroll(face(vector), engines=["office"]).id for vector in vectors[:3]]
+    client.import_people("office", "facenet-casia", [{"embedding": vector.tolist()} for vector in vectors[3:]])
+    assert client.identify("office", ADMIRAL).outcome == client.verify("office", others[1], face(vectors[1])).outcome
+    assert next(client.people(external_id=EXTERNAL_ID)).name == NAME
+    client.wait_until_purged(client.erase(others[0]).id)
+    for path, request in (
+        ("/v1/people", {"json": body(vectors[0], name=NAME, external_id=EXTERNAL_ID)}),
+        ("/v1/people", {"content": ADMIRAL[:40_000]}),
+        ("/v1/engines/office/identfy", {"content": SMALL_PHOTO}),
+        ("/v1/engines/office/identfy", {"json": body(vectors[0])}),
+        ("/v1/engines", {"json": {"id": "x", "image": base64.b64encode(SMALL_PHOTO).decode()}}),
+    ):
+        assert client._http.post(path, **request).is_client_error
+
+
+@pytest.fixture(scope="module")
+def seen(tmp_path_factory, model_dir, face_model):
+    root = tmp_path_factory.mktemp("secrecy")
+    (root / "tmp").mkdir()
+    vectors = unit_vectors(np.random.default_rng(0), 8, 128)
+    with prepared(root / "data", 0, model_dir) as deployment, ExitStack() as stack:
+        data, taps = deployment.data, {}
+        for caller, variable, server, protocol in (
+            ("edge", "AUTH_RPC", "auth", "h2"),
+            ("edge", "AUTH_HTTP", "auth", "http/1.1"),
+            ("edge", "KEYVAULT", "keyvault", "h2"),
+            ("auth", "KEYVAULT", "keyvault", "h2"),
+        ):
+            settings, name = deployment.environments[caller], f"VEILFACE_{variable}_ADDRESS"
+            tap = tapped(settings[name], data.identity(server), server, data.identity(caller), protocol)
+            taps[caller, variable] = stack.enter_context(tap)
+            settings[name] = taps[caller, variable].address
+        for settings in deployment.environments.values():
+            settings["TMPDIR"] = str(root / "tmp")
+        public = stack.enter_context(tapped(deployment.url.removeprefix("http://")))
+        with supervised(deployment, print):
+            api_key = data.admin_key.read_text().strip()
+            exercise(Client(f"http://{public.address}", api_key, retries=1), vectors)
+            # While it runs, too: SQLite removes its log when it closes.
+            files = {f"{path} (running)": path.read_bytes() for path in root.rglob("*") if path.is_file()}
+    files |= {str(path): path.read_bytes() for path in root.rglob("*") if path.is_file()}
+    picture = decode(ADMIRAL)
+    crop = face_model.crop(picture.image, face_model.locate(picture))
+    embedding = face_model.embed(crop)
+    secrets = {
+        "photo": [p for data in (ADMIRAL, SMALL_PHOTO, picture.image.tobytes(), crop.tobytes()) for p in pieces(data)],
+        "embedding": [s for vector in (*vectors, embedding / np.linalg.norm(embedding)) for s in spellings(vector)],
+        "key": unwrapped_keys(data),
+    }
+    messages = {str(link): tap.recorded for link, tap in taps.items()}
+    return SimpleNamespace(
+        data=data, files=files, messages=messages, public=public.recorded, secrets=secrets, api_key=api_key
+    )
+
+
+def holding(places, needles):
+    return [place for place, content in places.items() if any(needle in content for needle in needles)]
+
+
+def test_the_search_finds_what_is_there(seen):
+    assert holding({"public": seen.public}, seen.secrets["photo"])
+    assert holding({"public": seen.public}, seen.secrets["embedding"])
+    assert len(seen.secrets["key"]) > 20
+    assert len(holding(seen.messages, [b"VFCT"])) == 2
+    assert len(holding(seen.messages, [NAME.encode()])) == 2
+    assert all(seen.messages.values())
+    assert b"Repack by auth: ok" in seen.data.log("keyvault").read_bytes()
+    with closing(sqlite3.connect(seen.data.database)) as database:
+        assert database.execute("SELECT sum(live_count) FROM blocks").fetchone() == (9,)
+
+
+@pytest.mark.parametrize("kind", ["photo", "embedding", "key"])
+def test_no_file_log_or_message_holds_a_secret(seen, kind):
+    assert holding(seen.files | seen.messages, seen.secrets[kind]) == []
+
+
+def test_names_stay_in_auths_database_and_api_keys_in_their_file(seen):
+    names = holding(seen.files | seen.messages, [NAME.encode(), EXTERNAL_ID.encode()])
+    assert all("veilface.db" in place or "AUTH_" in place for place in names)
+    assert all("admin.key" in place for place in holding(seen.files, [seen.api_key.encode()]))
+
+
+def test_the_data_folder_is_private(seen):
+    secret = [seen.data.path, seen.data.admin_key, seen.data.database, *seen.data.keys.rglob("*")]
+    assert [path for path in [*secret, *seen.data.path.glob("tls/*/*")] if path.stat().st_mode & 0o077] == []
+
+
+def test_a_large_upload_is_not_spooled_to_a_file(tmp_path):
+    with running(tmp_path / "data") as stack:
+        edge = psutil.Process(stack.pid("edge"))
+        stack.http.post("/v1/people", files={"image": ADMIRAL})
+        head = (
+            f"POST /v1/people HTTP/1.1\r\nHost: x\r\nAuthorization: Bearer {stack.key}\r\nContent-Length: 30000000\r\n"
+            "Content-Type: multipart/form-data; boundary=x\r\n\r\n"
+            '--x\r\nContent-Disposition: form-data; name="image"; filename="x"\r\n\r\n'
+        )
+        written = edge.io_counters().write_chars
+        with socket.create_connection(("127.0.0.1", int(stack.url.rpartition(":")[2]))) as connection:
+            connection.sendall(head.encode() + ADMIRAL * 400)  # Far more than the socket's buffers hold.
+            assert edge.io_counters().write_chars - written < 100_000
