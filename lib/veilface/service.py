@@ -7,7 +7,7 @@ import signal
 import sys
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import TypeVar
 
 from pydantic import ValidationError
@@ -42,6 +42,17 @@ def run(name: str, settings_type: type[S], serve: Callable[[S, threading.Event],
     except Exception:
         log.critical("stopped by a fault", exc_info=True)
         sys.exit(1)
+
+
+def ticks_until(stopping: threading.Event) -> Iterator[None]:
+    """Wait on the main thread for a signal handler to set the event.
+
+    Not with `Event.wait`: a signal that lands on another thread would not wake it, and a handler that
+    interrupts it can deadlock on the event's own lock.
+    """
+    while not stopping.is_set():
+        time.sleep(0.1)
+        yield
 
 
 def _read(settings_type: type[S]) -> S:

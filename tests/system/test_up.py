@@ -1,3 +1,4 @@
+import os
 import secrets
 import signal
 import socket
@@ -34,6 +35,13 @@ def test_no_service_outlives_the_supervisor_and_nothing_is_lost(tmp_path, rng, n
     with running(path) as stack:
         assert (stack.key, stack.data.identity("auth").certificate.read_bytes()) == (key, certificate)
         assert matched(stack.client.identify(engine, probe)) == person
+
+
+def test_a_signal_stops_it_whichever_thread_receives_it(tmp_path):
+    with running(tmp_path / "data") as stack:
+        # On Linux, a signal sent to a thread's id is offered to that thread first.
+        os.kill(psutil.Process(stack.process.pid).threads()[-1].id, signal.SIGTERM)
+        assert stack.process.wait(60) == 0
 
 
 def test_without_a_model_or_an_hsm_it_serves_embeddings_and_says_what_is_missing(tmp_path, rng):

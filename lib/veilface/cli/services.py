@@ -10,6 +10,7 @@ from veilface.cli.options import ModelDir, Photos
 from veilface.cli.output import say, warn
 from veilface.embedded.deployment import prepared
 from veilface.embedded.supervisor import supervised
+from veilface.service import ticks_until
 
 app = typer.Typer()
 
@@ -40,7 +41,8 @@ def up(
         say(f"Veilface is ready at {deployment.url} (the API is described at /docs). Ctrl-C stops it.", "bold")
         say(f"  export VEILFACE_URL={deployment.url}")
         say(f"  export VEILFACE_API_KEY=$(cat {shlex.quote(str(deployment.data.admin_key))})")
-        stopping.wait()
+        for _ in ticks_until(stopping):
+            pass
 
 
 @app.command()

@@ -6,7 +6,7 @@ import uvicorn
 from fastapi import FastAPI
 
 from veilface.errors import Explained
-from veilface.service import GRACE_SECONDS
+from veilface.service import GRACE_SECONDS, ticks_until
 from veilface.settings import Address
 from veilface.tls import Identity
 
@@ -33,8 +33,9 @@ def serve(app: FastAPI, address: Address, stopping: threading.Event, identity: I
     # Off the main thread, uvicorn leaves the signals to us.
     thread = threading.Thread(target=server.run, name="http")
     thread.start()
-    while thread.is_alive() and not stopping.wait(0.2):
-        pass
+    for _ in ticks_until(stopping):
+        if not thread.is_alive():
+            break
     server.should_exit = True
     thread.join()
     if not stopping.is_set():

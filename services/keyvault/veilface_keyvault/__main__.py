@@ -28,7 +28,7 @@ def serve(settings: KeyvaultSettings, stopping: threading.Event) -> None:
     )
     add = partial(add_KeyvaultServiceServicer_to_server, Keyvault(store, leases, wrapping_key.warnings))
     with serving(Address(settings.host, settings.port), Identity(settings.tls_dir), add, CALLERS):
-        while not stopping.wait(0.25):
+        for _ in service.ticks_until(stopping):
             leases.expire()
 
 
