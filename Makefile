@@ -1,10 +1,11 @@
 PYTHON ?= python3
 BIN := .venv/bin
+FUZZ_SECONDS ?= 600
 TEST_MODELS := .cache/test-models
 # Python sources are installed in place. Only these need a rebuild.
 BUILD_INPUTS := pyproject.toml constraints.txt $(shell find native proto -type f)
 
-.PHONY: install demo test test-models lint bench wheel clean
+.PHONY: install demo test test-models test-native fuzz lint bench wheel clean
 
 install: .venv/installed-demo
 
@@ -16,6 +17,20 @@ test: .venv/installed-test test-models
 
 test-models: .venv/installed-test
 	$(BIN)/python -m tests.support.build_models $(TEST_MODELS)
+
+# Needs CMake, GoogleTest, OpenSSL's headers and Valgrind. Valgrind gets the optimised code that ships.
+test-native:
+	cmake -S native -B .cache/sanitized --log-level=WARNING \
+		-DCMAKE_CXX_FLAGS='-O1 -g1 -D_GLIBCXX_ASSERTIONS -fsanitize=address,undefined -fno-sanitize-recover=all'
+	cmake --build .cache/sanitized --parallel 2 --target unit_tests -- --silent
+	.cache/sanitized/tests/unit_tests --gtest_brief=1
+	cmake -S native -B .cache/optimised --log-level=WARNING -DCMAKE_BUILD_TYPE=Release
+	cmake --build .cache/optimised --parallel 2 --target constant_time -- --silent
+	valgrind --quiet --error-exitcode=1 .cache/optimised/tests/constant_time
+	valgrind --quiet --error-exitcode=1 .cache/optimised/tests/constant_time leak 2>&1 | grep -q 'Conditional jump'
+
+fuzz: .venv/installed-fuzz
+	$(BIN)/python -m tests.fuzz.envelope -max_total_time=$(FUZZ_SECONDS) -artifact_prefix=.venv/fuzz- -verbosity=0 -print_final_stats=1
 
 lint: .venv/installed-test
 	$(BIN)/ruff check .

@@ -16,6 +16,8 @@ T = TypeVar("T")
 MAX_PHOTOS = 5
 MAX_IMPORT = 4096
 MAX_ATTRIBUTE_BYTES = 8192
+MAX_ATTRIBUTE_DEPTH = 16
+MIN_THRESHOLD = 0.1  # Encryption's own noise can put equal vectors 0.07 apart.
 MAX_THRESHOLD = 1.4  # Unrelated unit vectors lie about the root of 2 apart.
 
 ENGINE_ID = r"[A-Za-z0-9][A-Za-z0-9._-]{0,63}"
@@ -27,7 +29,14 @@ def _printable(text: str) -> str:
     return text
 
 
+def _depth(value: JsonValue) -> int:
+    inner = list(value.values()) if isinstance(value, dict) else value
+    return 1 + max(map(_depth, inner), default=0) if isinstance(inner, list) else 0
+
+
 def _storable(attributes: dict[str, JsonValue]) -> dict[str, JsonValue]:
+    if _depth(attributes) > MAX_ATTRIBUTE_DEPTH:
+        raise ValueError(f"must be nested at most {MAX_ATTRIBUTE_DEPTH} deep")
     try:
         size = len(json.dumps(attributes, ensure_ascii=False, allow_nan=False).encode())
     except ValueError:
@@ -72,7 +81,7 @@ class EngineRequest(Request):
     id: EngineId
     model: Text | None = None
     dimension: int | None = Field(None, ge=2, le=MAX_DIMENSION)
-    threshold: float | None = Field(None, ge=0.01, le=MAX_THRESHOLD)
+    threshold: float | None = Field(None, ge=MIN_THRESHOLD, le=MAX_THRESHOLD)
     false_match_rate: float | None = Field(None, ge=1e-9, lt=1)
     clusters: int | None = Field(None, ge=0, le=4096)
     probe_clusters: int | None = Field(None, ge=1, le=4096)
@@ -112,7 +121,11 @@ class PersonDetails(Request):
     attributes: Annotated[dict[str, JsonValue], AfterValidator(_storable)] = {}
 
 
-class Registration(PersonDetails):
+class PhotoOptions(Request):
+    keep_photo: bool = Field(True, description="Whether to store the photo, sealed.")
+
+
+class Registration(PersonDetails, PhotoOptions):
     engines: EngineIds = []
 
 
@@ -120,6 +133,7 @@ class Photo(BaseModel):
     """The record of one enrolled photo or embedding."""
 
     id: str
+    stored: bool = Field(description="Whether the photo itself is kept, sealed.")
     created_at: datetime
 
 
@@ -143,7 +157,7 @@ class NewPerson(Person):
 
 class Imported(BaseModel):
     id: str | None = Field(description="Null when the external_id was already registered.")
-    status: Annotated[str, Field(examples=["created", "exists"])]
+    status: Annotated[str, Field(examples=["created", "exists", "elsewhere"])]
 
 
 class ImportResult(BaseModel):
@@ -202,4 +216,5 @@ class Decision(BaseModel):
 class Readiness(BaseModel):
     status: str = "ready"
     models: list[str] = Field([], description="The face models that can read photos.")
+    crypto_backend: str | None = Field(None, description="What the lattice scheme runs on.")
     warnings: list[str] = []

@@ -110,12 +110,25 @@ class Client:
         name: str | None = None,
         external_id: str | None = None,
         attributes: Mapping[str, Any] | None = None,
+        keep_photo: bool = True,
     ) -> api.NewPerson:
         body = {"engines": list(engines), "name": name, "external_id": external_id, "attributes": attributes}
-        return self._call(api.NewPerson, "POST", "/v1/people", body | _face(face))
+        return self._call(api.NewPerson, "POST", "/v1/people", body | _face(face) | {"keep_photo": keep_photo})
 
-    def add_photo(self, person: str, face: Face) -> api.NewPhoto:
-        return self._call(api.NewPhoto, "POST", _path("people", person, "photos"), _face(face))
+    def add_photo(self, person: str, face: Face, *, keep_photo: bool = True) -> api.NewPhoto:
+        return self._call(
+            api.NewPhoto, "POST", _path("people", person, "photos"), _face(face) | {"keep_photo": keep_photo}
+        )
+
+    def photo(self, person: str, photo: str) -> bytes:
+        """A kept photo, as JPEG."""
+        return self._send("GET", _path("people", person, "photos", photo), None).content
+
+    def seal_image(self, image: bytes, scheme: str | None = None) -> bytes:
+        return self._send("POST", "/v1/images/seal", _face(image) | {"scheme": scheme}).content
+
+    def open_image(self, envelope: bytes) -> bytes:
+        return self._send("POST", "/v1/images/open", envelope).content
 
     def import_people(self, engine: str, model: str, people: Sequence[Mapping[str, Any]]) -> api.ImportResult:
         """Up to 4,096, each with `embedding`, and optionally `external_id`, `name` and `attributes`."""
@@ -185,14 +198,16 @@ class Client:
     def _call(self, reply_type: type[M], method: str, path: str, body: Mapping[str, Any] | None = None) -> M:
         return _parse(reply_type, self._send(method, path, body))
 
-    def _send(self, method: str, path: str, body: Mapping[str, Any] | None) -> httpx.Response:
-        content = None if body is None else to_json({name: v for name, v in body.items() if v is not None})
-        headers = {"Content-Type": "application/json"} if content else {}
+    def _send(self, method: str, path: str, body: Mapping[str, Any] | bytes | None) -> httpx.Response:
+        headers = {}
+        if isinstance(body, Mapping):
+            headers["Content-Type"] = "application/json"
+            body = to_json({name: value for name, value in body.items() if value is not None})
         if self._retries and method == "POST":
             headers["Idempotency-Key"] = str(uuid.uuid4())
         for tries_left in range(self._retries, -1, -1):
             try:
-                reply = self._http.request(method, path, content=content, headers=headers)
+                reply = self._http.request(method, path, content=body, headers=headers)
                 if reply.status_code not in (429, 503) or not tries_left:
                     break
             except httpx.TransportError as error:

@@ -27,7 +27,7 @@ def test_withdrawal_leaves_the_other_engines_alone(stack, rng):
     receipt = stack.client.withdraw(person, engines[0])
     assert [matched(stack.client.identify(engine, probe)) for engine in engines] == [None, person]
     assert stack.client.person(person).engines == engines[1:]
-    stack.client.wait_until_purged(receipt.id)
+    assert stack.client.wait_until_purged(receipt.id) == stack.client.withdraw(person, engines[0])
     assert stack.client.engine(engines[0]).blocks == 0
 
 

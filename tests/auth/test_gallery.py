@@ -8,6 +8,7 @@ from veilface import api
 from veilface.ckks.ciphertexts import Ciphertexts, Kind
 from veilface.ckks.packing import Shape, unpack
 from veilface.errors import Problem
+from veilface.ids import new_id, now
 from veilface.samples import at_distance, unit_vectors
 from veilface.timing import Stopwatch
 from veilface_auth.decisions.service import decide
@@ -21,8 +22,8 @@ from veilface_auth.gallery.snapshots import Snapshots
 from veilface_auth.keys.principal import Principal
 from veilface_auth.keyvault import Keyvault
 from veilface_auth.people import enrolment
+from veilface_auth.people.photos import Sample
 from veilface_auth.storage import tables
-from veilface_auth.storage.ids import new_id, now
 from veilface_auth.storage.replies import Attempt
 
 ADMIN = Principal(new_id(), frozenset({"admin"}), frozenset())
@@ -70,8 +71,8 @@ class Gallery:
             return function(connection, *arguments)
 
     def enrol(self, vector):
-        encrypted = {"e": self.keys.encryptor.vector(vector).to_bytes()}
-        return self.write(enrolment.register, ADMIN, api.PersonDetails(), encrypted).id
+        sample = Sample(new_id(), new_id(), {"e": self.keys.encryptor.vector(vector).to_bytes()})
+        return self.write(enrolment.register, ADMIN, api.PersonDetails(), sample).id
 
     def erase(self, person):
         return self.write(erasures.erase_person, ADMIN, person).id
@@ -135,6 +136,16 @@ def test_someone_erased_during_a_repack_does_not_come_back(gallery, vectors):
     gallery.settle()
     assert gallery.state(receipts[0]) == "purged"
     assert not gallery.stores(vectors[0])
+
+
+def test_a_receipt_waits_for_templates_that_an_earlier_withdrawal_retired(gallery, vectors):
+    people = [gallery.enrol(vector) for vector in vectors]
+    gallery.settle()
+    gallery.write(erasures.withdraw, ADMIN, people[0], "e")
+    receipt = gallery.erase(people[0])
+    assert (gallery.state(receipt), gallery.stores(vectors[0])) == ("unsearchable", True)
+    gallery.settle()
+    assert (gallery.state(receipt), gallery.stores(vectors[0])) == ("purged", False)
 
 
 def test_someone_enrolled_during_a_repack_is_kept(gallery, vectors):

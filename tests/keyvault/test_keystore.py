@@ -3,20 +3,20 @@ import weakref
 import pytest
 
 from veilface.errors import Problem
-from veilface_keyvault.keystore import KeyStore
-from veilface_keyvault.leases import Leases
+from veilface.leases import Leases
+from veilface_keyvault.engine_keys import EngineKeys
 from veilface_keyvault.wrapping.software import FileKey
 
 
 def store_in(folder):
-    return KeyStore(folder, FileKey(folder / "wrapping.key"))
+    return EngineKeys(folder, FileKey(folder / "wrapping.key"))
 
 
 def test_each_engine_has_its_own_pair_which_outlives_a_restart(tmp_path):
     first, second = (store_in(tmp_path).create(engine, 128) for engine in ("a", "b"))
     store = store_in(tmp_path)
     assert (store.get(first).engine_id, store.get(first).dimension) == ("a", 128)
-    assert store.unwrap(store.get(first)) != store.unwrap(store.get(second))
+    assert store.get(first).public_key != store.get(second).public_key
 
 
 def test_a_changed_or_cut_key_file_is_refused(tmp_path, rng):
@@ -41,7 +41,7 @@ def test_a_key_is_dropped_when_its_lease_ends_however_busy_it_is():
         pass
 
     now = [0.0]
-    leases = Leases(lambda _: Unwrapped(), 5, lambda: now[0])
+    leases = Leases(lambda _: (Unwrapped(), 5), lambda: now[0])
     first = weakref.ref(leases.borrow("key"))
     now[0] = 4.9
     assert leases.borrow("key") is first()

@@ -119,6 +119,33 @@ def test_edge_gets_public_keys_and_nothing_else(vault, keys):
         assert refused(call).code() == grpc.StatusCode.PERMISSION_DENIED
 
 
+@pytest.mark.parametrize("caller", ["auth", "edge"])
+def test_only_gpu_crypto_can_open_photos(vault, caller):
+    stub = KeyvaultServiceStub(vault.channels[caller])
+    for call in (
+        lambda: stub.GetPhotoKey(pb.GetPhotoKeyRequest(scheme="hybrid")),
+        lambda: stub.Decapsulate(pb.DecapsulateRequest()),
+        lambda: stub.LeaseLatticeKey(pb.LeaseLatticeKeyRequest()),
+    ):
+        assert refused(call).code() == grpc.StatusCode.PERMISSION_DENIED
+
+
+def test_gpu_crypto_can_lease_a_lattice_key_and_no_other(vault, keys):
+    stub = KeyvaultServiceStub(vault.channels["gpu-crypto"])
+    lattice, hybrid = (stub.GetPhotoKey(pb.GetPhotoKeyRequest(scheme=name)).key_id for name in ("lattice", "hybrid"))
+    assert stub.GetPhotoKey(pb.GetPhotoKeyRequest(scheme="newhope1024")).key_id == lattice
+    assert stub.LeaseLatticeKey(pb.LeaseLatticeKeyRequest(key_id=lattice)).seconds == 5
+    for key_id in (hybrid, keys.id):
+        request = pb.LeaseLatticeKeyRequest(key_id=key_id)
+        assert refused(lambda r=request: stub.LeaseLatticeKey(r)).code() == grpc.StatusCode.NOT_FOUND
+    assert refused(lambda: stub.Nearest(iter([]))).code() == grpc.StatusCode.PERMISSION_DENIED
+
+
+def test_status_warns_of_a_missing_key(stub, keys):
+    known, lost = (stub.Status(pb.StatusRequest(key_ids=[key_id])).warnings for key_id in (keys.id, "0" * 32))
+    assert len(lost) == len(known) + 1
+
+
 def test_only_a_certificate_of_this_deployment_connects(vault, tmp_path):
     def check(channel):
         with channel:

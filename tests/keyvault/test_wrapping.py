@@ -12,7 +12,7 @@ from veilface_keyvault.wrapping.choice import open_wrapping_key
 from veilface_keyvault.wrapping.hsm import HsmKey
 from veilface_keyvault.wrapping.software import FileKey
 
-NO_SOFTHSM = {"softhsm_module": "/nonexistent"}
+NO_SOFTHSM = {"use_softhsm": False}
 
 
 def opened(folder, *, has_keys=False, **settings):

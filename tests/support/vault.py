@@ -1,6 +1,5 @@
 """A real keyvault, over real mutual TLS, in the test's own process so that the test can also hold its keys."""
 
-import time
 from contextlib import ExitStack, contextmanager
 from datetime import UTC, datetime
 from functools import partial
@@ -13,9 +12,7 @@ from veilface.settings import Address
 from veilface.tls import Identity
 from veilface_auth.gallery.matcher import Matcher
 from veilface_edge.encryptor import Encryptor
-from veilface_keyvault.decryptor import Decryptor
-from veilface_keyvault.keystore import KeyStore
-from veilface_keyvault.leases import Leases
+from veilface_keyvault.engine_keys import EngineKeys
 from veilface_keyvault.rpc import CALLERS, Keyvault
 from veilface_keyvault.wrapping.software import FileKey
 from veilface_rpc.v1.keyvault_pb2_grpc import add_KeyvaultServiceServicer_to_server
@@ -29,15 +26,16 @@ class Keys:
         self.id = key_id
         self.encryptor = Encryptor(key_id, key.public_key)
         self.matcher = Matcher(key_id, key.relinearisation_keys, key.rotation_keys)
-        self.decryptor = Decryptor(key_id, store.unwrap(key))
+        self.decryptor = store.decryptor(key_id)
 
 
 class Vault:
     def __init__(self, folder):
         self.address = Address("127.0.0.1", free_port())
-        self.identities = {name: Identity(folder / name) for name in ("keyvault", "auth", "edge")}
+        self.identities = {name: Identity(folder / name) for name in ("keyvault", "auth", "edge", "gpu-crypto")}
         certificates.ensure(self.identities, datetime.now(UTC))
-        self.store = KeyStore(folder, FileKey(folder / "wrapping.key"))
+        self.wrapping_key = FileKey(folder / "wrapping.key")
+        self.store = EngineKeys(folder, self.wrapping_key)
         self.channels = {}
 
     def keys(self, key_id):
@@ -50,8 +48,7 @@ class Vault:
 @contextmanager
 def running_vault(folder):
     vault = Vault(folder)
-    leases = Leases(lambda key_id: vault.keys(key_id).decryptor, 5, time.monotonic)
-    add = partial(add_KeyvaultServiceServicer_to_server, Keyvault(vault.store, leases, []))
+    add = partial(add_KeyvaultServiceServicer_to_server, Keyvault(folder, vault.wrapping_key, 5))
     with serving(vault.address, vault.identities["keyvault"], add, CALLERS), ExitStack() as stack:
         for name, identity in vault.identities.items():
             vault.channels[name] = stack.enter_context(connect("keyvault", str(vault.address), identity))

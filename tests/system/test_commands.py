@@ -4,10 +4,12 @@ import numpy as np
 import pytest
 
 from tests.support.calls import face
-from tests.support.photos import ADMIRAL, ASTRONAUT
+from tests.support.photos import ADMIRAL, ASTRONAUT, opened
 from tests.support.servers import free_port
 from tests.support.stack import running
+from veilface.bench.crypto import SETS
 from veilface.samples import altered, unit_vectors
+from veilface.sealing.backends import cpu
 
 
 @pytest.fixture(scope="module")
@@ -44,7 +46,7 @@ def test_a_person_from_enrolment_to_erasure(stack, tmp_path):
     assert (status, decision["outcome"]) == (1, "no_match")
     assert name in stack.run("people", "list").stdout
     assert "office" in stack.run("engines").stdout
-    assert len(result(stack.run("keys", "list", "--json"))[1]["items"]) == 2
+    assert len(result(stack.run("keys", "--json", "list"))[1]["items"]) == 2
 
     assert result(stack.run("erase", "--external-id", "#42", "--wait", "--json"))[1]["state"] == "purged"
     assert stack.run("identify", tmp_path / "first.png", "--engine", "office").returncode == 1
@@ -61,6 +63,7 @@ def test_a_mistake_is_one_line_and_status_2(stack, engine, tmp_path):
         (("identify", tmp_path / "missing.jpg"), {}, "No such file"),
         (("identify", tmp_path / "junk.jpg"), {"VEILFACE_API_KEY": ""}, "VEILFACE_API_KEY"),
         (("identify", tmp_path / "junk.jpg"), {"VEILFACE_URL": f"http://127.0.0.1:{free_port()}"}, "veilface up"),
+        (("enroll", tmp_path / "junk.jpg", "--name", "Jos\udce9"), {}, "UTF-8"),
         (("import", tmp_path), {}, "Name/photo.jpg"),
         (("import", tmp_path / "junk.npz"), {}, "nor a whole .npz"),
         (("import", tmp_path / "objects.npz"), {}, "Python objects"),
@@ -95,6 +98,39 @@ def test_an_archive_imports_across_batches_and_can_be_run_again(stack, engine, t
         assert stack.client.identify(engine, face(vectors[row])).person.external_id == str(ids[row])
     assert result(stack.run("import", tmp_path / "people.npz", "--engine", engine, "--json"))[1]["skipped"] == 4999
     assert stack.client.engine(engine).templates == 4999
+
+
+def test_an_archive_goes_on_among_a_persons_rows_and_opts_no_one_in_elsewhere(stack, engine, tmp_path, rng):
+    vectors = unit_vectors(rng, 3, 128)
+    stack.client.enroll(face(vectors[0]), engines=[engine], external_id="cut short")
+    np.savez(tmp_path / "people.npz", embeddings=vectors, external_ids=["cut short"] * 3, model="facenet-casia")
+    for target, expected in ((engine, (0, 2, 0)), (engine, (0, 0, 0)), (stack.new_engine(), (1, 0, 3))):
+        status, report = result(stack.run("import", tmp_path / "people.npz", "--engine", target, "--json"))
+        assert (status, report["added"], report["failed"]) == expected
+
+
+def test_an_image_is_sealed_opened_and_analysed(stack, tmp_path):
+    source, sealed = tmp_path / "in.jpg", tmp_path / "in.sealed"
+    source.write_bytes(ADMIRAL)
+    assert stack.run("image", "seal", source, sealed, "--scheme", "lattice").returncode == 0
+    assert sealed.stat().st_size > 28 * len(ADMIRAL)
+    assert "--force" in stack.run("image", "open", sealed, source).stderr
+    assert [stack.run("image", "open", sealed, tmp_path / name).returncode for name in ("a.jpg", "a.png")] == [0, 0]
+    assert (tmp_path / "a.jpg").read_bytes() == ADMIRAL
+    assert (tmp_path / "a.png").read_bytes().startswith(b"\x89PNG")
+    sealed.write_bytes(sealed.read_bytes()[:-1])
+    assert stack.run("image", "open", sealed, tmp_path / "never.jpg").returncode == 2
+    assert not (tmp_path / "never.jpg").exists()
+    printed = stack.run("image", "analyze", source, tmp_path / "figure.png", VEILFACE_API_KEY="").stdout
+    assert all(word in printed for word in ("Entropy", "NPCR", "UACI", "99.6104"))
+    assert opened((tmp_path / "figure.png").read_bytes()).width > 1024
+
+
+def test_the_crypto_benchmark_covers_each_set_and_back_end(stack):
+    status, report = result(stack.run("bench", "crypto", "--repeats", 1, "--json"))
+    covered = {(run["set"], run["backend"], run["open_ms"] is not None) for run in report["runs"]}
+    assert status == 0
+    assert covered >= {(name, backend, "paper" not in name) for name in SETS for backend in cpu.supported()}
 
 
 def test_the_demo_on_photos(stack, model_dir):

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from tests.support.calls import body, face, matched, refusal
+from tests.support.photos import ADMIRAL
 from tests.support.stack import eventually, running
 from veilface.client import ApiError, Client
 from veilface.samples import unit_vectors
@@ -67,6 +68,21 @@ def test_a_kill_in_the_middle_of_a_repack_is_made_good(stack, rng, service):
     for row in gone:
         found = [matched(stack.client.identify(engine, face(vector))) for vector in vectors[row : row + 2]]
         assert found == [None, items[row + 1].id]
+
+
+def test_with_gpu_crypto_down_a_photo_is_refused_rather_than_lost(tmp_path, model_dir):
+    with running(tmp_path / "data", VEILFACE_MODEL_DIR=model_dir) as stack:
+        engine = stack.new_engine()
+        person = stack.client.enroll(ADMIRAL, engines=[engine])
+        path = f"/v1/people/{person.id}/photos"
+        with stack.without("gpu-crypto"):
+            assert refusal(stack.http.post(path, content=ADMIRAL)) == (503, "unavailable")
+            assert refusal(stack.http.get(f"{path}/{person.photos[0].id}")) == (503, "unavailable")
+            assert matched(stack.client.identify(engine, ADMIRAL)) == person.id
+        with stack.without("keyvault"):
+            assert refusal(stack.http.get(f"{path}/{person.photos[0].id}")) == (503, "unavailable")
+        assert stack.client.engine(engine).templates == 1
+        assert eventually(lambda: stack.http.get(f"{path}/{person.photos[0].id}").is_success)
 
 
 def test_with_a_service_down_identify_is_503_and_erasure_still_holds(stack, rng):

@@ -21,7 +21,7 @@ from veilface.embedded.deployment import prepared
 from veilface.embedded.supervisor import supervised
 from veilface.samples import unit_vectors
 from veilface_edge.faces.decoding import decode
-from veilface_keyvault.keystore import KeyStore, stored_ids
+from veilface_keyvault.keyfiles import KeyFolder
 from veilface_keyvault.settings import KeyvaultSettings
 from veilface_keyvault.wrapping.choice import open_wrapping_key
 
@@ -46,11 +46,13 @@ def spellings(vector):
 def unwrapped_keys(data):
     with softhsm_released():
         wrapping_key = open_wrapping_key(KeyvaultSettings(tls_dir="/", port=1, keys_dir=data.keys), has_keys=True)
-        store = KeyStore(data.keys, wrapping_key)
-        (key,) = map(store.get, stored_ids(data.keys))
-        secret = store.unwrap(key)
+        engines, photos = (KeyFolder(data.keys / name, wrapping_key) for name in ("engines", "photos"))
+        (engine_key,), (photo_key,) = (map(folder.get, folder.ids()) for folder in (engines, photos))
+        secret, photo_secret = engines.unwrap(engine_key), photos.unwrap(photo_key)
         words = zstandard.ZstdDecompressor().decompressobj().decompress(secret[16:])
-        return [*pieces(secret), *pieces(words), wrapping_key.unwrap(key.wrapped_secret[:60], key.context)]
+        data_keys = [wrapping_key.unwrap(key.wrapped_secret[:60], key.context) for key in (engine_key, photo_key)]
+        # The middle of a KEM's secret key is its public key.
+        return [*pieces(secret), *pieces(words), *pieces(photo_secret[:1792]), photo_secret[-32:], *data_keys]
 
 
 def exercise(client, vectors):
@@ -70,6 +72,7 @@ def exercise(client, vectors):
         ("/v1/engines", {"json": {"id": "x", "image": base64.b64encode(SMALL_PHOTO).decode()}}),
     ):
         assert client._http.post(path, **request).is_client_error
+    return client.photo(person.id, person.photos[0].id)
 
 
 @pytest.fixture(scope="module")
@@ -84,6 +87,7 @@ def seen(tmp_path_factory, model_dir, face_model):
             ("edge", "AUTH_HTTP", "auth", "http/1.1"),
             ("edge", "KEYVAULT", "keyvault", "h2"),
             ("auth", "KEYVAULT", "keyvault", "h2"),
+            ("gpu-crypto", "KEYVAULT", "keyvault", "h2"),
         ):
             settings, name = deployment.environments[caller], f"VEILFACE_{variable}_ADDRESS"
             tap = tapped(settings[name], data.identity(server), server, data.identity(caller), protocol)
@@ -94,7 +98,7 @@ def seen(tmp_path_factory, model_dir, face_model):
         public = stack.enter_context(tapped(deployment.url.removeprefix("http://")))
         with supervised(deployment, print):
             api_key = data.admin_key.read_text().strip()
-            exercise(Client(f"http://{public.address}", api_key, retries=1), vectors)
+            kept = exercise(Client(f"http://{public.address}", api_key, retries=1), vectors)
             # While it runs, too: SQLite removes its log when it closes.
             files = {f"{path} (running)": path.read_bytes() for path in root.rglob("*") if path.is_file()}
     files |= {str(path): path.read_bytes() for path in root.rglob("*") if path.is_file()}
@@ -102,7 +106,9 @@ def seen(tmp_path_factory, model_dir, face_model):
     crop = face_model.crop(picture.image, face_model.locate(picture))
     embedding = face_model.embed(crop)
     secrets = {
-        "photo": [p for data in (ADMIRAL, SMALL_PHOTO, picture.image.tobytes(), crop.tobytes()) for p in pieces(data)],
+        "photo": [
+            p for data in (ADMIRAL, SMALL_PHOTO, kept, picture.image.tobytes(), crop.tobytes()) for p in pieces(data)
+        ],
         "embedding": [s for vector in (*vectors, embedding / np.linalg.norm(embedding)) for s in spellings(vector)],
         "key": unwrapped_keys(data),
     }
@@ -121,6 +127,7 @@ def test_the_search_finds_what_is_there(seen):
     assert holding({"public": seen.public}, seen.secrets["embedding"])
     assert len(seen.secrets["key"]) > 20
     assert len(holding(seen.messages, [b"VFCT"])) == 2
+    assert len(holding(seen.messages, [b"VFIM"])) == 1
     assert len(holding(seen.messages, [NAME.encode()])) == 2
     assert all(seen.messages.values())
     assert b"Repack by auth: ok" in seen.data.log("keyvault").read_bytes()

@@ -1,5 +1,6 @@
 """Data folders that released versions wrote. Each was stopped with a purge still to do."""
 
+import hashlib
 import json
 import tarfile
 from pathlib import Path
@@ -9,6 +10,7 @@ import pytest
 
 from tests.support.calls import face, matched
 from tests.support.stack import running
+from veilface.sealing.schemes import Scheme
 
 FIXTURES = sorted((Path(__file__).parents[1] / "fixtures").glob("data-*.tar.xz"))
 
@@ -24,5 +26,10 @@ def test_a_released_data_folder_opens_whole_and_can_be_changed(tmp_path, fixture
         replay = stack.http.post("/v1/people", json=expected["request"], headers={"Idempotency-Key": "stored"})
         assert replay.json() == expected["reply"]
         assert stack.client.person(people[-1]).attributes == expected["request"]["attributes"]
+        for scheme in Scheme:
+            envelope = (tmp_path / f"data/{scheme.label}.sealed").read_bytes()
+            assert stack.client.open_image(envelope) == (tmp_path / "data/image.png").read_bytes()
+        kept = expected["photo"]
+        assert hashlib.sha256(stack.client.photo(kept["person"], kept["id"])).hexdigest() == kept["sha256"]
         people[0] = stack.client.enroll(face(vectors[0]), engines=["office"]).id
         assert [matched(stack.client.identify("office", face(vector))) for vector in vectors] == people

@@ -44,8 +44,9 @@ def test_a_signal_stops_it_whichever_thread_receives_it(tmp_path):
         assert stack.process.wait(60) == 0
 
 
-def test_without_a_model_or_an_hsm_it_serves_embeddings_and_says_what_is_missing(tmp_path, rng):
-    with running(tmp_path / "data", VEILFACE_SOFTHSM_MODULE="/nonexistent") as stack:
+def test_without_a_model_an_hsm_or_a_gpu_it_serves_embeddings_and_says_what_is_missing(tmp_path, rng):
+    with running(tmp_path / "data", VEILFACE_USE_SOFTHSM=0, CUDA_VISIBLE_DEVICES=-1) as stack:
+        assert "No GPU is used" in stack.client.ready().crypto_backend
         for report in (" ".join(stack.client.ready().warnings), (tmp_path / "data.out").read_text()):
             assert "not in an HSM" in report
             assert "veilface models pull" in report
@@ -66,7 +67,7 @@ def test_services_listen_on_loopback_and_auth_wants_a_certificate(tmp_path):
     with running(tmp_path / "data") as stack:
         processes = {name: psutil.Process(stack.pid(name)) for name in SERVICES}
         listening = [c.laddr for p in processes.values() for c in p.net_connections() if c.status == psutil.CONN_LISTEN]
-        assert [address.ip.removeprefix("::ffff:") for address in listening] == ["127.0.0.1"] * 4
+        assert [address.ip.removeprefix("::ffff:") for address in listening] == ["127.0.0.1"] * 5
         url = f"https://{processes['edge'].environ()['VEILFACE_AUTH_HTTP_ADDRESS']}/healthz"
         edge = stack.data.identity("edge")
 
@@ -95,5 +96,11 @@ def test_a_start_that_cannot_work_says_why(tmp_path):
     assert "not a model folder" in failed_start(tmp_path / "data", VEILFACE_MODEL_DIR=tmp_path / "nothing")
     assert "VEILFACE_KEY_LEASE_SECONDS" in failed_start(tmp_path / "data", VEILFACE_KEY_LEASE_SECONDS="soon")
     assert "VEILFACE_DATABASE_URL" in failed_start(tmp_path / "data", VEILFACE_DATABASE_URL="mysql://x")
+    assert "VEILFACE_SOFTHSM_MODULE" in failed_start(tmp_path / "data", VEILFACE_SOFTHSM_MODULE=tmp_path / "nothing")
+    no_gpu = {"VEILFACE_CRYPTO_BACKEND": "cuda", "CUDA_VISIBLE_DEVICES": "-1"}
+    assert "CUDA back end was asked for" in failed_start(tmp_path / "data", **no_gpu)
+    (tmp_path / "damaged/auth").mkdir(parents=True)
+    (tmp_path / "damaged/auth/veilface.db").write_bytes(b"junk" * 5000)
+    assert "database file is damaged" in failed_start(tmp_path / "damaged")
     (tmp_path / "file").touch()
     assert "as the data folder" in failed_start(tmp_path / "file")

@@ -5,17 +5,26 @@ import sys
 from typing import Annotated
 
 import typer
+from pydantic_core import PydanticSerializationError
 
 from veilface import __version__
-from veilface.cli import bench, engines, faces, importing, keys, models, people, services
+from veilface.cli import bench, engines, faces, images, importing, keys, models, people, services
 from veilface.cli.output import warn
 from veilface.client import ApiError
 from veilface.errors import Explained
+from veilface.logs import WithoutMessages
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 for group in (services, faces, importing):
     app.add_typer(group.app)
-for name, named in {"people": people, "engines": engines, "keys": keys, "models": models, "bench": bench}.items():
+for name, named in {
+    "people": people,
+    "engines": engines,
+    "keys": keys,
+    "image": images,
+    "models": models,
+    "bench": bench,
+}.items():
     app.add_typer(named.app, name=name)
 
 
@@ -33,10 +42,19 @@ def _top(version: Annotated[bool, typer.Option("--version", callback=_version, i
 def main() -> None:
     try:
         app(prog_name="veilface")
-    except (Explained, OSError) as error:
-        code = error.code if isinstance(error, ApiError) else "error"
-        detail = f"{error.filename}: {error.strerror}." if isinstance(error, OSError) and error.filename else str(error)
+    except Exception as error:  # Python's own status for a crash is 1, which here means "no match".
+        code, detail = error.code if isinstance(error, ApiError) else "error", _explain(error)
         if "--json" in sys.argv:
             print(json.dumps({"code": code, "detail": detail}))
         warn(f"{code}: {detail}")
         sys.exit(2)
+
+
+def _explain(error: Exception) -> str:
+    if isinstance(error, OSError) and error.filename:
+        return f"{error.filename}: {error.strerror}."
+    if isinstance(error, Explained | OSError):
+        return str(error)
+    if isinstance(error, UnicodeError | PydanticSerializationError):
+        return "An argument is not valid UTF-8. Check the terminal's encoding."
+    return f"Veilface hit a fault of its own.\n{WithoutMessages().formatException((type(error), error, None))}"

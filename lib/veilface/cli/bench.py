@@ -46,3 +46,30 @@ def search(
     for run in report.runs:
         stages = ", ".join(f"{name} {ms:.1f}" for name, ms in run.stage_milliseconds.items())
         say(f"\n{run.probe}, {run.templates:,} ({run.gallery}). Median ms: {stages}")
+
+
+@app.command()
+def crypto(
+    repeats: Annotated[int, typer.Option(min=1, help="Timings for each median.")] = 30, as_json: Json = False
+) -> None:
+    """Time image encryption on each back end, beside the portable one and the paper's figures."""
+    from veilface.bench.crypto import measure
+
+    report = measure(repeats, warn)
+    if as_json:
+        print(report.model_dump_json(indent=2))
+        return
+    say(f"{report.hardware}\nGPU: {report.gpu}")
+    say("Milliseconds for a 190 by 190 colour face. Encrypt and decrypt are raw; seal and open add the check.\n")
+    rows = [
+        [
+            f"{run.set}, k={run.k}",
+            f"{run.backend}, " + (f"{run.threads} thr." if run.threads else f"{run.faces} at once"),
+            *(ms and f"{ms:.3f}" for ms in (run.encrypt_ms, run.decrypt_ms, run.seal_ms, run.open_ms)),
+            f"{run.times_portable:.2f}",
+        ]
+        for run in report.runs
+    ]
+    rows += [[f"paper{p.n}, published", p.hardware, f"{p.encrypt_ms:g}", f"{p.decrypt_ms:g}"] for p in report.paper]
+    rows += [["hybrid", "1 thr.", None, None, f"{report.hybrid_seal_ms:.3f}", f"{report.hybrid_open_ms:.3f}"]]
+    table(["set", "back end", "encrypt", "decrypt", "seal", "open", "times portable"], rows)

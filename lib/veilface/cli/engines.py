@@ -3,16 +3,10 @@ from typing import Annotated
 import typer
 
 from veilface import api
-from veilface.cli.options import Json, connect
+from veilface.cli.options import Json, connect, list_by_default
 from veilface.cli.output import show, show_list, warn
 
 app = typer.Typer(help="Create and inspect engines.")
-
-
-@app.callback(invoke_without_command=True)
-def _default(context: typer.Context, as_json: Json = False) -> None:
-    if context.invoked_subcommand is None:
-        list_engines(as_json)
 
 
 @app.command()
@@ -51,3 +45,6 @@ def _show(engine: api.Engine, as_json: bool) -> None:
     show(engine, as_json, f"Engine {engine.id}: {facts}, {engine.pending_jobs} pending jobs")
     for warning in engine.warnings:
         warn(f"warning: {warning}")
+
+
+list_by_default(app, list_engines)

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from veilface import api
-from veilface.cli.options import Engine, Json, connect
+from veilface.cli.options import Engine, Json, KeepPhoto, connect
 from veilface.cli.output import show, warn
 from veilface.client import Embedding, Face
 from veilface.errors import Explained
@@ -25,6 +25,7 @@ def enroll(
     external_id: Annotated[str | None, typer.Option(help="Your own id for the person; unique.")] = None,
     attributes: Annotated[str | None, typer.Option(help="A JSON object.")] = None,
     person: Annotated[str | None, typer.Option(help="Add the photo to this registered person instead.")] = None,
+    keep_photo: KeepPhoto = True,
     as_json: Json = False,
 ) -> None:
     """Register a person from a photo."""
@@ -36,10 +37,17 @@ def enroll(
         raise Explained('--attributes must be a JSON object, such as {"floor": 3}.') from None
     with connect() as client:
         if person is not None:
-            added = client.add_photo(person, _read(photo))
+            added = client.add_photo(person, _read(photo), keep_photo=keep_photo)
             show(added, as_json, f"Added photo {added.id}")
             return
-        new = client.enroll(_read(photo), engines=engine or (), name=name, external_id=external_id, attributes=parsed)
+        new = client.enroll(
+            _read(photo),
+            engines=engine or (),
+            name=name,
+            external_id=external_id,
+            attributes=parsed,
+            keep_photo=keep_photo,
+        )
     show(new, as_json, f"Enrolled {_label(new)}")
     if not engine:
         warn("With no --engine, no template was kept, and this person cannot be matched.")
@@ -93,7 +101,7 @@ def _read(path: Path) -> Face:
     try:
         document = json.loads(content)
         return Embedding([float(value) for value in document["embedding"]], document["model"])
-    except (ValueError, KeyError, TypeError):
+    except (ValueError, KeyError, TypeError, OverflowError):
         raise Explained(f"{path} must be a JSON object with `embedding`, a list of numbers, and `model`.") from None
 
 

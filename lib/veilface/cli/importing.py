@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from veilface.cli.options import Engine, Json, connect
+from veilface.cli.options import Engine, Json, KeepPhoto, connect
 from veilface.cli.output import progress, say, warn
 from veilface.importing.archive import Archive, import_archive
 from veilface.importing.folder import import_folder
@@ -20,6 +20,7 @@ _RETRIES = 8  # A second apart: long enough for a service to be restarted.
 def import_people(
     path: Annotated[Path, typer.Argument(help="A folder of Name/photo.jpg, or an .npz of embeddings.")],
     engine: Engine,
+    keep_photo: KeepPhoto = True,
     as_json: Json = False,
 ) -> None:
     """Enrol many people. Run it again to go on; it skips who is registered. Exits with 1 if any failed."""
@@ -29,7 +30,7 @@ def import_people(
     failures = []
     with connect(_RETRIES) as client, progress() as bar:
         if path.is_dir():
-            total, outcomes = import_folder(client, engine, path)
+            total, outcomes = import_folder(client, engine, path, keep_photos=keep_photo)
         else:
             archive = Archive.read(path)
             total, outcomes = len(archive.embeddings), import_archive(client, target, archive)

@@ -3,16 +3,10 @@ from typing import Annotated, get_args
 import typer
 
 from veilface import api
-from veilface.cli.options import Json, connect
+from veilface.cli.options import Json, connect, list_by_default
 from veilface.cli.output import show, show_list, warn
 
 app = typer.Typer(help="Make, list and revoke API keys.")
-
-
-@app.callback(invoke_without_command=True)
-def _default(context: typer.Context, as_json: Json = False) -> None:
-    if context.invoked_subcommand is None:
-        list_keys(as_json)
 
 
 @app.command()
@@ -43,3 +37,6 @@ def revoke(key_id: str, as_json: Json = False) -> None:
     with connect() as client:
         key = client.revoke_key(key_id)
     show(key, as_json, f"Revoked key {key.id}")
+
+
+list_by_default(app, list_keys)

@@ -1,5 +1,6 @@
 """Options that several commands share."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated
 
@@ -12,6 +13,7 @@ from veilface.settings import Settings
 
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Engine = Annotated[str, typer.Option("--engine", "-e", help="The engine's id.")]
+KeepPhoto = Annotated[bool, typer.Option(help="Store photos, sealed.")]
 ModelDir = Annotated[Path | None, typer.Option(envvar="VEILFACE_MODEL_DIR", help="A ready model folder.")]
 Photos = Annotated[Path | None, typer.Option(exists=True, file_okay=False, help="A folder of Name/photo.jpg.")]
 
@@ -27,3 +29,14 @@ def connect(retries: int = 0) -> Client:
     if settings.api_key is None:
         raise Explained("Set VEILFACE_API_KEY. The first key is in admin.key, in the server's data folder.")
     return Client(settings.url, settings.api_key.get_secret_value(), retries=retries)
+
+
+def list_by_default(app: typer.Typer, list_all: Callable[[bool], None]) -> None:
+    """The bare command lists, and its --json holds for a subcommand too."""
+
+    @app.callback(invoke_without_command=True)
+    def default(context: typer.Context, as_json: Json = False) -> None:
+        if context.invoked_subcommand is None:
+            list_all(as_json)
+        elif as_json:
+            context.default_map = {context.invoked_subcommand: {"as_json": True}}

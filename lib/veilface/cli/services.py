@@ -38,6 +38,7 @@ def up(
         started = True
         for warning in readiness.warnings:
             warn(f"warning: {warning}")
+        say(f"Lattice back end: {readiness.crypto_backend}")
         say(f"Veilface is ready at {deployment.url} (the API is described at /docs). Ctrl-C stops it.", "bold")
         say(f"  export VEILFACE_URL={deployment.url}")
         say(f"  export VEILFACE_API_KEY=$(cat {shlex.quote(str(deployment.data.admin_key))})")

@@ -20,9 +20,9 @@ class Child:
         self.name = name
         self.started = time.monotonic()
         self._log = RotatingFileHandler(deployment.data.log(name), maxBytes=_LOG_BYTES, backupCount=3, encoding="utf-8")
-        self._last_lines: deque[str] = deque(maxlen=12)
+        self._last_lines: deque[str] = deque(maxlen=200)
         self.process = subprocess.Popen(
-            [sys.executable, "-P", "-m", f"veilface_{name}"],
+            [sys.executable, "-P", "-m", f"veilface_{name.replace('-', '')}"],
             env=deployment.environments[name],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,

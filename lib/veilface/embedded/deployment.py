@@ -18,7 +18,7 @@ from veilface.tls import Identity
 
 HOST = "127.0.0.1"
 # In the order of starting. They stop in reverse.
-SERVICES = ("keyvault", "auth", "edge")
+SERVICES = ("keyvault", "gpu-crypto", "auth", "edge")
 
 # The services of a supervisor that was killed take a moment to follow it.
 _LOCK_PATIENCE_SECONDS = 3
@@ -59,6 +59,7 @@ class DataFolder:
 class Deployment:
     data: DataFolder
     url: str
+    instance: str
     environments: dict[str, dict[str, str]]
     # Each service inherits it, so the folder stays locked until the last of them has gone.
     lock: int
@@ -76,9 +77,13 @@ def prepared(path: Path, port: int, model_dir: Path | None = None) -> Iterator[D
             certificates.ensure({name: data.identity(name) for name in SERVICES}, datetime.now(UTC))
         except OSError as error:
             raise Explained(f"Cannot use {data.path} as the data folder: {error.strerror}.") from None
-        public, keyvault, auth_rpc, auth_http = (stack.enter_context(_reserved(n)) for n in (port, 0, 0, 0))
+        public, keyvault, gpu_crypto, auth_rpc, auth_http = (
+            stack.enter_context(_reserved(n)) for n in (port, 0, 0, 0, 0)
+        )
+        instance = os.urandom(8).hex()
         settings: dict[str, dict[str, object]] = {
             "keyvault": {"port": keyvault, "keys_dir": data.keys},
+            "gpu-crypto": {"port": gpu_crypto},
             "auth": {
                 "port": auth_rpc,
                 "http_port": auth_http,
@@ -87,6 +92,8 @@ def prepared(path: Path, port: int, model_dir: Path | None = None) -> Iterator[D
             },
             "edge": {
                 "port": public,
+                "instance": instance,
+                "gpu_crypto_address": f"{HOST}:{gpu_crypto}",
                 "auth_rpc_address": f"{HOST}:{auth_rpc}",
                 "auth_http_address": f"{HOST}:{auth_http}",
             },
@@ -96,7 +103,7 @@ def prepared(path: Path, port: int, model_dir: Path | None = None) -> Iterator[D
         environments = {
             name: _environment(settings[name] | shared | {"tls_dir": data.identity(name).folder}) for name in SERVICES
         }
-        yield Deployment(data, f"http://{HOST}:{public}", environments, lock)
+        yield Deployment(data, f"http://{HOST}:{public}", instance, environments, lock)
 
 
 def _environment(settings: dict[str, object]) -> dict[str, str]:

@@ -68,9 +68,9 @@ class _Supervisor:
                         child.stop()
                         raise Explained(f"{child.name} could not start: {child.last_words()}")
                 with suppress(httpx.HTTPError):
-                    return Readiness.model_validate_json(
-                        client.get(f"{self._deployment.url}/readyz").raise_for_status().content
-                    )
+                    reply = client.get(f"{self._deployment.url}/readyz")
+                    if reply.headers.get("Veilface-Instance") == self._deployment.instance:
+                        return Readiness.model_validate_json(reply.content)
                 time.sleep(_POLL_SECONDS)
         logs = self._deployment.data.log("auth").parent
         raise Explained(f"The services were not ready in {_START_SECONDS} s. Their logs are in {logs}.")

@@ -19,6 +19,8 @@ ITEM_CODES = frozenset(
     }
 )
 
+ELSEWHERE = "This external id is registered, but has not opted in to this engine."
+
 
 @dataclass(frozen=True)
 class Outcome:

@@ -1,6 +1,7 @@
 """An `.npz` of `embeddings`, `external_ids` and `model`, and optionally `names`."""
 
 import zipfile
+import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,7 +15,7 @@ from veilface import api
 from veilface.ckks.packing import Shape
 from veilface.client import ApiError, Client, Embedding
 from veilface.errors import Explained
-from veilface.importing import ITEM_CODES, Outcome
+from veilface.importing import ELSEWHERE, ITEM_CODES, Outcome
 
 _NUMBERS_PER_BATCH = 1 << 19  # About 10 MB of JSON.
 
@@ -33,7 +34,7 @@ class Archive:
                 found = {
                     name: arrays[name] for name in ("embeddings", "external_ids", "model", "names") if name in arrays
                 }
-        except (zipfile.BadZipFile, EOFError):
+        except (zipfile.BadZipFile, zlib.error, EOFError):
             raise Explained(f"{path} is neither a folder nor a whole .npz file.") from None
         except ValueError:
             raise Explained(f"{path} holds Python objects. Save plain arrays: np.array(ids, dtype=str).") from None
@@ -62,26 +63,36 @@ def import_archive(client: Client, engine: api.Engine, archive: Archive) -> Iter
             f"The file holds {archive.model} embeddings of {archive.embeddings.shape[1]} numbers, "
             f"but engine {engine.id} takes {engine.model} embeddings of {engine.dimension}."
         )
-    firsts: dict[str, int] = {}
-    repeats = []
+    rows_of: dict[str, list[int]] = {}
     for row, external_id in enumerate(archive.external_ids):
         if fault := _fault(archive, row):
             yield fault
-        elif firsts.setdefault(external_id, row) != row:
-            repeats.append(row)
-    rows = list(firsts.values())
+        else:
+            rows_of.setdefault(external_id, []).append(row)
+    everyone = list(rows_of.values())
     size = min(api.MAX_IMPORT, _NUMBERS_PER_BATCH // Shape(engine.dimension).width)
-    created: dict[str, str] = {}
-    for start in range(0, len(rows), size):
-        batch = rows[start : start + size]
-        people = [_details(archive, row) | {"embedding": archive.embeddings[row].tolist()} for row in batch]
-        for row, result in zip(batch, client.import_people(engine.id, archive.model, people).items, strict=True):
-            if result.id:
-                created[archive.external_ids[row]] = result.id
-            yield Outcome(f"row {row}", "enrolled") if result.id else _known(row)
-    for row in repeats:
-        person_id = created.get(archive.external_ids[row])
-        yield _add(client, person_id, archive, row) if person_id else _known(row)
+    for start in range(0, len(everyone), size):
+        batch = everyone[start : start + size]
+        people = [_details(archive, rows[0]) | {"embedding": archive.embeddings[rows[0]].tolist()} for rows in batch]
+        for rows, result in zip(batch, client.import_people(engine.id, archive.model, people).items, strict=True):
+            yield from _finish_person(client, archive, rows, result)
+
+
+def _finish_person(client: Client, archive: Archive, rows: list[int], result: api.Imported) -> Iterator[Outcome]:
+    if result.status == "elsewhere":
+        yield from (Outcome(f"row {row}", "failed", "conflict", ELSEWHERE) for row in rows)
+        return
+    person_id, done = result.id, 1
+    if person_id is None and len(rows) > 1:  # An earlier run may have stopped among this person's rows.
+        known = next(client.people(external_id=archive.external_ids[rows[0]]), None)
+        person_id, done = (known.id, max(1, len(known.photos))) if known else (None, 1)
+    for index, row in enumerate(rows):
+        if index == 0 and result.id:
+            yield Outcome(f"row {row}", "enrolled")
+        elif person_id and done <= index < api.MAX_PHOTOS:
+            yield _add(client, person_id, archive, row)
+        else:
+            yield Outcome(f"row {row}", "skipped", detail="It is already registered, or the person is at their limit.")
 
 
 def _details(archive: Archive, row: int) -> dict[str, Any]:
@@ -98,10 +109,6 @@ def _fault(archive: Archive, row: int) -> Outcome | None:
         fault = error.errors()[0]
         return Outcome(f"row {row}", "failed", "invalid_request", f"{fault['loc'][0]}: {fault['msg']}.")
     return None
-
-
-def _known(row: int) -> Outcome:
-    return Outcome(f"row {row}", "skipped", detail="The external id is already registered.")
 
 
 def _add(client: Client, person_id: str, archive: Archive, row: int) -> Outcome:

@@ -8,7 +8,7 @@ from veilface_auth.erasures.routes import router as erasure_routes
 from veilface_auth.keys.routes import router as key_routes
 from veilface_auth.parts import Parts
 from veilface_auth.people.routes import router as people_routes
-from veilface_auth.storage.tables import jobs
+from veilface_auth.storage.tables import engines, jobs
 
 
 def build(parts: Parts) -> FastAPI:
@@ -21,7 +21,8 @@ def build(parts: Parts) -> FastAPI:
     def readyz() -> Readiness:
         with parts.database.read() as connection:
             stuck = connection.scalars(select(jobs.c.engine_id).where(jobs.c.failures >= 8)).all()
-        warnings = parts.keyvault.warnings()
+            key_ids = connection.scalars(select(engines.c.key_id)).all()
+        warnings = parts.keyvault.warnings(key_ids)
         if stuck:
             warnings.append("Compaction or purging keeps failing in some engine. Auth's log says why.")
         return Readiness(warnings=warnings)

@@ -16,9 +16,9 @@ class Keyvault:
     def __init__(self, channel: grpc.Channel) -> None:
         self._stub = KeyvaultServiceStub(channel)
 
-    def warnings(self) -> list[str]:
+    def warnings(self, key_ids: Sequence[str]) -> list[str]:
         with calling("keyvault"):
-            return list(self._stub.Status(pb.StatusRequest(), timeout=_STATUS_SECONDS).warnings)
+            return list(self._stub.Status(pb.StatusRequest(key_ids=key_ids), timeout=_STATUS_SECONDS).warnings)
 
     def create_key(self, engine_id: str, dimension: int) -> str:
         request = pb.CreateKeyRequest(engine_id=engine_id, dimension=dimension)

@@ -14,12 +14,13 @@ from veilface_auth.engines.service import find_engines
 from veilface_auth.keys.principal import Principal, authenticate
 from veilface_auth.parts import Parts
 from veilface_auth.people import enrolment
+from veilface_auth.people.photos import Sample, read_sealed
 from veilface_auth.people.service import engines_to_change, find_person
 from veilface_auth.storage.replies import Attempt, R
 from veilface_rpc.v1 import auth_pb2 as pb
 from veilface_rpc.v1.auth_pb2_grpc import AuthServiceServicer
 
-CALLERS = dict.fromkeys(("Authorise", "Register", "AddPhoto", "Import", "Decide"), ("edge",))
+CALLERS = dict.fromkeys(("Authorise", "Register", "AddPhoto", "Import", "Decide", "ReadPhoto"), ("edge",))
 
 
 class Auth(AuthServiceServicer):
@@ -46,22 +47,24 @@ class Auth(AuthServiceServicer):
         )
 
     def Register(self, request: pb.RegisterRequest, context: grpc.ServicerContext) -> pb.RegisterResponse:
-        encrypted = {template.engine_id: template.ciphertexts for template in request.templates}
-        principal = self._principal(request.caller, "enroll", encrypted)
+        principal, sample = self._admit(request.caller, request.sample)
         details = api.PersonDetails.model_validate_json(request.details_json)
-        self._parts.worker.wait_for_room(encrypted)
-        work = partial(enrolment.register, principal=principal, details=details, encrypted=encrypted)
-        person = _attempt(api.Person, request.caller, "register").commit(self._database, work, lambda new: new.id)
+        work = partial(enrolment.register, principal=principal, details=details, sample=sample)
+        person = _attempt(api.Person, request.caller, "register").commit(self._database, work, sample.person_id)
         return pb.RegisterResponse(reply_json=person.model_dump_json())
 
     def AddPhoto(self, request: pb.AddPhotoRequest, context: grpc.ServicerContext) -> pb.AddPhotoResponse:
-        encrypted = {template.engine_id: template.ciphertexts for template in request.templates}
-        principal = self._principal(request.caller, "enroll", encrypted)
-        self._parts.worker.wait_for_room(encrypted)
-        work = partial(enrolment.add_photo, principal=principal, person_id=request.person_id, encrypted=encrypted)
-        attempt = _attempt(api.Photo, request.caller, f"photo {request.person_id}")
-        photo = attempt.commit(self._database, work, lambda _: request.person_id)
-        return pb.AddPhotoResponse(reply_json=photo.model_dump_json())
+        principal, sample = self._admit(request.caller, request.sample)
+        work = partial(enrolment.add_photo, principal=principal, sample=sample)
+        attempt = _attempt(api.Photo, request.caller, f"photo {sample.person_id}")
+        return pb.AddPhotoResponse(reply_json=attempt.commit(self._database, work, sample.person_id).model_dump_json())
+
+    def ReadPhoto(self, request: pb.ReadPhotoRequest, context: grpc.ServicerContext) -> pb.ReadPhotoResponse:
+        with self._database.read() as connection:
+            principal = _authorise(connection, request.caller, "photos", ())
+            return pb.ReadPhotoResponse(
+                sealed_photo=read_sealed(connection, principal, request.person_id, request.photo_id)
+            )
 
     def Import(self, requests: Iterator[pb.ImportRequest], context: grpc.ServicerContext) -> pb.ImportResponse:
         start = next(requests, pb.ImportRequest()).start
@@ -86,6 +89,11 @@ class Auth(AuthServiceServicer):
         )
         stages = [pb.DecideResponse.Stage(name=name, seconds=seconds) for name, seconds in stopwatch.seconds.items()]
         return pb.DecideResponse(reply_json=decision.model_dump_json(), stages=stages)
+
+    def _admit(self, caller: pb.Caller, sample: pb.Sample) -> tuple[Principal, Sample]:
+        principal = self._principal(caller, "enroll", sample.templates)
+        self._parts.worker.wait_for_room(sample.templates)
+        return principal, Sample(sample.person_id, sample.photo_id, dict(sample.templates), sample.sealed_photo)
 
     def _principal(self, caller: pb.Caller, scope: api.Scope, engine_ids: Iterable[str]) -> Principal:
         with self._database.read() as connection:

@@ -4,6 +4,7 @@ import threading
 from veilface import service
 from veilface.models.catalogue import installed
 from veilface.rpc.channel import connect
+from veilface.sealing.client import Sealer
 from veilface.settings import Address
 from veilface.tls import Identity
 from veilface.web import server
@@ -25,8 +26,10 @@ def serve(settings: EdgeSettings, stopping: threading.Event) -> None:
     with (
         connect("auth", settings.auth_rpc_address, identity) as auth,
         connect("keyvault", settings.keyvault_address, identity) as keyvault,
+        connect("gpu-crypto", settings.gpu_crypto_address, identity) as gpu_crypto,
     ):
-        app = build(Pipeline(auth, keyvault, Vectoriser(models)), AuthHttp(settings.auth_http_address, identity))
+        pipeline = Pipeline(auth, keyvault, Sealer(gpu_crypto), Vectoriser(models))
+        app = build(pipeline, AuthHttp(settings.auth_http_address, identity), settings.instance)
         server.serve(app, Address(settings.host, settings.port), stopping)
 
 

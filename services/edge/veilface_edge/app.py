@@ -1,19 +1,26 @@
+import re
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
 from fastapi import FastAPI, Request, Response
+from fastapi.concurrency import run_in_threadpool
 from fastapi.openapi.docs import get_swagger_ui_html
 from fastapi.responses import JSONResponse, RedirectResponse
 
 from veilface.api import Readiness
+from veilface.errors import Problem
 from veilface.web.app import create_app
-from veilface_edge import openapi, routes
+from veilface.web.problems import respond
+from veilface_edge import openapi
 from veilface_edge.forwarding import AuthHttp, relay
 from veilface_edge.pipeline import Pipeline
+from veilface_edge.routes import faces, images
 from veilface_edge.vectors import NO_MODEL
 
+_POST_ONLY = re.compile(r"/v1/(engines/[^/]+/(identify|verify|import)|people/[^/]+/photos|images/(seal|open))")
 
-def build(pipeline: Pipeline, auth: AuthHttp) -> FastAPI:
+
+def build(pipeline: Pipeline, auth: AuthHttp, instance: str) -> FastAPI:
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
         yield
@@ -21,7 +28,8 @@ def build(pipeline: Pipeline, auth: AuthHttp) -> FastAPI:
 
     app = create_app(lifespan=lifespan, openapi_url=None, summary="Face authentication, matched under encryption")
     app.state.pipeline = pipeline
-    app.include_router(routes.router)
+    app.include_router(faces.router)
+    app.include_router(images.router)
 
     @app.get("/readyz", response_model=Readiness, tags=["health"], summary="Whether every service can answer")
     async def readyz() -> Response:
@@ -30,7 +38,10 @@ def build(pipeline: Pipeline, auth: AuthHttp) -> FastAPI:
             return relay(reply)
         models = sorted(pipeline.vectoriser.models)
         warnings = Readiness.model_validate_json(reply.content).warnings + ([] if models else [NO_MODEL])
-        return JSONResponse(Readiness(models=models, warnings=warnings).model_dump())
+        readiness = Readiness(
+            models=models, crypto_backend=await run_in_threadpool(pipeline.sealer.backend), warnings=warnings
+        )
+        return JSONResponse(readiness.model_dump(), headers={"Veilface-Instance": instance} if instance else None)
 
     @app.get("/openapi.json", include_in_schema=False)
     async def description() -> Response:
@@ -46,6 +57,8 @@ def build(pipeline: Pipeline, auth: AuthHttp) -> FastAPI:
 
     @app.api_route("/v1/{rest:path}", methods=["GET", "POST", "PUT", "PATCH", "DELETE"], include_in_schema=False)
     async def forward(request: Request) -> Response:
+        if _POST_ONLY.fullmatch(request.url.path):
+            return respond(Problem("method_not_allowed", "This route takes only POST."), {"Allow": "POST"})
         return await auth.forward(request)
 
     return app

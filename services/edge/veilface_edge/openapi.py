@@ -8,27 +8,37 @@ from veilface.web.problems import MEDIA_TYPE
 
 Document = dict[str, Any]
 
+BINARY = "application/octet-stream"
+_FILE = {"type": "string", "format": "binary"}
+
 
 def json_body(model: type[BaseModel]) -> Document:
     return _body({"application/json": _schema(model)})
 
 
-def face_body(fields: type[BaseModel]) -> Document:
+def binary_body() -> Document:
+    return _body({BINARY: _FILE})
+
+
+def binary_reply(media_type: str) -> dict[int | str, Document]:
+    return {200: {"content": {media_type: {"schema": _FILE}}}}
+
+
+def face_body(fields: type[BaseModel], *, embeddings: bool = True) -> Document:
     schema = _schema(fields)
 
     def with_face(**face: Document) -> Document:
         properties = face | schema["properties"]
         return schema | {"properties": properties, "required": [*face, *schema.get("required", [])]}
 
-    binary = {"type": "string", "format": "binary"}
     photo = with_face(image={"type": "string", "contentEncoding": "base64"}) | {"title": "With a photo"}
     numbers = {"type": "array", "items": {"type": "number"}}
     embedding = with_face(embedding=numbers, model={"type": "string"}) | {"title": "With an embedding"}
     return _body(
         {
-            "multipart/form-data": with_face(image=binary),
-            "application/json": {"oneOf": [photo, embedding]},
-            "application/octet-stream": binary,
+            "multipart/form-data": with_face(image=_FILE),
+            "application/json": {"oneOf": [photo, embedding]} if embeddings else photo,
+            BINARY: _FILE,
         }
     )
 
@@ -41,7 +51,7 @@ def merge(edge: Document, auth: Document) -> Document:
     for operation in (operation for path in paths.values() for operation in path.values()):
         for status, response in operation["responses"].items():
             if status.endswith("XX"):
-                response["content"] = {MEDIA_TYPE: next(iter(response["content"].values()))}
+                response["content"] = {MEDIA_TYPE: {"schema": {"$ref": "#/components/schemas/ProblemDocument"}}}
     schemas = auth["components"]["schemas"] | edge["components"]["schemas"]
     return edge | {"paths": paths, "components": edge["components"] | {"schemas": schemas}}
 

@@ -12,13 +12,16 @@ import grpc
 from veilface import api
 from veilface.ckks.packing import best_shape, smallest_shape
 from veilface.errors import Problem
+from veilface.ids import new_id
 from veilface.rpc.channel import calling
+from veilface.sealing.client import Sealer
 from veilface.timing import Stopwatch
+from veilface_edge import photos
 from veilface_edge.encryptor import Encryptor
 from veilface_edge.intake.batch import parse_batch
 from veilface_edge.intake.embeddings import Embedding
 from veilface_edge.intake.submission import Submission
-from veilface_edge.vectors import Engine, Vectoriser
+from veilface_edge.vectors import Engine, Reading, Vectoriser
 from veilface_rpc.v1 import auth_pb2 as pb
 from veilface_rpc.v1.auth_pb2_grpc import AuthServiceStub
 from veilface_rpc.v1.keyvault_pb2 import GetPublicKeyRequest
@@ -29,8 +32,9 @@ _SLOW_SECONDS = 60
 
 
 class Pipeline:
-    def __init__(self, auth: grpc.Channel, keyvault: grpc.Channel, vectoriser: Vectoriser) -> None:
+    def __init__(self, auth: grpc.Channel, keyvault: grpc.Channel, sealer: Sealer, vectoriser: Vectoriser) -> None:
         self.auth = AuthServiceStub(auth)
+        self.sealer = sealer
         self.vectoriser = vectoriser
         self._keyvault = KeyvaultServiceStub(keyvault)
         self.encryptor = lru_cache(maxsize=1024)(self._fetch_encryptor)
@@ -58,31 +62,41 @@ class Call:
 
     def register(self, submission: Submission, registration: api.Registration) -> api.NewPerson:
         self.authorise("enroll", registration.engines)
-        templates, face = self._encrypt(submission)
-        request = pb.RegisterRequest(
-            caller=self._caller, details_json=registration.model_dump_json(exclude={"engines"}), templates=templates
-        )
+        sample, face = self._sample(submission, new_id(), registration)
+        details = registration.model_dump_json(include=set(api.PersonDetails.model_fields))
+        request = pb.RegisterRequest(caller=self._caller, details_json=details, sample=sample)
         with self.stopwatch.stage("store"), calling("auth", on_behalf=True):
             reply = self._auth.Register(request, timeout=_SLOW_SECONDS)
         return api.NewPerson.model_validate_json(reply.reply_json).model_copy(update={"face": face})
 
-    def add_photo(self, submission: Submission, person_id: str) -> api.NewPhoto:
-        templates, face = self._encrypt(submission)
-        request = pb.AddPhotoRequest(caller=self._caller, person_id=person_id, templates=templates)
+    def add_photo(self, submission: Submission, person_id: str, options: api.PhotoOptions) -> api.NewPhoto:
+        sample, face = self._sample(submission, person_id, options)
         with self.stopwatch.stage("store"), calling("auth", on_behalf=True):
-            reply = self._auth.AddPhoto(request, timeout=_SLOW_SECONDS)
+            reply = self._auth.AddPhoto(pb.AddPhotoRequest(caller=self._caller, sample=sample), timeout=_SLOW_SECONDS)
         return api.NewPhoto.model_validate_json(reply.reply_json).model_copy(update={"face": face})
 
+    def read_photo(self, person_id: str, photo_id: str) -> bytes:
+        request = pb.ReadPhotoRequest(caller=self._caller, person_id=person_id, photo_id=photo_id)
+        with calling("auth", on_behalf=True):
+            reply = self._auth.ReadPhoto(request, timeout=_SLOW_SECONDS)
+        return photos.open_photo(self._pipeline.sealer, reply.sealed_photo, person_id, photo_id)
+
+    def seal_file(self, content: bytes, scheme: str) -> bytes:
+        self._pipeline.vectoriser.check_image(content)
+        return photos.seal_file(self._pipeline.sealer, content, scheme)
+
+    def open_file(self, envelope: bytes) -> bytes:
+        return photos.open_file(self._pipeline.sealer, envelope)
+
     def decide(self, submission: Submission, person_id: str | None) -> api.Decision:
-        (probe,), face = self._encrypt(submission)
-        request = pb.DecideRequest(
-            caller=self._caller, engine_id=probe.engine_id, probe=probe.ciphertexts, person_id=person_id
-        )
+        templates, reading = self._encrypt(submission)
+        ((engine_id, probe),) = templates.items()
+        request = pb.DecideRequest(caller=self._caller, engine_id=engine_id, probe=probe, person_id=person_id)
         with self.stopwatch.stage("search"), calling("auth", on_behalf=True):
             reply = self._auth.Decide(request, timeout=_SLOW_SECONDS)
         for stage in reply.stages:
             self.stopwatch.add(f"search_{stage.name}", stage.seconds)
-        return api.Decision.model_validate_json(reply.reply_json).model_copy(update={"face": face})
+        return api.Decision.model_validate_json(reply.reply_json).model_copy(update={"face": reading.face})
 
     def import_batch(self, body: bytes) -> api.ImportResult:
         self._note_embedding()
@@ -107,18 +121,28 @@ class Call:
             reply = self._auth.Import(iter(requests), timeout=_SLOW_SECONDS)
         return api.ImportResult.model_validate_json(reply.reply_json)
 
-    def _encrypt(self, submission: Submission) -> tuple[list[pb.Template], api.Face | None]:
+    def _sample(
+        self, submission: Submission, person_id: str, options: api.PhotoOptions
+    ) -> tuple[pb.Sample, api.Face | None]:
+        templates, reading = self._encrypt(submission)
+        sample = pb.Sample(person_id=person_id, photo_id=new_id(), templates=templates)
+        if options.keep_photo and reading.picture is not None:
+            with self.stopwatch.stage("seal"):
+                sample.sealed_photo = photos.seal_photo(
+                    self._pipeline.sealer, reading.picture, person_id, sample.photo_id
+                )
+        return sample, reading.face
+
+    def _encrypt(self, submission: Submission) -> tuple[dict[str, bytes], Reading]:
         if isinstance(submission.face, Embedding):
             self._note_embedding()
         if self._caller.idempotency_key:
             self._note_content(submission.content())
         engines = self._grant.engines
-        vectors, face = self._pipeline.vectoriser.vectors(submission.face, engines, self.stopwatch)
+        reading = self._pipeline.vectoriser.read(submission.face, engines, self.stopwatch)
         with self.stopwatch.stage("encrypt"):
-            return [
-                pb.Template(engine_id=engine.id, ciphertexts=self._encryptor(engine).vector(vector).to_bytes())
-                for engine, vector in zip(engines, vectors, strict=True)
-            ], face
+            pairs = zip(engines, reading.vectors, strict=True)
+            return {engine.id: self._encryptor(engine).vector(vector).to_bytes() for engine, vector in pairs}, reading
 
     def _encryptor(self, engine: Engine) -> Encryptor:
         return self._pipeline.encryptor(engine.key_id)

@@ -3,13 +3,14 @@
 import os
 import threading
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 
 from veilface.api import Face
 from veilface.ckks.packing import Vectors
 from veilface.errors import Problem
 from veilface.models.catalogue import DEFAULT_MODEL, HOW_TO_GET_ONE, PUBLISHED
 from veilface.timing import Stopwatch
-from veilface_edge.faces.decoding import decode
+from veilface_edge.faces.decoding import Picture, decode
 from veilface_edge.faces.model import FaceModel, describe
 from veilface_edge.intake.embeddings import Embedding, unit
 from veilface_rpc.v1.auth_pb2 import AuthoriseResponse
@@ -19,17 +20,22 @@ Engine = AuthoriseResponse.Engine
 NO_MODEL = f"No face model is installed, so only embeddings can be used. {HOW_TO_GET_ONE}"
 
 
+@dataclass(frozen=True, repr=False)
+class Reading:
+    vectors: list[Vectors]
+    face: Face | None = None
+    picture: Picture | None = None
+
+
 class Vectoriser:
     def __init__(self, models: Mapping[str, FaceModel]) -> None:
         self.models = models
         # A decoded photo can take hundreds of megabytes, and more at once than there are cores gains nothing.
         self._turn = threading.Semaphore(os.cpu_count() or 1)
 
-    def vectors(
-        self, face: bytes | Embedding, engines: Sequence[Engine], stopwatch: Stopwatch
-    ) -> tuple[list[Vectors], Face | None]:
+    def read(self, face: bytes | Embedding, engines: Sequence[Engine], stopwatch: Stopwatch) -> Reading:
         if isinstance(face, Embedding):
-            return [face.for_engine(engine) for engine in engines], None
+            return Reading([face.for_engine(engine) for engine in engines])
         with self._turn:
             with stopwatch.stage("decode"):
                 picture = decode(face)
@@ -39,7 +45,11 @@ class Vectoriser:
                 box = (models[0] if models else self._any_model()).locate(picture)
             with stopwatch.stage("embed"):
                 vectors = {model: unit(model.embed(model.crop(picture.image, box))) for model in set(models)}
-        return [vectors[model] for model in models], describe(picture, box)
+        return Reading([vectors[model] for model in models], describe(picture, box), picture)
+
+    def check_image(self, content: bytes) -> None:
+        with self._turn:
+            decode(content)
 
     def _model_of(self, engine: Engine) -> FaceModel:
         model = self.models.get(engine.model)

@@ -7,8 +7,9 @@ import numpy as np
 from veilface.ckks.ciphertexts import Ciphertexts, Kind
 from veilface.ckks.packing import Shape, Vectors, pack, unpack
 from veilface.errors import Problem
-from veilface_keyvault.keystore import EngineKey
-from veilface_keyvault.leases import Leases
+from veilface.leases import Leases
+from veilface_keyvault.decryptor import Decryptor
+from veilface_keyvault.engine_keys import EngineKey
 from veilface_rpc.v1.keyvault_pb2 import RepackRequest, RepackResponse
 
 _MAX_OPEN_BYTES = 1 << 30
@@ -17,7 +18,7 @@ _MAX_OPEN_BYTES = 1 << 30
 class Repacker:
     """One stream. Memory holds one source block, and the targets that are open."""
 
-    def __init__(self, leases: Leases, source: EngineKey, target: EngineKey) -> None:
+    def __init__(self, leases: Leases[Decryptor], source: EngineKey, target: EngineKey) -> None:
         if (source.engine_id, source.dimension) != (target.engine_id, target.dimension):
             raise Problem("forbidden", "Templates cannot move to another engine's key.")
         self._leases = leases

@@ -1,6 +1,6 @@
 from pathlib import Path
 
-from pydantic import Field
+from pydantic import Field, FilePath
 
 from veilface.settings import ServiceSettings
 
@@ -13,4 +13,5 @@ class KeyvaultSettings(ServiceSettings):
     pkcs11_token: str = "veilface"  # noqa: S105 (a label)
     pkcs11_pin_file: Path | None = None
     # Where SoftHSM2 is, if it is somewhere unusual.
-    softhsm_module: Path | None = None
+    softhsm_module: FilePath | None = None
+    use_softhsm: bool = True

@@ -17,6 +17,7 @@ def show(data: DataFolder) -> None:
             "JOIN block_contents ON block_id = id",
             [_FIRST_WORD + 1],
         ).fetchall()
+        photos = database.execute("SELECT length(envelope), substr(envelope, -24) FROM sealed_photos").fetchall()
         hashes = database.execute("SELECT hash FROM api_keys").fetchall()
     say(f"  people:    {len(people)}, with names in the clear" if people else "  people:    none")
     for person_id, name in people[:3]:
@@ -24,4 +25,7 @@ def show(data: DataFolder) -> None:
     say(f"  blocks:    {len(blocks)}, of CKKS ciphertext" if blocks else "  blocks:    none")
     for live, size, start in blocks[:3]:
         say(f"             {live} live, {size:,} bytes: {start.hex(' ', -8)} ...")
+    say(f"  photos:    {len(photos)}, sealed with NewHope" if photos else "  photos:    none")
+    for size, end in photos[:3]:
+        say(f"             {size:,} bytes: ... {end.hex(' ', -8)}")
     say(f"  API keys:  {len(hashes)}, as SHA-256: {hashes[0][0].hex()[:32]}...")

@@ -18,7 +18,7 @@ def run(photos: Path | None, model_dir: Path | None) -> None:
     players = cast.from_folder(photos) if photos else cast.from_portraits()
     if not _have_model(model_dir):
         players = cast.synthetic()
-    _heading("Starting edge, auth and keyvault")
+    _heading("Starting edge, auth, keyvault and gpu-crypto")
     with scratch_services(model_dir, warn) as services:
         client = services.client
         for warning in services.readiness.warnings if services.readiness.models else ():
@@ -38,11 +38,13 @@ def run(photos: Path | None, model_dir: Path | None) -> None:
             say("  The last one's time, in ms: " + ", ".join(f"{name} {ms:.0f}" for name, ms in timed[-1].items()))
 
         _heading("A stranger")
-        _identify(client, f"{players.stranger.name}, never enrolled", players.stranger.first)
+        admitted = _identify(client, f"{players.stranger.name}, never enrolled", players.stranger.first)
+        if admitted and admitted.person:
+            say("  Either that is a false match, or the photos show one person: give each person a folder.")
 
         _heading("What the database holds")
         stored.show(services.data)
-        say("  No photo, no embedding and no key. The decryption key is in keyvault's folder, wrapped.")
+        say("  No readable photo, no embedding and no key. The decryption keys are in keyvault's folder, wrapped.")
 
         member, person_id = enrolled[0]
         _heading(f"Erasing {member.name}")

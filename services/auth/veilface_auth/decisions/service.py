@@ -5,12 +5,12 @@ from sqlalchemy import Connection, and_, select
 from veilface import api
 from veilface.ckks.ciphertexts import Ciphertexts, Kind
 from veilface.errors import Problem
+from veilface.ids import is_id, new_id
 from veilface.timing import Stopwatch
 from veilface_auth.engines.service import find_engine, threshold_of
 from veilface_auth.gallery.search import Candidate, Searcher
 from veilface_auth.keys.principal import Principal
 from veilface_auth.storage.database import Database
-from veilface_auth.storage.ids import is_id, new_id
 from veilface_auth.storage.tables import consents, people, photos, templates
 
 _TRIES = 3

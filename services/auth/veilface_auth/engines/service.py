@@ -5,13 +5,13 @@ from sqlalchemy import Connection, func, select
 
 from veilface import api
 from veilface.errors import Problem
+from veilface.ids import now
 from veilface.models.manifest import Calibration
 from veilface_auth.engines.models import KnownModel
 from veilface_auth.engines.thresholds import DEFAULT_FALSE_MATCH_RATE, Threshold, derive
 from veilface_auth.keys.principal import Principal
 from veilface_auth.keyvault import Keyvault
 from veilface_auth.storage.database import Database, insert_new
-from veilface_auth.storage.ids import now
 from veilface_auth.storage.paging import AnyRow, Window
 from veilface_auth.storage.replies import Attempt
 from veilface_auth.storage.tables import blocks, engines, jobs

@@ -7,13 +7,12 @@ import itertools
 import math
 from dataclasses import dataclass
 
+from veilface.api import MIN_THRESHOLD
 from veilface.models.manifest import Calibration
 
 DEFAULT_FALSE_MATCH_RATE = 0.01
 # However small the gallery, a pair is never judged more loosely than this.
 MAX_PAIR_RATE = 1e-4
-# Encryption's own noise reaches a distance of about 0.07 between equal vectors.
-_FLOOR = 0.1
 # Two people whose distances differ by less are too close to call.
 MARGIN = 0.05
 
@@ -35,4 +34,4 @@ def derive(calibration: Calibration, false_match_rate: float, templates: int) ->
     loose, strict = next((pair for pair in segments if rate >= pair[1].pair_rate), segments[-1])
     along = math.log(rate / loose.pair_rate) / math.log(strict.pair_rate / loose.pair_rate)
     distance = loose.distance + along * (strict.distance - loose.distance)
-    return Threshold(round(max(distance, _FLOOR), 3), calibrated=along <= 1 + 1e-9)
+    return Threshold(round(max(distance, MIN_THRESHOLD), 3), calibrated=along <= 1 + 1e-9)

@@ -12,7 +12,7 @@ from sqlalchemy import Connection, select
 from veilface.ckks.ciphertexts import Ciphertexts, Corrupt, Kind
 from veilface.ckks.packing import to_bitmap
 from veilface.errors import Problem
-from veilface_auth.storage.ids import new_id
+from veilface.ids import new_id
 from veilface_auth.storage.tables import block_contents, blocks
 
 log = logging.getLogger(__name__)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from sqlalchemy import Connection, bindparam, exists, select
 
+from veilface.ids import now
 from veilface_auth.engines.service import find_engine, find_engines
 from veilface_auth.gallery import jobs
 from veilface_auth.gallery.blocks import Content, delete_blocks, insert_block, list_blocks, read_content
@@ -13,7 +14,6 @@ from veilface_auth.gallery.repack import repack
 from veilface_auth.gallery.templates import record_change
 from veilface_auth.keyvault import Keyvault
 from veilface_auth.storage.database import Database
-from veilface_auth.storage.ids import now
 from veilface_auth.storage.tables import erasures, templates
 
 

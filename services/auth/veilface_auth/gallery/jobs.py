@@ -5,9 +5,9 @@ from datetime import timedelta
 
 from sqlalchemy import ColumnElement, Connection, and_, func, or_, select
 
+from veilface.ids import new_id, now
 from veilface_auth.keyvault import DEADLINE_SECONDS
 from veilface_auth.storage.database import insert_new
-from veilface_auth.storage.ids import new_id, now
 from veilface_auth.storage.tables import blocks, jobs
 
 # Each lone enrolment costs every search as much as a full block. A job waits a moment for others to

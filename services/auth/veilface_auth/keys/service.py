@@ -7,10 +7,10 @@ from sqlalchemy import Connection, select
 from veilface import api
 from veilface.errors import Explained, Problem
 from veilface.files import write_private
+from veilface.ids import is_id, new_id, now
 from veilface_auth.engines.service import find_engines
 from veilface_auth.keys.principal import hash_key
 from veilface_auth.storage.database import insert_new
-from veilface_auth.storage.ids import is_id, new_id, now
 from veilface_auth.storage.paging import AnyRow, Window
 from veilface_auth.storage.tables import api_keys
 

@@ -8,10 +8,10 @@ from sqlalchemy import Connection, Select, exists, or_, select
 
 from veilface import api
 from veilface.errors import Problem
+from veilface.ids import is_id
 from veilface_auth.keys.principal import Principal
-from veilface_auth.storage.ids import is_id
 from veilface_auth.storage.paging import AnyRow, Window
-from veilface_auth.storage.tables import consents, people, photos
+from veilface_auth.storage.tables import consents, people, photos, sealed_photos
 
 
 def find_person(connection: Connection, principal: Principal, person_id: str, *, lock: bool = False) -> AnyRow:
@@ -53,8 +53,9 @@ def describe(connection: Connection, principal: Principal, rows: Sequence[AnyRow
         if principal.reaches(consent.engine_id):
             engines[consent.person_id].append(consent.engine_id)
     records: dict[str, list[api.Photo]] = defaultdict(list)
-    for photo in connection.execute(select(photos).where(photos.c.person_id.in_(ids)).order_by(photos.c.id)):
-        records[photo.person_id].append(api.Photo(id=photo.id, created_at=photo.created_at))
+    stored = exists().where(sealed_photos.c.photo_id == photos.c.id).label("stored")
+    for photo in connection.execute(select(photos, stored).where(photos.c.person_id.in_(ids)).order_by(photos.c.id)):
+        records[photo.person_id].append(api.Photo.model_validate(photo, from_attributes=True))
     return [
         api.Person.model_validate(row._asdict() | {"engines": sorted(engines[row.id]), "photos": records[row.id]})
         for row in rows

@@ -91,6 +91,10 @@ class Database:
             cause = getattr(error, "orig", error)
             log.error("the database failed: %s", getattr(cause, "sqlite_errorname", type(cause).__name__))
             raise Problem("unavailable", "The database is unreachable, busy or full. Try again shortly.") from None
+        except exc.DatabaseError as error:
+            if getattr(error.orig, "sqlite_errorname", "").startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")):
+                raise Problem("unavailable", "The database file is damaged. Restore it from a backup.") from None
+            raise
 
 
 def insert_new(connection: Connection, table: Table, **values: object) -> bool:

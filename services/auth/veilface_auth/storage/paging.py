@@ -1,22 +1,22 @@
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Annotated, Any
 
-from fastapi import Depends, Query
+from fastapi import Query
+from pydantic import Field
 from sqlalchemy import Column, Connection, Row, Select, Uuid
 
+from veilface.api import Request
 from veilface.errors import Problem
-from veilface_auth.storage.ids import is_id
+from veilface.ids import is_id
 
 AnyRow = Row[*tuple[Any, ...]]
 
 
-@dataclass
-class Window:
-    """A page of a list, after the id in `cursor`."""
+class Window(Request):
+    """A page of a list, after the id in `cursor`. A mistyped filter is refused: it would otherwise list everyone."""
 
-    limit: Annotated[int, Query(ge=1, le=1000)] = 100
-    cursor: Annotated[str | None, Query(pattern=r"^[\w.-]{0,64}$")] = None
+    limit: int = Field(100, ge=1, le=1000)
+    cursor: str | None = Field(None, pattern=r"^[\w.-]{0,64}$")
 
     def fetch(
         self, connection: Connection, query: Select[*tuple[Any, ...]], key: Column[Any]
@@ -29,4 +29,4 @@ class Window:
         return rows[: self.limit], rows[self.limit - 1].id if len(rows) > self.limit else None
 
 
-Paged = Annotated[Window, Depends()]
+Paged = Annotated[Window, Query()]

@@ -15,8 +15,8 @@ from pydantic import BaseModel
 from sqlalchemy import Connection, select
 
 from veilface.errors import Problem
+from veilface.ids import now
 from veilface_auth.storage.database import Database, insert_new
-from veilface_auth.storage.ids import now
 from veilface_auth.storage.tables import replies
 
 R = TypeVar("R", bound=BaseModel)
@@ -42,8 +42,8 @@ class Attempt(Generic[R]):
         with database.read() as connection:
             return self._find(connection)
 
-    def commit(self, database: Database, work: Callable[[Connection], R], about: Callable[[R], str] | None = None) -> R:
-        """`about` gives the person whom the reply describes, so that their erasure removes it."""
+    def commit(self, database: Database, work: Callable[[Connection], R], about: str | None = None) -> R:
+        """`about` is the person whom the reply describes, so that their erasure removes it."""
         with database.write() as connection:
             if not self.idempotency_key:
                 return work(connection)
@@ -55,7 +55,7 @@ class Attempt(Generic[R]):
             nonce = os.urandom(12)
             sealed = _VERSION + nonce + self._cipher().encrypt(nonce, reply.model_dump_json().encode(), _VERSION)
             stored = replies.update().where(replies.c.id == row["id"])
-            connection.execute(stored.values(sealed=sealed, person_id=about(reply) if about else None))
+            connection.execute(stored.values(sealed=sealed, person_id=about))
             return reply
 
     def _find(self, connection: Connection) -> R | None:

@@ -100,7 +100,7 @@ consents = Table(
     sqlite_with_rowid=False,
 )
 
-# That a photo or an embedding was enrolled. The photo itself is not kept.
+# That a photo or an embedding was enrolled.
 photos = Table(
     "photos",
     metadata,
@@ -108,6 +108,14 @@ photos = Table(
     Column("person_id", Id, ForeignKey("people.id"), nullable=False, index=True),
     Column("created_at", Moment, nullable=False),
     sqlite_with_rowid=False,
+)
+
+sealed_photos = Table(
+    "sealed_photos",
+    metadata,
+    Column("photo_id", Id, ForeignKey("photos.id", ondelete="CASCADE"), primary_key=True),
+    Column("key_id", String, nullable=False),
+    Column("envelope", LargeBinary, nullable=False),
 )
 
 # What changes about a block. It needs a purge while fewer places are live than filled.
@@ -138,10 +146,12 @@ erasures = Table(
     "erasures",
     metadata,
     Column("id", Id, primary_key=True),
-    # Set when a whole person was erased, so that a repeated request finds its receipt.
-    Column("person_id", Id, unique=True),
+    Column("person_id", Id, nullable=False, index=True),
+    # "person", "photo ID" or "engine ID", so that a repeated request finds its receipt.
+    Column("target", String, nullable=False),
     Column("requested_by", Id, nullable=False),
     Column("requested_at", Moment, nullable=False),
+    # Of the templates that this erasure itself retired.
     Column("purged_at", Moment),
 )
 

@@ -20,8 +20,8 @@ Fields = dict[str, JsonValue]
 
 MAX_BODY_BYTES = MAX_BYTES * 3 // 2  # Room for base64.
 
-# A raw image has nowhere else to put these. They are ids, so a proxy that logs URLs learns no name.
-_QUERY_FIELDS = ("engines", "person_id")
+# A raw image has nowhere else to put these. A proxy that logs URLs learns no name from them.
+_QUERY_FIELDS = ("engines", "person_id", "keep_photo", "scheme")
 _JSON_IN_FORMS = ("attributes", "embedding")
 _URL_SAFE = str.maketrans("-_", "+/")
 
@@ -49,7 +49,9 @@ def validate(schema: type[M], fields: JsonValue) -> M:
 def parse_submission(body: bytes, content_type: str, query: Iterable[tuple[str, str]]) -> Submission:
     parts = [(name, value.encode()) for name, value in query]
     if any(name not in _QUERY_FIELDS for name, _ in parts):
-        raise Problem("invalid_request", "Only `engines` and `person_id` may go in the URL. Put the rest in the body.")
+        raise Problem(
+            "invalid_request", f"Only {', '.join(_QUERY_FIELDS)} may go in the URL. Put the rest in the body."
+        )
     fields: Fields = {}
     if content_type.lower().startswith("multipart/form-data"):
         parts += parse_multipart(body, content_type)

@@ -14,7 +14,7 @@ def open_wrapping_key(settings: KeyvaultSettings, *, has_keys: bool) -> Wrapping
             raise Explained("Set VEILFACE_PKCS11_PIN_FILE to a file that holds the token's user PIN.")
         pin = settings.pkcs11_pin_file.read_text().strip()
         return HsmKey(settings.pkcs11_module, settings.pkcs11_token, pin, may_create=not has_keys)
-    module = softhsm.find_module(settings.softhsm_module)
+    module = (settings.softhsm_module or softhsm.find_module()) if settings.use_softhsm else None
     if key_file.exists() and (has_keys or module is None):
         return FileKey(key_file)
     if module is not None:

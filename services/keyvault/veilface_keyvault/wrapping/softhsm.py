@@ -23,8 +23,8 @@ _SERIAL_READ_WRITE = 4 | 2  # CKF_SERIAL_SESSION | CKF_RW_SESSION
 _SECURITY_OFFICER = 0  # CKU_SO
 
 
-def find_module(configured: Path | None = None) -> Path | None:
-    return next((path for path in ([configured] if configured else map(Path, _PLACES)) if path.exists()), None)
+def find_module() -> Path | None:
+    return next((path for path in map(Path, _PLACES) if path.exists()), None)
 
 
 def open_token(module: Path, folder: Path, *, may_create: bool) -> HsmKey:

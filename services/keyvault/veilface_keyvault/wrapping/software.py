@@ -40,6 +40,6 @@ class FileKey(SoftwareKey):
     @property
     def warnings(self) -> list[str]:
         return [
-            "The wrapping key is a file, not in an HSM, because SoftHSM2 was not installed when this "
-            "data folder was made. Whoever copies keyvault's folder can decrypt every template."
+            "The wrapping key is a file, not in an HSM, because SoftHSM2 was missing or turned off when this "
+            "data folder was made. Whoever copies keyvault's folder can decrypt every template and photo."
         ]

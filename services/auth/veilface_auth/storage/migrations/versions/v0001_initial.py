@@ -40,13 +40,14 @@ def upgrade() -> None:
     op.create_table(
         "erasures",
         sa.Column("id", sa.Uuid(), nullable=False),
-        sa.Column("person_id", sa.Uuid(), nullable=True),
+        sa.Column("person_id", sa.Uuid(), nullable=False),
+        sa.Column("target", sa.String(), nullable=False),
         sa.Column("requested_by", sa.Uuid(), nullable=False),
         sa.Column("requested_at", sa.DateTime(timezone=True), nullable=False),
         sa.Column("purged_at", sa.DateTime(timezone=True), nullable=True),
         sa.PrimaryKeyConstraint("id", name="pk_erasures"),
-        sa.UniqueConstraint("person_id", name="uq_erasures_person_id"),
     )
+    op.create_index("ix_erasures_person_id", "erasures", ["person_id"])
     op.create_table(
         "people",
         sa.Column("id", sa.Uuid(), nullable=False),
@@ -123,6 +124,14 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("block_id", name="pk_block_contents"),
     )
     op.create_table(
+        "sealed_photos",
+        sa.Column("photo_id", sa.Uuid(), nullable=False),
+        sa.Column("key_id", sa.String(), nullable=False),
+        sa.Column("envelope", sa.LargeBinary(), nullable=False),
+        sa.ForeignKeyConstraint(["photo_id"], ["photos.id"], name="fk_sealed_photos_photo_id", ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("photo_id", name="pk_sealed_photos"),
+    )
+    op.create_table(
         "templates",
         sa.Column("engine_id", sa.String(), nullable=False),
         sa.Column("serial", sa.BigInteger(), autoincrement=False, nullable=False),
@@ -149,3 +158,4 @@ def upgrade() -> None:
     if op.get_bind().dialect.name == "postgresql":
         # Ciphertexts do not compress, so do not let PostgreSQL try.
         op.execute("ALTER TABLE block_contents ALTER COLUMN ciphertexts SET STORAGE EXTERNAL")
+        op.execute("ALTER TABLE sealed_photos ALTER COLUMN envelope SET STORAGE EXTERNAL")

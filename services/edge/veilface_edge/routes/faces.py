@@ -1,19 +1,18 @@
-"""The routes that carry a face. Each is authorised before its body is read."""
+"""The routes that carry a face."""
 
 from collections.abc import Callable
-from typing import Annotated
 
-from fastapi import APIRouter, Depends, Request, Response
+from fastapi import APIRouter, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from pydantic import BaseModel, Field
 
 from veilface import api
-from veilface.web.app import BearerKey, IdempotencyKey
 from veilface_edge.intake.batch import MAX_BATCH_BYTES, Batch
 from veilface_edge.intake.body import read_body
 from veilface_edge.intake.submission import MAX_BODY_BYTES, Submission, parse_submission, validate
 from veilface_edge.openapi import face_body, json_body
 from veilface_edge.pipeline import Call
+from veilface_edge.routes.calls import Reading, Writing
 
 router = APIRouter(prefix="/v1")
 
@@ -24,19 +23,6 @@ class NoFields(api.Request):
 
 class Claim(api.Request):
     person_id: str = Field(min_length=1, max_length=64)
-
-
-async def _writing(request: Request, key: BearerKey, idempotency_key: IdempotencyKey = None) -> Call:
-    return Call(request.app.state.pipeline, key, idempotency_key)
-
-
-async def _deciding(request: Request, key: BearerKey) -> Call:
-    """A decision is never replayed: the person may have been erased since."""
-    return Call(request.app.state.pipeline, key, None)
-
-
-Writing = Annotated[Call, Depends(_writing)]
-Deciding = Annotated[Call, Depends(_deciding)]
 
 
 @router.post(
@@ -53,18 +39,20 @@ async def register(request: Request, call: Writing) -> Response:
     status_code=201,
     response_model=api.NewPhoto,
     tags=["people"],
-    openapi_extra=face_body(NoFields),
+    openapi_extra=face_body(api.PhotoOptions),
 )
 async def add_photo(person_id: str, request: Request, call: Writing) -> Response:
     """Add a template of the same person to each engine that they have opted in to."""
     await run_in_threadpool(call.authorise, "enroll", person_id=person_id)
-    return await _answer(request, call, 201, lambda s: call.add_photo(_bare(s), person_id))
+    return await _answer(
+        request, call, 201, lambda s: call.add_photo(s, person_id, validate(api.PhotoOptions, s.fields))
+    )
 
 
 @router.post(
     "/engines/{engine_id}/identify", response_model=api.Decision, tags=["decisions"], openapi_extra=face_body(NoFields)
 )
-async def identify(engine_id: str, request: Request, call: Deciding) -> Response:
+async def identify(engine_id: str, request: Request, call: Reading) -> Response:
     """Who is this? Searches the engine's whole gallery with the most prominent face."""
     await run_in_threadpool(call.authorise, "identify", [engine_id])
     return await _answer(request, call, 200, lambda s: call.decide(_bare(s), None))
@@ -73,7 +61,7 @@ async def identify(engine_id: str, request: Request, call: Deciding) -> Response
 @router.post(
     "/engines/{engine_id}/verify", response_model=api.Decision, tags=["decisions"], openapi_extra=face_body(Claim)
 )
-async def verify(engine_id: str, request: Request, call: Deciding) -> Response:
+async def verify(engine_id: str, request: Request, call: Reading) -> Response:
     """Is this the person with `person_id`?"""
     await run_in_threadpool(call.authorise, "identify", [engine_id])
     return await _answer(request, call, 200, lambda s: call.decide(s, validate(Claim, s.fields).person_id))

@@ -1,0 +1,97 @@
+import io
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+from PIL import Image, ImageOps
+
+from veilface.cli.options import Json, connect
+from veilface.cli.output import say, table
+from veilface.errors import Explained
+from veilface.files import write_private
+from veilface.sealing.schemes import Scheme, SchemeName
+
+app = typer.Typer(no_args_is_help=True, help="Seal, open and analyse images.")
+
+Source = Annotated[Path, typer.Argument(metavar="IN")]
+Target = Annotated[Path, typer.Argument(metavar="OUT")]
+Force = Annotated[bool, typer.Option("--force", help="Replace OUT if it exists.")]
+
+
+@app.command()
+def seal(
+    source: Source,
+    target: Target,
+    scheme: Annotated[SchemeName | None, typer.Option(help="The server's own, by default.")] = None,
+    force: Force = False,
+) -> None:
+    """Encrypt an image under the server's key. Needs the `photos` scope."""
+    _check_target(target, force)
+    with connect() as client:
+        envelope = client.seal_image(source.read_bytes(), scheme)
+    write_private(target, envelope)
+    say(f"Sealed {source} into {target}, {len(envelope):,} bytes.")
+
+
+@app.command("open")
+def open_image(source: Source, target: Target, force: Force = False) -> None:
+    """Restore a sealed image: byte for byte, unless OUT's suffix names another format."""
+    _check_target(target, force)
+    with connect() as client:
+        content = client.open_image(source.read_bytes())
+    write_private(target, _in_format_of(target, content))
+    say(f"Opened {source} into {target}.")
+
+
+@app.command()
+def analyze(
+    source: Source,
+    target: Annotated[Path | None, typer.Argument(metavar="[OUT]", help="IN-analysis.png, here, by default.")] = None,
+    scheme: Literal["lattice", "rlwe512", "newhope1024", "newhope2048"] = "lattice",
+    force: Force = False,
+    as_json: Json = False,
+) -> None:
+    """Draw an image beside its cipher image, and measure both. Uses a throw-away key, and no server."""
+    from veilface.sealing.analysis import figure, statistics
+
+    target = target or Path(f"{source.stem}-analysis.png")
+    _check_target(target, force)
+    analysis = statistics.analyse(statistics.read_pixels(source), Scheme[scheme.upper()])
+    write_private(target, _in_format_of(target, figure.draw(analysis)))
+    if as_json:
+        print(analysis.report.model_dump_json(indent=2))
+        return
+    columns = ["plain", "cipher", "paper", "ideal"]
+    values = analysis.report.model_dump()
+    rows = [[label, *(_number(values[c][name]) for c in columns)] for name, label in statistics.LABELS.items()]
+    table(["", *columns], rows)
+    say("\nThe cipher image is the low byte of one coefficient for each byte of the image.")
+    say(f"The whole envelope, of 14-bit coefficients, has {analysis.report.envelope_entropy:.4f} bits a byte.")
+    say("The paper's figures are for 512 by 512. Such statistics catch gross mistakes; they do not show security.")
+    say(f"The figure is in {target}.")
+
+
+def _number(value: float | None) -> str:
+    return "" if value is None else f"{value:.4f}"
+
+
+def _check_target(target: Path, force: bool) -> None:
+    if not target.parent.is_dir():
+        raise Explained(f"There is no folder {target.parent}.")
+    if target.exists() and not target.is_file():
+        raise Explained(f"{target} is not an ordinary file. Give a file's name.")
+    if target.exists() and not force:
+        raise Explained(f"{target} exists. Choose another name, or give --force.")
+
+
+def _in_format_of(target: Path, content: bytes) -> bytes:
+    wanted = Image.registered_extensions().get(target.suffix.lower())
+    with Image.open(io.BytesIO(content)) as image:
+        if wanted not in Image.SAVE or wanted == {"MPO": "JPEG"}.get(str(image.format), image.format):
+            return content
+        upright, output = ImageOps.exif_transpose(image), io.BytesIO()
+    try:
+        upright.save(output, wanted, quality=95)
+    except (OSError, ValueError):
+        raise Explained(f"This {image.format} image cannot be saved as {wanted}. Use its own suffix.") from None
+    return output.getvalue()

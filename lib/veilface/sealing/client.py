@@ -1,0 +1,68 @@
+"""Calling the gpu-crypto service."""
+
+from collections.abc import Iterable, Iterator
+
+import grpc
+
+from veilface.rpc.channel import calling
+from veilface.sealing import wire
+from veilface.sealing.envelope import MAX_ENVELOPE_BYTES, MAX_HYBRID_BYTES, Image
+from veilface_rpc.v1 import gpucrypto_pb2 as pb
+from veilface_rpc.v1.gpucrypto_pb2_grpc import GpuCryptoServiceStub
+
+SERVICE = "gpu-crypto"
+
+_DEADLINE_SECONDS = 30
+# Up to this, even a lattice envelope is a few megabytes, and a single call saves a stream's thread.
+_SINGLE_BYTES = 128 << 10
+
+
+class Sealer:
+    """An envelope that cannot be opened is a Problem with the code `invalid_image`."""
+
+    def __init__(self, channel: grpc.Channel) -> None:
+        self._stub = GpuCryptoServiceStub(channel)
+
+    def backend(self) -> str:
+        with calling(SERVICE):
+            return self._stub.Describe(pb.DescribeRequest(), timeout=2).backend
+
+    def seal(self, image: Image, context: bytes, scheme: str = "") -> bytes:
+        if len(image.data) > _SINGLE_BYTES:
+            (envelope,) = self.seal_many([(image, context)], scheme)
+            return envelope
+        request = pb.SealRequest(image=wire.to_message(image.layout, image.data), context=context, scheme=scheme)
+        with calling(SERVICE, on_behalf=True):
+            return self._stub.Seal(request, timeout=_DEADLINE_SECONDS).envelope
+
+    def open(self, envelope: bytes, context: bytes) -> Image:
+        if len(envelope) > wire.PIECE_BYTES:
+            (image,) = self.open_many([(envelope, context)])
+            return image
+        with calling(SERVICE, on_behalf=True):
+            reply = self._stub.Open(pb.OpenRequest(envelope=envelope, context=context), timeout=_DEADLINE_SECONDS)
+        return wire.from_message(reply.image, reply.image.data)
+
+    def seal_many(self, items: Iterable[tuple[Image, bytes]], scheme: str = "") -> Iterator[bytes]:
+        requests = (
+            pb.SealStreamRequest(
+                item=pb.SealRequest(image=wire.to_message(image.layout, piece), context=context, scheme=scheme),
+                more=more,
+            )
+            for image, context in items
+            for piece, more in wire.split(image.data)
+        )
+        with calling(SERVICE, on_behalf=True):
+            replies = self._stub.SealStream(requests, timeout=_DEADLINE_SECONDS)
+            yield from (envelope for _, envelope in wire.join(replies, lambda r: r.envelope, MAX_ENVELOPE_BYTES))
+
+    def open_many(self, items: Iterable[tuple[bytes, bytes]]) -> Iterator[Image]:
+        requests = (
+            pb.OpenStreamRequest(item=pb.OpenRequest(envelope=piece, context=context), more=more)
+            for envelope, context in items
+            for piece, more in wire.split(envelope)
+        )
+        with calling(SERVICE, on_behalf=True):
+            replies = self._stub.OpenStream(requests, timeout=_DEADLINE_SECONDS)
+            for first, data in wire.join(replies, lambda r: r.image.data, MAX_HYBRID_BYTES):
+                yield wire.from_message(first.image, data)

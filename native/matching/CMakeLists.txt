@@ -1,0 +1,10 @@
+add_library(matching STATIC kernel.cpp)
+target_compile_options(matching PRIVATE ${WARNINGS})
+target_include_directories(matching PUBLIC .)
+
+if(SKBUILD)
+  nanobind_add_module(_matching NB_SUPPRESS_WARNINGS module.cpp)
+  target_compile_options(_matching PRIVATE ${WARNINGS})
+  target_link_libraries(_matching PRIVATE matching)
+  install(TARGETS _matching LIBRARY DESTINATION veilface)
+endif()

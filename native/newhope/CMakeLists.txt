@@ -1,0 +1,28 @@
+find_package(Threads REQUIRED)
+
+add_library(newhope STATIC cpu.cpp kem.cpp portable.cpp twiddles.cpp)
+target_compile_options(newhope PRIVATE ${WARNINGS})
+target_include_directories(newhope PUBLIC .)
+target_link_libraries(newhope PUBLIC Threads::Threads)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  target_sources(newhope PRIVATE avx2.cpp)
+  set_source_files_properties(avx2.cpp PROPERTIES COMPILE_OPTIONS -mavx2)
+  target_compile_definitions(newhope PUBLIC VEILFACE_AVX2)
+endif()
+
+if(SKBUILD)
+  # The CUDA sources travel inside the module, for NVRTC.
+  set(ENTRIES "")
+  foreach(NAME kernels.cu field.hpp lanes.hpp sampler.hpp)
+    file(READ ${NAME} TEXT)
+    string(APPEND ENTRIES "{\"${NAME}\", R\"source(${TEXT})source\"},\n")
+    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${NAME})
+  endforeach()
+  file(WRITE ${CMAKE_CURRENT_BINARY_DIR}/cuda_sources.hpp "constexpr const char* kCudaSources[][2] = {\n${ENTRIES}};\n")
+
+  nanobind_add_module(_newhope NB_SUPPRESS_WARNINGS module.cpp)
+  target_compile_options(_newhope PRIVATE ${WARNINGS})
+  target_include_directories(_newhope PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+  target_link_libraries(_newhope PRIVATE newhope)
+  install(TARGETS _newhope LIBRARY DESTINATION veilface)
+endif()

@@ -1,0 +1,66 @@
+// Run under Valgrind. Secrets are marked undefined, so it reports any branch or address that depends on one.
+// With an argument this branches on a decrypted bit, to show that the check can fail.
+#include <valgrind/memcheck.h>
+
+#include <cstdio>
+
+#include "fixtures.hpp"
+
+using namespace veilface::newhope;
+
+namespace {
+
+template <class Range>
+void mark_secret(Range& range) {
+  VALGRIND_MAKE_MEM_UNDEFINED(range.data(), range.size() * sizeof(range[0]));
+}
+
+template <class Range>
+void mark_public(Range& range) {
+  VALGRIND_MAKE_MEM_DEFINED(range.data(), range.size() * sizeof(range[0]));
+}
+
+// Key generation, encryption, decryption and the check. Only b and the ciphertext become public.
+bool lattice(const char* backend, Ring ring, bool leak) {
+  constexpr std::size_t kCount = 17;
+  auto seed = random_streams(1), streams = random_streams(kCount);
+  auto messages = random_values<Byte>(kCount * ring.message_bytes());
+  mark_secret(seed), mark_secret(streams), mark_secret(messages);
+  LatticeKeys keys(ring, seed[0]);
+  mark_public(keys.b);
+  const Cpu cpu(backend, 1);
+  std::vector<Byte> ciphertexts(kCount * ring.ciphertext_bytes()), back(messages.size());
+  cpu.encrypt(ring, keys.public_key(), messages.data(), streams, ciphertexts.data());
+  mark_public(ciphertexts);
+  ciphertexts.back() ^= 1;
+  cpu.decrypt(ring, keys.s.data(), kCount, ciphertexts.data(), back.data());
+  if (leak && back[0] & 1) std::puts("odd");
+  std::vector<u32> differences(kCount);
+  cpu.compare(ring, keys.public_key(), back.data(), streams, ciphertexts.data(), differences.data());
+  mark_public(differences);
+  return differences.front() == 0 && differences.back() != 0;
+}
+
+bool decapsulation(bool changed) {
+  KemExchange exchange;
+  exchange.ciphertext[0] ^= changed;
+  auto s = std::span(exchange.secret_key).first<kem::kPolynomialBytes>();
+  auto z = std::span(exchange.secret_key).last<kem::kSeedBytes>();
+  mark_secret(s), mark_secret(z);
+  auto shared = exchange.decapsulated();
+  mark_public(shared);
+  return (shared != exchange.shared) == changed;
+}
+
+}  // namespace
+
+int main(int arguments, char**) {
+  if (!RUNNING_ON_VALGRIND) return std::puts("This checks nothing outside Valgrind."), 2;
+  if (arguments > 1) return lattice("portable", kRings[0], true), 0;
+  bool right = decapsulation(false) && decapsulation(true);
+  for (const char* backend : backends()) {
+    for (const Ring ring : kRings) right = lattice(backend, ring, false) && right;
+    std::printf("constant time: ran the KEM, and the lattice scheme on %s\n", backend);
+  }
+  return right ? 0 : 2;
+}

@@ -1,0 +1,28 @@
+#include <gtest/gtest.h>
+
+#include "fixtures.hpp"
+#include "kernel.hpp"
+
+namespace veilface::matching {
+namespace {
+
+TEST(Matching, AgreesWithPlainModularArithmetic) {
+  constexpr std::size_t kDepth = 3;
+  const auto block = newhope::random_values<std::uint64_t>(kDepth * 2 * kDegree, kModulus);
+  const auto probe = newhope::random_values<std::uint64_t>((kDepth + 1) * 2 * kDegree, kModulus);
+  std::vector<std::uint64_t> sum(3 * kDegree);
+  multiply_accumulate(Stack(block), Stack(probe), std::span<std::uint64_t, 3 * kDegree>(sum));
+  for (std::size_t c = 0; c < kDegree; ++c) {
+    unsigned __int128 expected[3] = {};
+    for (std::size_t row = 0; row < 2 * kDepth; ++row) {
+      for (const std::size_t half : {0u, 1u}) {
+        expected[row % 2 + half] +=
+            static_cast<unsigned __int128>(block[row * kDegree + c]) * probe[(row / 2 * 2 + half) * kDegree + c];
+      }
+    }
+    for (std::size_t i = 0; i < 3; ++i) ASSERT_EQ(sum[i * kDegree + c], static_cast<std::uint64_t>(expected[i] % kModulus));
+  }
+}
+
+}  // namespace
+}  // namespace veilface::matching

@@ -1,0 +1,53 @@
+"""Sealing the photos that are kept, and files that a caller keeps for themselves."""
+
+import io
+
+from PIL import Image as Pillow
+from PIL import ImageOps
+
+from veilface.errors import Problem
+from veilface.sealing.client import Sealer
+from veilface.sealing.envelope import Image
+from veilface_edge.faces.decoding import Picture
+
+# So that a lattice envelope, 28 times this, still fits one message to auth.
+_MAX_KEPT_BYTES = 2 << 20
+# No stored photo has this context, so the route for files can never open one.
+_FILE_CONTEXT = b"file"
+
+
+def seal_photo(sealer: Sealer, picture: Picture, person_id: str, photo_id: str) -> bytes:
+    return sealer.seal(Image.from_file(_bare_jpeg(picture.image)), _context(person_id, photo_id))
+
+
+def open_photo(sealer: Sealer, envelope: bytes, person_id: str, photo_id: str) -> bytes:
+    try:
+        return sealer.open(envelope, _context(person_id, photo_id)).data
+    except Problem as problem:
+        if problem.code != "invalid_image":
+            raise
+        raise Problem("unavailable", f"The stored photo is not usable. {problem.detail}") from None
+
+
+def seal_file(sealer: Sealer, content: bytes, scheme: str) -> bytes:
+    return sealer.seal(Image.from_file(content), _FILE_CONTEXT, scheme)
+
+
+def open_file(sealer: Sealer, envelope: bytes) -> bytes:
+    return sealer.open(envelope, _FILE_CONTEXT).data
+
+
+def _context(person_id: str, photo_id: str) -> bytes:
+    """So that a sealed photo cannot be moved to another person."""
+    return f"photo {person_id} {photo_id}".encode()
+
+
+def _bare_jpeg(image: Pillow.Image) -> bytes:
+    # From the pixels alone: Pillow carries a comment over from the file that it read.
+    image = Pillow.frombytes("RGB", image.size, image.tobytes())
+    while True:
+        output = io.BytesIO()
+        image.save(output, "JPEG", quality=95, subsampling=0)
+        if output.tell() <= _MAX_KEPT_BYTES:
+            return output.getvalue()
+        image = ImageOps.scale(image, 0.8)

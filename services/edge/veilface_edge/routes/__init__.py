@@ -1,0 +1,1 @@
+"""The routes that edge answers itself. Each is authorised before its body is read."""

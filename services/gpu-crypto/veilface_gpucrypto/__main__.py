@@ -1,0 +1,32 @@
+import logging
+import threading
+from functools import partial
+
+from veilface import service
+from veilface.rpc.channel import connect
+from veilface.rpc.server import serving
+from veilface.sealing.backends.choice import choose
+from veilface.settings import Address
+from veilface.tls import Identity
+from veilface_gpucrypto.keyvault import Keyvault
+from veilface_gpucrypto.rpc import CALLERS, GpuCrypto
+from veilface_gpucrypto.settings import GpuCryptoSettings
+from veilface_rpc.v1.gpucrypto_pb2_grpc import add_GpuCryptoServiceServicer_to_server
+
+log = logging.getLogger(__name__)
+
+
+def serve(settings: GpuCryptoSettings, stopping: threading.Event) -> None:
+    backend = choose(settings.crypto_backend, settings.crypto_threads)
+    log.info("photos are sealed with %s; the lattice back end is %s", settings.photo_scheme, backend.description)
+    identity = Identity(settings.tls_dir)
+    with connect("keyvault", settings.keyvault_address, identity) as channel:
+        keyvault = Keyvault(channel)
+        add = partial(add_GpuCryptoServiceServicer_to_server, GpuCrypto(backend, keyvault, settings.photo_scheme))
+        with serving(Address(settings.host, settings.port), identity, add, CALLERS):
+            for _ in service.ticks_until(stopping):
+                keyvault.leases.expire()
+
+
+if __name__ == "__main__":
+    service.run("gpu-crypto", GpuCryptoSettings, serve)

@@ -1,0 +1,118 @@
+"""gpu-crypto's verbs. Neighbours in a stream that share a lattice key go to the back end together."""
+
+import itertools
+import logging
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import TypeVar
+
+import grpc
+
+from veilface.errors import Problem
+from veilface.sealing import hybrid, lattice, wire
+from veilface.sealing.backends import Backend
+from veilface.sealing.backends.cuda import CudaError
+from veilface.sealing.envelope import MAX_ENVELOPE_BYTES, MAX_HYBRID_BYTES, CannotOpen, Envelope, Image
+from veilface.sealing.schemes import Scheme
+from veilface_gpucrypto.keyvault import Keyvault
+from veilface_rpc.v1 import gpucrypto_pb2 as pb
+from veilface_rpc.v1.gpucrypto_pb2_grpc import GpuCryptoServiceServicer
+
+log = logging.getLogger(__name__)
+T = TypeVar("T")
+
+CALLERS = dict.fromkeys(("Describe", "Seal", "Open", "SealStream", "OpenStream"), ("edge",))
+
+# About twenty faces of 190 by 190, which is several waves of blocks on the largest GPU.
+_BATCH_IMAGE_BYTES = 2 << 20
+_BATCH_ENVELOPE_BYTES = 28 * _BATCH_IMAGE_BYTES
+_BATCH_ITEMS = 1024
+
+
+class GpuCrypto(GpuCryptoServiceServicer):
+    def __init__(self, backend: Backend, keyvault: Keyvault, default_scheme: str) -> None:
+        self._backend = backend
+        self._keyvault = keyvault
+        self._default_scheme = default_scheme
+
+    def Describe(self, request: pb.DescribeRequest, context: grpc.ServicerContext) -> pb.DescribeResponse:
+        return pb.DescribeResponse(backend=self._backend.description)
+
+    def Seal(self, request: pb.SealRequest, context: grpc.ServicerContext) -> pb.SealResponse:
+        (envelope,) = self._seal([(request, request.image.data)])
+        return pb.SealResponse(envelope=envelope)
+
+    def Open(self, request: pb.OpenRequest, context: grpc.ServicerContext) -> pb.OpenResponse:
+        (image,) = self._open([(request, request.envelope)])
+        return pb.OpenResponse(image=wire.to_message(image.layout, image.data))
+
+    def SealStream(
+        self, requests: Iterator[pb.SealStreamRequest], context: grpc.ServicerContext
+    ) -> Iterator[pb.SealStreamResponse]:
+        items = (
+            (first.item, data) for first, data in wire.join(requests, lambda r: r.item.image.data, MAX_HYBRID_BYTES)
+        )
+        for batch in _batches(items, _BATCH_IMAGE_BYTES):
+            for envelope in self._seal(batch):
+                yield from (pb.SealStreamResponse(envelope=piece, more=more) for piece, more in wire.split(envelope))
+
+    def OpenStream(
+        self, requests: Iterator[pb.OpenStreamRequest], context: grpc.ServicerContext
+    ) -> Iterator[pb.OpenStreamResponse]:
+        items = (
+            (first.item, data) for first, data in wire.join(requests, lambda r: r.item.envelope, MAX_ENVELOPE_BYTES)
+        )
+        for batch in _batches(items, _BATCH_ENVELOPE_BYTES):
+            for image in self._open(batch):
+                for piece, more in wire.split(image.data):
+                    yield pb.OpenStreamResponse(image=wire.to_message(image.layout, piece), more=more)
+
+    def _seal(self, batch: Sequence[tuple[pb.SealRequest, bytes]]) -> list[bytes]:
+        envelopes: list[bytes] = []
+        for name, run in itertools.groupby(batch, lambda item: item[0].scheme or self._default_scheme):
+            items = [(wire.from_message(request.image, data), request.context) for request, data in run]
+            if (scheme := Scheme.named(name)) is None:
+                raise Problem("invalid_request", "There is no such scheme.")
+            with _refusals():
+                if scheme is Scheme.HYBRID:
+                    envelopes += [hybrid.seal(*self._keyvault.public_key(scheme), *item) for item in items]
+                else:
+                    envelopes += lattice.seal(self._backend, *self._keyvault.lattice_key(scheme), items)
+        return envelopes
+
+    def _open(self, batch: Sequence[tuple[pb.OpenRequest, bytes]]) -> list[Image]:
+        images: list[Image] = []
+        with _refusals():
+            parsed = [(Envelope.parse(data), request.context) for request, data in batch]
+            for (scheme, key_id), run in itertools.groupby(parsed, lambda p: (p[0].header.scheme, p[0].header.key_id)):
+                if scheme is Scheme.HYBRID:
+                    for envelope, context in run:
+                        data_key = self._keyvault.data_key(key_id, hybrid.encapsulation_of(envelope))
+                        images.append(hybrid.open_with(data_key, envelope, context))
+                else:
+                    images += lattice.open_all(self._backend, self._keyvault.leases.borrow(key_id), list(run))
+        return images
+
+
+@contextmanager
+def _refusals() -> Iterator[None]:
+    try:
+        yield
+    except CannotOpen as error:
+        raise Problem("invalid_image", str(error)) from None
+    except CudaError as error:
+        log.error("the GPU failed: %s", error)
+        raise Problem("unavailable", "The GPU failed. gpu-crypto's log says how.") from None
+
+
+def _batches(items: Iterable[tuple[T, bytes]], budget: int) -> Iterator[list[tuple[T, bytes]]]:
+    batch: list[tuple[T, bytes]] = []
+    size = 0
+    for item in items:
+        batch.append(item)
+        size += len(item[1])
+        if size >= budget or len(batch) == _BATCH_ITEMS:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch
