@@ -13,7 +13,7 @@ demo: install
 	$(BIN)/veilface demo $(if $(PHOTOS),--photos "$$PHOTOS")
 
 test: .venv/installed-test test-models
-	$(BIN)/pytest $(PYTEST_ARGS)
+	$(BIN)/pytest --numprocesses 3 --dist loadfile $(PYTEST_ARGS)
 
 test-models: .venv/installed-test
 	$(BIN)/python -m tests.support.build_models $(TEST_MODELS)

@@ -1,6 +1,6 @@
 find_package(Threads REQUIRED)
 
-add_library(newhope STATIC cpu.cpp kem.cpp portable.cpp twiddles.cpp)
+add_library(newhope STATIC cpu.cpp crew.cpp kem.cpp portable.cpp twiddles.cpp)
 target_compile_options(newhope PRIVATE ${WARNINGS})
 target_include_directories(newhope PUBLIC .)
 target_link_libraries(newhope PUBLIC Threads::Threads)
@@ -13,7 +13,7 @@ endif()
 if(SKBUILD)
   # The CUDA sources travel inside the module, for NVRTC.
   set(ENTRIES "")
-  foreach(NAME kernels.cu field.hpp lanes.hpp sampler.hpp)
+  foreach(NAME kernels.cu field.hpp scalar.hpp sampler.hpp)
     file(READ ${NAME} TEXT)
     string(APPEND ENTRIES "{\"${NAME}\", R\"source(${TEXT})source\"},\n")
     set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${NAME})

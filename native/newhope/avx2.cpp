@@ -56,35 +56,16 @@ struct Avx2 {
   static V low_halves(W even, W odd) { return {_mm256_blend_epi16(even.x, _mm256_slli_epi32(odd.x, 16), 0xAA)}; }
   static V high_halves(W even, W odd) { return {_mm256_blend_epi16(_mm256_srli_epi32(even.x, 16), odd.x, 0xAA)}; }
 
-  // Transposes the 8 by 8 words in each 128-bit half. Three perfect shuffles do that.
-  static void transpose(V* v) {
-    for (int round = 0; round < 3; ++round) {
-      V shuffled[8];
-      for (int i = 0; i < 4; ++i) {
-        shuffled[2 * i].x = _mm256_unpacklo_epi16(v[i].x, v[i + 4].x);
-        shuffled[2 * i + 1].x = _mm256_unpackhi_epi16(v[i].x, v[i + 4].x);
-      }
-      for (int i = 0; i < 8; ++i) v[i].x = shuffled[i].x;
-    }
-  }
+  // These work on each 128-bit half by itself, so the upper half carries rows 8 to 15.
+  static V zip_low(V a, V b) { return {_mm256_unpacklo_epi16(a.x, b.x)}; }
+  static V zip_high(V a, V b) { return {_mm256_unpackhi_epi16(a.x, b.x)}; }
 
-  static void load(const Byte* row, std::size_t stride, V* words) {
-    V v[8];
-    for (int i = 0; i < 8; ++i, row += stride) {
-      v[i].x = _mm256_loadu2_m128i(reinterpret_cast<const __m128i_u*>(row + 8 * stride),
-                                   reinterpret_cast<const __m128i_u*>(row));
-    }
-    transpose(v);
-    for (int i = 0; i < 8; ++i) words[i].x = v[i].x;
+  static V load(const Byte* row, std::size_t stride) {
+    return {_mm256_loadu2_m128i(reinterpret_cast<const __m128i_u*>(row + 8 * stride),
+                                reinterpret_cast<const __m128i_u*>(row))};
   }
-
-  static void store(const V* words, Byte* row, std::size_t stride) {
-    V v[8];
-    for (int i = 0; i < 8; ++i) v[i].x = words[i].x;
-    transpose(v);
-    for (int i = 0; i < 8; ++i, row += stride) {
-      _mm256_storeu2_m128i(reinterpret_cast<__m128i_u*>(row + 8 * stride), reinterpret_cast<__m128i_u*>(row), v[i].x);
-    }
+  static void store(V words, Byte* row, std::size_t stride) {
+    _mm256_storeu2_m128i(reinterpret_cast<__m128i_u*>(row + 8 * stride), reinterpret_cast<__m128i_u*>(row), words.x);
   }
 };
 

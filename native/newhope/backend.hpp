@@ -1,12 +1,15 @@
 // What a CPU back end provides: the lattice scheme on one group of polynomials, one in each lane.
 #pragma once
 
+#include <bit>
 #include <cstddef>
 #include <cstdint>
 
 #include "sampler.hpp"
 
 namespace veilface::newhope {
+
+static_assert(std::endian::native == std::endian::little, "words are read from bytes as they lie");
 
 using Byte = std::uint8_t;
 

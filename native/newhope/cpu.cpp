@@ -5,9 +5,6 @@
 #include <atomic>
 #include <memory>
 #include <stdexcept>
-#include <system_error>
-#include <thread>
-#include <vector>
 
 #include "portable.hpp"
 #include "scheme.hpp"
@@ -17,13 +14,10 @@ namespace {
 
 constexpr std::size_t kMaxLanes = 16;
 constexpr Ring kLargest{kMaxLogN, 16};
-// Starting a thread costs about as much as encrypting this many polynomials.
-constexpr std::size_t kPolynomialsPerThread = 32;
 
 // One thread's memory. A last group with too few polynomials is filled out here.
 struct Workspace {
-  explicit Workspace(Ring used) : ring(used) {}
-  ~Workspace() {
+  void clear() {
     wipe(scratch, 2 * kMaxLanes * sizeof(i16) << ring.log_n);
     wipe(messages, kMaxLanes * ring.message_bytes());
     wipe(streams, sizeof(streams));
@@ -38,26 +32,26 @@ struct Workspace {
   Stream streams[kMaxLanes];
 };
 
+// Kept, because faulting in a quarter of a megabyte costs as much as decrypting 100 polynomials. Null without memory.
+Workspace* own_workspace() {
+  thread_local std::unique_ptr<Workspace> space;
+  if (!space) space.reset(new (std::nothrow) Workspace);
+  return space.get();
+}
+
 // Calls work(workspace, first, count) for each group. Threads take the next group as they come free.
 template <class Work>
-void for_each_group(Ring ring, std::size_t total, std::size_t lanes, std::size_t threads, Work work) {
-  std::vector<std::unique_ptr<Workspace>> spaces(std::clamp<std::size_t>(total / kPolynomialsPerThread, 1, threads));
-  for (auto& space : spaces) space = std::make_unique<Workspace>(ring);
+void for_each_group(Crew& crew, Ring ring, std::size_t total, std::size_t lanes, Work work) {
+  if (!own_workspace()) throw std::bad_alloc();
   std::atomic<std::size_t> next = 0;
-  const auto run = [&](std::size_t index) {
-    for (std::size_t first; (first = next.fetch_add(lanes)) < total;) {
-      work(*spaces[index], first, std::min(lanes, total - first));
-    }
-    spaces[index].reset();
+  const auto task = [&] {
+    Workspace* const space = own_workspace();
+    if (!space || next >= total) return;
+    space->ring = ring;
+    for (std::size_t first; (first = next.fetch_add(lanes)) < total;) work(*space, first, std::min(lanes, total - first));
+    space->clear();
   };
-  std::vector<std::thread> helpers;
-  helpers.reserve(spaces.size());
-  try {
-    for (std::size_t index = 1; index < spaces.size(); ++index) helpers.emplace_back(run, index);
-  } catch (const std::system_error&) {  // Fewer threads do the same work.
-  }
-  run(0);
-  for (auto& helper : helpers) helper.join();
+  total <= lanes ? task() : crew.run(task);
 }
 
 // `count` rows, followed by zero rows up to `lanes`.
@@ -101,8 +95,8 @@ void generate(Ring ring, const u16* a, const Stream& stream, u16* s, u16* b) {
     forward(polynomial, ring.log_n);
   }
   for (std::size_t i = 0; i < static_cast<std::size_t>(ring.n()); ++i) {
-    s[i] = static_cast<u16>(canonical(secret[i]).lane[0]);
-    b[i] = static_cast<u16>(canonical(multiply(secret[i], prepare(Scalar::all(a[i]), 1)) + reduce(error[i])).lane[0]);
+    s[i] = canonical(secret[i]).x[0];
+    b[i] = canonical(multiply(secret[i], prepare(Scalar::all(a[i]), 1)) + reduce(error[i])).x[0];
   }
 }
 
@@ -113,13 +107,13 @@ void prepare_key(Ring ring, const u16* values, bool before_inverse, Factor* out)
 
 bool Cpu::supports(std::string_view backend) { return find(backend) != nullptr; }
 
-Cpu::Cpu(std::string_view backend, std::size_t threads) : backend_(find(backend)), threads_(threads) {
+Cpu::Cpu(std::string_view backend, std::size_t threads) : backend_(find(backend)), crew_(threads ? threads - 1 : 0) {
   if (!backend_ || !threads) throw std::invalid_argument("no such back end on this CPU, or no threads");
 }
 
 void Cpu::encrypt(Ring ring, PublicKey key, const Byte* messages, std::span<const Stream> streams, Byte* out) const {
   const std::size_t lanes = backend_->lanes, size = ring.ciphertext_bytes();
-  for_each_group(ring, streams.size(), lanes, threads_, [&](Workspace& space, std::size_t first, std::size_t count) {
+  for_each_group(crew_, ring, streams.size(), lanes, [&](Workspace& space, std::size_t first, std::size_t count) {
     Byte* const target = count == lanes ? out + first * size : space.ciphertexts;
     encrypt_group(*backend_, key, messages + first * ring.message_bytes(), &streams[first], count, target, space);
     if (count < lanes) std::copy_n(target, count * size, out + first * size);
@@ -128,7 +122,7 @@ void Cpu::encrypt(Ring ring, PublicKey key, const Byte* messages, std::span<cons
 
 void Cpu::decrypt(Ring ring, const Factor* s, std::size_t total, const Byte* ciphertexts, Byte* messages) const {
   const std::size_t lanes = backend_->lanes, size = ring.ciphertext_bytes();
-  for_each_group(ring, total, lanes, threads_, [&](Workspace& space, std::size_t first, std::size_t count) {
+  for_each_group(crew_, ring, total, lanes, [&](Workspace& space, std::size_t first, std::size_t count) {
     const Byte* rows = filled_out(ciphertexts + first * size, size, count, lanes, space.ciphertexts);
     backend_->decrypt(ring, s, rows, space.messages, space.scratch);
     std::copy_n(space.messages, count * ring.message_bytes(), messages + first * ring.message_bytes());
@@ -138,7 +132,7 @@ void Cpu::decrypt(Ring ring, const Factor* s, std::size_t total, const Byte* cip
 void Cpu::compare(Ring ring, PublicKey key, const Byte* messages, std::span<const Stream> streams,
                   const Byte* ciphertexts, u32* differences) const {
   const std::size_t lanes = backend_->lanes, size = ring.ciphertext_bytes();
-  for_each_group(ring, streams.size(), lanes, threads_, [&](Workspace& space, std::size_t first, std::size_t count) {
+  for_each_group(crew_, ring, streams.size(), lanes, [&](Workspace& space, std::size_t first, std::size_t count) {
     const Byte* again = space.ciphertexts;
     encrypt_group(*backend_, key, messages + first * ring.message_bytes(), &streams[first], count, space.ciphertexts,
                   space);

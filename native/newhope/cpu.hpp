@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "backend.hpp"
+#include "crew.hpp"
 
 namespace veilface::newhope {
 
@@ -33,7 +34,7 @@ class Cpu {
 
  private:
   const Backend* backend_;
-  std::size_t threads_;
+  mutable Crew crew_;
 };
 
 }  // namespace veilface::newhope

@@ -60,6 +60,15 @@ inline void inverse_butterfly(V& a, V& b, Factor twiddle) {
   b = multiply(difference, twiddle);
 }
 
+// The ones in the low byte less the ones in the high byte: centred binomial with k = 8, for random input.
+template <class V>
+inline V binomial_by_halving(V word) {
+  const V twos = word - (word.right(1) & V::all(0x5555));
+  const V fours = (twos & V::all(0x3333)) + (twos.right(2) & V::all(0x3333));
+  const V eights = (fours + fours.right(4)) & V::all(0x0F0F);
+  return (eights & V::all(0x0F)) - eights.right(8);
+}
+
 // floor(q/2) where bit `position` of `word` is set, and otherwise 0.
 template <class V>
 inline V encode_bit(V word, int position) {

@@ -96,7 +96,7 @@ void write(const Polynomial& p, Out<kPolynomialBytes> out) {
     Scalar words[8];
     for (std::size_t i = 0; i < 8; ++i) words[i] = canonical(p[8 * group + i]);
     pack(words, words);
-    for (std::size_t i = 0; i < 14; ++i) out[14 * group + i] = static_cast<Byte>(words[i / 2].lane[0] >> i % 2 * 8);
+    for (std::size_t i = 0; i < 14; ++i) out[14 * group + i] = static_cast<Byte>(words[i / 2].x >> i % 2 * 8);
   }
 }
 
@@ -131,7 +131,7 @@ Bytes<kSeedBytes> encrypt(const Shake& shake, In<kSeedBytes> message, In<kPublic
     u32 bits = 0;
     for (std::size_t i = 0; i < 8; ++i) {
       const Scalar bit = encode_bit(Scalar::all(message[group % kSeedBytes]), static_cast<int>(i));
-      bits |= compress(static_cast<u32>(canonical(v[8 * group + i] + error[8 * group + i] + bit).lane[0])) << 3 * i;
+      bits |= compress(static_cast<u32>(canonical(v[8 * group + i] + error[8 * group + i] + bit).x)) << 3 * i;
     }
     for (std::size_t i = 0; i < 3; ++i) out[kPolynomialBytes + 3 * group + i] = static_cast<Byte>(bits >> 8 * i);
   }
@@ -149,7 +149,7 @@ Bytes<kSeedBytes> decrypt(In<kPolynomialBytes> secret, In<kCiphertextBytes> in) 
     for (std::size_t i = bit; i < kN; i += 256) {
       const Byte* group = &in[kPolynomialBytes + 3 * (i / 8)];
       const int h = (group[0] | group[1] << 8 | group[2] << 16) >> 3 * (i % 8) & 7;
-      const int offset = canonical(w[i] - Scalar::all((h * kQ + 4) >> 3)).lane[0] - kHalfQ;
+      const int offset = canonical(w[i] - Scalar::all((h * kQ + 4) >> 3)).x - kHalfQ;
       distance += (offset ^ offset >> 31) - (offset >> 31);
     }
     message[bit / 8] |= static_cast<Byte>(static_cast<u32>(distance - kQ) >> 31 << bit % 8);

@@ -1,6 +1,6 @@
 // The CUDA back end: a block for each polynomial, which stays in shared memory from sampling to packing.
 // NVRTC compiles it at start, with functions on the device by default. The arithmetic is the CPU's own.
-#include "lanes.hpp"
+#include "scalar.hpp"
 #include "sampler.hpp"
 
 namespace veilface::newhope {
@@ -51,10 +51,10 @@ void encrypt_shared(Scalar* data, int log_n, int k, const Factor* twiddles, cons
   const int n = 1 << log_n;
   Scalar *const e1 = data, *const e2 = data + n, *const e3 = data + 2 * n;
   EACH(counter, 3 * n / samples_per_block(k)) {
-    Words<1> words[16];
-    Keystream<Words<1>>(streams + blockIdx.x, 0).block(static_cast<u32>(counter), words);
+    Word words[16];
+    Keystream<Word>(streams + blockIdx.x).block(static_cast<u32>(counter), words);
     for (int w = 0; w < 16; ++w) {
-      const int word = static_cast<int>(words[w].lane[0]);
+      const int word = static_cast<int>(words[w].x);
       sample_word(k, w, Scalar::all(word), Scalar::all(word >> 16), data + counter * samples_per_block(k));
     }
   }
@@ -82,7 +82,7 @@ unsigned long long ciphertext_start(int log_n) {
 u32 packed_word(const Scalar* values, int index) {
   const int first = 32 * index / 14, last = (32 * index + 31) / 14;
   unsigned long long bits = 0;
-  for (int i = last; i >= first; --i) bits = bits << 14 | static_cast<u16>(values[i].lane[0]);
+  for (int i = last; i >= first; --i) bits = bits << 14 | static_cast<u16>(values[i].x);
   return static_cast<u32>(bits >> (32 * index - 14 * first));
 }
 
@@ -95,7 +95,7 @@ Scalar unpacked_value(const u32* words, int index) {
 // The next block on this multiprocessor, of any program, could read what is left.
 void wipe_shared(Scalar* data, int count) {
   __syncthreads();
-  EACH(i, count) static_cast<volatile i16&>(data[i].lane[0]) = 0;
+  EACH(i, count) static_cast<volatile i16&>(data[i].x) = 0;
 }
 
 }  // namespace
@@ -143,7 +143,7 @@ extern "C" __global__ void lattice_decrypt(int log_n, int, const Factor* twiddle
   EACH(w, n / 16) {
     Scalar word = Scalar::all(0);
     for (int bit = 0; bit < 16; ++bit) word = word | data[16 * w + bit];
-    message[w] = static_cast<u16>(word.lane[0]);
+    message[w] = static_cast<u16>(word.x);
   }
   wipe_shared(data, n);
 }

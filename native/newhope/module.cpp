@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <array>
-#include <bit>
 #include <stdexcept>
 
 #include "cpu.hpp"
@@ -19,8 +18,6 @@ using namespace veilface;
 using namespace veilface::newhope;
 
 namespace {
-
-static_assert(std::endian::native == std::endian::little, "a stream's key is read from bytes as native words");
 
 template <class T, nb::ssize_t... kShape>
 using Array = nb::ndarray<T, nb::shape<kShape...>, nb::c_contig, nb::device::cpu>;

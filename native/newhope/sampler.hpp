@@ -22,15 +22,15 @@ inline void quarter_round(W& a, W& b, W& c, W& d) {
   c = c + d, b = (b ^ c).template rotated<7>();
 }
 
-// W is any number of unsigned 32-bit lanes. Lane i follows streams[i * step].
+// W is any number of unsigned 32-bit lanes. Lane i follows streams[i].
 template <class W>
 class Keystream {
  public:
-  Keystream(const Stream* streams, int step) {
+  explicit Keystream(const Stream* streams) {
     const u32 constants[4] = {0x61707865, 0x3320646E, 0x79622D32, 0x6B206574};  // "expand 32-byte k"
     for (int w = 0; w < 4; ++w) start_[w] = W::each([&](int) { return constants[w]; });
-    for (int w = 0; w < 8; ++w) start_[4 + w] = W::each([&](int i) { return streams[i * step].key[w]; });
-    start_[13] = W::each([&](int i) { return streams[i * step].nonce; });
+    for (int w = 0; w < 8; ++w) start_[4 + w] = W::each([&](int i) { return streams[i].key[w]; });
+    start_[13] = W::each([&](int i) { return streams[i].nonce; });
     start_[12] = start_[14] = start_[15] = W::each([](int) { return 0u; });
   }
 

@@ -4,8 +4,8 @@
 //
 // On its own it resists only passive attack: veilface.sealing.lattice adds the check that makes it safe.
 //
-// A back end B names its lanes V, and 32-bit lanes W, half as many. It joins two W into two V, and moves
-// eight words of every row between memory and lanes.
+// A back end B names its lanes V, and 32-bit lanes W, half as many. It joins two W into two V, zips two V,
+// and loads and stores eight words of a row.
 #pragma once
 
 #include "backend.hpp"
@@ -19,20 +19,34 @@ class Scheme {
   using V = typename B::V;
   using W = typename B::W;
 
+  // The streams of the even and of the odd lanes, advanced together. ChaCha20's four chains of dependent
+  // steps leave a wide core half idle; eight fill it.
+  struct Both {
+    W even, odd;
+
+    template <class F>
+    static Both each(F value) {
+      return {W::each([&](int i) { return value(2 * i); }), W::each([&](int i) { return value(2 * i + 1); })};
+    }
+    friend Both operator+(const Both& a, const Both& b) { return {a.even + b.even, a.odd + b.odd}; }
+    friend Both operator^(const Both& a, const Both& b) { return {a.even ^ b.even, a.odd ^ b.odd}; }
+    template <int kBits>
+    Both rotated() const { return {even.template rotated<kBits>(), odd.template rotated<kBits>()}; }
+  };
+
  public:
   static constexpr Backend backend() { return {sizeof(V) / 2, encrypt, decrypt}; }
 
   // Reads polynomial after polynomial of noise from each lane's stream.
   class Noise {
    public:
-    Noise(Ring ring, const Stream* streams) : ring_(ring), even_(streams, 2), odd_(streams + 1, 2) {}
+    Noise(Ring ring, const Stream* streams) : ring_(ring), stream_(streams) {}
 
     void next(V* out) {
       for (int done = 0; done < ring_.n(); done += samples_per_block(ring_.k), ++counter_) {
-        even_.block(counter_, even_words_);
-        odd_.block(counter_, odd_words_);
+        stream_.block(counter_, words_);
         for (int w = 0; w < 16; ++w) {
-          const W even = even_words_[w], odd = odd_words_[w];
+          const auto [even, odd] = words_[w];
           sample_word(ring_.k, w, B::low_halves(even, odd), B::high_halves(even, odd), out + done);
         }
       }
@@ -43,8 +57,8 @@ class Scheme {
    private:
     Ring ring_;
     u32 counter_ = 0;
-    Keystream<W> even_, odd_;
-    W even_words_[16], odd_words_[16];
+    Keystream<Both> stream_;
+    Both words_[16];
   };
 
  private:
@@ -67,7 +81,7 @@ class Scheme {
     noise.next(sum);
     for (int first = 0; first < n; first += 128) {
       V words[8];
-      B::load(messages + first / 8, ring.message_bytes(), words);
+      load(messages + first / 8, ring.message_bytes(), words);
       for (int i = first; i < first + 128; i += 16) {
 #pragma GCC unroll 16
         for (int bit = 0; bit < 16; ++bit) {
@@ -95,8 +109,34 @@ class Scheme {
         for (int bit = 0; bit < 16; ++bit) word = word | decode_bit(c2[i + bit] - c1[i + bit]).left(bit);
         words[(i - first) / 16] = word;
       }
-      B::store(words, messages + first / 8, ring.message_bytes());
+      store(words, messages + first / 8, ring.message_bytes());
     }
+  }
+
+  // Three perfect shuffles transpose 8 by 8 words.
+  static void transpose(V* v) {
+#pragma GCC unroll 3
+    for (int round = 0; round < 3; ++round) {
+      V zipped[8];
+#pragma GCC unroll 4
+      for (int i = 0; i < 4; ++i) {
+        zipped[2 * i] = B::zip_low(v[i], v[i + 4]);
+        zipped[2 * i + 1] = B::zip_high(v[i], v[i + 4]);
+      }
+#pragma GCC unroll 8
+      for (int i = 0; i < 8; ++i) v[i] = zipped[i];
+    }
+  }
+
+  // Eight words of every row, between memory and lanes.
+  static void load(const Byte* row, std::size_t stride, V* words) {
+    for (int i = 0; i < 8; ++i, row += stride) words[i] = B::load(row, stride);
+    transpose(words);
+  }
+
+  static void store(V* words, Byte* row, std::size_t stride) {
+    transpose(words);
+    for (int i = 0; i < 8; ++i, row += stride) B::store(words[i], row, stride);
   }
 
   // 64 coefficients are 56 words: the least that is whole both in packing and in eights.
@@ -104,14 +144,14 @@ class Scheme {
     for (int first = 0; first < ring.n(); first += 64, rows += 112) {
       V words[56];
       for (int i = 0; i < 8; ++i) pack(values + first + 8 * i, words + 7 * i);
-      for (int i = 0; i < 7; ++i) B::store(words + 8 * i, rows + 16 * i, ring.ciphertext_bytes());
+      for (int i = 0; i < 7; ++i) store(words + 8 * i, rows + 16 * i, ring.ciphertext_bytes());
     }
   }
 
   static void read(Ring ring, const Byte* rows, V* values) {
     for (int first = 0; first < ring.n(); first += 64, rows += 112) {
       V words[56];
-      for (int i = 0; i < 7; ++i) B::load(rows + 16 * i, ring.ciphertext_bytes(), words + 8 * i);
+      for (int i = 0; i < 7; ++i) load(rows + 16 * i, ring.ciphertext_bytes(), words + 8 * i);
       for (int i = 0; i < 8; ++i) unpack(words + 7 * i, values + first + 8 * i);
     }
   }

@@ -4,7 +4,7 @@
 // polynomial's value at psi^(2 * reversed(p) + 1), where psi is the ring's root.
 #pragma once
 
-#include "lanes.hpp"
+#include "scalar.hpp"
 #include "twiddles.hpp"
 
 namespace veilface::newhope {
@@ -64,10 +64,9 @@ void inverse(V* data, int log_n) {
 }
 
 // The multiplier `value * scale`. The value may be secret; the scale may not.
-template <class S = Scalar>
-Factor prepare(S value, int scale) {
-  const S prepared = reduce(multiply(value, constant(scale * ((1 << 16) % kQ) % kQ)));
-  return {prepared.lane[0], low(prepared, S::all(kQInverse)).lane[0]};
+static inline Factor prepare(Scalar value, int scale) {
+  const Scalar prepared = reduce(multiply(value, constant(scale * ((1 << 16) % kQ) % kQ)));
+  return {prepared.x, low(prepared, Scalar::all(kQInverse)).x};
 }
 
 constexpr int one_over_n(int log_n) { return kQ - ((kQ - 1) >> log_n); }

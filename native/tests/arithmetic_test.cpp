@@ -13,12 +13,12 @@ int residue(long value) { return static_cast<int>((value % kQ + kQ) % kQ); }
 TEST(Field, EveryInputKeepsItsStatedBound) {
   for (int a = -32768; a < 32768; ++a) {
     const Scalar x = Scalar::all(a);
-    ASSERT_LE(std::abs(reduce(x).lane[0]), kReducedBound);
-    ASSERT_EQ(canonical(x).lane[0], residue(a));
-    ASSERT_EQ(decode_bit(x).lane[0], 4 * residue(a) >= kQ && 4 * residue(a) <= 3 * kQ);
-    ASSERT_EQ(x.binomial().lane[0], std::popcount(static_cast<Byte>(a)) - std::popcount(static_cast<Byte>(a >> 8)));
+    ASSERT_LE(std::abs(reduce(x).x), kReducedBound);
+    ASSERT_EQ(canonical(x).x, residue(a));
+    ASSERT_EQ(decode_bit(x).x, 4 * residue(a) >= kQ && 4 * residue(a) <= 3 * kQ);
+    ASSERT_EQ(x.binomial().x, std::popcount(static_cast<Byte>(a)) - std::popcount(static_cast<Byte>(a >> 8)));
     for (const int other : {-32768, -1, 1, 6144, 32767}) {
-      const int product = multiply(Scalar::all(other), prepare(x, 1)).lane[0];
+      const int product = multiply(Scalar::all(other), prepare(x, 1)).x;
       ASSERT_LE(std::abs(product), kProductBound);
       ASSERT_EQ(residue(product), residue(long{a} * other));
     }
@@ -30,7 +30,7 @@ std::vector<int> schoolbook(const std::vector<Scalar>& a, const std::vector<Scal
   std::vector<int> product(n);
   for (std::size_t at = 0; at < n; ++at) {
     long sum = 0;
-    for (std::size_t i = 0; i < n; ++i) sum += long{a[i].lane[0]} * b[(at + n - i) % n].lane[0] * (i > at ? -1 : 1);
+    for (std::size_t i = 0; i < n; ++i) sum += long{a[i].x} * b[(at + n - i) % n].x * (i > at ? -1 : 1);
     product[at] = residue(sum);
   }
   return product;
@@ -53,7 +53,7 @@ TEST(Transform, AgreesWithSchoolbookMultiplicationInEveryRing) {
       forward(b.data(), log_n);
       for (std::size_t i = 0; i < n; ++i) a[i] = multiply(a[i], prepare(b[i], one_over_n(log_n)));
       inverse(a.data(), log_n);
-      for (std::size_t i = 0; i < n; ++i) ASSERT_EQ(canonical(a[i]).lane[0], expected[i]) << n << " " << trial;
+      for (std::size_t i = 0; i < n; ++i) ASSERT_EQ(canonical(a[i]).x, expected[i]) << n << " " << trial;
     }
   }
 }

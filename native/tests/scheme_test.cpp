@@ -37,6 +37,26 @@ TEST(Lattice, BackEndsAndThreadsAgreeOnAnyNumberOfPolynomials) {
   }
 }
 
+TEST(Lattice, CallersShareOneSetOfThreads) {
+  const Ring ring = kRings[0];
+  const LatticeKeys keys(ring);
+  const Cpu cpu(backends().back(), 3);
+  const auto messages = random_values<Byte>(40 * ring.message_bytes());
+  const auto streams = random_streams(40);
+  std::vector<std::thread> callers;
+  for (int caller = 0; caller < 3; ++caller) {
+    callers.emplace_back([&] {
+      for (int turn = 0; turn < 20; ++turn) {
+        std::vector<Byte> ciphertexts(40 * ring.ciphertext_bytes()), back(messages.size());
+        cpu.encrypt(ring, keys.public_key(), messages.data(), streams, ciphertexts.data());
+        cpu.decrypt(ring, keys.s.data(), 40, ciphertexts.data(), back.data());
+        EXPECT_EQ(back, messages);
+      }
+    });
+  }
+  for (std::thread& caller : callers) caller.join();
+}
+
 TEST(Lattice, RefusesWhatItCannotDo) {
   EXPECT_THROW(make_ring(256, 8), std::invalid_argument);
   EXPECT_THROW(make_ring(1024, 12), std::invalid_argument);

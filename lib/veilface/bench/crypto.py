@@ -84,7 +84,7 @@ def measure(repeats: int, report: Callable[[str], None]) -> Report:
         setups += [_Setup(gpu, None), _Setup(gpu, None, _GPU_BATCH)]
         about_gpu = gpu.description
     except CudaError as error:
-        about_gpu = str(error)
+        about_gpu = str(error.__cause__)
     face = Image(FACE, os.urandom(FACE.length))  # The time does not depend on the pixels.
     runs = []
     for name, ring in SETS.items():

@@ -22,7 +22,7 @@ def choose(name: BackendName, threads: int | None = None) -> Backend:
         return _cuda()
     except CudaError as error:
         if name == "cuda":
-            raise CudaError(f"The CUDA back end was asked for, but cannot be used. {error}") from None
+            raise CudaError(f"The CUDA back end was asked for, but cannot be used. {error}") from error
         backend = CpuBackend(cpu.supported()[0], threads)
         backend.description += f". No GPU is used: {error}"
         return backend
