@@ -19,7 +19,7 @@ constexpr int kReducedBound = 6160;  // q/2, plus the q/2^10 that `reduce` trunc
 constexpr int kProductBound = 9225;  // 2^15 * kReducedBound / 2^16 + q/2, rounded up
 
 // A multiplier c, prepared for Montgomery multiplication.
-struct Factor {
+struct alignas(4) Factor {
   i16 value;    // c * 2^16 mod q, within kReducedBound
   i16 twisted;  // value * q^-1 mod 2^16
 };

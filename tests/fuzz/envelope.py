@@ -3,16 +3,17 @@
 An input is tried as it is, and as a list of edits to a good envelope. Nothing but CannotOpen may come of it.
 """
 
+import inspect
 import struct
 import sys
 from contextlib import suppress
 
 import atheris
 
-with atheris.instrument_imports(include=["veilface.sealing"]):
-    from tests.support.sealing import KeyPair
-    from veilface.sealing.envelope import CannotOpen, Envelope, Image
-    from veilface.sealing.schemes import Scheme
+from tests.support.sealing import KeyPair
+from veilface.sealing import envelope, hybrid, lattice
+from veilface.sealing.envelope import CannotOpen, Envelope, Image
+from veilface.sealing.schemes import Scheme
 
 IMAGE = Image.from_file(b"a small image")
 SEALED = [(keys, keys.seal(IMAGE, b"")) for keys in map(KeyPair, Scheme)]
@@ -20,18 +21,28 @@ SEALED = [(keys, keys.seal(IMAGE, b"")) for keys in map(KeyPair, Scheme)]
 
 def check(keys, data, good):
     try:
-        envelope = Envelope.parse(data)
+        parsed = Envelope.parse(data)
     except CannotOpen:
         return
-    assert envelope.header.to_bytes() + envelope.body == data
+    assert parsed.header.to_bytes() + parsed.body == data
     with suppress(CannotOpen):
         assert keys.open(data, b"") == IMAGE
         assert data == good
 
 
+def instrument(namespace, module):
+    """One by one: atheris's import hook does not reach an editable installation."""
+    for member in vars(namespace).values():
+        member = getattr(member, "__func__", None) or getattr(member, "fget", member)
+        if getattr(member, "__module__", None) == module.__name__:
+            if inspect.isfunction(member):
+                atheris.instrument_func(member)
+            elif inspect.isclass(member):
+                instrument(member, module)
+
+
 def one_input(data):
-    if len(data) < 3:
-        return
+    data = data.ljust(2, b"\0")
     keys, good = SEALED[data[0] % len(SEALED)]
     check(keys, data[1:], good)
     # A header of the fuzzer's own, on a body of the length that it would need.
@@ -43,5 +54,7 @@ def one_input(data):
 
 
 if __name__ == "__main__":
+    for module in (envelope, hybrid, lattice):
+        instrument(module, module)
     atheris.Setup(sys.argv, one_input)
     atheris.Fuzz()

@@ -7,7 +7,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from PIL import Image
 
+from tests.support.calls import refusal
+from tests.support.photos import encoded
+from tests.support.stack import eventually, running
 from veilface.sealing.backends.cpu import CpuBackend
 from veilface.sealing.keys import SecretKey, streams
 from veilface.sealing.schemes import RINGS
@@ -37,15 +41,19 @@ print(shim.shim_launches() - before, held(sealed[0][-64:]), held(items[0][0].dat
 
 
 @pytest.fixture(scope="module")
-def on_shim(tmp_path_factory):
+def shim(tmp_path_factory):
     folder = tmp_path_factory.mktemp("shim")
     flags = ["-std=c++20", "-O2", "-Wall", "-Wextra", "-Wconversion", "-Wshadow", "-Werror", "-shared", "-fPIC"]
     flags += ["-fsanitize=undefined", "-fsanitize-undefined-trap-on-error", "-Wl,-soname,libcuda.so.1"]
     source = [f"-I{ROOT}/native/newhope", ROOT / "native/tests/cuda_shim/driver.cpp"]
     subprocess.run([os.environ.get("CXX", "c++"), *flags, *source, "-o", folder / "libcuda.so.1"], check=True)
+    return folder
 
+
+@pytest.fixture
+def on_shim(shim):
     def run(*arguments, **variables):
-        variables = os.environ | {"LD_LIBRARY_PATH": str(folder), "VEILFACE_TEST_REQUIRE_GPU": "1"} | variables
+        variables = os.environ | {"LD_LIBRARY_PATH": str(shim), "VEILFACE_TEST_REQUIRE_GPU": "1"} | variables
         done = subprocess.run([sys.executable, *arguments], env=variables, cwd=ROOT, capture_output=True, text=True)
         assert done.returncode == 0, done.stdout + done.stderr
         return done.stdout
@@ -75,6 +83,17 @@ def test_a_batch_is_one_launch_and_leaves_no_secret_on_the_device(on_shim):
 def test_a_gpu_that_computes_wrongly_is_not_used(on_shim):
     script = "from veilface.sealing.backends.choice import choose; print(choose('auto').description)"
     assert "No GPU is used: The GPU's results differ" in on_shim("-c", script, CUDA_SHIM_BROKEN="1")
+
+
+def test_the_service_seals_on_cuda_and_is_restarted_after_a_fault(shim, tmp_path):
+    settings = {"VEILFACE_CRYPTO_BACKEND": "cuda", "LD_LIBRARY_PATH": shim, "CUDA_SHIM_FAULT_FILE": tmp_path / "fault"}
+    with running(tmp_path / "data", **settings) as stack:
+        image, first = encoded(Image.new("L", (9, 9)), "PNG"), stack.pid("gpu-crypto")
+        envelope = stack.client.seal_image(image, "lattice")
+        (tmp_path / "fault").touch()
+        assert refusal(stack.http.post("/v1/images/open", content=envelope)) == (503, "unavailable")
+        eventually(lambda: stack.pid("gpu-crypto") != first and stack.is_ready())
+        assert stack.client.open_image(envelope) == image
 
 
 @pytest.mark.parametrize("ring", RINGS.values(), ids=str)

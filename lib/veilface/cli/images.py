@@ -39,8 +39,14 @@ def open_image(source: Source, target: Target, force: Force = False) -> None:
     _check_target(target, force)
     with connect() as client:
         content = client.open_image(source.read_bytes())
-    write_private(target, _in_format_of(target, content))
-    say(f"Opened {source} into {target}.")
+    written = _in_format_of(target, content)
+    write_private(target, written)
+    how = (
+        "byte for byte"
+        if written is content
+        else f"converted to {target.suffix}, which is not the sealed file's format"
+    )
+    say(f"Opened {source} into {target}, {how}.")
 
 
 @app.command()
@@ -65,7 +71,9 @@ def analyze(
     values = analysis.report.model_dump()
     rows = [[label, *(_number(values[c][name]) for c in columns)] for name, label in statistics.LABELS.items()]
     table(["", *columns], rows)
-    say("\nThe cipher image is the low byte of one coefficient for each byte of the image.")
+    height, width = analysis.plain.shape[:2]
+    say(f"\nMeasured at {width} by {height}.")
+    say("The cipher image is the low byte of one coefficient for each byte of the image.")
     say(f"The whole envelope, of 14-bit coefficients, has {analysis.report.envelope_entropy:.4f} bits a byte.")
     say("The paper's figures are for 512 by 512. Such statistics catch gross mistakes; they do not show security.")
     say(f"The figure is in {target}.")

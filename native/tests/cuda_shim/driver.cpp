@@ -98,6 +98,7 @@ int synchronise(void*) {
   bool right = true;
   for (const auto& work : queue) right = right && work();
   queue.clear();
+  if (const char* flag = std::getenv("CUDA_SHIM_FAULT_FILE")) right = right && std::remove(flag) != 0;
   return !has_context ? kInvalidContext : right ? kSuccess : kLaunchFailed;
 }
 

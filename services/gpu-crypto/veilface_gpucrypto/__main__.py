@@ -22,10 +22,13 @@ def serve(settings: GpuCryptoSettings, stopping: threading.Event) -> None:
     identity = Identity(settings.tls_dir)
     with connect("keyvault", settings.keyvault_address, identity) as channel:
         keyvault = Keyvault(channel)
-        add = partial(add_GpuCryptoServiceServicer_to_server, GpuCrypto(backend, keyvault, settings.photo_scheme))
+        servicer = GpuCrypto(backend, keyvault, settings.photo_scheme)
+        add = partial(add_GpuCryptoServiceServicer_to_server, servicer)
         with serving(Address(settings.host, settings.port), identity, add, CALLERS):
             for _ in service.ticks_until(stopping):
                 keyvault.leases.expire()
+                if servicer.fault:
+                    raise servicer.fault
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 """The keys that gpu-crypto gets from keyvault."""
 
+import logging
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,6 +16,8 @@ from veilface.sealing.keys import PublicKey, SecretKey
 from veilface.sealing.schemes import RINGS, Scheme
 from veilface_rpc.v1 import keyvault_pb2 as pb
 from veilface_rpc.v1.keyvault_pb2_grpc import KeyvaultServiceStub
+
+log = logging.getLogger(__name__)
 
 _DEADLINE_SECONDS = 10
 
@@ -54,5 +57,8 @@ def _opening() -> Iterator[None]:
             yield
     except Problem as problem:
         if problem.code == "not_found":
+            log.warning(
+                "an envelope names a key that keyvault cannot use for it. Is its folder the right one, and whole?"
+            )
             raise CannotOpen from None
         raise Problem("unavailable", problem.detail) from None

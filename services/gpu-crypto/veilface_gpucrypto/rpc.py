@@ -1,7 +1,6 @@
 """gpu-crypto's verbs. Neighbours in a stream that share a lattice key go to the back end together."""
 
 import itertools
-import logging
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TypeVar
@@ -18,7 +17,6 @@ from veilface_gpucrypto.keyvault import Keyvault
 from veilface_rpc.v1 import gpucrypto_pb2 as pb
 from veilface_rpc.v1.gpucrypto_pb2_grpc import GpuCryptoServiceServicer
 
-log = logging.getLogger(__name__)
 T = TypeVar("T")
 
 CALLERS = dict.fromkeys(("Describe", "Seal", "Open", "SealStream", "OpenStream"), ("edge",))
@@ -31,6 +29,8 @@ _BATCH_ITEMS = 1024
 
 class GpuCrypto(GpuCryptoServiceServicer):
     def __init__(self, backend: Backend, keyvault: Keyvault, default_scheme: str) -> None:
+        # A fault spoils CUDA for the life of the process, which must then end.
+        self.fault: CudaError | None = None
         self._backend = backend
         self._keyvault = keyvault
         self._default_scheme = default_scheme
@@ -73,7 +73,7 @@ class GpuCrypto(GpuCryptoServiceServicer):
             items = [(wire.from_message(request.image, data), request.context) for request, data in run]
             if (scheme := Scheme.named(name)) is None:
                 raise Problem("invalid_request", "There is no such scheme.")
-            with _refusals():
+            with self._refusals():
                 if scheme is Scheme.HYBRID:
                     envelopes += [hybrid.seal(*self._keyvault.public_key(scheme), *item) for item in items]
                 else:
@@ -82,7 +82,7 @@ class GpuCrypto(GpuCryptoServiceServicer):
 
     def _open(self, batch: Sequence[tuple[pb.OpenRequest, bytes]]) -> list[Image]:
         images: list[Image] = []
-        with _refusals():
+        with self._refusals():
             parsed = [(Envelope.parse(data), request.context) for request, data in batch]
             for (scheme, key_id), run in itertools.groupby(parsed, lambda p: (p[0].header.scheme, p[0].header.key_id)):
                 if scheme is Scheme.HYBRID:
@@ -93,16 +93,15 @@ class GpuCrypto(GpuCryptoServiceServicer):
                     images += lattice.open_all(self._backend, self._keyvault.leases.borrow(key_id), list(run))
         return images
 
-
-@contextmanager
-def _refusals() -> Iterator[None]:
-    try:
-        yield
-    except CannotOpen as error:
-        raise Problem("invalid_image", str(error)) from None
-    except CudaError as error:
-        log.error("the GPU failed: %s", error)
-        raise Problem("unavailable", "The GPU failed. gpu-crypto's log says how.") from None
+    @contextmanager
+    def _refusals(self) -> Iterator[None]:
+        try:
+            yield
+        except CannotOpen as error:
+            raise Problem("invalid_image", str(error)) from None
+        except CudaError as error:
+            self.fault = error
+            raise Problem("unavailable", "The GPU failed. Try again shortly.") from None
 
 
 def _batches(items: Iterable[tuple[T, bytes]], budget: int) -> Iterator[list[tuple[T, bytes]]]:

@@ -4,9 +4,11 @@ The lattice scheme's secret key has to go to gpu-crypto, and cannot be taken bac
 hybrid scheme's, which never leaves keyvault.
 """
 
+import logging
 import os
 import threading
 import time
+from collections.abc import Iterator
 from pathlib import Path
 
 from veilface.errors import Problem
@@ -17,6 +19,8 @@ from veilface.sealing.schemes import RINGS, Scheme
 from veilface_keyvault.keyfiles import KeyFile, KeyFolder
 from veilface_keyvault.wrapping import WrappingKey
 
+log = logging.getLogger(__name__)
+
 
 class PhotoKeys:
     def __init__(self, keys_dir: Path, wrapping_key: WrappingKey) -> None:
@@ -25,7 +29,7 @@ class PhotoKeys:
 
     def current(self, scheme: Scheme) -> KeyFile:
         with self._creating:
-            keys = [key for key in map(self._folder.get, self._folder.ids()) if _scheme(key) is scheme]
+            keys = [key for key in self._usable() if _scheme(key) is scheme]
             if keys:
                 return max(keys, key=lambda key: key.description["created_at"])
             if scheme is Scheme.HYBRID:
@@ -51,6 +55,14 @@ class PhotoKeys:
         if (scheme := _scheme(key)) not in RINGS:
             raise Problem("not_found", "There is no such lattice key.")
         return scheme, self._folder.unwrap(key)
+
+    def _usable(self) -> Iterator[KeyFile]:
+        """A damaged key loses its own photos. It must not also stop new ones."""
+        for key_id in self._folder.ids():
+            try:
+                yield self._folder.get(key_id)
+            except Problem as problem:
+                log.error("%s", problem.detail)
 
 
 def _scheme(key: KeyFile) -> Scheme:
