@@ -41,11 +41,7 @@ def open_image(source: Source, target: Target, force: Force = False) -> None:
         content = client.open_image(source.read_bytes())
     written = _in_format_of(target, content)
     write_private(target, written)
-    how = (
-        "byte for byte"
-        if written is content
-        else f"converted to {target.suffix}, which is not the sealed file's format"
-    )
+    how = "byte for byte" if written is content else f"converted to {target.suffix} from another format"
     say(f"Opened {source} into {target}, {how}.")
 
 

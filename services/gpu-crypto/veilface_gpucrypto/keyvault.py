@@ -57,8 +57,6 @@ def _opening() -> Iterator[None]:
             yield
     except Problem as problem:
         if problem.code == "not_found":
-            log.warning(
-                "an envelope names a key that keyvault cannot use for it. Is its folder the right one, and whole?"
-            )
+            log.warning("an envelope names a key that keyvault cannot use for it. Is its folder whole?")
             raise CannotOpen from None
         raise Problem("unavailable", problem.detail) from None
