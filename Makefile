@@ -4,8 +4,10 @@ FUZZ_SECONDS ?= 600
 TEST_MODELS := .cache/test-models
 # Python sources are installed in place. Only these need a rebuild.
 BUILD_INPUTS := pyproject.toml constraints.txt $(shell find native proto -type f)
+# The tests start hundreds of processes, and each would compile every module again.
+unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: install demo test test-models test-native fuzz lint bench wheel clean
+.PHONY: install demo test test-models test-native fuzz loadtest lint bench wheel clean
 
 install: .venv/installed-demo
 
@@ -29,8 +31,11 @@ test-native:
 	valgrind --quiet --error-exitcode=1 .cache/optimised/tests/constant_time
 	valgrind --quiet --error-exitcode=1 .cache/optimised/tests/constant_time leak 2>&1 | grep -q 'Conditional jump'
 
-fuzz: .venv/installed-fuzz
+fuzz: .venv/installed-test
 	$(BIN)/python -m tests.fuzz.envelope -max_total_time=$(FUZZ_SECONDS) -artifact_prefix=.venv/fuzz- -verbosity=0 -print_final_stats=1
+
+loadtest: .venv/installed-loadtest test-models
+	$(BIN)/python -m loadtests.run --model-dir $(TEST_MODELS) $(if $(PHOTOS),--photos "$$PHOTOS") $(LOADTEST_ARGS)
 
 lint: .venv/installed-test
 	$(BIN)/ruff check .

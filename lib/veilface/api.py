@@ -93,6 +93,12 @@ class EngineRequest(Request):
         return self
 
 
+class EngineChange(Request):
+    model_config = ConfigDict(strict=True)
+
+    probe_clusters: int | None = Field(ge=1, le=4096, description="Null makes the search exact.")
+
+
 class Engine(BaseModel):
     id: str
     model: str

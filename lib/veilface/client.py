@@ -92,12 +92,26 @@ class Client:
         dimension: int | None = None,
         threshold: float | None = None,
         false_match_rate: float | None = None,
+        clusters: int | None = None,
+        probe_clusters: int | None = None,
     ) -> api.Engine:
         body = {"model": model, "dimension": dimension, "threshold": threshold, "false_match_rate": false_match_rate}
-        return self._call(api.Engine, "POST", "/v1/engines", body | {"id": engine})
+        return self._call(
+            api.Engine,
+            "POST",
+            "/v1/engines",
+            body | {"id": engine, "clusters": clusters, "probe_clusters": probe_clusters},
+        )
 
     def engine(self, engine: str) -> api.Engine:
         return self._call(api.Engine, "GET", _path("engines", engine))
+
+    def set_probe_clusters(self, engine: str, count: int | None) -> api.Engine:
+        """None makes the search exact."""
+        return _parse(api.Engine, self._send("PATCH", _path("engines", engine), to_json({"probe_clusters": count})))
+
+    def recluster(self, engine: str) -> api.Engine:
+        return self._call(api.Engine, "POST", _path("engines", engine, "recluster"))
 
     def engines(self) -> Iterator[api.Engine]:
         return self._list(api.Page[api.Engine], "/v1/engines")

@@ -58,6 +58,9 @@ class Problem(Explained):
         self.code: Code = code
         self.detail = detail
 
+    def __reduce__(self) -> tuple[object, ...]:
+        return Problem, (self.code, self.detail)  # To come back from a Ray actor.
+
     @property
     def status(self) -> int:
         return STATUS[self.code]

@@ -19,6 +19,20 @@ u64 reduce(u128 x) {
   return twice >= kModulus ? twice - kModulus : twice;
 }
 
+// One coefficient, by Karatsuba, reduced once at the end. The largest term is (2 * 2^51)^2 = 2^104,
+// and kMaxDepth = 2^11 of them stay under 2^115.
+void accumulate(const u64* a, const u64* b, std::size_t depth, u64* sum) {
+  u128 low = 0, high = 0, both = 0;
+  for (std::size_t d = 0; d < depth; ++d, a += 2, b += 2) {
+    low += u128{a[0]} * b[0];
+    high += u128{a[1]} * b[1];
+    both += u128{a[0] + a[1]} * (b[0] + b[1]);
+  }
+  sum[0] = reduce(low);
+  sum[kDegree] = reduce(both - low - high);
+  sum[2 * kDegree] = reduce(high);
+}
+
 }  // namespace
 
 Stack::Stack(std::span<const u64> words) : depth_(words.size() / (2 * kDegree)) {
@@ -42,23 +56,27 @@ Stack::Stack(std::span<const u64> words) : depth_(words.size() / (2 * kDegree)) 
   if (largest >= kModulus) throw std::invalid_argument("a word is not below the modulus");
 }
 
-void multiply_accumulate(const Stack& block, const Stack& probe, std::span<u64, 3 * kDegree> sum) {
-  const std::size_t depth = block.depth();
-  if (probe.depth() < depth) throw std::invalid_argument("the probe has too few rotations for this block");
-  for (std::size_t c = 0; c < kDegree; ++c) {
-    const u64* a = block.run(c);
-    const u64* b = probe.run(c);
-    // Karatsuba, reduced once at the end. The largest term is (2 * 2^51)^2 = 2^104,
-    // and kMaxDepth = 2^11 of them stay under 2^115.
-    u128 low = 0, high = 0, both = 0;
-    for (std::size_t d = 0; d < depth; ++d, a += 2, b += 2) {
-      low += u128{a[0]} * b[0];
-      high += u128{a[1]} * b[1];
-      both += u128{a[0] + a[1]} * (b[0] + b[1]);
+void multiply_accumulate(std::span<const Stack* const> blocks, std::span<const Stack* const> probes,
+                         std::span<u64> sums) {
+  if (sums.size() != probes.size() * blocks.size() * 3 * kDegree) throw std::invalid_argument("wrong size of output");
+  for (const Stack* block : blocks) {
+    for (const Stack* probe : probes) {
+      if (!block || !probe || probe->depth() < block->depth()) {
+        throw std::invalid_argument("the probe has too few rotations for this block");
+      }
     }
-    sum[c] = reduce(low);
-    sum[kDegree + c] = reduce(both - low - high);
-    sum[2 * kDegree + c] = reduce(high);
+  }
+  // A probe's rotations are as large as a block. A tile of each, 64 KB at depth 128, stays in the cache.
+  constexpr std::size_t kTile = 32;
+  for (std::size_t first = 0; first < kDegree; first += kTile) {
+    for (std::size_t b = 0; b < blocks.size(); ++b) {
+      for (std::size_t p = 0; p < probes.size(); ++p) {
+        u64* const sum = &sums[(p * blocks.size() + b) * 3 * kDegree];
+        for (std::size_t c = first; c < first + kTile; ++c) {
+          accumulate(blocks[b]->run(c), probes[p]->run(c), blocks[b]->depth(), sum + c);
+        }
+      }
+    }
   }
 }
 

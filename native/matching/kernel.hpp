@@ -30,8 +30,11 @@ class Stack {
   std::unique_ptr<std::uint64_t[]> words_;
 };
 
-// Writes the three polynomials of the unrelinearised sum, [3][coefficient], each word in [0, kModulus).
-// Uses the probe's first block.depth() rotations, and throws std::invalid_argument if it has fewer.
-void multiply_accumulate(const Stack& block, const Stack& probe, std::span<std::uint64_t, 3 * kDegree> sum);
+// For each probe and block, writes the three polynomials of the unrelinearised sum:
+// [probe][block][3][coefficient], each word in [0, kModulus). Every stack is read from memory once.
+// A block uses a probe's first block.depth() rotations. Throws std::invalid_argument if a probe has fewer,
+// or if `sums` has another size.
+void multiply_accumulate(std::span<const Stack* const> blocks, std::span<const Stack* const> probes,
+                         std::span<std::uint64_t> sums);
 
 }  // namespace veilface::matching

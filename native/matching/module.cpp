@@ -1,5 +1,6 @@
 #include <nanobind/nanobind.h>
 #include <nanobind/ndarray.h>
+#include <nanobind/stl/vector.h>
 
 #include "kernel.hpp"
 
@@ -8,7 +9,7 @@ using namespace nb::literals;
 using namespace veilface::matching;
 
 using Ciphertexts = nb::ndarray<const std::uint64_t, nb::shape<-1, 2, kDegree>, nb::c_contig, nb::device::cpu>;
-using Sum = nb::ndarray<std::uint64_t, nb::shape<3, kDegree>, nb::c_contig, nb::device::cpu>;
+using Sum = nb::ndarray<std::uint64_t, nb::shape<-1, -1, 3, kDegree>, nb::c_contig, nb::device::cpu>;
 
 NB_MODULE(_matching, module) {
   module.attr("MODULUS") = kModulus;
@@ -25,9 +26,9 @@ NB_MODULE(_matching, module) {
 
   module.def(
       "multiply_accumulate",
-      [](const Stack& block, const Stack& probe, const Sum& out) {
+      [](const std::vector<const Stack*>& blocks, const std::vector<const Stack*>& probes, const Sum& out) {
         nb::gil_scoped_release unlocked;
-        multiply_accumulate(block, probe, std::span<std::uint64_t, 3 * kDegree>(out.data(), 3 * kDegree));
+        multiply_accumulate(blocks, probes, {out.data(), out.size()});
       },
-      "block"_a, "probe"_a, "out"_a.noconvert());
+      "blocks"_a, "probes"_a, "out"_a.noconvert());
 }

@@ -11,7 +11,8 @@ TEST(Matching, AgreesWithPlainModularArithmetic) {
   const auto block = newhope::random_values<std::uint64_t>(kDepth * 2 * kDegree, kModulus);
   const auto probe = newhope::random_values<std::uint64_t>((kDepth + 1) * 2 * kDegree, kModulus);
   std::vector<std::uint64_t> sum(3 * kDegree);
-  multiply_accumulate(Stack(block), Stack(probe), std::span<std::uint64_t, 3 * kDegree>(sum));
+  const Stack held(block), rotations(probe);
+  multiply_accumulate(std::array{&held}, std::array{&rotations}, sum);
   for (std::size_t c = 0; c < kDegree; ++c) {
     unsigned __int128 expected[3] = {};
     for (std::size_t row = 0; row < 2 * kDepth; ++row) {

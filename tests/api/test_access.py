@@ -11,6 +11,8 @@ ROUTES = {
     ("POST", "/v1/engines"): ("admin", 403),
     ("GET", "/v1/engines"): (None, 200),
     ("GET", "/v1/engines/{engine_id}"): (None, 403),
+    ("PATCH", "/v1/engines/{engine_id}"): ("admin", 403),
+    ("POST", "/v1/engines/{engine_id}/recluster"): ("admin", 403),
     ("POST", "/v1/engines/{engine_id}/identify"): ("identify", 403),
     ("POST", "/v1/engines/{engine_id}/verify"): ("identify", 403),
     ("POST", "/v1/engines/{engine_id}/import"): ("enroll", 403),

@@ -4,109 +4,14 @@ import numpy as np
 import pytest
 from sqlalchemy import select
 
-from veilface import api
+from tests.support.gallery import ADMIN
 from veilface.ckks.ciphertexts import Ciphertexts, Kind
 from veilface.ckks.packing import Shape, unpack
 from veilface.errors import Problem
-from veilface.ids import new_id, now
 from veilface.samples import at_distance, unit_vectors
-from veilface.timing import Stopwatch
-from veilface_auth.decisions.service import decide
-from veilface_auth.engines import service as engines
-from veilface_auth.engines.models import known_models
 from veilface_auth.erasures import service as erasures
 from veilface_auth.gallery import compaction, jobs, worker
-from veilface_auth.gallery.blocks import list_blocks, read_content
-from veilface_auth.gallery.search import Searcher
-from veilface_auth.gallery.snapshots import Snapshots
-from veilface_auth.keys.principal import Principal
-from veilface_auth.keyvault import Keyvault
-from veilface_auth.people import enrolment
-from veilface_auth.people.photos import Sample
 from veilface_auth.storage import tables
-from veilface_auth.storage.replies import Attempt
-
-ADMIN = Principal(new_id(), frozenset({"admin"}), frozenset())
-
-
-class Watched(Keyvault):
-    """Records what Repack is sent, and runs `meanwhile` once, just as keyvault answers."""
-
-    meanwhile = None
-
-    def __init__(self, channel):
-        super().__init__(channel)
-        self.sent = []
-
-    def repack(self, requests):
-        self.sent.append(list(requests))
-        return self._after(super().repack(iter(self.sent[-1])))
-
-    def nearest(self, requests):
-        return self._after(super().nearest(requests))
-
-    def _after(self, reply):
-        action, self.meanwhile = self.meanwhile, None
-        if action:
-            action()
-        return reply
-
-
-class Gallery:
-    def __init__(self, database, vault):
-        self.database, self.keyvault = database, Watched(vault.channels["auth"])
-        snapshots = Snapshots(database)
-        self.searcher = Searcher(self.keyvault, snapshots)
-        self.worker = worker.Worker(database, self.keyvault, snapshots)
-        request = api.EngineRequest(id="e", model="facenet-casia")
-        engines.create(database, self.keyvault, known_models(None), request, Attempt(api.Engine, "", None, b""))
-        self.keys = vault.keys(self.read(engines.find_engine, "e").key_id)
-
-    def read(self, function, *arguments):
-        with self.database.read() as connection:
-            return function(connection, *arguments)
-
-    def write(self, function, *arguments):
-        with self.database.write() as connection:
-            return function(connection, *arguments)
-
-    def enrol(self, vector):
-        sample = Sample(new_id(), new_id(), {"e": self.keys.encryptor.vector(vector).to_bytes()})
-        return self.write(enrolment.register, ADMIN, api.PersonDetails(), sample).id
-
-    def erase(self, person):
-        return self.write(erasures.erase_person, ADMIN, person).id
-
-    def state(self, erasure):
-        return self.read(erasures.read, ADMIN, erasure).state
-
-    def identify(self, vector):
-        probe = self.keys.encryptor.vector(vector).to_bytes()
-        decision = decide(self.database, self.searcher, ADMIN, "e", probe, None, Stopwatch())
-        return decision.person.id if decision.person else None
-
-    def step(self):
-        self.write(lambda connection: connection.execute(tables.jobs.update().values(due_at=now())))
-        return self.worker.run_due_jobs()
-
-    def settle(self):
-        assert any(not self.step() for _ in range(50))
-
-    def blocks(self):
-        return self.read(list_blocks, "e")
-
-    def stores(self, vector):
-        """Whether any place of any block, live or dead, decrypts to this template."""
-        for block in self.blocks():
-            slots = self.keys.decryptor.decrypt(self.read(read_content, block).ciphertexts)
-            if (unpack(slots, Shape(128, block.depth)) @ vector > 0.99).any():
-                return True
-        return False
-
-
-@pytest.fixture
-def gallery(database, vault):
-    return Gallery(database, vault)
 
 
 @pytest.fixture
@@ -183,9 +88,9 @@ def test_a_worker_that_lost_its_lease_commits_nothing(gallery, vectors):
     assert gallery.write(jobs.claim, "e") is None
     gallery.write(jobs.release_all)
     successor = gallery.write(jobs.claim, "e")
-    compaction.step(gallery.database, gallery.keyvault, claim)
+    compaction.step(gallery.database, gallery.keyvault, gallery.snapshots, claim)
     assert gallery.blocks() == before
-    compaction.step(gallery.database, gallery.keyvault, successor)
+    compaction.step(gallery.database, gallery.keyvault, gallery.snapshots, successor)
     assert len(gallery.blocks()) == 1
 
 
@@ -230,18 +135,3 @@ def test_enrolment_waits_and_then_gives_up_when_compaction_is_behind(gallery, rn
         gallery.worker.wait_for_room(["e"])
     gallery.step()
     gallery.worker.wait_for_room(["e"])
-
-
-def test_a_random_history_agrees_with_a_plaintext_gallery(gallery, rng):
-    known, present = list(unit_vectors(rng, 120, 128)), {}
-    for index, vector in enumerate(known):
-        present[index] = gallery.enrol(vector)
-        if rng.random() < 0.25:
-            gallery.erase(present.pop(rng.choice(list(present))))
-        if rng.random() < 0.3:
-            gallery.step()
-        asked = rng.integers(index + 1)
-        assert gallery.identify(at_distance(rng, known[asked], 0.6)) == present.get(asked)
-    gallery.settle()
-    assert sum(block.filled for block in gallery.blocks()) == len(present)
-    assert gallery.read(engines.find_engine, "e").templates == len(present)

@@ -11,9 +11,9 @@ from veilface.samples import unit_vectors
 
 
 def ours(block, probe):
-    out = np.empty((3, DEGREE), np.uint64)
-    multiply_accumulate(Stack(block), Stack(probe), out)
-    return out
+    out = np.empty((1, 1, 3, DEGREE), np.uint64)
+    multiply_accumulate([Stack(block)], [Stack(probe)], out)
+    return out[0, 0]
 
 
 def seals(block, probe):
@@ -35,6 +35,15 @@ def test_python_the_kernel_and_seal_share_one_modulus():
 def test_bit_identical_to_seal_on_random_words(rng, depth, rotations):
     block, probe = (rng.integers(MODULUS, size=(n, 2, DEGREE), dtype="u8") for n in (depth, rotations))
     assert np.array_equal(ours(block, probe), seals(block, probe))
+
+
+def test_several_blocks_and_probes_in_one_pass(rng):
+    blocks, probes = (
+        [rng.integers(MODULUS, size=(n, 2, DEGREE), dtype="u8") for n in ns] for ns in ((1, 4, 2), (4, 8))
+    )
+    out = np.empty((2, 3, 3, DEGREE), np.uint64)
+    multiply_accumulate([*map(Stack, blocks)], [*map(Stack, probes)], out)
+    assert np.array_equal(out, [[seals(block, probe) for block in blocks] for probe in probes])
 
 
 def test_bit_identical_to_seal_at_the_largest_sums(rng):

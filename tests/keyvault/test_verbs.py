@@ -114,6 +114,8 @@ def test_edge_gets_public_keys_and_nothing_else(vault, keys):
         lambda: edge.CreateKey(pb.CreateKeyRequest(engine_id="a", dimension=128)),
         lambda: edge.GetEvaluationKeys(pb.GetEvaluationKeysRequest(key_id=keys.id)),
         lambda: edge.Nearest(iter([])),
+        lambda: edge.Cluster(iter([])),
+        lambda: edge.Route(pb.RouteRequest()),
         lambda: list(edge.Repack(iter([]))),
     ):
         assert refused(call).code() == grpc.StatusCode.PERMISSION_DENIED

@@ -5,13 +5,13 @@ from datetime import UTC, datetime
 from functools import partial
 
 from tests.support.servers import free_port
+from veilface.ckks.encryptor import Encryptor
 from veilface.embedded import certificates
 from veilface.rpc.channel import connect
 from veilface.rpc.server import serving
 from veilface.settings import Address
 from veilface.tls import Identity
-from veilface_auth.gallery.matcher import Matcher
-from veilface_edge.encryptor import Encryptor
+from veilface_auth.matchers.matcher import Matcher
 from veilface_keyvault.engine_keys import EngineKeys
 from veilface_keyvault.rpc import CALLERS, Keyvault
 from veilface_keyvault.wrapping.software import FileKey

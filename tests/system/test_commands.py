@@ -57,6 +57,9 @@ def test_a_mistake_is_one_line_and_status_2(stack, engine, tmp_path):
     np.savez(tmp_path / "objects.npz", embeddings=np.ones((1, 128)), external_ids=np.array(["a"], object), model="m")
     np.savez(tmp_path / "other.npz", embeddings=np.ones((1, 512)), external_ids=["a"], model="facenet-casia")
     np.savez(tmp_path / "bare.npz", embeddings=np.ones((1, 128)))
+    np.savez(tmp_path / "flipped.npz", embeddings=np.ones((99, 128)), external_ids=range(99), model="facenet-casia")
+    whole = (tmp_path / "flipped.npz").read_bytes()
+    (tmp_path / "flipped.npz").write_bytes(whole[:90_000] + b"!" + whole[90_001:])
     for arguments, settings, cause in (
         (("identify", tmp_path / "junk.jpg"), {}, "invalid_image"),
         (("identify", tmp_path / "junk.json"), {}, "`embedding`"),
@@ -66,6 +69,7 @@ def test_a_mistake_is_one_line_and_status_2(stack, engine, tmp_path):
         (("enroll", tmp_path / "junk.jpg", "--name", "Jos\udce9"), {}, "UTF-8"),
         (("import", tmp_path), {}, "Name/photo.jpg"),
         (("import", tmp_path / "junk.npz"), {}, "nor a whole .npz"),
+        (("import", tmp_path / "flipped.npz"), {}, "is damaged"),
         (("import", tmp_path / "objects.npz"), {}, "Python objects"),
         (("import", tmp_path / "other.npz"), {}, "of 512 numbers"),
         (("import", tmp_path / "bare.npz"), {}, "external_ids or model"),
@@ -154,5 +158,5 @@ def test_the_benchmark_reports_each_run_beside_its_baseline(stack, model_dir):
     done = stack.run("bench", "search", *options, VEILFACE_MODEL_DIR=model_dir)
     status, report = result(done)
     runs = [(run["probe"], run["templates"], run["matched"]) for run in report["runs"]]
-    assert (status, runs) == (0, [("embedding", 40, 3), ("embedding", 70, 3), ("photo", 500, 3)])
+    assert (status, runs) == (0, [(kind, size, 3) for size in (40, 70) for kind in ("embedding", "photo")])
     assert report["runs"][0]["paper_seconds"] == pytest.approx(report["paper"]["seconds"] / 3)

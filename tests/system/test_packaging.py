@@ -34,13 +34,11 @@ def source(request, tmp_path):
     return copy
 
 
-@pytest.mark.parametrize("way", ["wheel", "git"])
-def test_an_installed_copy_enrols_and_identifies(source, tmp_path, model_dir, way):
+def test_a_wheel_built_from_a_git_url_enrols_and_identifies(source, tmp_path, model_dir):
     run(sys.executable, "-m", "venv", tmp_path / "venv")
-    pip, target = tmp_path / "venv/bin/pip", f"git+{source.as_uri()}"
-    if way == "wheel":
-        run(pip, "wheel", "--no-deps", "--wheel-dir", tmp_path, source)
-        (target,) = tmp_path.glob("veilface-*.whl")
+    pip = tmp_path / "venv/bin/pip"
+    run(pip, "wheel", "--no-deps", "--wheel-dir", tmp_path, f"git+{source.as_uri()}")
+    (target,) = tmp_path.glob("veilface-*.whl")
     run(pip, "install", "--no-compile", "--constraint", ROOT / "constraints.txt", target)
     shutil.rmtree(source)
     (tmp_path / "first.png").write_bytes(ASTRONAUT)

@@ -9,3 +9,10 @@ def describe() -> str:
     named = re.search(r"model name\s*: (.*)", processors.read_text()) if processors.exists() else None
     processor = named[1] if named else platform.machine()
     return f"{processor}, {os.cpu_count()} cores, {platform.system()}, Python {platform.python_version()}"
+
+
+def memory(pid: int, measure: str) -> int | None:
+    """Bytes of VmRSS, or of its peak, VmHWM."""
+    status = Path(f"/proc/{pid}/status")
+    found = re.search(rf"{measure}:\s*(\d+) kB", status.read_text()) if status.exists() else None
+    return int(found[1]) << 10 if found else None

@@ -27,13 +27,14 @@ def search(
         return
     paper = report.paper
     say(f"{report.hardware}")
-    say(f"The paper's method: {paper.seconds:.2f} s for {paper.templates} templates, scaled below in proportion.\n")
+    say(f"The paper's method: {paper.seconds:.2f} s for {paper.templates} templates, scaled below.\n")
     table(
-        ["probe", "templates", "p50", "p95", "paper's method", "times faster", "matched"],
+        ["probe", "templates", "clusters", "p50", "p95", "paper's method", "times faster", "matched"],
         (
             [
                 run.probe,
                 f"{run.templates:,}",
+                run.probe_clusters or "all",
                 f"{run.p50_seconds * 1000:.0f} ms",
                 f"{run.p95_seconds * 1000:.0f} ms",
                 f"{run.paper_seconds:,.1f} s",
@@ -45,7 +46,14 @@ def search(
     )
     for run in report.runs:
         stages = ", ".join(f"{name} {ms:.1f}" for name, ms in run.stage_milliseconds.items())
-        say(f"\n{run.probe}, {run.templates:,} ({run.gallery}). Median ms: {stages}")
+        say(f"\n{run.probe}, {run.templates:,}, {run.probe_clusters or 'all'} clusters. Median ms: {stages}")
+    for gallery in report.galleries:
+        memory = f", {gallery.auth_bytes / gallery.templates:,.0f} in auth" if gallery.auth_bytes else ""
+        say(
+            f"\n{gallery.templates:,} templates, {gallery.from_photos} from photos and the rest synthetic: imported in "
+            f"{gallery.import_seconds:.0f} s; {gallery.clusters} clusters {gallery.cluster_seconds:.0f} s later. "
+            f"Bytes for each: {gallery.disk_bytes / gallery.templates:,.0f} on disk{memory}."
+        )
 
 
 @app.command()

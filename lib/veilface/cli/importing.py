@@ -33,7 +33,7 @@ def import_people(
             total, outcomes = import_folder(client, engine, path, keep_photos=keep_photo)
         else:
             archive = Archive.read(path)
-            total, outcomes = len(archive.embeddings), import_archive(client, target, archive)
+            total, outcomes = len(archive.external_ids), import_archive(client, target, archive)
         for outcome in bar.track(outcomes, total, description="Importing"):
             counts[outcome.status] += 1
             if outcome.status == "failed":

@@ -109,7 +109,7 @@ def prepared(path: Path, port: int, model_dir: Path | None = None) -> Iterator[D
 def _environment(settings: dict[str, object]) -> dict[str, str]:
     inherited = {k: v for k, v in os.environ.items() if k not in ("VEILFACE_API_KEY", "VEILFACE_DATABASE_URL")}
     # Our arrays are too small for BLAS's threads, and gRPC would log every refused connection.
-    defaults = {"OPENBLAS_NUM_THREADS": "1", "GRPC_VERBOSITY": "ERROR"}
+    defaults = {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1", "GRPC_VERBOSITY": "ERROR"}
     return defaults | inherited | {f"VEILFACE_{name.upper()}": str(value) for name, value in settings.items()}
 
 

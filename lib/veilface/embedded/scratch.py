@@ -14,6 +14,7 @@ from veilface.embedded.supervisor import supervised
 
 @dataclass(frozen=True)
 class Scratch:
+    url: str
     client: Client
     data: DataFolder
     readiness: Readiness
@@ -22,11 +23,12 @@ class Scratch:
 @contextmanager
 def scratch_services(model_dir: Path | None, report: Callable[[str], None]) -> Iterator[Scratch]:
     with tempfile.TemporaryDirectory(prefix="veilface-") as folder, prepared(Path(folder), 0, model_dir) as deployment:
-        # Never the operator's own database or HSM, whatever the environment says.
+        # Never the operator's own database, HSM or Ray cluster, whatever the environment says.
         deployment.environments["auth"]["VEILFACE_DATABASE_URL"] = deployment.data.database_url
         deployment.environments["keyvault"].pop("VEILFACE_PKCS11_MODULE", None)
+        deployment.environments["auth"].pop("VEILFACE_RAY_ADDRESS", None)
         with (
             supervised(deployment, report) as readiness,
             Client(deployment.url, deployment.data.admin_key.read_text()) as client,
         ):
-            yield Scratch(client, deployment.data, readiness)
+            yield Scratch(deployment.url, client, deployment.data, readiness)

@@ -15,7 +15,7 @@ from veilface.embedded.deployment import SERVICES, Deployment
 from veilface.errors import Explained
 from veilface.files import write_private
 
-_START_SECONDS = 120
+_START_SECONDS = 900  # Auth loads every gallery first.
 _POLL_SECONDS = 0.1
 # A service that keeps dying young is restarted ever more slowly.
 _HEALTHY_AFTER_SECONDS = 10

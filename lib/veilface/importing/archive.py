@@ -1,7 +1,9 @@
 """An `.npz` of `embeddings`, `external_ids` and `model`, and optionally `names`."""
 
+import itertools
 import zipfile
 import zlib
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,13 +18,14 @@ from veilface.ckks.packing import Shape
 from veilface.client import ApiError, Client, Embedding
 from veilface.errors import Explained
 from veilface.importing import ELSEWHERE, ITEM_CODES, Outcome
+from veilface.importing.rows import RowSource, StoredRows
 
 _NUMBERS_PER_BATCH = 1 << 19  # About 10 MB of JSON.
 
 
 @dataclass(frozen=True, repr=False)
 class Archive:
-    embeddings: NDArray[Any]
+    embeddings: RowSource
     external_ids: list[str]
     model: str
     names: list[str] | None = None
@@ -31,20 +34,17 @@ class Archive:
     def read(cls, path: Path) -> "Archive":
         try:
             with path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as arrays:
-                found = {
-                    name: arrays[name] for name in ("embeddings", "external_ids", "model", "names") if name in arrays
-                }
+                found = {name: arrays[name] for name in ("external_ids", "model", "names") if name in arrays}
+                missing = [name for name in ("embeddings", "external_ids", "model") if name not in arrays]
+            if missing:
+                raise Explained(f"{path} has no array named {' or '.join(missing)}.")
+            embeddings = StoredRows(path, "embeddings")
         except (zipfile.BadZipFile, zlib.error, EOFError):
             raise Explained(f"{path} is neither a folder nor a whole .npz file.") from None
         except ValueError:
             raise Explained(f"{path} holds Python objects. Save plain arrays: np.array(ids, dtype=str).") from None
-        if missing := [name for name in ("embeddings", "external_ids", "model") if name not in found]:
-            raise Explained(f"{path} has no array named {' or '.join(missing)}.")
-        embeddings = found["embeddings"]
-        if embeddings.ndim != 2 or embeddings.dtype.kind not in "fiu":
-            raise Explained("`embeddings` must be numbers, with one row for each face.")
-        names = _texts(found, "names", len(embeddings)) if "names" in found else None
-        return cls(embeddings, _texts(found, "external_ids", len(embeddings)), _texts(found, "model", 1)[0], names)
+        names = _texts(found, "names", embeddings.shape[0]) if "names" in found else None
+        return cls(embeddings, _texts(found, "external_ids", embeddings.shape[0]), _texts(found, "model", 1)[0], names)
 
 
 def _texts(arrays: dict[str, NDArray[Any]], name: str, count: int) -> list[str]:
@@ -63,45 +63,52 @@ def import_archive(client: Client, engine: api.Engine, archive: Archive) -> Iter
             f"The file holds {archive.model} embeddings of {archive.embeddings.shape[1]} numbers, "
             f"but engine {engine.id} takes {engine.model} embeddings of {engine.dimension}."
         )
-    rows_of: dict[str, list[int]] = {}
-    for row, external_id in enumerate(archive.external_ids):
-        if fault := _fault(archive, row):
-            yield fault
-        else:
-            rows_of.setdefault(external_id, []).append(row)
-    everyone = list(rows_of.values())
+    repeated = {name for name, count in Counter(archive.external_ids).items() if count > 1}
+    progress: dict[str, _Progress] = {}
     size = min(api.MAX_IMPORT, _NUMBERS_PER_BATCH // Shape(engine.dimension).width)
-    for start in range(0, len(everyone), size):
-        batch = everyone[start : start + size]
-        people = [_details(archive, rows[0]) | {"embedding": archive.embeddings[rows[0]].tolist()} for rows in batch]
-        for rows, result in zip(batch, client.import_people(engine.id, archive.model, people).items, strict=True):
-            yield from _finish_person(client, archive, rows, result)
+    for start, vectors in zip(itertools.count(0, size), archive.embeddings.batches(size), strict=False):
+        firsts: list[int] = []
+        further: list[int] = []
+        for row, vector in enumerate(vectors, start):
+            if fault := _fault(archive, row, vector):
+                yield fault
+                continue
+            name = archive.external_ids[row]
+            (further if name in progress else firsts).append(row)
+            if name in repeated:
+                progress.setdefault(name, _Progress())
+        people = [_details(archive, row) | {"embedding": vectors[row - start].tolist()} for row in firsts]
+        results = client.import_people(engine.id, archive.model, people).items if people else []
+        for row, result in zip(firsts, results, strict=True):
+            if person := progress.get(archive.external_ids[row]):
+                person.id, person.elsewhere = result.id, result.status == "elsewhere"
+            yield Outcome(f"row {row}", "enrolled") if result.id else _passed_over(row, result.status == "elsewhere")
+        for row in further:
+            face = Embedding(vectors[row - start].tolist(), archive.model)
+            yield _add(client, archive.external_ids[row], progress[archive.external_ids[row]], row, face)
 
 
-def _finish_person(client: Client, archive: Archive, rows: list[int], result: api.Imported) -> Iterator[Outcome]:
-    if result.status == "elsewhere":
-        yield from (Outcome(f"row {row}", "failed", "conflict", ELSEWHERE) for row in rows)
-        return
-    person_id, done = result.id, 1
-    if person_id is None and len(rows) > 1:  # An earlier run may have stopped among this person's rows.
-        known = next(client.people(external_id=archive.external_ids[rows[0]]), None)
-        person_id, done = (known.id, max(1, len(known.photos))) if known else (None, 1)
-    for index, row in enumerate(rows):
-        if index == 0 and result.id:
-            yield Outcome(f"row {row}", "enrolled")
-        elif person_id and done <= index < api.MAX_PHOTOS:
-            yield _add(client, person_id, archive, row)
-        else:
-            yield Outcome(f"row {row}", "skipped", detail="It is already registered, or the person is at their limit.")
+@dataclass
+class _Progress:
+    id: str | None = None
+    elsewhere: bool = False
+    faces: int = 1
+    rows: int = 1
+
+
+def _passed_over(row: int, elsewhere: bool) -> Outcome:
+    if elsewhere:
+        return Outcome(f"row {row}", "failed", "conflict", ELSEWHERE)
+    return Outcome(f"row {row}", "skipped", detail="It is already registered, or the person is at their limit.")
 
 
 def _details(archive: Archive, row: int) -> dict[str, Any]:
     return {"external_id": archive.external_ids[row], "name": (archive.names[row] or None) if archive.names else None}
 
 
-def _fault(archive: Archive, row: int) -> Outcome | None:
+def _fault(archive: Archive, row: int, vector: NDArray[Any]) -> Outcome | None:
     """The server would refuse a whole batch for one bad row."""
-    if not (np.isfinite(archive.embeddings[row]).all() and archive.embeddings[row].any()):
+    if not (np.isfinite(vector).all() and vector.any()):
         return Outcome(f"row {row}", "failed", "invalid_embedding", "It holds NaN or infinity, or is all zeros.")
     try:
         api.PersonDetails.model_validate(_details(archive, row))
@@ -111,9 +118,15 @@ def _fault(archive: Archive, row: int) -> Outcome | None:
     return None
 
 
-def _add(client: Client, person_id: str, archive: Archive, row: int) -> Outcome:
+def _add(client: Client, external_id: str, person: _Progress, row: int, face: Embedding) -> Outcome:
+    person.rows += 1
+    # An earlier run may have stopped among this person's rows.
+    if person.id is None and not person.elsewhere and (known := next(client.people(external_id=external_id), None)):
+        person.id, person.faces = known.id, len(known.photos)
+    if person.id is None or not person.faces < person.rows <= api.MAX_PHOTOS:
+        return _passed_over(row, person.elsewhere)
     try:
-        client.add_photo(person_id, Embedding(archive.embeddings[row].tolist(), archive.model))
+        client.add_photo(person.id, face)
     except ApiError as error:
         if error.code not in ITEM_CODES:
             raise

@@ -5,7 +5,7 @@ import itertools
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, ValidationError, model_validator
 
 from veilface.ckks.parameters import MAX_DIMENSION
 from veilface.errors import Explained
@@ -60,6 +60,13 @@ class Manifest(_Part):
     files: dict[str, str] = Field(description="SHA-256 by file name.")
     licence: str
     calibration: Calibration | None = None
+    principal_axes: list[list[FiniteFloat]] | None = Field(None, min_length=1, description="The leading first.")
+
+    @model_validator(mode="after")
+    def _axes_fit(self) -> Self:
+        if any(len(axis) != self.dimension for axis in self.principal_axes or ()):
+            raise ValueError("each principal axis must have the model's dimension")
+        return self
 
 
 class ModelFolder:

@@ -20,6 +20,7 @@ from veilface.tls import Identity
 log = logging.getLogger(__name__)
 
 _THREADS = 64
+_MAX_CALLS = 2 * _THREADS  # Beyond these a call is refused at once, and its caller answers 503.
 _STATUS = {
     401: grpc.StatusCode.UNAUTHENTICATED,
     403: grpc.StatusCode.PERMISSION_DENIED,
@@ -40,7 +41,9 @@ def serving(
 ) -> Iterator[None]:
     """`callers` names the services that may use each verb. A verb that it omits is closed to all."""
     options = [("grpc.max_receive_message_length", MAX_MESSAGE_BYTES), ("grpc.so_reuseport", 0)]
-    server = grpc.server(ThreadPoolExecutor(_THREADS), interceptors=[_Gate(callers)], options=options)
+    server = grpc.server(
+        ThreadPoolExecutor(_THREADS), interceptors=[_Gate(callers)], options=options, maximum_concurrent_rpcs=_MAX_CALLS
+    )
     add_service(server)
     health_pb2_grpc.add_HealthServicer_to_server(health.HealthServicer(), server)
     credentials = grpc.ssl_server_credentials(

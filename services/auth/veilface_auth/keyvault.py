@@ -1,20 +1,30 @@
 """Auth's calls to keyvault. Any failure is `unavailable`, never an answer."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import lru_cache
+from typing import TypeVar
 
 import grpc
 
+from veilface.ckks.encryptor import Encryptor
 from veilface.rpc.channel import calling
+from veilface_auth.matchers import EvaluationKeys
 from veilface_rpc.v1 import keyvault_pb2 as pb
 from veilface_rpc.v1.keyvault_pb2_grpc import KeyvaultServiceStub
 
 _STATUS_SECONDS = 2
 DEADLINE_SECONDS = 15
+CLUSTER_SECONDS = 900
+
+T = TypeVar("T")
+R = TypeVar("R")
 
 
 class Keyvault:
     def __init__(self, channel: grpc.Channel) -> None:
         self._stub = KeyvaultServiceStub(channel)
+        self.evaluation_keys = lru_cache(maxsize=256)(self._fetch_evaluation_keys)
+        self.encryptor = lru_cache(maxsize=256)(self._fetch_encryptor)
 
     def warnings(self, key_ids: Sequence[str]) -> list[str]:
         with calling("keyvault"):
@@ -25,14 +35,47 @@ class Keyvault:
         with calling("keyvault"):
             return self._stub.CreateKey(request, timeout=DEADLINE_SECONDS).key_id
 
-    def evaluation_keys(self, key_id: str) -> pb.GetEvaluationKeysResponse:
-        with calling("keyvault"):
-            return self._stub.GetEvaluationKeys(pb.GetEvaluationKeysRequest(key_id=key_id), timeout=DEADLINE_SECONDS)
-
     def nearest(self, requests: Iterator[pb.NearestRequest]) -> Sequence[pb.NearestResponse.Candidate]:
+        return _streamed(self._stub.Nearest, requests, DEADLINE_SECONDS).candidates
+
+    def cluster(self, requests: Iterator[pb.ClusterRequest]) -> pb.ClusterResponse:
+        return _streamed(self._stub.Cluster, requests, CLUSTER_SECONDS)
+
+    def route(self, request: pb.RouteRequest) -> Sequence[int]:
         with calling("keyvault"):
-            return self._stub.Nearest(requests, timeout=DEADLINE_SECONDS).candidates
+            return self._stub.Route(request, timeout=DEADLINE_SECONDS).clusters
 
     def repack(self, requests: Iterator[pb.RepackRequest]) -> list[pb.RepackResponse]:
         with calling("keyvault"):
             return list(self._stub.Repack(requests, timeout=DEADLINE_SECONDS))
+
+    def _fetch_evaluation_keys(self, key_id: str) -> EvaluationKeys:
+        with calling("keyvault"):
+            keys = self._stub.GetEvaluationKeys(pb.GetEvaluationKeysRequest(key_id=key_id), timeout=DEADLINE_SECONDS)
+        return EvaluationKeys(key_id, keys.relinearisation_keys, keys.rotation_keys)
+
+    def _fetch_encryptor(self, key_id: str) -> Encryptor:
+        with calling("keyvault"):
+            reply = self._stub.GetPublicKey(pb.GetPublicKeyRequest(key_id=key_id), timeout=DEADLINE_SECONDS)
+        return Encryptor(key_id, reply.public_key)
+
+
+def _streamed(verb: Callable[..., R], requests: Iterator[T], seconds: float) -> R:
+    """gRPC reads the requests on a thread of its own, and would swallow what they raise.
+
+    The stream just ends instead. Keyvault refuses a short one, and the caller gets the first fault.
+    """
+    faults: list[Exception] = []
+
+    def guarded() -> Iterator[T]:
+        try:
+            yield from requests
+        except Exception as error:
+            faults.append(error)
+
+    try:
+        with calling("keyvault"):
+            return verb(guarded(), timeout=seconds)
+    finally:
+        if faults:
+            raise faults[0]

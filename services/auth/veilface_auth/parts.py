@@ -2,6 +2,7 @@ from dataclasses import dataclass
 
 from veilface_auth.engines.models import KnownModel
 from veilface_auth.gallery.search import Searcher
+from veilface_auth.gallery.snapshots import Snapshots
 from veilface_auth.gallery.worker import Worker
 from veilface_auth.keyvault import Keyvault
 from veilface_auth.storage.database import Database
@@ -13,6 +14,7 @@ class Parts:
 
     database: Database
     keyvault: Keyvault
+    snapshots: Snapshots
     searcher: Searcher
     worker: Worker
     models: dict[str, KnownModel]

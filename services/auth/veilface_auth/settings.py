@@ -11,3 +11,6 @@ class AuthSettings(ServiceSettings, ModelSettings):
     keyvault_address: str
     database_url: SecretStr
     admin_key_file: Path
+    # With an address, blocks are held and searched by Ray actors, not by this process.
+    ray_address: str | None = None
+    ray_matchers: int = Field(2, ge=1, le=1024)

@@ -12,15 +12,17 @@ from veilface.errors import Problem
 from veilface.web.app import create_app
 from veilface.web.problems import respond
 from veilface_edge import openapi
+from veilface_edge.admission import Admission
 from veilface_edge.forwarding import AuthHttp, relay
 from veilface_edge.pipeline import Pipeline
 from veilface_edge.routes import faces, images
+from veilface_edge.settings import EdgeSettings
 from veilface_edge.vectors import NO_MODEL
 
 _POST_ONLY = re.compile(r"/v1/(engines/[^/]+/(identify|verify|import)|people/[^/]+/photos|images/(seal|open))")
 
 
-def build(pipeline: Pipeline, auth: AuthHttp, instance: str) -> FastAPI:
+def build(pipeline: Pipeline, auth: AuthHttp, settings: EdgeSettings) -> FastAPI:
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
         yield
@@ -28,6 +30,7 @@ def build(pipeline: Pipeline, auth: AuthHttp, instance: str) -> FastAPI:
 
     app = create_app(lifespan=lifespan, openapi_url=None, summary="Face authentication, matched under encryption")
     app.state.pipeline = pipeline
+    app.state.admission = Admission(settings.max_requests)
     app.include_router(faces.router)
     app.include_router(images.router)
 
@@ -41,7 +44,9 @@ def build(pipeline: Pipeline, auth: AuthHttp, instance: str) -> FastAPI:
         readiness = Readiness(
             models=models, crypto_backend=await run_in_threadpool(pipeline.sealer.backend), warnings=warnings
         )
-        return JSONResponse(readiness.model_dump(), headers={"Veilface-Instance": instance} if instance else None)
+        return JSONResponse(
+            readiness.model_dump(), headers={"Veilface-Instance": settings.instance} if settings.instance else None
+        )
 
     @app.get("/openapi.json", include_in_schema=False)
     async def description() -> Response:

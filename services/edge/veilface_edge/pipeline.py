@@ -10,6 +10,7 @@ from functools import lru_cache
 import grpc
 
 from veilface import api
+from veilface.ckks.encryptor import Encryptor
 from veilface.ckks.packing import best_shape, smallest_shape
 from veilface.errors import Problem
 from veilface.ids import new_id
@@ -17,7 +18,6 @@ from veilface.rpc.channel import calling
 from veilface.sealing.client import Sealer
 from veilface.timing import Stopwatch
 from veilface_edge import photos
-from veilface_edge.encryptor import Encryptor
 from veilface_edge.intake.batch import parse_batch
 from veilface_edge.intake.embeddings import Embedding
 from veilface_edge.intake.submission import Submission

@@ -1,3 +1,5 @@
+from pydantic import Field
+
 from veilface.settings import ModelSettings, ServiceSettings
 
 
@@ -7,5 +9,6 @@ class EdgeSettings(ServiceSettings, ModelSettings):
     auth_http_address: str
     keyvault_address: str
     gpu_crypto_address: str
+    max_requests: int = Field(32, ge=1, le=1024)
     # Sent with /readyz, so that a supervisor can tell its own edge from another on the same port.
     instance: str = ""

@@ -3,8 +3,8 @@
     "VFKY" | version: 1 | fields, each after its length (4 bytes, little-endian):
     description (JSON) | one or more public parts | secret
 
-The secret is a data key wrapped by the wrapping key (60 bytes), then the secret key under that data key,
-since hardware HSMs limit how much they encrypt. Both are bound to a hash of everything before them,
+The secret is a data key wrapped by the wrapping key (60 bytes), then the secret key under that data key.
+Both are bound to a hash of everything before them,
 so a changed public key or description is noticed.
 """
 
@@ -21,11 +21,10 @@ from typing import Any
 from veilface.errors import Problem
 from veilface.files import write_private
 from veilface_keyvault.wrapping import CannotUnwrap, WrappingKey
-from veilface_keyvault.wrapping.software import SoftwareKey
+from veilface_keyvault.wrapping.software import unwrap_large, wrap_large
 
 _HEADER = b"VFKY\x01"
 _LENGTH = struct.Struct("<I")
-_WRAPPED_DATA_KEY = 12 + 32 + 16
 
 
 @dataclass(frozen=True)
@@ -51,10 +50,10 @@ class KeyFolder:
         return sorted(path.stem for path in self._path.glob("*.key"))
 
     def create(self, description: Mapping[str, Any], public: Sequence[bytes], secret: bytes) -> str:
-        key_id, data_key = os.urandom(16).hex(), os.urandom(32)
+        key_id = os.urandom(16).hex()
         start = _HEADER + _join(json.dumps({"id": key_id, **description}).encode(), *public)
         context = hashlib.sha256(start).digest()
-        wrapped = self._wrapping_key.wrap(data_key, context) + SoftwareKey(data_key).wrap(secret, context)
+        wrapped = wrap_large(self._wrapping_key, secret, context)
         write_private(self._path / f"{key_id}.key", start + _join(wrapped))
         return key_id
 
@@ -67,8 +66,7 @@ class KeyFolder:
 
     def unwrap(self, key: KeyFile) -> bytes:
         try:
-            data_key = self._wrapping_key.unwrap(key.wrapped_secret[:_WRAPPED_DATA_KEY], key.context)
-            return SoftwareKey(data_key).unwrap(key.wrapped_secret[_WRAPPED_DATA_KEY:], key.context)
+            return unwrap_large(self._wrapping_key, key.wrapped_secret, key.context)
         except CannotUnwrap as error:
             raise Problem("unavailable", f"Key {key.id}: {error}") from None
 
@@ -80,7 +78,7 @@ class KeyFolder:
         try:
             described, *public, secret = _split(content)
             description = json.loads(described)
-            if description["id"] != key_id or len(secret) <= _WRAPPED_DATA_KEY:
+            if description["id"] != key_id:
                 raise ValueError
         except (ValueError, KeyError, TypeError, struct.error):
             raise Problem("unavailable", f"The file of key {key_id} is damaged, or from a newer release.") from None

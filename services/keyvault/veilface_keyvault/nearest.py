@@ -4,18 +4,14 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from veilface.ckks.ciphertexts import Ciphertexts, Kind
-from veilface.ckks.packing import from_bitmap
-from veilface.ckks.parameters import SLOTS
 from veilface.errors import Problem
 from veilface_keyvault.decryptor import Decryptor
+from veilface_keyvault.scores import live_places, products
 from veilface_rpc.v1.keyvault_pb2 import NearestRequest, NearestResponse
 
 # These bound what one query can reveal.
 MAX_CEILING = 1500
 MAX_COUNT = 16
-
-_MAX_PRODUCT = 1.01  # Of two unit vectors, with room for noise.
 
 
 def nearest(
@@ -27,15 +23,8 @@ def nearest(
     found: list[tuple[float, int, int]] = []
     blocks = 0
     for result in results:
-        scores = Ciphertexts.parse(result.ciphertexts, query.key_id, Kind.SCORES, count=1)
-        # A slot's real and imaginary parts are an even and an odd place.
-        products = decryptor.decrypt(scores).view(np.float64)[0]
-        if not np.all(np.abs(products) <= _MAX_PRODUCT):
-            raise Problem("invalid_request", "A score is out of range: a block is corrupt or under another key.")
-        if len(result.live) > 2 * SLOTS // 8:
-            raise Problem("invalid_request", "A result has more places than a block can.")
-        places = np.flatnonzero(from_bitmap(result.live))
-        distances = np.sqrt(np.maximum(2 - 2 * products[places], 0))
+        places = live_places(result.live)
+        distances = np.sqrt(np.maximum(2 - 2 * products(decryptor, query.key_id, result.ciphertexts)[places], 0))
         near = np.flatnonzero(distances <= threshold + margin)
         found += [(float(distances[index]), blocks, int(places[index])) for index in near]
         found = sorted(found)[: query.count]

@@ -10,6 +10,7 @@ from veilface.ckks.parameters import MAX_DIMENSION
 from veilface.errors import Problem
 from veilface.leases import Leases
 from veilface.sealing.schemes import Scheme
+from veilface_keyvault import clustering
 from veilface_keyvault.engine_keys import EngineKeys
 from veilface_keyvault.nearest import nearest
 from veilface_keyvault.photo_keys import PhotoKeys
@@ -25,6 +26,8 @@ CALLERS = {
     "GetEvaluationKeys": {"auth"},
     "Nearest": {"auth"},
     "Repack": {"auth"},
+    "Cluster": {"auth"},
+    "Route": {"auth"},
     "GetPhotoKey": {"gpu-crypto"},
     "Decapsulate": {"gpu-crypto"},
     "LeaseLatticeKey": {"gpu-crypto"},
@@ -35,12 +38,12 @@ class Keyvault(KeyvaultServiceServicer):
     def __init__(self, keys_dir: Path, wrapping_key: WrappingKey, lease_seconds: float) -> None:
         self._store = EngineKeys(keys_dir, wrapping_key)
         self._photo_keys = PhotoKeys(keys_dir, wrapping_key)
-        self._warnings = wrapping_key.warnings
+        self._wrapping_key = wrapping_key
         self._lease_seconds = lease_seconds
         self.leases = Leases(lambda key_id: (self._store.decryptor(key_id), lease_seconds), time.monotonic)
 
     def Status(self, request: pb.StatusRequest, context: grpc.ServicerContext) -> pb.StatusResponse:
-        warnings = list(self._warnings)
+        warnings = list(self._wrapping_key.warnings)
         if missing := len(set(request.key_ids) - set(self._store.ids())):
             warnings.append(f"Keyvault lacks the keys of {missing} engine(s), which cannot answer. Restore its folder.")
         return pb.StatusResponse(warnings=warnings)
@@ -71,6 +74,15 @@ class Keyvault(KeyvaultServiceServicer):
         start = next(requests, pb.RepackRequest()).start
         source, target = self._store.get(start.source_key_id), self._store.get(start.target_key_id)
         yield from Repacker(self.leases, source, target).run(requests)
+
+    def Cluster(self, requests: Iterator[pb.ClusterRequest], context: grpc.ServicerContext) -> pb.ClusterResponse:
+        start = next(requests, pb.ClusterRequest()).start
+        return clustering.cluster(self.leases.borrow(start.key_id), self._wrapping_key, start, requests)
+
+    def Route(self, request: pb.RouteRequest, context: grpc.ServicerContext) -> pb.RouteResponse:
+        return pb.RouteResponse(
+            clusters=clustering.route(self.leases.borrow(request.key_id), self._wrapping_key, request)
+        )
 
     def GetPhotoKey(self, request: pb.GetPhotoKeyRequest, context: grpc.ServicerContext) -> pb.GetPhotoKeyResponse:
         if (scheme := Scheme.named(request.scheme)) is None:

@@ -8,6 +8,7 @@ from veilface.errors import Problem
 from veilface.ids import is_id, new_id
 from veilface.timing import Stopwatch
 from veilface_auth.engines.service import find_engine, threshold_of
+from veilface_auth.gallery.blocks import Gone
 from veilface_auth.gallery.search import Candidate, Searcher
 from veilface_auth.keys.principal import Principal
 from veilface_auth.storage.database import Database
@@ -32,7 +33,10 @@ def decide(
             only = None if claimed is None else _serials_of(connection, engine_id, claimed)
         threshold = threshold_of(engine, engine.templates if only is None else len(only))
         ciphertext = Ciphertexts.parse(probe, engine.key_id, Kind.TEMPLATES, count=1)
-        candidates = searcher.search(engine, ciphertext, threshold.distance, only, stopwatch)
+        try:
+            candidates = searcher.search(engine, ciphertext, threshold.distance, only, stopwatch)
+        except Gone:
+            continue
         if not candidates or not candidates[0].within_threshold:
             return api.Decision(id=new_id(), outcome="no_match")
         with database.read() as connection:
@@ -40,7 +44,7 @@ def decide(
         # Someone who was erased during the search must not match, nor stand in a rival's place.
         if len(owners) == len(candidates):
             return _judge(candidates, owners, show_distance=principal.has("distances"))
-    raise Problem("unavailable", "The gallery kept changing during the search. Try again.")
+    raise Gone
 
 
 def _judge(candidates: Sequence[Candidate], owners: dict[int, api.MatchedPerson], show_distance: bool) -> api.Decision:

@@ -31,3 +31,16 @@ def read_engine(engine_id: str, principal: AnyKey, database: Store) -> api.Engin
     principal.require(None, [engine_id])
     with database.read() as connection:
         return service.describe(connection, service.find_engine(connection, engine_id))
+
+
+@router.patch("/{engine_id}")
+def change_engine(engine_id: str, request: api.EngineChange, _: Admin, database: Store) -> api.Engine:
+    with database.write() as connection:
+        return service.change(connection, engine_id, request)
+
+
+@router.post("/{engine_id}/recluster", status_code=202)
+def recluster_engine(engine_id: str, _: Admin, database: Store) -> api.Engine:
+    """Cluster the gallery again in the background. It is done when `pending_jobs` is 0."""
+    with database.write() as connection:
+        return service.recluster(connection, engine_id)

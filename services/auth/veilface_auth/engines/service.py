@@ -7,14 +7,16 @@ from veilface import api
 from veilface.errors import Problem
 from veilface.ids import now
 from veilface.models.manifest import Calibration
+from veilface_auth.clusters import policy
 from veilface_auth.engines.models import KnownModel
 from veilface_auth.engines.thresholds import DEFAULT_FALSE_MATCH_RATE, Threshold, derive
+from veilface_auth.gallery.jobs import schedule_clustering
 from veilface_auth.keys.principal import Principal
 from veilface_auth.keyvault import Keyvault
 from veilface_auth.storage.database import Database, insert_new
 from veilface_auth.storage.paging import AnyRow, Window
 from veilface_auth.storage.replies import Attempt
-from veilface_auth.storage.tables import blocks, engines, jobs
+from veilface_auth.storage.tables import blocks, clusterings, engines, jobs
 
 
 def find_engines(connection: Connection, engine_ids: Iterable[str], *, lock: bool = False) -> dict[str, AnyRow]:
@@ -73,6 +75,20 @@ def create(
     return attempt.commit(database, insert)
 
 
+def change(connection: Connection, engine_id: str, request: api.EngineChange) -> api.Engine:
+    find_engine(connection, engine_id, lock=True)
+    connection.execute(engines.update().where(engines.c.id == engine_id).values(request.model_dump()))
+    return describe(connection, find_engine(connection, engine_id))
+
+
+def recluster(connection: Connection, engine_id: str) -> api.Engine:
+    engine = find_engine(connection, engine_id, lock=True)
+    if not policy.wanted(engine.templates, engine.clusters):
+        raise Problem("conflict", f"Engine {engine_id} has clusters turned off, or too few templates for two of them.")
+    schedule_clustering(connection, engine_id, at_once=True)
+    return describe(connection, engine)
+
+
 def page(connection: Connection, principal: Principal, window: Window) -> api.Page[api.Engine]:
     query = select(engines) if principal.is_admin else select(engines).where(engines.c.id.in_(principal.engines))
     rows, cursor = window.fetch(connection, query, engines.c.id)
@@ -98,7 +114,10 @@ def describe(connection: Connection, engine: AnyRow) -> api.Engine:
         "verify_threshold": threshold_of(engine, 1).distance,
         "calibrated": threshold.calibrated,
         "warnings": warnings,
-        "cluster_count": 0,  # Galleries are not clustered: every search visits every block.
+        "cluster_count": connection.scalar(
+            select(clusterings.c.cluster_count).where(clusterings.c.engine_id == engine.id)
+        )
+        or 0,
     }
     return api.Engine.model_validate(engine._asdict() | counts | derived)
 

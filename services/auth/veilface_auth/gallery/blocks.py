@@ -21,6 +21,16 @@ Serials = NDArray[np.int64]
 NO_TEMPLATE = -1
 
 
+class Gone(Problem):
+    """A block was repacked after it was listed. A search then starts again, on the next version."""
+
+    def __init__(self) -> None:
+        super().__init__("unavailable", "The gallery kept changing during the search. Try again.")
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return Gone, ()
+
+
 @dataclass(frozen=True)
 class Block:
     id: str
@@ -62,10 +72,11 @@ def insert_block(connection: Connection, engine_id: str, content: Content, live:
 
 
 def read_content(connection: Connection, block: Block) -> Content:
-    """In the transaction that listed the block, or it may be gone."""
     row = connection.execute(select(block_contents).where(block_contents.c.block_id == block.id)).first()
+    if row is None:
+        raise Gone
     try:
-        if row is None or row.checksum != _checksum(block.id, row.serials, row.ciphertexts):
+        if row.checksum != _checksum(block.id, row.serials, row.ciphertexts):
             raise Corrupt("Its content does not match its checksum.")
         ciphertexts = Ciphertexts.parse(row.ciphertexts, block.key_id, Kind.TEMPLATES, block.depth)
     except Corrupt as error:
@@ -73,6 +84,18 @@ def read_content(connection: Connection, block: Block) -> Content:
         log.error("%s", detail)
         raise Problem("unavailable", detail) from None
     return Content(ciphertexts, np.frombuffer(row.serials, "<i8"))
+
+
+def read_serials(connection: Connection, block: Block) -> Serials:
+    """Unchecked: whichever matcher loads the block checks this same row."""
+    serials = connection.scalar(select(block_contents.c.serials).where(block_contents.c.block_id == block.id))
+    if serials is None or len(serials) != 8 * block.filled:
+        raise Problem("unavailable", f"Block {block.id} of engine {block.engine_id} is corrupt. Restore the database.")
+    return np.frombuffer(serials, "<i8")
+
+
+def delete_contents(connection: Connection, block_ids: Sequence[str]) -> None:
+    connection.execute(block_contents.delete().where(block_contents.c.block_id.in_(block_ids)))
 
 
 def delete_blocks(connection: Connection, block_ids: Sequence[str]) -> None:

@@ -1,12 +1,13 @@
-"""The durable record that an engine's gallery has repacking to do: one row, so one job at a time."""
+"""The durable record that an engine's gallery has work to do: one row, so one job, of each kind."""
 
 from dataclasses import dataclass
 from datetime import timedelta
+from typing import Literal
 
 from sqlalchemy import ColumnElement, Connection, and_, func, or_, select
 
 from veilface.ids import new_id, now
-from veilface_auth.keyvault import DEADLINE_SECONDS
+from veilface_auth.keyvault import CLUSTER_SECONDS, DEADLINE_SECONDS
 from veilface_auth.storage.database import insert_new
 from veilface_auth.storage.tables import blocks, jobs
 
@@ -14,8 +15,13 @@ from veilface_auth.storage.tables import blocks, jobs
 # share its work, unless there are this many.
 TAIL_TO_COMPACT = 4
 _GATHER = timedelta(seconds=0.5)
-_LEASE = timedelta(seconds=DEADLINE_SECONDS + 5)
+# Clustering in the middle of an import would be done again and again.
+_LULL = timedelta(seconds=3)
+_PATIENCE = timedelta(minutes=20)
+_LEASE = {"repack": timedelta(seconds=DEADLINE_SECONDS + 15), "cluster": timedelta(seconds=CLUSTER_SECONDS + 15)}
 _MAX_BACKOFF_SECONDS = 2
+
+Kind = Literal["repack", "cluster"]
 
 
 @dataclass(frozen=True)
@@ -35,20 +41,31 @@ def tail_length(connection: Connection, engine_id: str) -> int:
 
 def schedule(connection: Connection, engine_id: str, *, urgent: bool) -> None:
     """In the transaction that made the work, so that no crash can part the two."""
-    insert_new(connection, jobs, engine_id=engine_id, due_at=now() + _GATHER, failures=0)
+    insert_new(connection, jobs, engine_id=engine_id, kind="repack", due_at=now() + _GATHER, failures=0)
     if urgent or tail_length(connection, engine_id) >= TAIL_TO_COMPACT:
-        waiting = and_(jobs.c.engine_id == engine_id, jobs.c.due_at > now(), jobs.c.failures == 0)
+        waiting = and_(_row(engine_id, "repack"), jobs.c.due_at > now(), jobs.c.failures == 0)
         connection.execute(jobs.update().where(waiting).values(due_at=now()))
 
 
-def due(connection: Connection) -> list[str]:
-    return list(connection.scalars(select(jobs.c.engine_id).where(_claimable()).order_by(jobs.c.due_at)))
+def schedule_clustering(connection: Connection, engine_id: str, *, at_once: bool) -> None:
+    times = {"due_at": now() + _LULL, "latest_start": now() + _PATIENCE}
+    insert_new(connection, jobs, engine_id=engine_id, kind="cluster", failures=0, **times)
+    this = jobs.update().where(_row(engine_id, "cluster"))
+    if at_once:
+        connection.execute(this.values(due_at=now(), latest_start=now()))
+    else:
+        connection.execute(this.where(jobs.c.latest_start > now()).values(due_at=times["due_at"]))
 
 
-def claim(connection: Connection, engine_id: str) -> Claim | None:
+def due(connection: Connection, kind: Kind) -> list[str]:
+    query = select(jobs.c.engine_id).where(jobs.c.kind == kind, _claimable())
+    return list(connection.scalars(query.order_by(jobs.c.due_at)))
+
+
+def claim(connection: Connection, engine_id: str, kind: Kind = "repack") -> Claim | None:
     fence = new_id()
-    taking = jobs.update().where(jobs.c.engine_id == engine_id, _claimable())
-    taken = connection.execute(taking.values(fence=fence, leased_until=now() + _LEASE)).rowcount
+    taking = jobs.update().where(_row(engine_id, kind), _claimable())
+    taken = connection.execute(taking.values(fence=fence, leased_until=now() + _LEASE[kind])).rowcount
     return Claim(engine_id, fence) if taken else None
 
 
@@ -71,3 +88,7 @@ def release_all(connection: Connection) -> None:
 
 def _claimable() -> ColumnElement[bool]:
     return and_(jobs.c.due_at <= now(), or_(jobs.c.leased_until.is_(None), jobs.c.leased_until < now()))
+
+
+def _row(engine_id: str, kind: Kind) -> ColumnElement[bool]:
+    return and_(jobs.c.engine_id == engine_id, jobs.c.kind == kind)

@@ -12,6 +12,7 @@ import numpy as np
 from veilface.ckks import seal
 from veilface.ckks.ciphertexts import Ciphertexts, Kind
 from veilface.ckks.packing import Shape, Vectors, from_bitmap, pack
+from veilface_auth.clusters.store import Clustering
 from veilface_auth.gallery.blocks import Content
 from veilface_auth.gallery.planner import Plan
 from veilface_auth.keyvault import Keyvault
@@ -21,32 +22,40 @@ from veilface_rpc.v1.keyvault_pb2 import RepackRequest
 MASK_BOUND = 2.0**26
 
 
-def repack(keyvault: Keyvault, key_id: str, dimension: int, plan: Plan, contents: Sequence[Content]) -> list[Content]:
+def repack(
+    keyvault: Keyvault,
+    key_id: str,
+    dimension: int,
+    plan: Plan,
+    contents: Sequence[Content],
+    clustering: Clustering | None,
+) -> list[Content]:
+    lives = [np.flatnonzero(from_bitmap(block.live)) for block in plan.sources]
+    serials = np.concatenate([content.serials[live] for content, live in zip(contents, lives, strict=True)])
+    order = np.argsort(clustering.labels_of(serials), kind="stable") if clustering else np.arange(len(serials))
+    # Where each source's live templates go, counted through all the targets.
+    destinations = np.split(np.argsort(order), np.cumsum([len(live) for live in lives])[:-1])
     starts = np.cumsum([0] + [shape.places for shape in plan.targets])
+    moved_masks = np.empty((len(serials), Shape(dimension).width))
+
     requests = [RepackRequest(start=RepackRequest.Start(source_key_id=key_id, target_key_id=key_id))]
-    kept_masks, kept_serials = [], []
-    moved = 0
-    for block, content in zip(plan.sources, contents, strict=True):
+    for block, content, live, positions in zip(plan.sources, contents, lives, destinations, strict=True):
         shape = Shape(dimension, block.depth)
         # Dead places too: they hold erased people, and a lone enrolment's copies.
         masks = _fresh_masks(shape)
-        live = np.flatnonzero(from_bitmap(block.live))
-        source = RepackRequest.Source(depth=block.depth, moves=_moves(live, moved, starts, plan.targets))
+        moved_masks[positions] = masks[live]
+        source = RepackRequest.Source(depth=block.depth, moves=_moves(live, positions, starts, plan.targets))
         masked = _apply(seal.evaluator.add_plain_inplace, content.ciphertexts, masks, shape)
         requests += [RepackRequest(source=source), *(RepackRequest(ciphertexts=p) for p in masked.messages())]
-        kept_masks.append(masks[live])
-        kept_serials.append(content.serials[live])
-        moved += len(live)
     requests += [RepackRequest(close=target) for target in range(len(plan.targets))]
     replies = keyvault.repack(iter(requests))
 
-    all_masks, all_serials = np.concatenate(kept_masks), np.concatenate(kept_serials)
     fresh = []
     for target, shape in enumerate(plan.targets):
         pieces = [Ciphertexts.parse(r.ciphertexts, key_id, Kind.TEMPLATES) for r in replies if r.target == target]
         held = slice(starts[target], starts[target + 1])
-        unmasked = _apply(seal.evaluator.sub_plain_inplace, Ciphertexts.join(pieces), all_masks[held], shape)
-        fresh.append(Content(unmasked, all_serials[held]))
+        unmasked = _apply(seal.evaluator.sub_plain_inplace, Ciphertexts.join(pieces), moved_masks[held], shape)
+        fresh.append(Content(unmasked, serials[order[held]]))
     return fresh
 
 
@@ -57,8 +66,9 @@ def _fresh_masks(shape: Shape) -> Vectors:
     return masks
 
 
-def _moves(live: np.ndarray, first: int, starts: np.ndarray, targets: Sequence[Shape]) -> Iterator[RepackRequest.Moves]:
-    positions = first + np.arange(len(live))
+def _moves(
+    live: np.ndarray, positions: np.ndarray, starts: np.ndarray, targets: Sequence[Shape]
+) -> Iterator[RepackRequest.Moves]:
     for target, shape in enumerate(targets):
         here = (starts[target] <= positions) & (positions < starts[target + 1])
         if here.any():

@@ -1,23 +1,23 @@
 """A probe against a gallery: blocks are scored in parallel, and stream to keyvault as they are done."""
 
-import os
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import lru_cache
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from veilface._matching import Stack
 from veilface.api import MAX_PHOTOS
 from veilface.ckks.ciphertexts import Ciphertexts
-from veilface.ckks.packing import Shape, from_bitmap, to_bitmap
+from veilface.ckks.packing import from_bitmap, smallest_shape, to_bitmap
 from veilface.timing import Stopwatch
+from veilface_auth.clusters.store import Clustering
 from veilface_auth.engines.thresholds import MARGIN
-from veilface_auth.gallery.matcher import Matcher
-from veilface_auth.gallery.snapshots import HeldBlock, Snapshots
+from veilface_auth.gallery.snapshots import HeldBlock, Snapshot, Snapshots
 from veilface_auth.keyvault import Keyvault
+from veilface_auth.matchers.matcher import matcher_for
 from veilface_auth.storage.paging import AnyRow
-from veilface_rpc.v1.keyvault_pb2 import NearestRequest
+from veilface_rpc.v1.keyvault_pb2 import NearestRequest, RouteRequest
 
 # One more than a person can have, or their own photos could hide the runner-up.
 _CANDIDATES = MAX_PHOTOS + 1
@@ -35,21 +35,19 @@ class Searcher:
     def __init__(self, keyvault: Keyvault, snapshots: Snapshots) -> None:
         self._keyvault = keyvault
         self._snapshots = snapshots
-        self._matcher = lru_cache(maxsize=256)(self._fetch_matcher)
-        self._pool = ThreadPoolExecutor(os.cpu_count(), "matcher")
+        self._axes: WeakKeyDictionary[Clustering, Stack] = WeakKeyDictionary()
 
     def search(
         self, engine: AnyRow, probe: Ciphertexts, threshold: float, only: Sequence[int] | None, stopwatch: Stopwatch
     ) -> list[Candidate]:
         """The nearest templates first, among all or `only` these serials."""
         with stopwatch.stage("load"):
-            matcher = self._matcher(engine.key_id)
-            blocks = self._snapshots.at_least(engine.id, engine.gallery_version).blocks
-            if only is not None:
-                blocks = list(_narrow(blocks, only))
-        with stopwatch.stage("rotate"):
-            depth = max((held.shape.depth for held, _ in blocks), default=1)
-            rotations = matcher.rotations(probe, Shape(engine.dimension, depth))
+            keys = self._keyvault.evaluation_keys(engine.key_id)
+            snapshot = self._snapshots.at_least(engine.id, engine.gallery_version)
+        if only is None:
+            blocks = [(held, held.block.live) for held in self._visited(engine, snapshot, probe, stopwatch)]
+        else:
+            blocks = list(_narrow(snapshot.blocks, only))
         query = NearestRequest.Query(
             key_id=engine.key_id,
             threshold=round(threshold * 1000),
@@ -58,34 +56,43 @@ class Searcher:
             blocks=len(blocks),
         )
 
-        def score(held: HeldBlock, live: bytes) -> NearestRequest:
-            scores = matcher.score(held.stack, held.shape, rotations)
-            return NearestRequest(result=NearestRequest.Result(ciphertexts=scores.to_bytes(), live=live))
+        def requests() -> Iterator[NearestRequest]:
+            yield NearestRequest(query=query)
+            scores = snapshot.holding.scores(keys, probe, [held.block.id for held, _ in blocks], stopwatch)
+            for (_, live), result in zip(blocks, scores, strict=True):
+                yield NearestRequest(result=NearestRequest.Result(ciphertexts=result, live=live))
 
+        rotated = stopwatch.seconds.get("rotate", 0)
         with stopwatch.stage("match"):
-            pending = [self._pool.submit(score, *block) for block in blocks]
-
-            def requests() -> Iterator[NearestRequest]:
-                yield NearestRequest(query=query)
-                yield from (future.result() for future in pending)
-
-            try:
-                nearest = self._keyvault.nearest(requests())
-            finally:
-                for future in pending:
-                    future.cancel()
+            nearest = self._keyvault.nearest(requests())
+        stopwatch.add("match", rotated - stopwatch.seconds.get("rotate", 0))  # Rotation is a stage of its own.
         return [
             Candidate(int(blocks[c.block][0].serials[c.place]), c.distance, c.within_threshold, c.within_margin)
             for c in nearest
         ]
 
-    def _fetch_matcher(self, key_id: str) -> Matcher:
-        keys = self._keyvault.evaluation_keys(key_id)
-        return Matcher(key_id, keys.relinearisation_keys, keys.rotation_keys)
+    def route(self, engine: AnyRow, clustering: Clustering, probe: Ciphertexts, count: int) -> Sequence[int]:
+        """The clusters nearest to the probe."""
+        shape = smallest_shape(engine.dimension, len(clustering.axes))
+        if (axes := self._axes.get(clustering)) is None:
+            block = self._keyvault.encryptor(engine.key_id).block(clustering.axes, shape)
+            axes = self._axes[clustering] = Stack(block.words)
+        matcher = matcher_for(self._keyvault.evaluation_keys(engine.key_id))
+        scores = matcher.score(axes, shape, matcher.rotations(probe, shape)).to_bytes()
+        return self._keyvault.route(
+            RouteRequest(key_id=engine.key_id, sealed_model=clustering.sealed_model, ciphertexts=scores, count=count)
+        )
+
+    def _visited(self, engine: AnyRow, snapshot: Snapshot, probe: Ciphertexts, stopwatch: Stopwatch) -> list[HeldBlock]:
+        clustering = snapshot.clustering
+        if clustering is None or (engine.probe_clusters or clustering.count) >= clustering.count:
+            return snapshot.blocks
+        with stopwatch.stage("route"):
+            wanted = [*self.route(engine, clustering, probe, engine.probe_clusters), clustering.count]
+            return [held for held in snapshot.blocks if held.census[wanted].any()]
 
 
-def _narrow(blocks: Sequence[tuple[HeldBlock, bytes]], serials: Sequence[int]) -> Iterator[tuple[HeldBlock, bytes]]:
-    for held, live in blocks:
-        wanted = np.isin(held.serials, serials) & from_bitmap(live)[: len(held.serials)]
-        if wanted.any():
-            yield held, to_bitmap(wanted)
+def _narrow(blocks: Sequence[HeldBlock], serials: Sequence[int]) -> Iterator[tuple[HeldBlock, bytes]]:
+    for held in blocks:
+        if (wanted := np.isin(held.serials, serials)).any():
+            yield held, to_bitmap(wanted & from_bitmap(held.block.live)[: len(wanted)])

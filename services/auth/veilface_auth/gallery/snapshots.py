@@ -1,64 +1,114 @@
-"""Galleries in memory, in the kernel's layout."""
+"""The version of each gallery that searches use."""
 
+import logging
 import threading
 from collections import defaultdict
 from dataclasses import dataclass
 
-from veilface._matching import Stack
-from veilface.ckks.packing import Shape
+import numpy as np
+from numpy.typing import NDArray
+from sqlalchemy import select
+
+from veilface.errors import Problem
+from veilface_auth.clusters import store
+from veilface_auth.clusters.store import Clustering
 from veilface_auth.engines.service import find_engine
-from veilface_auth.gallery.blocks import Serials, list_blocks, read_content
+from veilface_auth.gallery.blocks import Block, Gone, Serials, list_blocks, read_serials
+from veilface_auth.matchers import Holding, Matchers
 from veilface_auth.storage.database import Database
+from veilface_auth.storage.tables import engines
+
+log = logging.getLogger(__name__)
+
+_TRIES = 5
 
 
 @dataclass(frozen=True, eq=False)
 class HeldBlock:
-    id: str
-    shape: Shape
-    stack: Stack
+    block: Block
     # A search answers in serials, which still mean the same template if the block is repacked meanwhile.
     serials: Serials
+    # How many of them are in each cluster, and last, in none.
+    census: NDArray[np.int64]
 
 
 @dataclass(frozen=True)
 class Snapshot:
     version: int
-    # Each block, with its bitmap of live places.
-    blocks: list[tuple[HeldBlock, bytes]]
-
-
-_NOTHING = Snapshot(-1, [])
+    next_serial: int
+    blocks: list[HeldBlock]
+    clustering: Clustering | None
+    holding: Holding
 
 
 class Snapshots:
-    def __init__(self, database: Database) -> None:
+    def __init__(self, database: Database, matchers: Matchers) -> None:
+        self.warm = False
         self._database = database
+        self._matchers = matchers
         self._held: dict[str, Snapshot] = {}
         self._loading: dict[str, threading.Lock] = defaultdict(threading.Lock)
 
     def at_least(self, engine_id: str, version: int) -> Snapshot:
-        if self._held.get(engine_id, _NOTHING).version < version:
+        if not self._has(engine_id, version):
             with self._loading[engine_id]:
-                if self._held.get(engine_id, _NOTHING).version < version:
-                    self._load(engine_id)
+                for _ in range(_TRIES):
+                    if self._has(engine_id, version):
+                        break
+                    try:
+                        self._held[engine_id] = self._load(engine_id)
+                    except Gone:  # An actor reads in a transaction of its own.
+                        continue
+        if not self._has(engine_id, version):
+            raise Gone
         return self._held[engine_id]
 
-    def refresh_if_held(self, engine_id: str) -> None:
-        with self._loading[engine_id]:
-            if engine_id in self._held:
-                self._load(engine_id)
+    def held(self, engine_id: str) -> Snapshot | None:
+        return self._held.get(engine_id)
 
-    def _load(self, engine_id: str) -> None:
-        known = {held.id: held for held, _ in self._held.get(engine_id, _NOTHING).blocks}
-        blocks = []
+    def latest(self, engine_id: str) -> Snapshot:
+        with self._database.read() as connection:
+            version = find_engine(connection, engine_id).gallery_version
+        return self.at_least(engine_id, version)
+
+    def warm_up(self) -> None:
+        """One engine's corrupt block must not keep the others from serving."""
+        with self._database.read() as connection:
+            engine_ids = connection.scalars(select(engines.c.id)).all()
+        for engine_id in engine_ids:
+            try:
+                self.latest(engine_id)
+            except Problem as problem:
+                log.error("engine %s could not be loaded: %s", engine_id, problem.detail)
+        self.warm = True
+
+    def _has(self, engine_id: str, version: int) -> bool:
+        return engine_id in self._held and self._held[engine_id].version >= version
+
+    def _load(self, engine_id: str) -> Snapshot:
+        before = self._held.get(engine_id)
+        known = {held.block.id: held for held in before.blocks} if before else {}
         with self._database.read() as connection:
             engine = find_engine(connection, engine_id)
+            clustering = store.read(connection, engine_id, engine.dimension, before.clustering if before else None)
+            blocks = []
             for block in list_blocks(connection, engine_id):
                 if not block.live_count:
                     continue
-                if block.id not in known:
-                    content = read_content(connection, block)
-                    shape = Shape(engine.dimension, block.depth)
-                    known[block.id] = HeldBlock(block.id, shape, Stack(content.ciphertexts.words), content.serials)
-                blocks.append((known[block.id], block.live))
-        self._held[engine_id] = Snapshot(engine.gallery_version, blocks)
+                held = known.get(block.id)
+                serials = held.serials if held else read_serials(connection, block)
+                current = held and before and before.clustering is clustering
+                blocks.append(
+                    HeldBlock(block, serials, held.census if held and current else _census(clustering, serials))
+                )
+            main = [int(held.census.argmax()) if not held.census[-1] else -1 for held in blocks]
+            holding = self._matchers.hold(
+                connection, engine_id, engine.dimension, [held.block for held in blocks], main
+            )
+        return Snapshot(engine.gallery_version, engine.next_serial, blocks, clustering, holding)
+
+
+def _census(clustering: Clustering | None, serials: Serials) -> NDArray[np.int64]:
+    if clustering is None:
+        return np.array([len(serials)])
+    return np.bincount(clustering.labels_of(serials), minlength=clustering.count + 1)

@@ -8,6 +8,7 @@ from sqlalchemy import Connection, select
 
 from veilface.ckks.ciphertexts import Ciphertexts
 from veilface.ckks.packing import from_bitmap, to_bitmap
+from veilface_auth.clusters.store import schedule_if_stale
 from veilface_auth.gallery import jobs
 from veilface_auth.gallery.blocks import NO_TEMPLATE, Content, insert_block
 from veilface_auth.storage.tables import blocks, engines, templates
@@ -29,6 +30,7 @@ def add(connection: Connection, engine_id: str, block: Ciphertexts, photo_ids: S
     connection.execute(templates.insert(), rows)
     record_change(connection, engine_id, templates=engines.c.templates + len(rows), next_serial=first + len(live))
     jobs.schedule(connection, engine_id, urgent=not live.all())
+    schedule_if_stale(connection, engine_id)
 
 
 def retire(connection: Connection, engine_id: str, photo_ids: Sequence[str], erasure_id: str) -> int:

@@ -24,6 +24,7 @@ _PRAGMAS = (
     "secure_delete = ON",
     "temp_store = MEMORY",
 )
+_BUSY_SECONDS = 30
 _MIGRATION_LOCK = 0x7665696C  # "veil"
 
 
@@ -38,7 +39,9 @@ class Database:
         self._sqlite = parsed.get_backend_name() == "sqlite"
         self._engine = create_engine(
             parsed if self._sqlite else parsed.set(drivername="postgresql+psycopg"),
-            connect_args={"timeout": 30, "isolation_level": None} if self._sqlite else {"connect_timeout": 5},
+            connect_args={"timeout": _BUSY_SECONDS, "isolation_level": None}
+            if self._sqlite
+            else {"connect_timeout": 5},
             hide_parameters=True,
             pool_pre_ping=not self._sqlite,
             pool_size=8,
@@ -64,6 +67,16 @@ class Database:
         """On disk when the block ends. Each statement sees the latest commit, so read after taking a lock."""
         with self._writer, self._transaction("BEGIN IMMEDIATE", "READ COMMITTED") as connection:
             yield connection
+
+    def truncate_log(self) -> None:
+        """SQLite's log otherwise keeps the size of its largest transaction. This gives up if a reader needs it."""
+        if self._sqlite:
+            with self._writer, self._engine.connect() as connection:
+                connection.exec_driver_sql("PRAGMA busy_timeout = 0")
+                try:
+                    connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").all()
+                finally:
+                    connection.exec_driver_sql(f"PRAGMA busy_timeout = {_BUSY_SECONDS * 1000}")
 
     def migrate(self) -> None:
         config = Config()

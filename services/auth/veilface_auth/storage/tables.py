@@ -9,6 +9,7 @@ from datetime import UTC, datetime
 from sqlalchemy import (
     JSON,
     BigInteger,
+    Boolean,
     Column,
     DateTime,
     Dialect,
@@ -174,11 +175,29 @@ templates = Table(
     sqlite_with_rowid=False,
 )
 
-# An engine's gallery has repacking to do. Only the holder of `fence` may commit it.
+# An engine's latest k-means. `labels` has a little-endian 16-bit word for each serial, and `axes` rows of doubles.
+clusterings = Table(
+    "clusterings",
+    metadata,
+    Column("engine_id", String, ForeignKey("engines.id"), primary_key=True),
+    Column("id", Id, nullable=False),
+    Column("cluster_count", Integer, nullable=False),
+    Column("asked_for", Integer, nullable=False),
+    Column("next_serial", BigInteger, nullable=False),
+    Column("is_sorted", Boolean, nullable=False),
+    Column("axes", LargeBinary, nullable=False),
+    Column("sealed_model", LargeBinary, nullable=False),
+    Column("labels", LargeBinary, nullable=False),
+)
+
+# An engine's gallery has repacking or clustering to do. Only the holder of `fence` may commit it.
 jobs = Table(
     "jobs",
     metadata,
     Column("engine_id", String, ForeignKey("engines.id"), primary_key=True),
+    Column("kind", String, primary_key=True, server_default="repack"),
+    # Clustering waits for a lull in enrolment, but not past this.
+    Column("latest_start", Moment),
     Column("due_at", Moment, nullable=False),
     Column("failures", Integer, nullable=False),
     Column("fence", Id),

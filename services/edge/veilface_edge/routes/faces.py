@@ -74,7 +74,7 @@ async def import_people(engine_id: str, request: Request, call: Writing) -> Resp
     """Register many people from embeddings, in one transaction. A known `external_id` is skipped."""
     await run_in_threadpool(call.authorise, "enroll", [engine_id])
     body = await read_body(request, MAX_BATCH_BYTES)
-    return await _reply(call, 200, lambda: call.import_batch(body))
+    return await _reply(request, call, 200, lambda: call.import_batch(body))
 
 
 def _bare(submission: Submission) -> Submission:
@@ -86,9 +86,9 @@ async def _answer(request: Request, call: Call, status: int, work: Callable[[Sub
     with call.stopwatch.stage("upload"):
         body = await read_body(request, MAX_BODY_BYTES)
     content_type, query = request.headers.get("Content-Type", ""), request.query_params.multi_items()
-    return await _reply(call, status, lambda: work(parse_submission(body, content_type, query)))
+    return await _reply(request, call, status, lambda: work(parse_submission(body, content_type, query)))
 
 
-async def _reply(call: Call, status: int, work: Callable[[], BaseModel]) -> Response:
-    document = await run_in_threadpool(work)
+async def _reply(request: Request, call: Call, status: int, work: Callable[[], BaseModel]) -> Response:
+    document = await request.app.state.admission.run(work)
     return Response(document.model_dump_json(), status, {"Server-Timing": call.stopwatch.header()}, "application/json")

@@ -20,9 +20,9 @@ class SealOptions(api.Request):
 
 
 @router.get("/people/{person_id}/photos/{photo_id}", tags=["people"], responses=binary_reply("image/jpeg"))
-async def read_photo(person_id: str, photo_id: str, call: Reading) -> Response:
+async def read_photo(person_id: str, photo_id: str, request: Request, call: Reading) -> Response:
     """The photo as it was kept: upright, and without metadata."""
-    photo = await run_in_threadpool(call.read_photo, person_id, photo_id)
+    photo = await request.app.state.admission.run(lambda: call.read_photo(person_id, photo_id))
     return Response(photo, media_type="image/jpeg")
 
 
@@ -43,7 +43,7 @@ async def seal_image(request: Request, call: Reading) -> Response:
             raise Problem("invalid_request", "Send an `image`, not an embedding.")
         return call.seal_file(sent.face, validate(SealOptions, sent.fields).scheme or "")
 
-    return Response(await run_in_threadpool(seal), media_type=BINARY)
+    return Response(await request.app.state.admission.run(seal), media_type=BINARY)
 
 
 @router.post("/images/open", tags=["images"], responses=binary_reply(BINARY), openapi_extra=binary_body())
@@ -51,4 +51,4 @@ async def open_image(request: Request, call: Reading) -> Response:
     """The file that `/v1/images/seal` was given. The body is its reply."""
     await run_in_threadpool(call.authorise, "photos")
     envelope = await read_body(request, MAX_ENVELOPE_BYTES)
-    return Response(await run_in_threadpool(call.open_file, envelope), media_type=BINARY)
+    return Response(await request.app.state.admission.run(lambda: call.open_file(envelope)), media_type=BINARY)

@@ -8,8 +8,9 @@ from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
 from veilface.errors import Explained
 from veilface.files import write_private
-from veilface_keyvault.wrapping import CannotUnwrap
+from veilface_keyvault.wrapping import CannotUnwrap, WrappingKey
 
+_WRAPPED_DATA_KEY = 12 + 32 + 16
 _FILE_HEADER = b"VFWK\x01"
 
 
@@ -43,3 +44,17 @@ class FileKey(SoftwareKey):
             "The wrapping key is a file, not in an HSM, because SoftHSM2 was missing or turned off when this "
             "data folder was made. Whoever copies keyvault's folder can decrypt every template and photo."
         ]
+
+
+def wrap_large(wrapping_key: WrappingKey, secret: bytes, context: bytes) -> bytes:
+    """A wrapped data key, then the secret under it: hardware HSMs limit how much they encrypt."""
+    data_key = os.urandom(32)
+    return wrapping_key.wrap(data_key, context) + SoftwareKey(data_key).wrap(secret, context)
+
+
+def unwrap_large(wrapping_key: WrappingKey, wrapped: bytes, context: bytes) -> bytes:
+    if len(wrapped) <= _WRAPPED_DATA_KEY:
+        raise CannotUnwrap
+    return SoftwareKey(wrapping_key.unwrap(wrapped[:_WRAPPED_DATA_KEY], context)).unwrap(
+        wrapped[_WRAPPED_DATA_KEY:], context
+    )

@@ -1,10 +1,14 @@
+from collections.abc import Sequence
+from functools import lru_cache
+
 import numpy as np
 
 from veilface._matching import Stack, multiply_accumulate
 from veilface.ckks import seal
-from veilface.ckks.ciphertexts import Ciphertexts, Kind
+from veilface.ckks.ciphertexts import Ciphertexts, Kind, Words
 from veilface.ckks.packing import Shape
 from veilface.ckks.parameters import DEGREE
+from veilface_auth.matchers import EvaluationKeys
 
 
 class Matcher:
@@ -27,8 +31,15 @@ class Matcher:
         return Stack(np.stack([probe.words[0], *map(seal.to_words, rotated[1:])]))
 
     def score(self, block: Stack, shape: Shape, rotations: Stack) -> Ciphertexts:
-        words = np.empty((3, DEGREE), np.uint64)
-        multiply_accumulate(block, rotations, words)
+        return self.score_all([(block, shape)], [rotations])[0][0]
+
+    def score_all(self, blocks: Sequence[tuple[Stack, Shape]], probes: list[Stack]) -> list[list[Ciphertexts]]:
+        """For each probe, each block's scores."""
+        sums = np.empty((len(probes), len(blocks), 3, DEGREE), np.uint64)
+        multiply_accumulate([stack for stack, _ in blocks], probes, sums)
+        return [[self._fold(words, shape) for words, (_, shape) in zip(row, blocks, strict=True)] for row in sums]
+
+    def _fold(self, words: Words, shape: Shape) -> Ciphertexts:
         if not shape.folds:
             return Ciphertexts(self._key_id, Kind.SCORES, words[None])
         total = seal.from_words(words, Kind.SCORES)
@@ -41,3 +52,8 @@ class Matcher:
         rotated = seal.new_ciphertext()
         seal.evaluator.rotate_vector(ciphertext, step, self._rotation, rotated)
         return rotated
+
+
+@lru_cache(maxsize=256)
+def matcher_for(keys: EvaluationKeys) -> Matcher:
+    return Matcher(keys.key_id, keys.relinearisation, keys.rotation)

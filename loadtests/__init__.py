@@ -1,0 +1,1 @@
+"""Locust scenarios, and the command that runs them on services of its own."""

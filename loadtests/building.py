@@ -1,0 +1,54 @@
+"""The engines and people that the scenarios use, and the answer that each probe must get."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from veilface.bench import galleries
+from veilface.bench.galleries import Probe
+from veilface.client import ApiError, Client
+from veilface.errors import Explained
+from veilface.importing import ITEM_CODES
+from veilface.models.catalogue import DEFAULT_MODEL
+
+_THRESHOLD = 0.85
+# A probe near the threshold may go either way by the model's own error, which says nothing about load.
+_SURE_DISTANCE = 0.75
+_PHOTOS = 100
+
+
+@dataclass(frozen=True)
+class Building:
+    doors: str
+    # The same few photos are registered again and again, so they go to an engine that no door searches.
+    visitors: str
+    probes: list[Probe]
+
+
+def build(client: Client, people: int, photos: Path | None) -> Building:
+    if DEFAULT_MODEL not in client.ready().models:
+        raise Explained(f"The doors send photos, so the server needs {DEFAULT_MODEL}. `veilface models pull` gets it.")
+    doors, visitors = (
+        client.create_engine(f"load-{name}-{os.urandom(4).hex()}", model=DEFAULT_MODEL, threshold=_THRESHOLD).id
+        for name in ("doors", "visitors")
+    )
+    real = galleries.enrol_photos(client, doors, photos, min(people, _PHOTOS))
+    galleries.fill(client, doors, np.random.default_rng(0), people - len(real), 0)
+    client.wait_until_compacted(doors, timeout=86_400)
+    probes = [probe for probe in real if _is_sure(client, doors, probe)]
+    if not probes:
+        raise Explained("No photo matched its person on an idle server, so a load test could tell nothing.")
+    return Building(doors, visitors, probes)
+
+
+def _is_sure(client: Client, engine: str, probe: Probe) -> bool:
+    try:
+        decision = client.identify(engine, probe[0])
+    except ApiError as error:
+        if error.code not in ITEM_CODES:
+            raise
+        return False
+    right = decision.person is not None and decision.person.external_id == probe[1]
+    return right and decision.distance is not None and decision.distance <= _SURE_DISTANCE

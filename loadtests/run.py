@@ -1,0 +1,90 @@
+"""Run the scenarios on throw-away services, find where the doors saturate, and plot round trips."""
+
+import argparse
+import csv
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+from loadtests import plot
+from veilface.bench.search import measure
+from veilface.cli.output import say, table, warn
+from veilface.embedded.scratch import scratch_services
+from veilface.errors import Explained
+
+_TARGET_SECONDS = 3
+_LOCUSTFILE = Path(__file__).with_name("locustfile.py")
+SCENARIOS = {
+    "doors": (10, ["Door"]),
+    "rush": (10, ["Registrar"]),
+    "mixed": (10, ["Door", "Registrar", "Leaver"]),
+    **{f"doors-{count}": (count, ["Door"]) for count in (1, 2, 4, 30)},
+}
+
+
+def main() -> int:
+    options = _parser().parse_args()
+    options.out.mkdir(parents=True, exist_ok=True)
+    passed, rows = True, []
+    rates: dict[int, float] = {}
+    for name in options.scenarios:
+        warn(f"Scenario {name}")
+        ran, entries = _locust(name, options)
+        passed &= ran
+        for entry in entries:
+            rate, figures = (
+                float(entry["Requests/s"]),
+                [entry[c] for c in ("Request Count", "Failure Count", "50%", "95%")],
+            )
+            rows.append([name, SCENARIOS[name][0], entry["Name"], f"{rate:.1f}", *figures])
+            rates |= {SCENARIOS[name][0]: rate} if name.startswith("doors") else {}
+    table(["scenario", "users", "request", "a second", "sent", "failed", "p50 ms", "p95 ms"], rows)
+    if len(rates) > 1:
+        first = min(users for users, rate in rates.items() if rate >= 0.9 * max(rates.values()))
+        say(f"The doors saturate at {max(rates.values()):.1f} photos a second; {first} at once come within a tenth.")
+    if options.sizes:
+        report = measure(options.sizes, 40, options.photos, options.model_dir, warn)
+        (options.out / "round-trip.json").write_text(report.model_dump_json(indent=2))
+        plot.round_trips(report.runs, report.hardware, options.p95, options.out / "round-trip.png")
+        passed &= all(run.p95_seconds <= options.p95 for run in report.runs)
+    say(f"{'Passed' if passed else 'FAILED'}. The results are in {options.out}.")
+    return 0 if passed else 1
+
+
+def _locust(name: str, options: argparse.Namespace) -> tuple[bool, list[dict[str, str]]]:
+    users, classes = SCENARIOS[name]
+    results = options.out / f"{name}_stats.csv"
+    results.unlink(missing_ok=True)
+    with scratch_services(options.model_dir, warn) as services:
+        command = [sys.executable, "-m", "locust", "-f", str(_LOCUSTFILE), "--headless"]
+        settings = {"host": services.url, "users": users, "spawn-rate": users, "run-time": options.seconds}
+        settings |= {"people": options.people, "photos": options.photos or "", "p95": options.p95}
+        settings |= {"csv": options.out / name, "loglevel": "WARNING", "stop-timeout": 30}
+        command += [*(f"--{key}={value}" for key, value in settings.items()), "--only-summary", *classes]
+        environment = os.environ | {"VEILFACE_API_KEY": services.data.admin_key.read_text()}
+        code = subprocess.run(command, env=environment, check=False).returncode
+    lines = results.read_text().splitlines() if results.exists() else []
+    return code == 0, [entry for entry in csv.DictReader(lines) if entry["Type"]]
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser("python -m loadtests.run", description=__doc__)
+    parser.add_argument("--scenarios", nargs="*", choices=SCENARIOS, default=list(SCENARIOS))
+    parser.add_argument("--seconds", type=int, default=30, help="the length of each scenario")
+    parser.add_argument("--people", type=int, default=10_000, help="the scenarios' gallery")
+    parser.add_argument(
+        "--sizes", nargs="*", type=int, default=[1, 120, 250, 10_000, 100_000], help="galleries to plot"
+    )
+    parser.add_argument("--p95", type=float, default=_TARGET_SECONDS, help="the target, in seconds")
+    parser.add_argument("--photos", type=Path, help="a folder of Name/photo.jpg")
+    parser.add_argument("--model-dir", type=Path)
+    parser.add_argument("--out", type=Path, default=Path(".cache/loadtest"))
+    return parser
+
+
+if __name__ == "__main__":
+    try:
+        sys.exit(main())
+    except Explained as error:
+        sys.exit(str(error))

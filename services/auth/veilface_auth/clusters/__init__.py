@@ -1,0 +1,1 @@
+"""k-means clusters, made under encryption. Auth learns who resembles whom; keyvault sees a coarse sketch."""

@@ -1,0 +1,171 @@
+import threading
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tests.support.gallery import Gallery
+from tests.support.photos import public_data
+from veilface.ckks.packing import Shape, best_shape
+from veilface.errors import Problem
+from veilface.models.spread import default_spread
+from veilface.samples import at_distance, unit_vectors
+from veilface.timing import Stopwatch
+from veilface_auth.clusters import policy
+from veilface_auth.clusters.labelling import choose_axes
+from veilface_auth.clusters.sorting import next_group
+from veilface_auth.engines.service import find_engine
+from veilface_auth.matchers import matcher
+from veilface_auth.matchers.threads import ThreadMatchers
+from veilface_keyvault.clustering import k_means
+
+
+@pytest.mark.parametrize(
+    ("templates", "configured", "count"), [(39, None, 0), (500, None, 5), (10**6, None, 64), (500, 0, 0), (500, 64, 25)]
+)
+def test_how_many_clusters(templates, configured, count):
+    assert policy.wanted(templates, configured) == count
+
+
+def test_a_growing_gallery_has_five_clusters_at_500_and_reclusters_rarely():
+    asked = since = work = 0
+    for size in range(1, 200_000):
+        since += 1
+        if policy.is_stale(size, None, asked, since):
+            asked, since, work = policy.wanted(size, None), 0, work + size
+        assert size != 500 or asked == 5
+    assert work < 4 * size
+
+
+@pytest.mark.parametrize("dimension", [3, 128])
+def test_axes_are_orthonormal_mixed_and_span_the_principal_directions(dimension):
+    principal = default_spread().axes if dimension == 128 else None
+    first, second = (choose_axes(dimension, principal) for _ in range(2))
+    assert np.allclose(first @ first.T, np.eye(min(32, dimension)))
+    assert not np.allclose(first, second, atol=0.01)
+    assert np.allclose(first.T @ first, second.T @ second)
+
+
+def test_outliers_never_get_a_cluster_of_their_own(rng):
+    points = np.vstack([rng.normal(0, 0.01, (200, 8)), rng.normal(0, 1, (5, 8))]).astype("f4")
+    centroids, labels = k_means(points, 10)
+    assert np.bincount(labels, minlength=len(centroids)).min() >= 20
+    assert (np.linalg.norm(points[:, None] - centroids, axis=2).argmin(axis=1) == labels).all()
+
+
+@given(st.integers(2, 120), st.integers(2, 64), st.sampled_from([16, 128, 512]), st.integers(0, 99))
+def test_sorting_ends_in_a_few_passes_with_clusters_gathered(count, clusters, depth, seed):
+    blocks, written = np.random.default_rng(seed).integers(clusters, size=(count, 256)), 0
+
+    def census():
+        return np.array([np.bincount(block, minlength=clusters) for block in blocks])
+
+    while group := next_group(census(), depth, 256):
+        blocks[group] = np.sort(blocks[group].ravel()).reshape(-1, 256)
+        written += len(group)
+        assert written <= 8 * count
+    assert (census() > 0).sum() <= (3 if depth < 512 else 5) * (count + clusters)
+
+
+def test_exact_search_is_unchanged_by_clustering_and_pruning_visits_few_blocks(gallery, rng):
+    centres = unit_vectors(rng, 12, 128)
+    vectors = np.array([at_distance(rng, centres[row % 12], 0.8) for row in range(3000)])
+    people = gallery.import_all(vectors)
+    probes = {row: at_distance(rng, vectors[row], 0.4) for row in rng.integers(3000, size=8)}
+    gallery.settle(clustering=False)
+    before = [gallery.identify(probe) for probe in probes.values()]
+    gallery.settle()
+    snapshot = gallery.snapshots.latest("e")
+    assert [gallery.identify(probe) for probe in probes.values()] == before == [people[row] for row in probes]
+    assert snapshot.clustering.count == 12
+    assert len(snapshot.blocks) <= 3000 / best_shape(128, 3000).places + 2
+
+    gallery.prune(2)
+    (late,) = unit_vectors(rng, 1, 128)
+    newcomer = gallery.enrol(late)
+    assert [gallery.identify(probe) for probe in (*probes.values(), late)] == [*before, newcomer]
+    assert max(gallery.keyvault.searched[-9:]) < len(snapshot.blocks)
+
+
+@pytest.mark.parametrize("new_database", ["sqlite"], indirect=True)
+def test_8_of_64_clusters_hold_the_true_match_on_lfw(database, vault, face_model, lfw, capsys):
+    """The gallery has everyone's first photo. The probes' people had no part in the principal axes."""
+    stored = np.load(public_data("lfw-embeddings.npz") or pytest.skip("the test data has no lfw-embeddings.npz"))
+    vectors, names = in_our_basis(stored, face_model, lfw)
+    known, first = np.unique(names, return_index=True)
+    probes = np.setdiff1d(np.arange(len(names)), first)
+    gallery = Gallery(database, vault, clusters=64)
+    gallery.import_all(vectors[first])
+    gallery.settle(clustering=False)
+    before = [gallery.identify(vectors[row]) for row in probes[:100]]
+    gallery.settle()
+    assert [gallery.identify(vectors[row]) for row in probes[:100]] == before
+    assert sum(map(bool, before)) > 40
+    clustering, engine = gallery.snapshots.latest("e").clustering, gallery.read(find_engine, "e")
+    homes = clustering.labels[np.searchsorted(known, names[probes])]
+    routes = (gallery.searcher.route(engine, clustering, gallery.keys.encryptor.vector(vectors[r]), 8) for r in probes)
+    recall = np.mean([home in route for home, route in zip(homes, routes, strict=True)])
+    with capsys.disabled():
+        print(f"\n8 of {clustering.count} clusters held the match for {recall:.1%} of {len(probes)} probes")
+    assert clustering.count >= 60
+    assert recall >= 0.96
+
+
+def in_our_basis(stored, face_model, lfw):
+    """The stored embeddings have 512 numbers. Fit the rotation to our 128 on some of the same photos."""
+    from veilface_edge.faces.decoding import decode
+
+    paths = {path.stem: path for photos in lfw.values() for path in photos}
+    stems = [str(photo).rpartition("/")[2].removesuffix(".jpg") for photo in stored["photos"]]
+    theirs, rows = stored["embeddings"].astype(float), range(0, len(stems), 12)
+    pictures = (decode(paths[stems[row]].read_bytes()) for row in rows)
+    ours = np.array([face_model.embed(face_model.crop(p.image, face_model.locate(p))) for p in pictures])
+    left, _, right = np.linalg.svd(theirs[rows].T @ ours, full_matrices=False)
+    vectors = theirs @ left @ right
+    return vectors / np.linalg.norm(vectors, axis=1, keepdims=True), np.array([stem[:-5] for stem in stems])
+
+
+def test_a_seeded_history_with_crashes_agrees_with_a_plaintext_gallery(gallery, rng):
+    def crash():
+        raise Problem("unavailable", "The reply was lost.")
+
+    known, present, receipts = list(unit_vectors(rng, 260, 128)), {}, []
+    present |= dict(enumerate(gallery.import_all(np.array(known[:140]))))
+    for index in range(140, 260):
+        present[index] = gallery.enrol(known[index])
+
+        def erase():
+            receipts.append(gallery.erase(present.pop(rng.choice(list(present)))))
+
+        if rng.random() < 0.3:
+            erase()
+        if rng.random() < 0.1:
+            gallery.recluster()
+        if rng.random() < 0.5:
+            gallery.keyvault.meanwhile = [None, None, crash, erase, gallery.restart][rng.integers(5)]
+            gallery.step(rng.choice(["repack", "cluster"], p=[0.7, 0.3]))
+            gallery.keyvault.meanwhile = None
+        asked = rng.integers(index + 1)
+        assert gallery.identify(at_distance(rng, known[asked], 0.6)) == present.get(asked)
+    gallery.settle()
+    assert gallery.snapshots.latest("e").clustering.count > 1
+    assert {gallery.state(receipt) for receipt in receipts} == {"purged"}
+    assert sum(block.filled for block in gallery.blocks()) == gallery.read(find_engine, "e").templates == len(present)
+    assert all(gallery.identify(known[index]) == present.get(index) for index in range(0, 260, 5))
+
+
+def test_probes_that_wait_together_share_one_pass_and_get_their_own_scores(gallery, rng, monkeypatch):
+    vectors, passes, gate = unit_vectors(rng, 3, 128), [], threading.Event()
+    gallery.import_all(vectors)
+    keys, matchers = gallery.keyvault.evaluation_keys(gallery.keys.id), ThreadMatchers(1)
+    holding = gallery.read(matchers.hold, "e", 128, gallery.blocks(), [-1])
+    real, shared = matcher.multiply_accumulate, matcher.matcher_for(keys)
+    monkeypatch.setattr(matcher, "multiply_accumulate", lambda b, p, out: (passes.append(len(p)), real(b, p, out)))
+    probes = [gallery.keys.encryptor.vector(vector) for vector in vectors]
+    matchers._pool.submit(gate.wait)
+    pending = [matchers.submit(shared, (*holding.blocks.values(),), shared.rotations(p, Shape(128))) for p in probes]
+    gate.set()
+    together = [future.result() for future in pending]
+    assert passes == [3]
+    assert together == [list(holding.scores(keys, probe, list(holding.blocks), Stopwatch())) for probe in probes]

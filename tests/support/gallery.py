@@ -1,0 +1,129 @@
+"""Auth's gallery on a real database and keyvault, with its jobs run by hand."""
+
+from veilface import api
+from veilface.ckks.packing import Shape, best_shape, smallest_shape, unpack
+from veilface.ids import new_id, now
+from veilface.models.spread import default_spread
+from veilface.timing import Stopwatch
+from veilface_auth.decisions.service import decide
+from veilface_auth.engines import service as engines
+from veilface_auth.engines.models import known_models
+from veilface_auth.erasures import service as erasures
+from veilface_auth.gallery import jobs, worker
+from veilface_auth.gallery.blocks import list_blocks, read_content
+from veilface_auth.gallery.search import Searcher
+from veilface_auth.gallery.snapshots import Snapshots
+from veilface_auth.keys.principal import Principal
+from veilface_auth.keyvault import Keyvault
+from veilface_auth.matchers.threads import ThreadMatchers
+from veilface_auth.people import enrolment
+from veilface_auth.people.photos import Sample
+from veilface_auth.storage import tables
+from veilface_auth.storage.replies import Attempt
+
+ADMIN = Principal(new_id(), frozenset({"admin"}), frozenset())
+
+
+class Watched(Keyvault):
+    """Records what Repack is sent, and runs `meanwhile` once, just as keyvault answers."""
+
+    meanwhile = None
+
+    def __init__(self, channel):
+        super().__init__(channel)
+        self.sent, self.searched = [], []
+
+    def repack(self, requests):
+        self.sent.append(list(requests))
+        return self._after(super().repack(iter(self.sent[-1])))
+
+    def nearest(self, requests):
+        def counted():
+            for request in requests:
+                self.searched += [request.query.blocks] * request.HasField("query")
+                yield request
+
+        return self._after(super().nearest(counted()))
+
+    def cluster(self, requests):
+        return self._after(super().cluster(requests))
+
+    def _after(self, reply):
+        action, self.meanwhile = self.meanwhile, None
+        if action:
+            action()
+        return reply
+
+
+class Gallery:
+    def __init__(self, database, vault, **options):
+        self.database, self.keyvault = database, Watched(vault.channels["auth"])
+        self.restart()
+        request = api.EngineRequest(id="e", model="facenet-casia", **options)
+        engines.create(database, self.keyvault, known_models(None), request, Attempt(api.Engine, "", None, b""))
+        self.keys = vault.keys(self.read(engines.find_engine, "e").key_id)
+
+    def restart(self):
+        """As a new process would start: nothing in memory, and whoever held a job fenced off."""
+        self.snapshots = Snapshots(self.database, ThreadMatchers())
+        self.searcher = Searcher(self.keyvault, self.snapshots)
+        self.worker = worker.Worker(
+            self.database, self.keyvault, self.snapshots, {"facenet-casia": default_spread().axes}
+        )
+        self.write(jobs.release_all)
+
+    def import_all(self, vectors):
+        shape = min(best_shape(128, len(vectors)), smallest_shape(128, len(vectors)), key=lambda shape: shape.depth)
+        starts = range(0, len(vectors), shape.places)
+        pieces = [self.keys.encryptor.block(vectors[at : at + shape.places], shape).to_bytes() for at in starts]
+        result = self.write(
+            enrolment.import_people, ADMIN, "e", [api.PersonDetails()] * len(vectors), shape.depth, pieces
+        )
+        return [item.id for item in result.items]
+
+    def recluster(self):
+        self.write(engines.recluster, "e")
+
+    def prune(self, count):
+        self.write(engines.change, "e", api.EngineChange(probe_clusters=count))
+
+    def read(self, function, *arguments):
+        with self.database.read() as connection:
+            return function(connection, *arguments)
+
+    def write(self, function, *arguments):
+        with self.database.write() as connection:
+            return function(connection, *arguments)
+
+    def enrol(self, vector):
+        sample = Sample(new_id(), new_id(), {"e": self.keys.encryptor.vector(vector).to_bytes()})
+        return self.write(enrolment.register, ADMIN, api.PersonDetails(), sample).id
+
+    def erase(self, person):
+        return self.write(erasures.erase_person, ADMIN, person).id
+
+    def state(self, erasure):
+        return self.read(erasures.read, ADMIN, erasure).state
+
+    def identify(self, vector):
+        probe = self.keys.encryptor.vector(vector).to_bytes()
+        decision = decide(self.database, self.searcher, ADMIN, "e", probe, None, Stopwatch())
+        return decision.person.id if decision.person else None
+
+    def step(self, kind="repack"):
+        self.write(lambda connection: connection.execute(tables.jobs.update().values(due_at=now())))
+        return self.worker.run_due_jobs(kind)
+
+    def settle(self, *, clustering=True):
+        assert any(not (self.step() or (clustering and self.step("cluster"))) for _ in range(50))
+
+    def blocks(self):
+        return self.read(list_blocks, "e")
+
+    def stores(self, vector):
+        """Whether any place of any block, live or dead, decrypts to this template."""
+        for block in self.blocks():
+            slots = self.keys.decryptor.decrypt(self.read(read_content, block).ciphertexts)
+            if (unpack(slots, Shape(128, block.depth)) @ vector > 0.99).any():
+                return True
+        return False
