@@ -166,3 +166,28 @@ def test_only_a_certificate_of_this_deployment_connects(vault, tmp_path):
         connect("auth", address, auth),  # The server is not who this caller wanted.
     ):
         assert refused(lambda c=channel: check(c)).code() == grpc.StatusCode.UNAVAILABLE
+
+
+def cluster(stub, keys, templates, axes, *, sent=None, **start):
+    asked = {"key_id": keys.id, "clusters": 1, "axes": len(axes), "live": [to_bitmap(np.ones(len(templates), bool))]}
+    results = [pb.ClusterRequest(ciphertexts=scores(keys, templates, axis).to_bytes()) for axis in axes[:sent]]
+    return stub.Cluster(iter([pb.ClusterRequest(start=pb.ClusterRequest.Start(**asked | start)), *results]))
+
+
+@pytest.mark.parametrize("fault", [{"clusters": 2}, {"clusters": 0}, {"sent": 1}, {"live": []}])
+def test_cluster_refuses_small_clusters_and_missing_scores(stub, keys, rng, fault):
+    error = refused(lambda: cluster(stub, keys, unit_vectors(rng, 32, 128), np.eye(128)[:2], **fault))
+    assert error.code() == grpc.StatusCode.INVALID_ARGUMENT
+
+
+def test_route_takes_only_its_own_keys_unaltered_model(vault, stub, keys, rng):
+    templates, axes = unit_vectors(rng, 32, 128), np.eye(128)[:2]
+    model = cluster(stub, keys, templates, axes).sealed_model
+
+    def route(holder, sealed):
+        result = scores(holder, axes, templates[0]).to_bytes()
+        return stub.Route(pb.RouteRequest(key_id=holder.id, sealed_model=sealed, ciphertexts=result, count=1)).clusters
+
+    assert route(keys, model) == [0]
+    for holder, sealed in ((vault.new_keys(), model), (keys, model[:-1] + bytes([model[-1] ^ 1])), (keys, b"")):
+        assert "Recluster" in refused(lambda h=holder, s=sealed: route(h, s)).details()

@@ -8,12 +8,11 @@ from numpy.typing import NDArray
 
 from veilface.errors import Problem
 from veilface_keyvault.decryptor import Decryptor
+from veilface_keyvault.routing import Points, fit, likeliest
 from veilface_keyvault.scores import live_places, products
 from veilface_keyvault.wrapping import CannotUnwrap, WrappingKey
 from veilface_keyvault.wrapping.software import unwrap_large, wrap_large
 from veilface_rpc.v1.keyvault_pb2 import ClusterRequest, ClusterResponse, RouteRequest
-
-Points = NDArray[np.float32]
 
 # More axes would sketch a template too well, and a smaller cluster would single people out.
 MAX_AXES = 32
@@ -42,10 +41,11 @@ def cluster(
                 points[row : row + len(live), axis] = products(decryptor, start.key_id, scores)[live]
                 row += len(live)
         centroids, labels = k_means(points, start.clusters)
+        model = fit(points, labels, len(centroids))
     finally:
         points.fill(0)
     header = bytes([_MODEL_VERSION, start.axes])
-    sealed = wrap_large(wrapping_key, centroids.astype("<f4").tobytes(), _context(start.key_id, header))
+    sealed = wrap_large(wrapping_key, model, _context(start.key_id, header))
     return ClusterResponse(clusters=len(centroids), labels=labels.astype("<u2").tobytes(), sealed_model=header + sealed)
 
 
@@ -55,9 +55,8 @@ def route(decryptor: Decryptor, wrapping_key: WrappingKey, request: RouteRequest
         model = unwrap_large(wrapping_key, sealed, _context(request.key_id, header))
     except CannotUnwrap:
         raise Problem("invalid_request", "The clustering is damaged, or another key's. Recluster the engine.") from None
-    centroids = np.frombuffer(model, "<f4").reshape(-1, header[1])
     point = products(decryptor, request.key_id, request.ciphertexts)[: header[1]]
-    return [int(index) for index in np.argsort(np.linalg.norm(centroids - point, axis=1))[: request.count]]
+    return likeliest(model, point)[: request.count]
 
 
 def k_means(points: Points, count: int) -> tuple[Points, NDArray[np.int64]]:

@@ -67,7 +67,7 @@ class RayMatchers:
         try:
             ray.init(address, log_to_driver=False, configure_logging=False)
         except (ConnectionError, ValueError):
-            raise Explained(f"Cannot join the Ray cluster at {address}. Check VEILFACE_RAY_ADDRESS.") from None
+            raise Explained(f"Cannot join the Ray cluster at {address}. Check its address and its token.") from None
         options = {"num_cpus": 1, "max_restarts": -1, "max_concurrency": 32, "scheduling_strategy": "SPREAD"}
         self._actors = [ray.remote(Actor).options(**options).remote(database_url) for _ in range(count)]
         self._homes: dict[str, dict[str, int]] = {}
