@@ -2,7 +2,9 @@
 
 import json
 import os
+import select
 import signal
+import socket
 import subprocess
 import sys
 import time
@@ -19,7 +21,7 @@ VEILFACE = (sys.executable, "-m", "veilface")
 
 def environment(**settings):
     """None of the developer's own settings or models."""
-    inherited = {name: value for name, value in os.environ.items() if not name.startswith("VEILFACE_")}
+    inherited = {name: value for name, value in os.environ.items() if not name.startswith(("VEILFACE_", "ORT_"))}
     return inherited | {"XDG_DATA_HOME": "/nonexistent"} | {k: str(v) for k, v in settings.items() if v is not None}
 
 
@@ -84,7 +86,22 @@ class Stack:
 
 
 @contextmanager
+def no_outside_calls():
+    """Variables that name a proxy which must never hear from anyone."""
+    with socket.create_server(("127.0.0.1", 0)) as proxy:
+        address = f"http://127.0.0.1:{proxy.getsockname()[1]}"
+        yield {"http_proxy": address, "https_proxy": address, "no_proxy": "127.0.0.1,localhost"}
+        assert not select.select([proxy], [], [], 0)[0], f"something asked for {proxy.accept()[0].recv(100)}"
+
+
+@contextmanager
 def running(path, command=VEILFACE, **settings):
+    with no_outside_calls() as proxies, _started(path, command, proxies | settings) as stack:
+        yield stack
+
+
+@contextmanager
+def _started(path, command, settings):
     data = DataFolder(path)
     output = path.with_name(path.name + ".out")
     with output.open("w") as file:

@@ -11,20 +11,20 @@ import psutil
 import pytest
 
 from tests.support.calls import body, face, matched, refusal
-from tests.support.stack import eventually, running
+from tests.support.stack import eventually, no_outside_calls, running
 from veilface.models.spread import default_spread
 from veilface.samples import at_distance
 
 pytest.importorskip("ray", reason="the `ray` extra is not installed")
 
-# Loopback only, no reports home, and no asking a cloud what machine this is.
+# Loopback only, and no reports home.
 LOCAL = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0", "RAY_USAGE_STATS_ENABLED": "0", "RAY_AUTH_MODE": "token"}
 
 
 @pytest.fixture
 def cluster():
-    with tempfile.TemporaryDirectory(dir="/tmp") as folder:
-        variables = LOCAL | {"RAY_TMPDIR": folder, "RAY_AUTH_TOKEN": os.urandom(32).hex()}
+    with tempfile.TemporaryDirectory(dir="/tmp") as folder, no_outside_calls() as proxies:
+        variables = LOCAL | proxies | {"RAY_TMPDIR": folder, "RAY_AUTH_TOKEN": os.urandom(32).hex()}
         command = [sys.executable, Path(__file__).parents[1] / "support/ray_cluster.py"]
         options = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
         with subprocess.Popen([command[0], "-P", command[1]], env=os.environ | variables, **options) as process:

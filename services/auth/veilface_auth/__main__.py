@@ -18,6 +18,7 @@ from veilface_auth.keys.service import adopt_admin_key
 from veilface_auth.keyvault import Keyvault
 from veilface_auth.matchers import Matchers
 from veilface_auth.matchers.threads import ThreadMatchers
+from veilface_auth.memory import use_one_heap
 from veilface_auth.parts import Parts
 from veilface_auth.rpc import CALLERS, Auth
 from veilface_auth.settings import AuthSettings
@@ -58,4 +59,5 @@ def _matchers(settings: AuthSettings) -> Matchers:
 
 
 if __name__ == "__main__":
+    use_one_heap()
     service.run("auth", AuthSettings, serve)

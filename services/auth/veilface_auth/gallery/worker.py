@@ -95,7 +95,7 @@ class Worker:
     def _tidy(self) -> None:
         with self._database.write() as connection:
             replies.forget_expired(connection)
-        self._database.truncate_log()
+        self._database.shrink()
         give_back_freed_memory()
 
     def _run(self, kind: jobs.Kind) -> None:

@@ -25,10 +25,17 @@ class Matcher:
 
     def rotations(self, probe: Ciphertexts, shape: Shape) -> Stack:
         """The probe rotated by R * d for each d below the depth. By doubling, so that noise grows with log d."""
-        rotated = [seal.from_words(probe.words[0], Kind.TEMPLATES)]
-        while len(rotated) < shape.depth:
-            rotated += [self._rotate(earlier, shape.repeat * len(rotated)) for earlier in rotated]
-        return Stack(np.stack([probe.words[0], *map(seal.to_words, rotated[1:])]))
+        words = np.empty((shape.depth, 2, DEGREE), np.uint64)
+        words[0] = probe.words[0]
+        # Depth first, since SEAL's pool never gives back the most that it has held.
+        waiting = [(seal.from_words(probe.words[0], Kind.TEMPLATES), 0)]
+        while waiting:
+            ciphertext, row = waiting.pop()
+            for stride in (1 << power for power in range(row.bit_length(), shape.depth.bit_length() - 1)):
+                rotated = self._rotate(ciphertext, shape.repeat * stride)
+                words[row + stride] = seal.to_words(rotated)
+                waiting.append((rotated, row + stride))
+        return Stack(words)
 
     def score(self, block: Stack, shape: Shape, rotations: Stack) -> Ciphertexts:
         return self.score_all([(block, shape)], [rotations])[0][0]

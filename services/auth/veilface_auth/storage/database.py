@@ -47,6 +47,7 @@ class Database:
             pool_size=8,
             max_overflow=24,
             pool_timeout=10,
+            pool_use_lifo=True,
         )
         # SQLite's own writers wait by sleeping and polling.
         self._writer: AbstractContextManager[object] = threading.Lock() if self._sqlite else nullcontext()
@@ -68,15 +69,19 @@ class Database:
         with self._writer, self._transaction("BEGIN IMMEDIATE", "READ COMMITTED") as connection:
             yield connection
 
-    def truncate_log(self) -> None:
-        """SQLite's log otherwise keeps the size of its largest transaction. This gives up if a reader needs it."""
+    def shrink(self) -> None:
+        """SQLite's log keeps the size of its largest transaction, and each connection a copy of its last block.
+
+        The log stays if a reader needs it.
+        """
         if self._sqlite:
             with self._writer, self._engine.connect() as connection:
                 connection.exec_driver_sql("PRAGMA busy_timeout = 0")
                 try:
                     connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").all()
                 finally:
-                    connection.exec_driver_sql(f"PRAGMA busy_timeout = {_BUSY_SECONDS * 1000}")
+                    connection.invalidate()
+            self._engine.dispose()
 
     def migrate(self) -> None:
         config = Config()

@@ -1,12 +1,14 @@
 import os
 
 import numpy as np
-import onnxruntime
 from numpy.typing import NDArray
 
-Floats = NDArray[np.float32]
+# onnxruntime reports to Microsoft, from the moment that it is loaded. Its own function to stop that comes too late.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
-onnxruntime.disable_telemetry_events()
+import onnxruntime
+
+Floats = NDArray[np.float32]
 
 
 class Network:
