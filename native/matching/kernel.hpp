@@ -26,8 +26,13 @@ class Stack {
   const std::uint64_t* run(std::size_t coefficient) const { return &words_[coefficient * depth_ * 2]; }
 
  private:
+  struct Unmap {
+    std::size_t bytes;
+    void operator()(std::uint64_t* words) const;
+  };
+
   std::size_t depth_;
-  std::unique_ptr<std::uint64_t[]> words_;
+  std::unique_ptr<std::uint64_t[], Unmap> words_;
 };
 
 // For each probe and block, writes the three polynomials of the unrelinearised sum:
