@@ -8,8 +8,8 @@ from hypothesis import settings
 from tests.support import photos, servers
 from tests.support.stack import running
 from tests.support.vault import running_vault
+from veilface.faces.model import FaceModel
 from veilface.models.manifest import FILE_NAME, ModelFolder
-from veilface_edge.faces.model import FaceModel
 from veilface_keyvault.wrapping.softhsm import find_module
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
@@ -20,6 +20,13 @@ DATABASES = ["sqlite", "postgresql"]
 
 def pytest_addoption(parser):
     parser.addoption("--packaging", action="store_true", help="also build and install the package, which takes minutes")
+    parser.addoption("--thorough", action="store_true", help="measure accuracy on all the real faces, in minutes")
+
+
+def pytest_terminal_summary(terminalreporter):
+    for report in terminalreporter.getreports("passed") + terminalreporter.getreports("failed"):
+        for _, figures in report.user_properties:
+            terminalreporter.write_line(figures)
 
 
 @pytest.fixture

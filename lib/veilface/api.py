@@ -73,6 +73,7 @@ class ProblemDocument(BaseModel):
     status: int
     code: str
     detail: str
+    reason: str | None = Field(None, examples=["blurred", "dark", "turned_away", "sideways"])
 
 
 class EngineRequest(Request):
@@ -103,6 +104,7 @@ class Engine(BaseModel):
     id: str
     model: str
     dimension: int
+    people: int = 0
     templates: int
     threshold: float = Field(description="For identify, at the gallery's present size.")
     verify_threshold: float
@@ -131,6 +133,10 @@ class PhotoOptions(Request):
     keep_photo: bool = Field(True, description="Whether to store the photo, sealed.")
 
 
+class FurtherPhoto(PhotoOptions):
+    only_if_new: bool = Field(False, description="Whether to refuse a photo that the person has already.")
+
+
 class Registration(PersonDetails, PhotoOptions):
     engines: EngineIds = []
 
@@ -143,8 +149,24 @@ class Photo(BaseModel):
     created_at: datetime
 
 
+class Notice(BaseModel):
+    """Something to know about an enrolment that succeeded. Allow for new values of `code`."""
+
+    code: Annotated[str, Field(examples=["another_photo_would_help", "already_enrolled", "duplicates_not_checked"])]
+    detail: str
+    engine: str | None = None
+    person_id: str | None = None
+
+
+ONLY_ONE_PHOTO = Notice(
+    code="another_photo_would_help",
+    detail="Add a second photo, in other light or from another day, to miss less often.",
+)
+
+
 class NewPhoto(Photo):
     face: Face | None = None
+    notices: list[Notice] = []
 
 
 class Person(BaseModel):
@@ -159,6 +181,7 @@ class Person(BaseModel):
 
 class NewPerson(Person):
     face: Face | None = None
+    notices: list[Notice] = []
 
 
 class Imported(BaseModel):

@@ -29,11 +29,12 @@ DEFAULT_URL = "http://127.0.0.1:8000"
 class ApiError(Explained):
     """A refusal, or no answer at all: then `status` is None and `code` is `unavailable`."""
 
-    def __init__(self, code: str, detail: str, status: int | None = None) -> None:
+    def __init__(self, code: str, detail: str, status: int | None = None, reason: str | None = None) -> None:
         super().__init__(detail)
         self.code = code
         self.detail = detail
         self.status = status
+        self.reason = reason
 
 
 @dataclass(frozen=True)
@@ -129,10 +130,9 @@ class Client:
         body = {"engines": list(engines), "name": name, "external_id": external_id, "attributes": attributes}
         return self._call(api.NewPerson, "POST", "/v1/people", body | _face(face) | {"keep_photo": keep_photo})
 
-    def add_photo(self, person: str, face: Face, *, keep_photo: bool = True) -> api.NewPhoto:
-        return self._call(
-            api.NewPhoto, "POST", _path("people", person, "photos"), _face(face) | {"keep_photo": keep_photo}
-        )
+    def add_photo(self, person: str, face: Face, *, keep_photo: bool = True, only_if_new: bool = False) -> api.NewPhoto:
+        body = _face(face) | {"keep_photo": keep_photo, "only_if_new": only_if_new}
+        return self._call(api.NewPhoto, "POST", _path("people", person, "photos"), body)
 
     def photo(self, person: str, photo: str) -> bytes:
         """A kept photo, as JPEG."""
@@ -234,7 +234,7 @@ class Client:
             time.sleep(1)
         if not reply.is_success:
             problem = _parse(api.ProblemDocument, reply)
-            raise ApiError(problem.code, problem.detail, reply.status_code)
+            raise ApiError(problem.code, problem.detail, reply.status_code, problem.reason)
         return reply
 
 

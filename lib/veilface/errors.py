@@ -16,6 +16,8 @@ Code = Literal[
     "multiple_faces",
     "face_too_small",
     "poor_quality",
+    "different_person",
+    "same_photo",
     "invalid_embedding",
     "rate_limited",
     "internal",
@@ -36,6 +38,8 @@ STATUS: dict[Code, int] = {
     "multiple_faces": 422,
     "face_too_small": 422,
     "poor_quality": 422,
+    "different_person": 422,
+    "same_photo": 409,
     "invalid_embedding": 422,
     "rate_limited": 429,
     "internal": 500,
@@ -51,15 +55,16 @@ class Explained(Exception):
 
 
 class Problem(Explained):
-    """A refused request."""
+    """A refused request. `reason` tells the kinds of `poor_quality` apart."""
 
-    def __init__(self, code: Code, detail: str) -> None:
+    def __init__(self, code: Code, detail: str, reason: str | None = None) -> None:
         super().__init__(detail)
         self.code: Code = code
         self.detail = detail
+        self.reason = reason
 
     def __reduce__(self) -> tuple[object, ...]:
-        return Problem, (self.code, self.detail)  # To come back from a Ray actor.
+        return Problem, (self.code, self.detail, self.reason)  # To come back from a Ray actor.
 
     @property
     def status(self) -> int:

@@ -5,7 +5,7 @@ import pytest
 from PIL import Image
 
 from tests.support.calls import refusal
-from tests.support.photos import ADMIRAL, ASTRONAUT, encoded, public_data
+from tests.support.photos import ADMIRAL, ASTRONAUT, encoded
 
 GOOD = {"embedding": [1] * 128, "model": "facenet-casia"}
 
@@ -153,11 +153,3 @@ def test_a_photo_for_an_engine_of_embeddings_says_so(stack):
     )
     assert refusal(reply) == (400, "invalid_request")
     assert "only embeddings" in reply.json()["detail"]
-
-
-def test_png_and_jpeg_of_every_kind_are_read(stack, engine):
-    folder = public_data("formats") or pytest.skip("VEILFACE_TEST_DATA does not name a folder with formats/ in it")
-    files = [*folder.rglob("*.png"), *folder.rglob("*.jpg")]
-    found = {refusal(stack.http.post(f"/v1/engines/{engine}/identify", content=file.read_bytes())) for file in files}
-    # The detector takes 22 pixels of one of them for a face.
-    assert {(422, "no_face")} <= found <= {(422, "no_face"), (422, "face_too_small")}

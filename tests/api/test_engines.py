@@ -8,7 +8,7 @@ from veilface.samples import at_distance, unit_vectors
 def test_an_engine_has_defaults_and_a_unique_id(stack):
     made = stack.http.post("/v1/engines", json={"id": "Office_1.a"})
     assert made.status_code == 201
-    expected = {"model": "facenet-casia", "dimension": 128, "templates": 0, "threshold": 0.912, "pending_jobs": 0}
+    expected = {"model": "facenet-casia", "dimension": 128, "templates": 0, "threshold": 0.911, "pending_jobs": 0}
     assert made.json().items() >= (expected | {"cluster_count": 0, "false_match_rate": 0.01}).items()
     assert stack.http.get("/v1/engines/Office_1.a").json() == made.json()
     assert refusal(stack.http.post("/v1/engines", json={"id": "Office_1.a"})) == (409, "conflict")
@@ -24,9 +24,21 @@ def test_the_threshold_tightens_as_the_gallery_grows_but_not_for_verify(stack, e
     probe = face(at_distance(rng, vectors[0], 0.87))
     assert matched(stack.client.identify(engine, probe)) == person
     stack.client.import_people(engine, "facenet-casia", [{"embedding": v.tolist()} for v in vectors[1:]])
-    assert stack.client.engine(engine).threshold == 0.828
+    assert stack.client.engine(engine).threshold == 0.83
     assert stack.client.identify(engine, probe).outcome == "no_match"
     assert matched(stack.client.verify(engine, person, probe)) == person
+
+
+def test_the_threshold_follows_people_and_counts_a_further_photo_as_half(stack, rng):
+    engines, (vector,) = [stack.new_engine(false_match_rate=3e-5) for _ in range(2)], unit_vectors(rng, 1, 128)
+    first, second = (stack.client.enroll(face(vector), engines=engines).id for _ in range(2))
+    for _ in range(2):
+        stack.client.add_photo(first, face(vector))
+    state = stack.client.engine(engines[0])
+    assert (state.people, state.templates, state.threshold) == (2, 4, 0.83)
+    stack.client.withdraw(first, engines[0])
+    stack.client.erase(second)
+    assert [stack.client.engine(engine).people for engine in engines] == [0, 1]
 
 
 def test_an_engine_beyond_its_calibration_says_so(stack):

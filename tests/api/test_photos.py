@@ -6,7 +6,7 @@ from PIL import ExifTags, Image
 
 from tests.support.calls import face, refusal
 from tests.support.photos import ADMIRAL, ASTRONAUT, encoded, opened
-from veilface.samples import unit_vectors
+from veilface.samples import altered, unit_vectors
 from veilface.sealing.envelope import CannotOpen
 from veilface.sealing.schemes import Scheme
 
@@ -30,8 +30,8 @@ def test_a_photo_is_kept_upright_and_without_metadata_until_it_is_erased(stack, 
 
 def test_each_photo_is_its_own_and_goes_when_it_is_removed(stack, engine):
     person = stack.client.enroll(ADMIRAL, engines=[engine])
-    first, second = person.photos[0].id, stack.client.add_photo(person.id, ASTRONAUT).id
-    assert [opened(stack.client.photo(person.id, photo)).size for photo in (first, second)] == [(512, 600), (512, 512)]
+    first, second = person.photos[0].id, stack.client.add_photo(person.id, altered(ADMIRAL)).id
+    assert [opened(stack.client.photo(person.id, photo)).size for photo in (first, second)] == [(512, 600), (410, 480)]
     other = stack.client.enroll(ASTRONAUT).id
     stack.client.remove_photo(person.id, first)
     for path in (f"/v1/people/{person.id}/photos/{first}", f"/v1/people/{other}/photos/{second}"):

@@ -5,8 +5,6 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.support.gallery import Gallery
-from tests.support.photos import public_data
 from veilface.ckks.packing import Shape, best_shape
 from veilface.errors import Problem
 from veilface.models.spread import default_spread
@@ -86,49 +84,6 @@ def test_exact_search_is_unchanged_by_clustering_and_pruning_visits_few_blocks(g
     newcomer = gallery.enrol(late)
     assert [gallery.identify(probe) for probe in (*probes.values(), late)] == [*before, newcomer]
     assert max(gallery.keyvault.searched[-9:]) < len(snapshot.blocks)
-
-
-@pytest.mark.parametrize("new_database", ["sqlite"], indirect=True)
-def test_8_of_64_clusters_hold_the_true_match_on_lfw(database, vault, face_model, lfw, capsys):
-    """The gallery has everyone's first photo. The probes' people had no part in the principal axes."""
-    stored = np.load(public_data("lfw-embeddings.npz") or pytest.skip("the test data has no lfw-embeddings.npz"))
-    vectors, names = in_our_basis(stored, face_model, lfw)
-    known, first = np.unique(names, return_index=True)
-    probes = np.setdiff1d(np.arange(len(names)), first)
-    gallery = Gallery(database, vault, clusters=64)
-    gallery.import_all(vectors[first])
-    gallery.settle(clustering=False)
-    before = [gallery.identify(vectors[row]) for row in probes[:60]]
-    gallery.settle()
-    assert [gallery.identify(vectors[row]) for row in probes[:60]] == before
-    assert sum(map(bool, before)) > 24
-    clustering, engine = gallery.snapshots.latest("e").clustering, gallery.read(find_engine, "e")
-    homes = clustering.labels[np.searchsorted(known, names[probes])]
-    routes = (gallery.searcher.route(engine, clustering, gallery.keys.encryptor.vector(vectors[r]), 8) for r in probes)
-    held = np.array([home in route for home, route in zip(homes, routes, strict=True)])
-    matching = np.linalg.norm(vectors[probes] - vectors[first][np.searchsorted(known, names[probes])], axis=1) < 0.912
-    with capsys.disabled():
-        print(
-            f"\n8 of {clustering.count} clusters held the match for {held.mean():.1%} of {len(probes)} probes, ", end=""
-        )
-        print(f"and {held[matching].mean():.1%} of the {matching.sum()} that are within the loosest default threshold")
-    assert clustering.count >= 60
-    assert held[matching].mean() >= 0.96
-    assert held.mean() >= 0.945  # k-means starts at random, which moves this by a point.
-
-
-def in_our_basis(stored, face_model, lfw):
-    """The stored embeddings have 512 numbers. Fit the rotation to our 128 on some of the same photos."""
-    from veilface_edge.faces.decoding import decode
-
-    paths = {path.stem: path for photos in lfw.values() for path in photos}
-    stems = [str(photo).rpartition("/")[2].removesuffix(".jpg") for photo in stored["photos"]]
-    theirs, rows = stored["embeddings"].astype(float), range(0, len(stems), 12)
-    pictures = (decode(paths[stems[row]].read_bytes()) for row in rows)
-    ours = np.array([face_model.embed(face_model.crop(p.image, face_model.locate(p))) for p in pictures])
-    left, _, right = np.linalg.svd(theirs[rows].T @ ours, full_matrices=False)
-    vectors = theirs @ left @ right
-    return vectors / np.linalg.norm(vectors, axis=1, keepdims=True), np.array([stem[:-5] for stem in stems])
 
 
 def test_a_seeded_history_with_crashes_agrees_with_a_plaintext_gallery(gallery, rng):

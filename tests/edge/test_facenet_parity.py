@@ -5,8 +5,9 @@ import pytest
 
 from tests.support.build_models import reference_folder
 from tests.support.photos import reference_scenes
+from veilface.faces.model import FaceModel
+from veilface.faces.mtcnn import Detection
 from veilface.models.manifest import ModelFolder
-from veilface_edge.faces.model import FaceModel
 
 SCENES = reference_scenes()
 
@@ -18,7 +19,11 @@ def answers(model_dir):
 
 def embeddings(model, answers):
     return np.array(
-        [model.embed(model.crop(image, box)) for name, image in SCENES.items() for box in answers[f"{name}.boxes"]]
+        [
+            model.embed(model.crop(image, Detection(box, None, 1)))
+            for name, image in SCENES.items()
+            for box in answers[f"{name}.boxes"]
+        ]
     )
 
 
@@ -27,12 +32,15 @@ def ours(face_model, answers):
     return embeddings(face_model, answers)
 
 
-def test_boxes_are_facenet_pytorchs(face_model, answers):
+def test_boxes_and_landmarks_are_facenet_pytorchs(face_model, answers):
     for name, image in SCENES.items():
         theirs = answers[f"{name}.boxes"]
-        boxes = face_model.detector.detect(np.asarray(image))
+        found = face_model.detector.detect(np.asarray(image))
+        boxes = np.array([face.box for face in found]).reshape(-1, 4)
         assert boxes.shape == theirs.shape, name
         assert np.allclose(boxes[boxes[:, 0].argsort()], theirs[theirs[:, 0].argsort()], atol=0.01), name
+        for face in found:
+            assert np.abs(answers[f"{name}.landmarks"] - face.landmarks).max(axis=(1, 2)).min() < 0.01, name
     assert [len(answers[f"{name}.boxes"]) for name in ("nobody", "admiral", "pair")] == [0, 1, 2]
 
 

@@ -14,17 +14,18 @@ import torch
 from facenet_pytorch import MTCNN, InceptionResnetV1, extract_face, fixed_image_standardization
 from PIL import Image
 
-MARGIN = 0.145
+MARGIN = 0.1
 
 
 def answers(network, image):
-    boxes, _ = MTCNN(select_largest=False).detect(image)
+    boxes, _, marks = MTCNN(select_largest=False).detect(image, landmarks=True)
+    marks = np.zeros((0, 5, 2)) if boxes is None else marks.astype(np.float64)
     boxes = np.zeros((0, 4)) if boxes is None else boxes.astype(np.float64)
     embeddings = []
     for box in boxes:
         grown = box + MARGIN * np.mean(box[2:] - box[:2]) * np.array([-1, -1, 1, 1])
         embeddings.append(network(fixed_image_standardization(extract_face(image, grown))[None])[0].numpy())
-    return boxes, np.array(embeddings).reshape(len(boxes), 512)
+    return {"boxes": boxes, "landmarks": marks, "embeddings": np.array(embeddings).reshape(len(boxes), 512)}
 
 
 def unfold(network):
@@ -47,6 +48,6 @@ if __name__ == "__main__":
     network.load_state_dict(torch.load(folder / "folded.pt", weights_only=True))
     found = {}
     for path in sorted(folder.glob("*.png")):
-        found[f"{path.stem}.boxes"], found[f"{path.stem}.embeddings"] = answers(network, Image.open(path))
+        found |= {f"{path.stem}.{name}": array for name, array in answers(network, Image.open(path)).items()}
     np.savez(sys.argv[2], **found)
     torch.save(unfold(network), folder / "unfolded.pt")

@@ -80,9 +80,13 @@ class Stack:
         eventually(lambda: self.pid(service) != pid and self.is_ready())
 
     def run(self, *arguments, **settings):
-        variables = environment(**{"VEILFACE_URL": self.url, "VEILFACE_API_KEY": self.key} | settings)
-        command = [*self.command, *map(str, arguments)]
-        return subprocess.run(command, env=variables, capture_output=True, text=True, cwd=self.data.path.parent)
+        settings = {"VEILFACE_URL": self.url, "VEILFACE_API_KEY": self.key} | settings
+        return run_command(self.data.path.parent, *arguments, command=self.command, **settings)
+
+
+def run_command(folder, *arguments, command=VEILFACE, **settings):
+    line = [*command, *map(str, arguments)]
+    return subprocess.run(line, env=environment(**settings), capture_output=True, text=True, cwd=folder)
 
 
 @contextmanager

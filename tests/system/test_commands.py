@@ -31,7 +31,7 @@ def result(done):
 def test_a_person_from_enrolment_to_erasure(stack, tmp_path):
     lay_out(tmp_path, {"first.png": ASTRONAUT, "second.jpg": altered(ASTRONAUT), "stranger.jpg": ADMIRAL})
     name = "[red]:smile: [/x]"
-    assert result(stack.run("engines", "create", "office", "--json"))[1]["threshold"] == 0.912
+    assert result(stack.run("engines", "create", "office", "--json"))[1]["threshold"] == 0.911
     door = stack.run("keys", "create", "--scope", "identify", "--engine", "office").stdout
     enrolled = stack.run(
         "enroll", tmp_path / "first.png", "-e", "office", "--name", name, "--external-id", "#42", "--json"
@@ -68,7 +68,7 @@ def test_a_mistake_is_one_line_and_status_2(stack, engine, tmp_path):
         (("identify", tmp_path / "junk.jpg"), {"VEILFACE_URL": f"http://127.0.0.1:{free_port()}"}, "veilface up"),
         (("enroll", tmp_path / "junk.jpg", "--name", "Jos\udce9"), {}, "UTF-8"),
         (("import", tmp_path), {}, "Name/photo.jpg"),
-        (("import", tmp_path / "junk.npz"), {}, "nor a whole .npz"),
+        (("import", tmp_path / "junk.npz"), {}, "not a whole .npz"),
         (("import", tmp_path / "flipped.npz"), {}, "is damaged"),
         (("import", tmp_path / "objects.npz"), {}, "Python objects"),
         (("import", tmp_path / "other.npz"), {}, "of 512 numbers"),
@@ -90,6 +90,23 @@ def test_a_folder_imports_what_it_can_and_can_be_run_again(stack, engine, tmp_pa
     assert stack.client.identify(engine, ADMIRAL).person.name == "Hopper [R&D]"
     assert result(stack.run("import", tmp_path, "--engine", engine, "--json"))[1]["enrolled"] == 0
     assert stack.client.engine(engine).templates == 3
+
+
+def test_a_csv_reports_each_failed_row_and_goes_on_where_it_stopped(stack, engine, tmp_path):
+    rows = ["Badge list", "ID;Name;Photo;Team", "c1;=1+1;1.png;Zoë", "c2;Hopper;gone.jpg;", "c1;;2.jpg;", "c1;;3.jpg;"]
+    table = "\r\n".join([*rows, "c3;Again;1.png;"]).encode("cp1252")
+    lay_out(tmp_path, {"people.csv": table, "1.png": ASTRONAUT, "3.jpg": ADMIRAL})
+
+    def run():
+        status, report = result(stack.run("import", tmp_path / "people.csv", "--engine", engine, "--json"))
+        return status, report["enrolled"], report["added"], {f["source"]: f["code"] for f in report["failures"]}
+
+    failures = {"row 4, gone.jpg": "invalid_image", "row 6, 3.jpg": "different_person"}
+    assert run() == (1, 2, 0, failures | {"row 5, 2.jpg": "invalid_image"})
+    lay_out(tmp_path, {"2.jpg": altered(ASTRONAUT)})
+    assert [run(), run()] == [(1, 0, 1, failures), (1, 0, 0, failures)]
+    (person,) = stack.client.people(external_id="c1")
+    assert (person.name, person.attributes, len(person.photos)) == ("=1+1", {"Team": "Zoë"}, 2)
 
 
 def test_an_archive_imports_across_batches_and_can_be_run_again(stack, engine, tmp_path, rng):
@@ -160,3 +177,11 @@ def test_the_benchmark_reports_each_run_beside_its_baseline(stack, model_dir):
     runs = [(run["probe"], run["templates"], run["matched"]) for run in report["runs"]]
     assert (status, runs) == (0, [(kind, size, 3) for size in (40, 70) for kind in ("embedding", "photo")])
     assert report["runs"][0]["paper_seconds"] == pytest.approx(report["paper"]["seconds"] / 3)
+
+
+def test_the_photo_benchmark_reports_each_size_beside_the_smallest(stack, model_dir):
+    options = ["--repeats", 1, "--requests", 20, "--json"]
+    status, report = result(stack.run("bench", "photos", *options, VEILFACE_MODEL_DIR=model_dir))
+    small, large, _ = report["sizes"]
+    assert (status, [refusal["status"] for refusal in report["refusals"]]) == (0, [413, 413, 400, 400])
+    assert large["times_smallest"] == pytest.approx(large["p50_seconds"] / small["p50_seconds"])

@@ -19,8 +19,10 @@ from tests.support.tap import tapped
 from veilface.client import Client
 from veilface.embedded.deployment import prepared
 from veilface.embedded.supervisor import supervised
+from veilface.faces.decoding import decode
+from veilface.faces.finding import find
 from veilface.samples import unit_vectors
-from veilface_edge.faces.decoding import decode
+from veilface.timing import Stopwatch
 from veilface_keyvault.keyfiles import KeyFolder
 from veilface_keyvault.settings import KeyvaultSettings
 from veilface_keyvault.wrapping.choice import open_wrapping_key
@@ -103,7 +105,7 @@ def seen(tmp_path_factory, model_dir, face_model):
             files = {f"{path} (running)": path.read_bytes() for path in root.rglob("*") if path.is_file()}
     files |= {str(path): path.read_bytes() for path in root.rglob("*") if path.is_file()}
     picture = decode(ADMIRAL)
-    crop = face_model.crop(picture.image, face_model.locate(picture))
+    crop = face_model.crop(picture.image, find(face_model.detector, ADMIRAL, Stopwatch()).face)
     embedding = face_model.embed(crop)
     secrets = {
         "photo": [

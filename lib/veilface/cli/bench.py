@@ -81,3 +81,37 @@ def crypto(
     rows += [[f"paper{p.n}, published", p.hardware, f"{p.encrypt_ms:g}", f"{p.decrypt_ms:g}"] for p in report.paper]
     rows += [["hybrid", "1 thr.", None, None, f"{report.hybrid_seal_ms:.3f}", f"{report.hybrid_open_ms:.3f}"]]
     table(["set", "back end", "encrypt", "decrypt", "seal", "open", "times portable"], rows)
+
+
+@app.command("photos")
+def photo_costs(
+    repeats: Annotated[int, typer.Option(min=1, help="Timings for each median.")] = 30,
+    requests: Annotated[int, typer.Option(min=0, help="Mixed requests over which to watch edge's memory.")] = 2000,
+    model_dir: ModelDir = None,
+    as_json: Json = False,
+) -> None:
+    """Time large photos beside a small one, and hostile bodies, and watch edge's memory."""
+    from veilface.bench.photos import measure
+
+    report = measure(repeats, requests, model_dir, warn)
+    if as_json:
+        print(report.model_dump_json(indent=2))
+        return
+    say(f"{report.hardware}\n")
+    table(
+        ["JPEG", "KB", "round trip ms", "times the smallest", "decode ms", "detect ms"],
+        (
+            [
+                size.photo,
+                f"{size.file_bytes >> 10:,}",
+                f"{size.p50_seconds * 1000:.0f}",
+                f"{size.times_smallest:.1f}",
+                *(f"{size.stage_milliseconds[stage]:.0f}" for stage in ("decode", "detect")),
+            ]
+            for size in report.sizes
+        ),
+    )
+    say()
+    table(["body", "status", "ms"], ([r.body, r.status, f"{r.seconds * 1000:.0f}"] for r in report.refusals))
+    memory = " ".join(str(count >> 20) for count in report.edge_bytes if count)
+    say(f"\nEdge's MB after each tenth of {report.requests:,} mixed requests: {memory}")

@@ -39,6 +39,7 @@ def enroll(
         if person is not None:
             added = client.add_photo(person, _read(photo), keep_photo=keep_photo)
             show(added, as_json, f"Added photo {added.id}")
+            _tell(added.notices)
             return
         new = client.enroll(
             _read(photo),
@@ -49,6 +50,7 @@ def enroll(
             keep_photo=keep_photo,
         )
     show(new, as_json, f"Enrolled {_label(new)}")
+    _tell(new.notices)
     if not engine:
         warn("With no --engine, no template was kept, and this person cannot be matched.")
 
@@ -92,6 +94,11 @@ def erase(
         if wait:
             receipt = client.wait_until_purged(receipt.id)
     show(receipt, as_json, f"Erased. Receipt {receipt.id}: {receipt.state}")
+
+
+def _tell(notices: list[api.Notice]) -> None:
+    for notice in notices:
+        warn(f"note: {notice.detail}")
 
 
 def _read(path: Path) -> Face:

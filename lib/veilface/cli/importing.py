@@ -1,15 +1,22 @@
+import itertools
 import json
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from veilface.cli.options import Engine, Json, KeepPhoto, connect
+from veilface import api
+from veilface.cli.options import Encoding, Engine, Json, KeepPhoto, connect
 from veilface.cli.output import progress, say, warn
+from veilface.client import Client
+from veilface.importing import Outcome
 from veilface.importing.archive import Archive, import_archive
-from veilface.importing.folder import import_folder
+from veilface.importing.folder import read_folder
+from veilface.importing.people import import_listed
+from veilface.importing.table import read_table
 
 app = typer.Typer()
 
@@ -18,33 +25,48 @@ _RETRIES = 8  # A second apart: long enough for a service to be restarted.
 
 @app.command("import")
 def import_people(
-    path: Annotated[Path, typer.Argument(help="A folder of Name/photo.jpg, or an .npz of embeddings.")],
+    path: Annotated[Path, typer.Argument(help="A folder of Name/photo.jpg, a CSV, or an .npz of embeddings.")],
     engine: Engine,
     keep_photo: KeepPhoto = True,
+    encoding: Encoding = None,
     as_json: Json = False,
 ) -> None:
-    """Enrol many people. Run it again to go on; it skips who is registered. Exits with 1 if any failed."""
+    """Enrol many people. Run it again to go on; it skips what is enrolled. Exits with 1 if any failed."""
     with connect() as client:
         target = client.engine(engine)
     counts = Counter(dict.fromkeys(("enrolled", "added", "skipped", "failed"), 0))
-    failures = []
+    reported: dict[str, list[dict[str, str]]] = {"failures": [], "notices": []}
     with connect(_RETRIES) as client, progress() as bar:
-        if path.is_dir():
-            total, outcomes = import_folder(client, engine, path, keep_photos=keep_photo)
-        else:
-            archive = Archive.read(path)
-            total, outcomes = len(archive.external_ids), import_archive(client, target, archive)
+        total, outcomes = _start(client, target, path, keep_photo, encoding)
         for outcome in bar.track(outcomes, total, description="Importing"):
             counts[outcome.status] += 1
-            if outcome.status == "failed":
-                failures.append(asdict(outcome))
+            if outcome.code:
+                reported["failures" if outcome.status == "failed" else "notices"].append(asdict(outcome))
                 warn(f"{outcome.source}: {outcome.code}: {outcome.detail}")
     if as_json:
-        print(json.dumps({**counts, "failures": failures}))
+        print(json.dumps({**counts, **reported}))
     else:
         say(
             f"Enrolled {counts['enrolled']:,} people, and added {counts['added']:,} further photos. Skipped "
-            f"{counts['skipped']:,} of people already registered or at their limit. {counts['failed']:,} failed."
+            f"{counts['skipped']:,} that were enrolled already or beyond a person's limit. {counts['failed']:,} failed."
         )
-    if failures:
+    if counts["failed"]:
         raise typer.Exit(1)
+
+
+def _start(
+    client: Client, engine: api.Engine, path: Path, keep_photos: bool, encoding: str | None
+) -> tuple[int, Iterator[Outcome]]:
+    """How many outcomes there will be, and each as it comes."""
+    if path.is_dir():
+        people, failures = read_folder(path)
+    elif path.suffix.lower() in (".npz", ".npy"):
+        archive = Archive.read(path)
+        return len(archive.external_ids), import_archive(client, engine, archive)
+    else:
+        table = read_table(path, encoding)
+        people, failures = table.people, table.failures
+        if not encoding and table.encoding == "cp1252":
+            warn("The file is not Unicode, so it is read as Western European. For another script, give --encoding.")
+    total = len(failures) + sum(len(person.photos) for person in people)
+    return total, itertools.chain(failures, import_listed(client, engine.id, people, keep_photos))

@@ -13,6 +13,7 @@ from veilface.settings import Settings
 
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Engine = Annotated[str, typer.Option("--engine", "-e", help="The engine's id.")]
+Encoding = Annotated[str | None, typer.Option(help="A CSV's, if it is not Unicode or Western European: cp949.")]
 KeepPhoto = Annotated[bool, typer.Option(help="Store photos, sealed.")]
 ModelDir = Annotated[Path | None, typer.Option(envvar="VEILFACE_MODEL_DIR", help="A ready model folder.")]
 Photos = Annotated[Path | None, typer.Option(exists=True, file_okay=False, help="A folder of Name/photo.jpg.")]

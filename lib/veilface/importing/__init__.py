@@ -7,6 +7,7 @@ from typing import Literal
 ITEM_CODES = frozenset(
     {
         "conflict",
+        "different_person",
         "face_too_small",
         "invalid_embedding",
         "invalid_image",
@@ -19,14 +20,16 @@ ITEM_CODES = frozenset(
     }
 )
 
+Status = Literal["enrolled", "added", "skipped", "failed"]
+
 ELSEWHERE = "This external id is registered, but has not opted in to this engine."
 
 
 @dataclass(frozen=True)
 class Outcome:
-    """What became of one photo or row."""
+    """What became of one photo or row. One that did not fail has a `code` if the server had a notice."""
 
     source: str
-    status: Literal["enrolled", "added", "skipped", "failed"]
+    status: Status
     code: str | None = None
     detail: str | None = None

@@ -40,7 +40,7 @@ class Archive:
                 raise Explained(f"{path} has no array named {' or '.join(missing)}.")
             embeddings = StoredRows(path, "embeddings")
         except (zipfile.BadZipFile, zlib.error, EOFError):
-            raise Explained(f"{path} is neither a folder nor a whole .npz file.") from None
+            raise Explained(f"{path} is not a whole .npz file.") from None
         except ValueError:
             raise Explained(f"{path} holds Python objects. Save plain arrays: np.array(ids, dtype=str).") from None
         names = _texts(found, "names", embeddings.shape[0]) if "names" in found else None

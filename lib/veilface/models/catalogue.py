@@ -5,6 +5,7 @@ from pathlib import Path
 
 import platformdirs
 
+from veilface.errors import Explained
 from veilface.models.manifest import FILE_NAME, Calibration, ModelFolder, Point
 
 DEFAULT_MODEL = "facenet-casia"
@@ -15,12 +16,14 @@ HOW_TO_GET_ONE = (
 )
 
 DEFAULT_CALIBRATION = Calibration(
-    source="All pairs of Labeled Faces in the Wild; box crops, no alignment",
+    source="All pairs of 4,132 photos of 2,869 people of Labeled Faces in the Wild",
     points=(
-        Point(pair_rate=1e-3, distance=1.006),
-        Point(pair_rate=1e-4, distance=0.912),
-        Point(pair_rate=1e-5, distance=0.828),
-        Point(pair_rate=1e-6, distance=0.704),
+        Point(pair_rate=1e-1, distance=1.255),
+        Point(pair_rate=1e-2, distance=1.114),
+        Point(pair_rate=1e-3, distance=1.004),
+        Point(pair_rate=1e-4, distance=0.911),
+        Point(pair_rate=1e-5, distance=0.83),
+        Point(pair_rate=1.2e-6, distance=0.725),
     ),
 )
 
@@ -54,4 +57,19 @@ def installed(model_dir: Path | None) -> dict[str, ModelFolder]:
     paths = [found.parent for found in sorted(root.glob(f"[!.]*/{FILE_NAME}"))]
     if model_dir is not None and (not paths or (model_dir / FILE_NAME).exists()):
         paths = [model_dir]
-    return {folder.manifest.id: folder for folder in map(ModelFolder, paths)}
+    folders: dict[str, ModelFolder] = {}
+    for folder in map(ModelFolder, paths):
+        if (other := folders.setdefault(folder.manifest.id, folder)) is not folder:
+            raise Explained(f"{other.path} and {folder.path} have the same id. Remove one.")
+    return folders
+
+
+def choose(model_dir: Path | None, model: str | None) -> ModelFolder:
+    folders = installed(model_dir)
+    if not folders:
+        raise Explained(f"No face model is installed. {HOW_TO_GET_ONE}")
+    if model is None and len(folders) == 1:
+        (model,) = folders
+    if model not in folders:
+        raise Explained(f"Give --model one of the installed models: {', '.join(folders)}.")
+    return folders[model]

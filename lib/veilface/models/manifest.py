@@ -15,7 +15,7 @@ NETWORKS = ("pnet.onnx", "rnet.onnx", "onet.onnx", "embedder.onnx")
 
 
 class _Part(BaseModel):
-    model_config = ConfigDict(frozen=True)
+    model_config = ConfigDict(frozen=True, extra="forbid")
 
 
 class Point(_Part):
@@ -38,17 +38,19 @@ class Calibration(_Part):
 
 
 class Crop(_Part):
-    """The detector's box, grown on every side by `margin` times its mean side, then resized to a square."""
+    """A square: the detector's box, grown on every side by `margin` times its mean side, or ArcFace's alignment."""
 
     size: int = Field(ge=16, le=1024)
-    margin: float = Field(ge=0, le=1)
+    alignment: Literal["box", "five_point"] = "box"
+    margin: float = Field(0, ge=0, le=1)
 
 
 class Normalisation(_Part):
-    """The network takes RGB, channels first, as (value - mean) / scale."""
+    """The network takes a plane for each channel, as (value - mean) / scale."""
 
     mean: float
     scale: float = Field(gt=0)
+    channels: Literal["rgb", "bgr"] = "rgb"
 
 
 class Manifest(_Part):
@@ -82,6 +84,12 @@ class ModelFolder:
             fault = error.errors()[0]
             field = ".".join(map(str, fault["loc"])) or "JSON"
             raise Explained(f"{path / FILE_NAME} is not valid: {field}: {fault['msg']}.") from None
+
+    def rewrite(self, **changes: object) -> None:
+        self.manifest = Manifest.model_validate(dict(self.manifest) | changes)
+        partial = self.path / f".{FILE_NAME}.partial"
+        partial.write_text(self.manifest.model_dump_json(indent=2) + "\n")
+        partial.replace(self.path / FILE_NAME)
 
     def read(self, name: str) -> bytes:
         """A file's content, which must be what the manifest promises."""

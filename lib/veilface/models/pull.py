@@ -22,8 +22,8 @@ from veilface.models.manifest import FILE_NAME, NETWORKS, Crop, Manifest, ModelF
 # facenet-pytorch 2.6 pins an old torch, and torch 2.16 refuses the format of its MTCNN checkpoints.
 EXPORT_PACKAGES = ("facenet-pytorch==2.5.3", "torch==2.14.1", "torchvision==0.29.1", "onnx==1.24.0")
 
-# The calibration was measured with 16 px a side on LFW's faces, whose boxes average 110 px.
-CROP = Crop(size=160, margin=0.145)
+# The best of those that docs/accuracy.md lists. The calibration holds for this margin alone.
+CROP = Crop(size=160, margin=0.1)
 
 _CONNECT_SECONDS = 3
 

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from fastapi import Depends, FastAPI, Header, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
-from starlette.datastructures import MutableHeaders
+from starlette.datastructures import Headers, MutableHeaders
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
@@ -18,6 +18,9 @@ from veilface.errors import Problem, internal
 from veilface.web import problems
 
 log = logging.getLogger(__name__)
+
+# A refused body up to this size is read and dropped, since many clients look for no reply until they have sent it.
+_DRAINED_BYTES = 128 << 20
 
 
 async def _bearer(
@@ -85,7 +88,13 @@ class _Outermost:
             await self._app(scope, receive, send)
             return
         started = time.perf_counter()
-        status = 0
+        status, unread = 0, _may_be_endless(Headers(scope=scope))
+
+        async def listen() -> Message:
+            nonlocal unread
+            message = await receive()
+            unread = unread and message.get("more_body", False)
+            return message
 
         async def watch(message: Message) -> None:
             nonlocal status
@@ -94,10 +103,12 @@ class _Outermost:
                 headers = MutableHeaders(scope=message)
                 headers["Cache-Control"] = "no-store"
                 headers["X-Content-Type-Options"] = "nosniff"
+                if unread:  # The server would otherwise go on reading it, to reach the next request.
+                    headers["Connection"] = "close"
             await send(message)
 
         try:
-            await self._app(scope, receive, watch)
+            await self._app(scope, listen, watch)
         except Exception:
             log.exception("a request failed")
             if not status:
@@ -105,3 +116,8 @@ class _Outermost:
         route = getattr(scope.get("route"), "path", "(no route)")
         if route not in ("/healthz", "/readyz"):
             log.info("%s %s: %d in %.0f ms", scope["method"], route, status, (time.perf_counter() - started) * 1000)
+
+
+def _may_be_endless(headers: Headers) -> bool:
+    length = headers.get("Content-Length", "")
+    return "Transfer-Encoding" in headers or (length.isdecimal() and int(length) > _DRAINED_BYTES)

@@ -20,9 +20,14 @@ _HEADERS: dict[Code, dict[str, str]] = {
 
 def respond(problem: Problem, headers: Mapping[str, str] | None = None) -> JSONResponse:
     title = HTTPStatus(problem.status).phrase
-    document = ProblemDocument(title=title, status=problem.status, code=problem.code, detail=problem.detail)
+    document = ProblemDocument(
+        title=title, status=problem.status, code=problem.code, detail=problem.detail, reason=problem.reason
+    )
     return JSONResponse(
-        document.model_dump(), problem.status, {**_HEADERS.get(problem.code, {}), **(headers or {})}, MEDIA_TYPE
+        document.model_dump(exclude_none=True),
+        problem.status,
+        {**_HEADERS.get(problem.code, {}), **(headers or {})},
+        MEDIA_TYPE,
     )
 
 

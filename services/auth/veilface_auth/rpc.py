@@ -1,6 +1,6 @@
 """The verbs behind edge's routes. Each authorises its caller and delegates."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from typing import cast
 
@@ -13,7 +13,7 @@ from veilface_auth.decisions.service import decide
 from veilface_auth.engines.service import find_engines
 from veilface_auth.keys.principal import Principal, authenticate
 from veilface_auth.parts import Parts
-from veilface_auth.people import enrolment
+from veilface_auth.people import checks, enrolment
 from veilface_auth.people.photos import Sample, read_sealed
 from veilface_auth.people.service import engines_to_change, find_person
 from veilface_auth.storage.replies import Attempt, R
@@ -49,15 +49,25 @@ class Auth(AuthServiceServicer):
     def Register(self, request: pb.RegisterRequest, context: grpc.ServicerContext) -> pb.RegisterResponse:
         principal, sample = self._admit(request.caller, request.sample)
         details = api.PersonDetails.model_validate_json(request.details_json)
-        work = partial(enrolment.register, principal=principal, details=details, sample=sample)
-        person = _attempt(api.Person, request.caller, "register").commit(self._database, work, sample.person_id)
+        attempt = _attempt(api.NewPerson, request.caller, "register")
+        if (person := attempt.earlier(self._database)) is None:
+            notices = list(checks.other_people(self._parts, principal, sample))
+            work = partial(enrolment.register, principal=principal, details=details, sample=sample, notices=notices)
+            person = self._commit(attempt, work, sample)
         return pb.RegisterResponse(reply_json=person.model_dump_json())
 
     def AddPhoto(self, request: pb.AddPhotoRequest, context: grpc.ServicerContext) -> pb.AddPhotoResponse:
         principal, sample = self._admit(request.caller, request.sample)
-        work = partial(enrolment.add_photo, principal=principal, sample=sample)
-        attempt = _attempt(api.Photo, request.caller, f"photo {sample.person_id}")
-        return pb.AddPhotoResponse(reply_json=attempt.commit(self._database, work, sample.person_id).model_dump_json())
+        attempt = _attempt(api.NewPhoto, request.caller, f"photo {sample.person_id}")
+        if (photo := attempt.earlier(self._database)) is None:
+            notices = []
+            # Whoever may send embeddings has done their own checks, and an import must not search for each row.
+            if request.only_if_new or not request.caller.sent_embedding:
+                notices = checks.own_photos(self._parts, sample, only_if_new=request.only_if_new)
+                notices += checks.other_people(self._parts, principal, sample)
+            work = partial(enrolment.add_photo, principal=principal, sample=sample, notices=notices)
+            photo = self._commit(attempt, work, sample)
+        return pb.AddPhotoResponse(reply_json=photo.model_dump_json())
 
     def ReadPhoto(self, request: pb.ReadPhotoRequest, context: grpc.ServicerContext) -> pb.ReadPhotoResponse:
         with self._database.read() as connection:
@@ -92,8 +102,11 @@ class Auth(AuthServiceServicer):
 
     def _admit(self, caller: pb.Caller, sample: pb.Sample) -> tuple[Principal, Sample]:
         principal = self._principal(caller, "enroll", sample.templates)
-        self._parts.worker.wait_for_room(sample.templates)
         return principal, Sample(sample.person_id, sample.photo_id, dict(sample.templates), sample.sealed_photo)
+
+    def _commit(self, attempt: Attempt[R], work: Callable[[Connection], R], sample: Sample) -> R:
+        self._parts.worker.wait_for_room(sample.templates)
+        return attempt.commit(self._database, work, sample.person_id)
 
     def _principal(self, caller: pb.Caller, scope: api.Scope, engine_ids: Iterable[str]) -> Principal:
         with self._database.read() as connection:

@@ -2,6 +2,7 @@ import logging
 import threading
 
 from veilface import service
+from veilface.faces.model import FaceModel
 from veilface.models.catalogue import installed
 from veilface.rpc.channel import connect
 from veilface.sealing.client import Sealer
@@ -9,7 +10,6 @@ from veilface.settings import Address
 from veilface.tls import Identity
 from veilface.web import server
 from veilface_edge.app import build
-from veilface_edge.faces.model import FaceModel
 from veilface_edge.forwarding import AuthHttp
 from veilface_edge.pipeline import Pipeline
 from veilface_edge.settings import EdgeSettings

@@ -6,9 +6,9 @@ from PIL import Image as Pillow
 from PIL import ImageOps
 
 from veilface.errors import Problem
+from veilface.faces.decoding import Picture
 from veilface.sealing.client import Sealer
 from veilface.sealing.envelope import Image
-from veilface_edge.faces.decoding import Picture
 
 # So that a lattice envelope, 28 times this, still fits one message to auth.
 _MAX_KEPT_BYTES = 2 << 20
@@ -43,8 +43,7 @@ def _context(person_id: str, photo_id: str) -> bytes:
 
 
 def _bare_jpeg(image: Pillow.Image) -> bytes:
-    # From the pixels alone: Pillow carries a comment over from the file that it read.
-    image = Pillow.frombytes("RGB", image.size, image.tobytes())
+    """A decoded picture has no metadata."""
     while True:
         output = io.BytesIO()
         image.save(output, "JPEG", quality=95, subsampling=0)

@@ -69,10 +69,11 @@ class Call:
             reply = self._auth.Register(request, timeout=_SLOW_SECONDS)
         return api.NewPerson.model_validate_json(reply.reply_json).model_copy(update={"face": face})
 
-    def add_photo(self, submission: Submission, person_id: str, options: api.PhotoOptions) -> api.NewPhoto:
+    def add_photo(self, submission: Submission, person_id: str, options: api.FurtherPhoto) -> api.NewPhoto:
         sample, face = self._sample(submission, person_id, options)
+        request = pb.AddPhotoRequest(caller=self._caller, sample=sample, only_if_new=options.only_if_new)
         with self.stopwatch.stage("store"), calling("auth", on_behalf=True):
-            reply = self._auth.AddPhoto(pb.AddPhotoRequest(caller=self._caller, sample=sample), timeout=_SLOW_SECONDS)
+            reply = self._auth.AddPhoto(request, timeout=_SLOW_SECONDS)
         return api.NewPhoto.model_validate_json(reply.reply_json).model_copy(update={"face": face})
 
     def read_photo(self, person_id: str, photo_id: str) -> bytes:
@@ -89,7 +90,7 @@ class Call:
         return photos.open_file(self._pipeline.sealer, envelope)
 
     def decide(self, submission: Submission, person_id: str | None) -> api.Decision:
-        templates, reading = self._encrypt(submission)
+        templates, reading = self._encrypt(submission, enrolling=False)
         ((engine_id, probe),) = templates.items()
         request = pb.DecideRequest(caller=self._caller, engine_id=engine_id, probe=probe, person_id=person_id)
         with self.stopwatch.stage("search"), calling("auth", on_behalf=True):
@@ -124,7 +125,7 @@ class Call:
     def _sample(
         self, submission: Submission, person_id: str, options: api.PhotoOptions
     ) -> tuple[pb.Sample, api.Face | None]:
-        templates, reading = self._encrypt(submission)
+        templates, reading = self._encrypt(submission, enrolling=True)
         sample = pb.Sample(person_id=person_id, photo_id=new_id(), templates=templates)
         if options.keep_photo and reading.picture is not None:
             with self.stopwatch.stage("seal"):
@@ -133,13 +134,13 @@ class Call:
                 )
         return sample, reading.face
 
-    def _encrypt(self, submission: Submission) -> tuple[dict[str, bytes], Reading]:
+    def _encrypt(self, submission: Submission, *, enrolling: bool) -> tuple[dict[str, bytes], Reading]:
         if isinstance(submission.face, Embedding):
             self._note_embedding()
         if self._caller.idempotency_key:
             self._note_content(submission.content())
         engines = self._grant.engines
-        reading = self._pipeline.vectoriser.read(submission.face, engines, self.stopwatch)
+        reading = self._pipeline.vectoriser.read(submission.face, engines, self.stopwatch, enrolling=enrolling)
         with self.stopwatch.stage("encrypt"):
             pairs = zip(engines, reading.vectors, strict=True)
             return {engine.id: self._encryptor(engine).vector(vector).to_bytes() for engine, vector in pairs}, reading

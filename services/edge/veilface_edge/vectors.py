@@ -8,11 +8,13 @@ from dataclasses import dataclass
 from veilface.api import Face
 from veilface.ckks.packing import Vectors
 from veilface.errors import Problem
+from veilface.faces import quality
+from veilface.faces.decoding import Picture, decode
+from veilface.faces.finding import find
+from veilface.faces.model import FaceModel
 from veilface.models.catalogue import DEFAULT_MODEL, HOW_TO_GET_ONE, PUBLISHED
 from veilface.timing import Stopwatch
-from veilface_edge.faces.decoding import Picture, decode
-from veilface_edge.faces.model import FaceModel, describe
-from veilface_edge.intake.embeddings import Embedding, unit
+from veilface_edge.intake.embeddings import Embedding
 from veilface_rpc.v1.auth_pb2 import AuthoriseResponse
 
 Engine = AuthoriseResponse.Engine
@@ -33,19 +35,20 @@ class Vectoriser:
         # A decoded photo can take hundreds of megabytes, and more at once than there are cores gains nothing.
         self._turn = threading.Semaphore(os.cpu_count() or 1)
 
-    def read(self, face: bytes | Embedding, engines: Sequence[Engine], stopwatch: Stopwatch) -> Reading:
+    def read(
+        self, face: bytes | Embedding, engines: Sequence[Engine], stopwatch: Stopwatch, *, enrolling: bool
+    ) -> Reading:
         if isinstance(face, Embedding):
             return Reading([face.for_engine(engine) for engine in engines])
+        models = [self._model_of(engine) for engine in engines]
         with self._turn:
-            with stopwatch.stage("decode"):
-                picture = decode(face)
-            models = [self._model_of(engine) for engine in engines]
-            # One box serves every engine, so that they all enrol the same face.
-            with stopwatch.stage("detect"):
-                box = (models[0] if models else self._any_model()).locate(picture)
+            # One face serves every engine.
+            sighting = find((models[0] if models else self._any_model()).detector, face, stopwatch)
+            if enrolling:
+                quality.check(sighting)
             with stopwatch.stage("embed"):
-                vectors = {model: unit(model.embed(model.crop(picture.image, box))) for model in set(models)}
-        return Reading([vectors[model] for model in models], describe(picture, box), picture)
+                vectors = {model: model.template(sighting) for model in set(models)}
+        return Reading([vectors[model] for model in models], sighting.describe(), sighting.picture)
 
     def check_image(self, content: bytes) -> None:
         with self._turn:

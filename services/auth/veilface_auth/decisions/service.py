@@ -30,8 +30,8 @@ def decide(
     for _ in range(_TRIES):
         with database.read() as connection:
             engine = find_engine(connection, engine_id)
-            only = None if claimed is None else _serials_of(connection, engine_id, claimed)
-        threshold = threshold_of(engine, engine.templates if only is None else len(only))
+            only = None if claimed is None else serials_of(connection, engine_id, claimed)
+        threshold = threshold_of(engine, None if only is None else len(only))
         ciphertext = Ciphertexts.parse(probe, engine.key_id, Kind.TEMPLATES, count=1)
         try:
             candidates = searcher.search(engine, ciphertext, threshold.distance, only, stopwatch)
@@ -40,7 +40,7 @@ def decide(
         if not candidates or not candidates[0].within_threshold:
             return api.Decision(id=new_id(), outcome="no_match")
         with database.read() as connection:
-            owners = _consenting_owners(connection, engine_id, candidates)
+            owners = consenting_owners(connection, engine_id, candidates)
         # Someone who was erased during the search must not match, nor stand in a rival's place.
         if len(owners) == len(candidates):
             return _judge(candidates, owners, show_distance=principal.has("distances"))
@@ -55,7 +55,7 @@ def _judge(candidates: Sequence[Candidate], owners: dict[int, api.MatchedPerson]
     return api.Decision(id=new_id(), outcome="match", person=person, distance=best.distance if show_distance else None)
 
 
-def _serials_of(connection: Connection, engine_id: str, person_id: str) -> list[int]:
+def serials_of(connection: Connection, engine_id: str, person_id: str) -> list[int]:
     consent = select(consents).where(consents.c.person_id == person_id, consents.c.engine_id == engine_id)
     if not is_id(person_id) or connection.execute(consent).first() is None:
         raise Problem("not_found", f"No person with that `person_id` has opted in to engine {engine_id}.")
@@ -63,7 +63,7 @@ def _serials_of(connection: Connection, engine_id: str, person_id: str) -> list[
     return [row.serial for row in connection.execute(theirs) if row.engine_id == engine_id]
 
 
-def _consenting_owners(
+def consenting_owners(
     connection: Connection, engine_id: str, candidates: Sequence[Candidate]
 ) -> dict[int, api.MatchedPerson]:
     consenting = and_(consents.c.person_id == people.c.id, consents.c.engine_id == engine_id)

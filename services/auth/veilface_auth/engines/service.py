@@ -7,9 +7,9 @@ from veilface import api
 from veilface.errors import Problem
 from veilface.ids import now
 from veilface.models.manifest import Calibration
+from veilface.models.thresholds import DEFAULT_FALSE_MATCH_RATE, Threshold, chances, derive
 from veilface_auth.clusters import policy
 from veilface_auth.engines.models import KnownModel
-from veilface_auth.engines.thresholds import DEFAULT_FALSE_MATCH_RATE, Threshold, derive
 from veilface_auth.gallery.jobs import schedule_clustering
 from veilface_auth.keys.principal import Principal
 from veilface_auth.keyvault import Keyvault
@@ -37,10 +37,12 @@ def find_engine(connection: Connection, engine_id: str, *, lock: bool = False) -
     return find_engines(connection, [engine_id], lock=lock)[engine_id]
 
 
-def threshold_of(engine: AnyRow, templates: int) -> Threshold:
+def threshold_of(engine: AnyRow, claimed_templates: int | None = None) -> Threshold:
+    """For the whole gallery, or for one person with this many templates."""
     if engine.threshold is not None:
         return Threshold(engine.threshold, calibrated=False)
-    return derive(Calibration.model_validate(engine.calibration), engine.false_match_rate, templates)
+    count = chances(engine.people, engine.templates) if claimed_templates is None else chances(1, claimed_templates)
+    return derive(Calibration.model_validate(engine.calibration), engine.false_match_rate, count)
 
 
 def create(
@@ -96,7 +98,7 @@ def page(connection: Connection, principal: Principal, window: Window) -> api.Pa
 
 
 def describe(connection: Connection, engine: AnyRow) -> api.Engine:
-    threshold = threshold_of(engine, engine.templates)
+    threshold = threshold_of(engine)
     warnings = []
     if engine.threshold is not None:
         warnings.append("The threshold is fixed, so more strangers will match as the gallery grows.")

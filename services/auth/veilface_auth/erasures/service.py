@@ -9,9 +9,10 @@ from veilface.ids import is_id, new_id, now
 from veilface_auth.engines.service import find_engines
 from veilface_auth.gallery import templates
 from veilface_auth.keys.principal import Principal
+from veilface_auth.people import consents
 from veilface_auth.people.service import engines_of, engines_to_change, find_person, photos_of
 from veilface_auth.storage import replies
-from veilface_auth.storage.tables import consents, erasures, people, photos
+from veilface_auth.storage.tables import erasures, people, photos
 
 
 def erase_person(connection: Connection, principal: Principal, person_id: str) -> api.Receipt:
@@ -19,7 +20,7 @@ def erase_person(connection: Connection, principal: Principal, person_id: str) -
         engine_ids = engines_to_change(connection, principal, person_id)
         erasure_id = _retire(connection, principal, person_id, "person", engine_ids, photos_of(connection, person_id))
         connection.execute(photos.delete().where(photos.c.person_id == person_id))
-        connection.execute(consents.delete().where(consents.c.person_id == person_id))
+        consents.revoke(connection, person_id, engine_ids)
         connection.execute(people.delete().where(people.c.id == person_id))
         replies.forget_person(connection, person_id)
         return erasure_id
@@ -49,9 +50,7 @@ def withdraw(connection: Connection, principal: Principal, person_id: str, engin
         if engine_id not in engines_of(connection, person_id):
             raise Problem("not_found", "This person has not opted in to that engine.")
         erasure_id = _retire(connection, principal, person_id, target, [engine_id], photos_of(connection, person_id))
-        connection.execute(
-            consents.delete().where(consents.c.person_id == person_id, consents.c.engine_id == engine_id)
-        )
+        consents.revoke(connection, person_id, [engine_id])
         return erasure_id
 
     return _once(connection, principal, person_id, target, erase)

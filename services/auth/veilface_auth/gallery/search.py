@@ -10,9 +10,9 @@ from veilface._matching import Stack
 from veilface.api import MAX_PHOTOS
 from veilface.ckks.ciphertexts import Ciphertexts
 from veilface.ckks.packing import from_bitmap, smallest_shape, to_bitmap
+from veilface.models.thresholds import MARGIN
 from veilface.timing import Stopwatch
 from veilface_auth.clusters.store import Clustering
-from veilface_auth.engines.thresholds import MARGIN
 from veilface_auth.gallery.snapshots import HeldBlock, Snapshot, Snapshots
 from veilface_auth.keyvault import Keyvault
 from veilface_auth.matchers.matcher import matcher_for

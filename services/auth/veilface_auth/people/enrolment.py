@@ -13,31 +13,43 @@ from veilface.ids import new_id, now
 from veilface_auth.engines.service import find_engine, find_engines
 from veilface_auth.gallery import templates
 from veilface_auth.keys.principal import Principal
+from veilface_auth.people.consents import grant
 from veilface_auth.people.photos import Sample, keep
 from veilface_auth.people.service import describe, engines_to_change, find_person, photos_of
 from veilface_auth.storage.paging import AnyRow
 from veilface_auth.storage.tables import consents, people, photos
 
 
-def register(connection: Connection, principal: Principal, details: api.PersonDetails, sample: Sample) -> api.Person:
+def register(
+    connection: Connection,
+    principal: Principal,
+    details: api.PersonDetails,
+    sample: Sample,
+    notices: Sequence[api.Notice] = (),
+) -> api.NewPerson:
     """The person opts in to each engine that the sample has a template for."""
     engines = find_engines(connection, sample.templates, lock=True)
     _insert_people(connection, principal, [details], [(sample.person_id, sample.photo_id)], list(engines))
     _add_sample(connection, engines, sample)
-    return describe(connection, principal, [find_person(connection, principal, sample.person_id)])[0]
+    (person,) = describe(connection, principal, [find_person(connection, principal, sample.person_id)])
+    return api.NewPerson(**dict(person), notices=[*notices, api.ONLY_ONE_PHOTO])
 
 
-def add_photo(connection: Connection, principal: Principal, sample: Sample) -> api.Photo:
+def add_photo(
+    connection: Connection, principal: Principal, sample: Sample, notices: Sequence[api.Notice] = ()
+) -> api.NewPhoto:
     find_person(connection, principal, sample.person_id, lock=True)
     if set(engines_to_change(connection, principal, sample.person_id)) != set(sample.templates):
         raise Problem("conflict", "The person's opt-ins changed during this request. Send it again.")
-    if len(photos_of(connection, sample.person_id)) >= api.MAX_PHOTOS:
+    if (count := len(photos_of(connection, sample.person_id))) >= api.MAX_PHOTOS:
         raise Problem("conflict", f"A person can have {api.MAX_PHOTOS} photos. Remove one first.")
     engines = find_engines(connection, sample.templates, lock=True)
     photo = api.Photo(id=sample.photo_id, stored=bool(sample.sealed_photo), created_at=now())
     connection.execute(photos.insert(), photo.model_dump(exclude={"stored"}) | {"person_id": sample.person_id})
     _add_sample(connection, engines, sample)
-    return photo
+    if count + 1 == api.MAX_PHOTOS:
+        notices = [notice for notice in notices if notice.code != api.ONLY_ONE_PHOTO.code]
+    return api.NewPhoto(**dict(photo), notices=[*notices, *([] if count else [api.ONLY_ONE_PHOTO])])
 
 
 def import_people(
@@ -102,8 +114,7 @@ def _insert_people(
         raise Problem(
             "conflict", "That `external_id` is already registered. Add a photo to that person instead."
         ) from None
-    if opt_ins := [{"person_id": p, "engine_id": e, "granted_at": moment} for p, _ in ids for e in engine_ids]:
-        connection.execute(consents.insert(), opt_ins)
+    grant(connection, [person_id for person_id, _ in ids], engine_ids)
     connection.execute(photos.insert(), [{"id": photo, "person_id": p, "created_at": moment} for p, photo in ids])
 
 

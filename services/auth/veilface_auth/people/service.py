@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
+from unicodedata import normalize
 
 from sqlalchemy import Connection, Select, exists, or_, select
 
@@ -41,7 +42,10 @@ def photos_of(connection: Connection, person_id: str) -> list[str]:
 def page(connection: Connection, principal: Principal, external_id: str | None, window: Window) -> api.Page[api.Person]:
     query = _visible(principal)
     if external_id is not None:
-        query = query.where(people.c.external_id == external_id)
+        # An accent has two spellings, which look alike. The one that was sent comes first.
+        spellings = dict.fromkeys([external_id, normalize("NFC", external_id), normalize("NFD", external_id)])
+        queries = [query.where(people.c.external_id == spelling) for spelling in spellings]
+        query = next((query for query in queries[:-1] if connection.execute(query).first()), queries[-1])
     rows, cursor = window.fetch(connection, query, people.c.id)
     return api.Page[api.Person](items=describe(connection, principal, rows), next_cursor=cursor)
 

@@ -75,6 +75,7 @@ engines = Table(
     Column("probe_clusters", Integer),
     # Rises with every change to the engine's blocks or live places.
     Column("gallery_version", BigInteger, nullable=False),
+    Column("people", BigInteger, nullable=False, server_default="0"),
     Column("templates", BigInteger, nullable=False),
     Column("next_serial", BigInteger, nullable=False),
     Column("created_at", Moment, nullable=False),

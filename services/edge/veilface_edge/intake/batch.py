@@ -14,6 +14,8 @@ from veilface_edge.intake.submission import validate
 from veilface_rpc.v1.auth_pb2 import AuthoriseResponse
 
 MAX_BATCH_BYTES = 48 << 20
+_MAX_VALUES = 5_000_000
+_MAX_CONTAINERS = 500_000
 
 
 class ImportedPerson(PersonDetails):
@@ -27,7 +29,7 @@ class Batch(Request):
 
 def parse_batch(body: bytes, engine: AuthoriseResponse.Engine) -> tuple[list[str], Vectors]:
     """Each person's details as JSON, and their unit vectors."""
-    batch = validate(Batch, parse_json(body, "The body"))
+    batch = validate(Batch, parse_json(body, "The body", values=_MAX_VALUES, containers=_MAX_CONTAINERS))
     vectors = np.empty((len(batch.people), engine.dimension))
     for row, person in enumerate(batch.people):
         try:

@@ -19,7 +19,10 @@ async def read_body(request: Request, limit: int) -> bytes:
     return bytes(body)
 
 
-def parse_json(text: bytes, what: str) -> JsonValue:
+def parse_json(text: bytes, what: str, *, values: int = 20_000, containers: int = 20_000) -> JsonValue:
+    """Three bytes can make an object of sixty, so what the text could hold is counted before any is made."""
+    if text.count(b",") > values or sum(map(text.count, (b"[", b"{", b":"))) > containers:
+        raise Problem("invalid_request", f"{what} is nested too deeply, or holds more values than this route takes.")
     try:
         value: JsonValue = from_json(text.removeprefix(b"\xef\xbb\xbf"), cache_strings=False)
     except ValueError as error:  # The parser's message gives a position, never the text.

@@ -2,6 +2,7 @@
 
 import base64
 import json
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import TypeVar
@@ -9,8 +10,8 @@ from typing import TypeVar
 from pydantic import BaseModel, JsonValue, ValidationError
 
 from veilface.errors import Problem
+from veilface.faces.decoding import MAX_BYTES
 from veilface.web.problems import invalid
-from veilface_edge.faces.decoding import MAX_BYTES
 from veilface_edge.intake.body import parse_json
 from veilface_edge.intake.embeddings import Embedding
 from veilface_edge.intake.multipart import parse_multipart
@@ -18,12 +19,13 @@ from veilface_edge.intake.multipart import parse_multipart
 M = TypeVar("M", bound=BaseModel)
 Fields = dict[str, JsonValue]
 
-MAX_BODY_BYTES = MAX_BYTES * 3 // 2  # Room for base64.
+MAX_BODY_BYTES = MAX_BYTES * 3 // 2  # Room for base64, in lines.
 
 # A raw image has nowhere else to put these. A proxy that logs URLs learns no name from them.
-_QUERY_FIELDS = ("engines", "person_id", "keep_photo", "scheme")
+_QUERY_FIELDS = ("engines", "person_id", "keep_photo", "only_if_new", "scheme")
 _JSON_IN_FORMS = ("attributes", "embedding")
-_URL_SAFE = str.maketrans("-_", "+/")
+_BASE64_START = re.compile(rb"data:|[A-Za-z0-9+/_-]{60}")
+_URL_SAFE = bytes.maketrans(b"-_", b"+/")
 
 
 @dataclass(frozen=True, repr=False)
@@ -62,7 +64,7 @@ def parse_submission(body: bytes, content_type: str, query: Iterable[tuple[str, 
         fields = {name: value for name, value in document.items() if value is not None}
     else:
         parts.append(("image", body))
-    images = [content for name, content in parts if name == "image"]
+    images = [_from_form(content) for name, content in parts if name == "image"]
     _add_form_fields(fields, [part for part in parts if part[0] != "image"])
     if "image" in fields:
         images.append(_from_base64(fields.pop("image")))
@@ -97,12 +99,19 @@ def _add_form_fields(fields: Fields, parts: list[tuple[str, bytes]]) -> None:
             fields[name] = parse_json(content, f"The field `{name}`") if name in _JSON_IN_FORMS else text
 
 
+def _from_form(content: bytes) -> bytes:
+    """A page that draws the photo on a canvas has it as a data URI. No image file is all base64's letters."""
+    if len(content) >= 64 and _BASE64_START.match(content):
+        return _from_base64(content.decode(errors="replace"))
+    return content
+
+
 def _from_base64(value: JsonValue) -> bytes:
     try:
         if not isinstance(value, str):
             raise ValueError
-        text = value.partition(",")[2] if value.startswith("data:") else value
-        text = "".join(text.split()).translate(_URL_SAFE).rstrip("=")
-        return base64.b64decode(text + "=" * (-len(text) % 4), validate=True)
+        text = value.partition(",")[2] if value[:64].lstrip().lower().startswith("data:") else value
+        bare = text.encode().translate(_URL_SAFE, b" \t\r\n").rstrip(b"=")
+        return base64.b64decode(bare + b"=" * (-len(bare) % 4), validate=True)
     except ValueError:
-        raise Problem("invalid_image", "In JSON, `image` is the file's bytes as a base64 string.") from None
+        raise Problem("invalid_image", "As text, `image` must be the file's bytes in base64.") from None

@@ -39,13 +39,13 @@ async def register(request: Request, call: Writing) -> Response:
     status_code=201,
     response_model=api.NewPhoto,
     tags=["people"],
-    openapi_extra=face_body(api.PhotoOptions),
+    openapi_extra=face_body(api.FurtherPhoto),
 )
 async def add_photo(person_id: str, request: Request, call: Writing) -> Response:
     """Add a template of the same person to each engine that they have opted in to."""
     await run_in_threadpool(call.authorise, "enroll", person_id=person_id)
     return await _answer(
-        request, call, 201, lambda s: call.add_photo(s, person_id, validate(api.PhotoOptions, s.fields))
+        request, call, 201, lambda s: call.add_photo(s, person_id, validate(api.FurtherPhoto, s.fields))
     )
 
 
@@ -53,7 +53,7 @@ async def add_photo(person_id: str, request: Request, call: Writing) -> Response
     "/engines/{engine_id}/identify", response_model=api.Decision, tags=["decisions"], openapi_extra=face_body(NoFields)
 )
 async def identify(engine_id: str, request: Request, call: Reading) -> Response:
-    """Who is this? Searches the engine's whole gallery with the most prominent face."""
+    """Who is this? Searches the engine's gallery with the most prominent face."""
     await run_in_threadpool(call.authorise, "identify", [engine_id])
     return await _answer(request, call, 200, lambda s: call.decide(_bare(s), None))
 

@@ -4,21 +4,39 @@ The rounding and the one-pixel offsets are those of facenet-pytorch, whose boxes
 Boxes are rows of left, top, right, bottom.
 """
 
+from dataclasses import dataclass
+
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from veilface.faces.network import Floats, Network
 from veilface.models.manifest import ModelFolder
-from veilface_edge.faces.network import Floats, Network
 
 Indices = NDArray[np.int64]
 
-_MIN_FACE = 20
+SMALLEST = 20
 _PYRAMID_STEP = 0.709
 _CELL, _STRIDE = 12, 2
 _PROPOSE, _REFINE, _CONFIRM = 0.6, 0.7, 0.7
 # Bounds the time and memory that a crowd, or a pattern made to look like one, can take.
 _MAX_PER_SCALE, _MAX_PROPOSALS = 2048, 1024
+
+
+@dataclass(frozen=True, repr=False)
+class Detection:
+    box: Floats
+    # Rows of x, y: the eyes, the nose and the corners of the mouth, each pair from the picture's left.
+    landmarks: Floats
+    score: float
+
+    @property
+    def sides(self) -> Floats:
+        sides: Floats = self.box[2:] - self.box[:2]
+        return sides
+
+    def moved(self, scale: float, offset: float = 0) -> "Detection":
+        return Detection(self.box * scale + offset, self.landmarks * scale + offset, self.score)
 
 
 class Detector:
@@ -27,24 +45,33 @@ class Detector:
             Network(folder.read(f"{name}.onnx"), parallel=False) for name in ("pnet", "rnet", "onet")
         )
 
-    def detect(self, pixels: NDArray[np.uint8]) -> Floats:
-        """The faces in an RGB image of up to 8 megapixels, the most certain first."""
+    def detect(self, pixels: NDArray[np.uint8], smallest: float = SMALLEST) -> list[Detection]:
+        """The faces in an RGB image of up to 8 megapixels. Halving `smallest` costs four times as much."""
         image = _Resampler(pixels)
-        boxes = image.visible(_square(self._propose(image)))
+        boxes = image.visible(_square(self._propose(image, smallest)))
         if not len(boxes):
-            return boxes
+            return []
         offsets, scores = self._rnet(image.crops(boxes, 24))
         kept = _suppress(boxes, scores[:, 1], 0.7, above=_REFINE)
         boxes = image.visible(_square(_shift(boxes[kept], offsets[kept], 1)))
         if not len(boxes):
-            return boxes
-        offsets, _, scores = self._onet(image.crops(boxes, 48))
+            return []
+        offsets, marks, scores = self._onet(image.crops(boxes, 48))
+        corners, sides = boxes[:, None, :2], boxes[:, None, 2:] - boxes[:, None, :2] + 1
+        landmarks = marks.reshape(-1, 2, 5).transpose(0, 2, 1) * sides + corners - 1
         boxes = _shift(boxes, offsets, 1)
-        return boxes[_suppress(boxes, scores[:, 1], 0.7, above=_CONFIRM, of_smaller=True)]
+        kept = _suppress(boxes, scores[:, 1], 0.7, above=_CONFIRM, of_smaller=True)
+        return [Detection(boxes[row], landmarks[row], float(scores[row, 1])) for row in kept]
 
-    def _propose(self, image: "_Resampler") -> Floats:
+    def odds(self, patches: NDArray[np.uint8]) -> Floats:
+        """For each 48 by 48 RGB patch, the logarithm of the odds that it is an upright face."""
+        scores = self._onet((patches.transpose(0, 3, 1, 2).astype(np.float32) - 127.5) / 128)[2].clip(1e-12)
+        odds: Floats = np.log(scores[:, 1] / scores[:, 0])
+        return odds
+
+    def _propose(self, image: "_Resampler", smallest: float) -> Floats:
         found = [np.empty((0, 9), np.float32)]
-        scale = _CELL / _MIN_FACE
+        scale = _CELL / smallest
         while min(image.height, image.width) * scale >= _CELL:
             offsets, scores = self._pnet(image.whole(scale))
             rows, columns = np.nonzero(scores[0, 1] >= _PROPOSE)

@@ -1,0 +1,87 @@
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+from unicodedata import normalize
+
+import typer
+
+from veilface.cli.options import Encoding, Json, ModelDir
+from veilface.cli.output import progress, say, table, warn
+from veilface.errors import Explained
+from veilface.importing.folder import people_in
+from veilface.models import catalogue
+
+if TYPE_CHECKING:
+    from veilface.calibration.report import PairRates, Report
+
+app = typer.Typer()
+
+
+@app.command()
+def calibrate(
+    photos: Annotated[Path, typer.Argument(metavar="DIR", exists=True, file_okay=False, help="Name/photo.jpg")],
+    model: Annotated[str | None, typer.Option(help="Its id, if several are installed.")] = None,
+    model_dir: ModelDir = None,
+    groups: Annotated[Path | None, typer.Option(help="A CSV of `name` and `group`, to report each group.")] = None,
+    encoding: Encoding = None,
+    leave_out: Annotated[list[str] | None, typer.Option(help="A folder that is wrongly labelled. Repeatable.")] = None,
+    out: Annotated[Path, typer.Option(help="The folder for the report and its curves.")] = Path("calibration"),
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Leave the model's manifest as it is.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Measure a model's error rates on your photos, and write its thresholds into its manifest."""
+    from veilface.calibration import curves, report
+    from veilface.calibration.faces import embed_all
+    from veilface.calibration.groups import read_groups
+    from veilface.faces.model import FaceModel
+
+    folder, people = catalogue.choose(model_dir, model), people_in(photos)
+    if not people:
+        raise Explained(f"{photos} has no folders of photos. Lay it out as Name/photo.jpg.")
+    for name in dict.fromkeys(leave_out or ()):
+        if people.pop(normalize("NFC", name), None) is None:
+            raise Explained(f"--leave-out names a folder of photos that is not in {photos}.")
+    members = read_groups(groups, people, encoding) if groups else {}
+    out.mkdir(parents=True, exist_ok=True)
+    with progress() as bar:
+        task = bar.add_task("Reading photos", total=sum(map(len, people.values())))
+        faces, refused = embed_all(FaceModel(folder), people, lambda: bar.advance(task))
+    found, pairs = report.measure(folder.manifest.id, faces, refused, members)
+    (out / "report.json").write_text(found.model_dump_json(indent=2))
+    curves.draw(found, pairs, out / "curves.png")
+    print(found.model_dump_json()) if as_json else _print(found)
+    warn(f"The report and its curves are in {out}.")
+    if not dry_run:
+        axes = report.principal_axes(faces) or folder.manifest.principal_axes
+        folder.rewrite(calibration=found.calibration, principal_axes=axes)
+        warn(f"The manifest in {folder.path} is rewritten. It holds for engines that are made after a restart.")
+
+
+def _print(report: "Report") -> None:
+    refused = ", ".join(f"{count} {code}" for code, count in report.refused.items()) or "none"
+    say(f"{report.model}: {report.photos:,} photos of {report.people:,} people. Refused: {refused}.\n")
+    table(["distance", "false matches", "false non-matches"], map(_cells, report.pairs))
+    if report.galleries:
+        say(f"\nAt {report.false_match_rate:.0%} for strangers, on {report.held_out_people:,} held-out people:")
+        rows = (
+            [
+                f"{g.people:,}",
+                f"{g.threshold}{'' if g.calibrated else ', extrapolated'}",
+                *(None if rate is None else f"{rate:.2%}" for rate in (g.false_match_rate, g.false_non_match_rate)),
+            ]
+            for g in report.galleries
+        )
+        table(["gallery", "threshold", "strangers accepted", "enrolled people missed"], rows)
+    else:
+        say("\nThere are too few people to hold some out, so no gallery was tried.")
+    if report.groups:
+        say()
+        rows = ([group.name, f"{group.people:,}", *_cells(group.rates)] for group in report.groups)
+        table(["group", "people", "distance", "false matches", "false non-matches"], rows)
+    say("\nThe nearest photos under different names. If they show one person, correct that or use --leave-out:")
+    for suspect in report.suspects:
+        say(f"{suspect.distance:.3f}  {'  '.join(suspect.photos)}")
+
+
+def _cells(rates: "PairRates") -> list[str]:
+    shares = ((rates.false_matches, rates.different_pairs), (rates.false_non_matches, rates.same_pairs))
+    return [str(rates.distance), *(f"{n / of:.2g} ({n:,} of {of:,})" if of else "no pairs" for n, of in shares)]

@@ -1,0 +1,69 @@
+"""A face model at work: cut a face out as its manifest says, and embed it."""
+
+import numpy as np
+from PIL import Image
+
+from veilface.ckks.packing import Vectors
+from veilface.errors import Explained
+from veilface.faces.finding import Sighting
+from veilface.faces.mtcnn import Detection, Detector
+from veilface.faces.network import Network
+from veilface.models.manifest import ModelFolder
+
+# Where ArcFace and SFace expect the five landmarks in 112 by 112 pixels, each as x + iy.
+_TEMPLATE = np.array(
+    [38.2946 + 51.6963j, 73.5318 + 51.5014j, 56.0252 + 71.7366j, 41.5493 + 92.3655j, 70.7299 + 92.2041j]
+)
+_TIGHT = 1.25
+
+
+class FaceModel:
+    def __init__(self, folder: ModelFolder) -> None:
+        self.manifest = folder.manifest
+        self.detector = Detector(folder)
+        self._embedder = Network(folder.read("embedder.onnx"), parallel=True)
+        if self._embedder.output_size(self.manifest.crop.size) != self.manifest.dimension:
+            raise Explained(f"The model in {folder.path} does not have the dimension in its manifest.")
+
+    def template(self, sighting: Sighting) -> Vectors:
+        """A unit vector."""
+        vector = self.embed(self.crop(*_with_surroundings(sighting.picture.image, sighting.face)))
+        if not (np.isfinite(vector).all() and vector.any()):
+            raise Explained(f"The model {self.manifest.id} gave NaN, infinity or all zeros.")
+        unit: Vectors = vector / np.linalg.norm(vector)
+        return unit
+
+    def crop(self, image: Image.Image, face: Detection) -> Image.Image:
+        crop = self.manifest.crop
+        if crop.alignment == "five_point":
+            return aligned(image, face, crop.size)
+        grown = (face.box + crop.margin * np.mean(face.sides) * np.array([-1, -1, 1, 1])).clip(0, image.size * 2)
+        left, top, right, bottom = map(int, grown)
+        return image.crop((left, top, right, bottom)).resize((crop.size, crop.size), Image.Resampling.BILINEAR)
+
+    def embed(self, face: Image.Image) -> Vectors:
+        normalisation = self.manifest.normalisation
+        pixels = (np.asarray(face, np.float32) - normalisation.mean) / normalisation.scale
+        planes = pixels.transpose(2, 0, 1)[:: 1 if normalisation.channels == "rgb" else -1]
+        return self._embedder(np.ascontiguousarray(planes[None]))[0].ravel().astype(np.float64)
+
+
+def _with_surroundings(image: Image.Image, face: Detection) -> tuple[Image.Image, Detection]:
+    """Mirrored around a photo that is cut tight on the face, which would otherwise be seen too large."""
+    if np.all(np.array(image.size) > _TIGHT * face.sides):
+        return image, face
+    border = round(max(face.sides) / 3)
+    padded = np.pad(np.asarray(image), ((border, border), (border, border), (0, 0)), "symmetric")
+    return Image.fromarray(padded), face.moved(1, border)
+
+
+def aligned(image: Image.Image, face: Detection, size: int) -> Image.Image:
+    """Turned, scaled and moved so that the landmarks lie nearest to the template's, by least squares."""
+    # Landmarks count from a pixel's centre, and Pillow from its corner.
+    found, wanted = face.landmarks @ np.array([1, 1j]) + (0.5 + 0.5j), (_TEMPLATE + (0.5 + 0.5j)) * size / 112
+    forward = np.vdot(found - found.mean(), wanted - wanted.mean()) / np.sum(np.abs(found - found.mean()) ** 2)
+    # Sampling alone would alias a face that is several times the size.
+    factor = max(1, int(1 / abs(forward)))
+    step, origin = 1 / forward / factor, (found.mean() - wanted.mean() / forward) / factor
+    matrix = (step.real, -step.imag, origin.real, step.imag, step.real, origin.imag)
+    return image.reduce(factor).transform((size, size), Image.Transform.AFFINE, matrix, Image.Resampling.BILINEAR)

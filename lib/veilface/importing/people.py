@@ -1,0 +1,86 @@
+"""Enrolling people from photos on disk, however they were listed."""
+
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from veilface import api
+from veilface.client import ApiError, Client
+from veilface.importing import ELSEWHERE, ITEM_CODES, Outcome, Status
+
+_AT_ONCE = 3
+
+
+@dataclass(frozen=True, repr=False)
+class Listed:
+    external_id: str
+    name: str | None
+    # Each with the words that point a reader to it.
+    photos: list[tuple[str, Path]] = field(default_factory=list)
+    attributes: dict[str, str] = field(default_factory=dict)
+
+
+def import_listed(client: Client, engine: str, people: Sequence[Listed], keep_photos: bool) -> Iterator[Outcome]:
+    """One outcome for each photo."""
+    pool = ThreadPoolExecutor(_AT_ONCE)
+    try:
+        for outcomes in pool.map(lambda person: list(_Enrolment(client, engine, person, keep_photos).run()), people):
+            yield from outcomes
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+@dataclass
+class _Enrolment:
+    client: Client
+    engine: str
+    listed: Listed
+    keep_photos: bool
+    known: api.Person | None = None
+    added: int = 0
+
+    def run(self) -> Iterator[Outcome]:
+        for source, path in self.listed.photos:
+            try:
+                yield self._photo(source, path)
+            except ApiError as error:
+                if error.code == "same_photo":
+                    yield Outcome(source, "skipped", detail=error.detail)
+                elif error.code in ITEM_CODES:
+                    yield Outcome(source, "failed", error.code, error.detail)
+                else:
+                    raise
+            except OSError as error:
+                yield Outcome(source, "failed", "invalid_image", f"The photo cannot be read: {error.strerror}.")
+            except UnicodeError:
+                yield Outcome(source, "failed", "invalid_request", "The folder's name is not UTF-8. Rename it.")
+
+    def _photo(self, source: str, path: Path) -> Outcome:
+        listed = self.listed
+        self.known = self.known or next(self.client.people(external_id=listed.external_id), None)
+        if self.known is None:
+            self.known = new = self.client.enroll(
+                path.read_bytes(),
+                engines=[self.engine],
+                name=listed.name,
+                external_id=listed.external_id,
+                attributes=listed.attributes,
+                keep_photo=self.keep_photos,
+            )
+            return _done(source, "enrolled", new.notices)
+        if self.engine not in self.known.engines:
+            raise ApiError("conflict", ELSEWHERE)
+        if listed.name and self.known.name and listed.name != self.known.name:
+            raise ApiError("conflict", "This external id is registered under another name.")
+        if len(self.known.photos) + self.added >= min(api.MAX_PHOTOS, len(listed.photos)):
+            return Outcome(source, "skipped", detail="The person has all these photos, or as many as they can have.")
+        # An earlier run may have sent any of them.
+        photo = self.client.add_photo(self.known.id, path.read_bytes(), keep_photo=self.keep_photos, only_if_new=True)
+        self.added += 1
+        return _done(source, "added", photo.notices)
+
+
+def _done(source: str, status: Status, notices: Sequence[api.Notice]) -> Outcome:
+    notice = next((notice for notice in notices if notice.code != "another_photo_would_help"), None)
+    return Outcome(source, status, notice.code, notice.detail) if notice else Outcome(source, status)

@@ -1,0 +1,91 @@
+"""Tables as spreadsheets save them: any usual encoding and separator, with titles above and blanks around."""
+
+import csv
+import io
+import re
+import unicodedata
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import charset_normalizer
+
+from veilface.errors import Explained
+
+_SEPARATORS = ",;\t|"
+# Told apart with certainty. Among all code pages, a few names are too little to go by.
+_USUAL_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+_MAX_TITLE_ROWS = 20
+_GUARDED = re.compile(r'="(.*)"|\'([=+@-].*)', re.DOTALL)
+
+
+@dataclass(frozen=True, repr=False)
+class Sheet:
+    encoding: str
+    header: list[str]
+    # By the row number that a spreadsheet shows. A row is at least as long as the header.
+    rows: dict[int, list[str]]
+
+
+def plain(heading: str) -> str:
+    """`External ID`, `external_id` and `external-id` are one column."""
+    return re.sub(r"[\W_]", "", heading.casefold())
+
+
+def read(path: Path, is_header: Callable[[list[str]], bool], expected: str, encoding: str | None = None) -> Sheet:
+    """`is_header` gets a row's `plain` cells."""
+    text, encoding = _text(path, encoding)
+    for separator in _SEPARATORS:
+        rows = _rows(text, separator)
+        try:
+            for number, header in rows:
+                if is_header([plain(cell) for cell in header]) or number > _MAX_TITLE_ROWS:
+                    break
+            else:
+                continue
+        except Explained:
+            continue
+        if number <= _MAX_TITLE_ROWS:
+            body = {n: cells + [""] * (len(header) - len(cells)) for n, cells in rows if any(cells) and cells != header}
+            return Sheet(encoding, header, body)
+    raise Explained(f"{path} has no header row with {expected}.")
+
+
+def _text(path: Path, encoding: str | None) -> tuple[str, str]:
+    content = path.read_bytes()
+    if content.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+        raise Explained(f"{path} is a workbook or an archive. Save the sheet as CSV UTF-8.")
+    try:
+        if encoding:
+            return content.decode(encoding).removeprefix("\ufeff"), encoding
+    except (LookupError, UnicodeError):
+        raise Explained(f"{path} cannot be read as {encoding}.") from None
+    guess = charset_normalizer.from_bytes(content, cp_isolation=_USUAL_ENCODINGS).best()
+    if guess is None:
+        raise Explained(f"The encoding of {path} is unclear. Save it as CSV UTF-8, or name it with --encoding.")
+    return str(guess), guess.encoding
+
+
+def _rows(text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
+    number = 0
+    ended = False
+
+    def lines() -> Iterator[str]:
+        nonlocal ended
+        yield from io.StringIO(text.rstrip("\x1a"), newline="")
+        ended = True
+
+    try:
+        for number, cells in enumerate(csv.reader(lines(), delimiter=separator, skipinitialspace=True), 1):
+            if ended:  # The reader ran off the end in search of a closing quote.
+                raise Explained(f"Row {number} opens a quotation mark that is never closed.")
+            yield number, [_cell(cell) for cell in cells]
+    except csv.Error:
+        raise Explained(f"Row {number + 1} is not CSV. Look for a quotation mark that is never closed.") from None
+
+
+def _cell(text: str) -> str:
+    """Without the guards that keep a spreadsheet from reading text as a number or a formula."""
+    text = unicodedata.normalize("NFC", text.strip())
+    guarded = _GUARDED.fullmatch(text)
+    return (guarded[1] or guarded[2] or "") if guarded else text

@@ -1,0 +1,86 @@
+import csv
+import io
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from veilface import spreadsheets
+from veilface.errors import Explained
+from veilface.importing.table import read_table
+
+PLAIN = 'external_id,name,photo,Floor\n007,"Sánchez, José",pics/José.jpg,3\n8,Zoë Müller,pics/b.jpg,\n'
+SEMICOLONS = "External ID;Name;Photo;Floor\r\n007;Sánchez, José;pics\\JOSÉ.JPG;3\r\n8;Zoë Müller;pics\\b.jpg\r\n"
+SAVED = {
+    "plain": PLAIN.encode(),
+    "with a mark": PLAIN.encode("utf-8-sig"),
+    "Western Excel": SEMICOLONS.encode("cp1252"),
+    "Unicode text": SEMICOLONS.replace(";", "\t").encode("utf-16"),
+    "sep line": ("sep=;\r\n" + SEMICOLONS).encode(),
+    "titles and blanks": ("Staff;;;\r\n;;;\r\n" + SEMICOLONS.replace("\r\n", " ;;\r\n;;;\r\n")).encode(),
+    "old Mac": PLAIN.replace("\n", "\r").encode(),
+    "guarded id": PLAIN.replace("007", '"=""007"""').encode(),
+    "accents apart": PLAIN.replace("é", "e\u0301").encode(),
+    "with an index": "".join(f"{n or ''},{line}\n" for n, line in enumerate(PLAIN.splitlines())).encode(),
+}
+
+
+def read(tmp_path, content, **options):
+    (tmp_path / "people.csv").write_bytes(content.encode() if isinstance(content, str) else content)
+    return read_table(tmp_path / "people.csv", **options)
+
+
+@pytest.mark.parametrize("way", SAVED)
+def test_a_table_reads_the_same_however_it_was_saved(tmp_path, way):
+    (tmp_path / "pics").mkdir()
+    (photo := tmp_path / "pics" / "Jose\u0301.jpg").touch()
+    table = read(tmp_path, SAVED[way])
+    assert table.failures == []
+    assert [(p.external_id, p.name, p.attributes, [path for _, path in p.photos]) for p in table.people] == [
+        ("007", "Sánchez, José", {"Floor": "3"}, [photo]),
+        ("8", "Zoë Müller", {}, [tmp_path / "pics" / "b.jpg"]),
+    ]
+
+
+def test_another_script_is_read_when_its_encoding_is_named(tmp_path):
+    (person,) = read(tmp_path, "name,photo\n김민수,a.jpg\n".encode("cp949"), encoding="cp949").people
+    assert (person.external_id, person.name) == ("김민수", "김민수")
+
+
+def test_rows_and_columns_add_photos_and_each_bad_row_is_named(tmp_path):
+    rows = ["id,name,photo 1,photo 2,team", "1,A,a,b,", "1,,c,,red", "1,B,d,,", "1,A,e,,blue", ",C,f,,", "2,D,,,"]
+    table = read(tmp_path, "\n".join([*rows, "1.23457E+11,E,g,,", "3,Smith, F,h,,red"]))
+    assert [([path.name for _, path in p.photos], p.attributes) for p in table.people] == [
+        (list("abc"), {"team": "red"})
+    ]
+    causes = ["another name", "another `team`", "no id", "no photo", "rounded", "no heading"]
+    for number, (failure, cause) in enumerate(zip(table.failures, causes, strict=True), 4):
+        assert failure.source == f"row {number}"
+        assert cause in failure.detail
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ("", "no header row"),
+        ("name,team\nA,red\n", "no header row"),
+        ("name,photo\n", "no row below"),
+        ("name,photo,Name\nA,a,B\n", "twice"),
+        ('name,photo\n"A,a\nB,b\n', "Row 2 opens a quotation"),
+        (b"PK\x03\x04", "workbook"),
+    ],
+)
+def test_a_file_that_is_no_such_table_says_why(tmp_path, content, cause):
+    with pytest.raises(Explained, match=cause):
+        read(tmp_path, content)
+
+
+@given(
+    st.lists(st.tuples(*[st.text('a,;\t|"é김\n', min_size=1).map("x{}x".format)] * 2), min_size=1),
+    st.sampled_from(",;\t|"),
+)
+def test_any_text_in_a_cell_comes_back(tmp_path_factory, rows, separator):
+    csv.writer(text := io.StringIO(), delimiter=separator).writerows([("name", "group"), *rows])
+    (path := tmp_path_factory.getbasetemp() / "cells.csv").write_bytes(text.getvalue().encode())
+    sheet = spreadsheets.read(path, {"name", "group"}.issubset, "")
+    assert [tuple(row) for row in sheet.rows.values()] == rows
