@@ -56,7 +56,7 @@ def test_a_distant_face_in_a_large_photo_is_read_with_its_own_pixels(stack, engi
 @pytest.mark.parametrize("inset", [0, 4])
 def test_a_crop_tight_on_the_face(stack, engine, plain, photo, inset):
     whole = stack.client.identify(engine, photo)
-    tight = opened(photo).crop(np.add(whole.face.box, [inset, inset, -inset, -inset]))
+    tight = opened(photo).crop(np.add(whole.face.box, [inset, inset, -inset, -inset]).tolist())
     assert matched(stack.client.identify(engine, encoded(tight))) == matched(whole)
 
 
