@@ -61,27 +61,25 @@ def _text(path: Path, encoding: str | None) -> tuple[str, str]:
     except (LookupError, UnicodeError):
         raise Explained(f"{path} cannot be read as {encoding}.") from None
     guess = charset_normalizer.from_bytes(content, cp_isolation=_USUAL_ENCODINGS).best()
-    if guess is None:
+    if guess is None or (b"\0" in content and guess.encoding != "utf_16"):
         raise Explained(f"The encoding of {path} is unclear. Save it as CSV UTF-8, or name it with --encoding.")
     return str(guess), guess.encoding
 
 
 def _rows(text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
-    number = 0
-    ended = False
-
-    def lines() -> Iterator[str]:
-        nonlocal ended
-        yield from io.StringIO(text.rstrip("\x1a"), newline="")
-        ended = True
-
+    # Excel reads a first line of `sep=;`, and does not show it.
+    lines = io.StringIO(re.sub(r"\Asep=.(\r\n?|\n)", "", text).rstrip("\x1a"), newline="").readlines()
+    reader = csv.reader([*lines, "\n"], delimiter=separator, skipinitialspace=True)
+    number = start = 0
     try:
-        for number, cells in enumerate(csv.reader(lines(), delimiter=separator, skipinitialspace=True), 1):
-            if ended:  # The reader ran off the end in search of a closing quote.
-                raise Explained(f"Row {number} opens a quotation mark that is never closed.")
+        for cells in reader:
+            # A stray quotation mark swallows the rows up to the next one, so a row of several lines must be exact.
+            if reader.line_num > start + 1:
+                next(csv.reader(lines[start : reader.line_num], reader.dialect, strict=True))
+            number, start = number + 1, reader.line_num
             yield number, [_cell(cell) for cell in cells]
     except csv.Error:
-        raise Explained(f"Row {number + 1} is not CSV. Look for a quotation mark that is never closed.") from None
+        raise Explained(f"Row {number + 1} opens a quotation mark that is not properly closed.") from None
 
 
 def _cell(text: str) -> str:

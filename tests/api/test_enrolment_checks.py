@@ -39,6 +39,13 @@ def test_a_poor_photo_is_refused_with_its_reason_but_may_still_try_a_door(stack,
     assert stack.client.identify(engine, photo).face
 
 
+def test_a_much_larger_face_at_the_edge_is_no_bystander(stack, engine):
+    scene = Image.new("RGB", (1280, 720))
+    scene.paste(PORTRAIT, (-210, 60))
+    scene.paste(opened(ASTRONAUT).crop((100, 0, 360, 300)), (510, 220))
+    assert refusal(stack.http.post("/v1/people", content=encoded(scene))) == (422, "multiple_faces")
+
+
 def test_a_small_bystander_is_ignored(stack, engine):
     person = stack.client.enroll(encoded(with_bystander(ADMIRAL, ASTRONAUT, bystander_side=350)), engines=[engine]).id
     assert [matched(stack.client.identify(engine, photo)) for photo in (ADMIRAL, ASTRONAUT)] == [person, None]

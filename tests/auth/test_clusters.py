@@ -86,6 +86,19 @@ def test_exact_search_is_unchanged_by_clustering_and_pruning_visits_few_blocks(g
     assert max(gallery.keyvault.searched[-9:]) < len(snapshot.blocks)
 
 
+def test_a_request_during_a_run_is_not_lost_and_a_shrunken_gallery_drops_its_clusters(gallery, rng):
+    people = gallery.import_all(unit_vectors(rng, 50, 128))
+    gallery.keyvault.meanwhile = gallery.recluster
+    gallery.step("cluster")
+    assert gallery.snapshots.latest("e").clustering is None
+    gallery.settle()
+    assert gallery.snapshots.latest("e").clustering
+    for person in people[:12]:
+        gallery.erase(person)
+    gallery.settle()
+    assert gallery.snapshots.latest("e").clustering is None
+
+
 def test_a_seeded_history_with_crashes_agrees_with_a_plaintext_gallery(gallery, rng):
     def crash():
         raise Problem("unavailable", "The reply was lost.")

@@ -34,7 +34,7 @@ def test_the_central_face_is_taken_over_one_at_the_edge(face_model, subject, bys
 
 
 def test_a_large_face_off_centre_is_taken_over_a_small_one_behind():
-    small, large = (Detection(np.array(box), None, 1) for box in ([470, 470, 530, 530], [100, 300, 400, 700]))
+    small, large = (Detection(np.array(box), None, 1) for box in ([470, 470, 530, 530], [0, 300, 180, 480]))
     assert prominence(large, (1000, 1000)) > prominence(small, (1000, 1000))
 
 

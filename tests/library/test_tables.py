@@ -67,6 +67,8 @@ def test_rows_and_columns_add_photos_and_each_bad_row_is_named(tmp_path):
         ("name,photo\n", "no row below"),
         ("name,photo,Name\nA,a,B\n", "twice"),
         ('name,photo\n"A,a\nB,b\n', "Row 2 opens a quotation"),
+        ('id,name,photo\n1,"A,a\n2,B,b\n3,"C",c\n', "Row 2 opens a quotation"),
+        ('sep=;\nname;photo\nA;"a', "Row 2 opens a quotation"),
         (b"PK\x03\x04", "workbook"),
     ],
 )

@@ -8,7 +8,7 @@ from tests.support.photos import ADMIRAL, ASTRONAUT, opened
 from tests.support.servers import free_port
 from tests.support.stack import running
 from veilface.bench.crypto import SETS
-from veilface.samples import altered, unit_vectors
+from veilface.samples import altered, at_distance, unit_vectors
 from veilface.sealing.backends import cpu
 
 
@@ -103,8 +103,8 @@ def test_a_csv_reports_each_failed_row_and_goes_on_where_it_stopped(stack, engin
 
     failures = {"row 4, gone.jpg": "invalid_image", "row 6, 3.jpg": "different_person"}
     assert run() == (1, 2, 0, failures | {"row 5, 2.jpg": "invalid_image"})
-    lay_out(tmp_path, {"2.jpg": altered(ASTRONAUT)})
-    assert [run(), run()] == [(1, 0, 1, failures), (1, 0, 0, failures)]
+    lay_out(tmp_path, {"2.jpg": altered(ASTRONAUT), "people.csv": b"id,photo\nc1,2.jpg"})
+    assert [run(), run()] == [(0, 0, 1, {}), (0, 0, 0, {})]
     (person,) = stack.client.people(external_id="c1")
     assert (person.name, person.attributes, len(person.photos)) == ("=1+1", {"Team": "Zoë"}, 2)
 
@@ -122,12 +122,26 @@ def test_an_archive_imports_across_batches_and_can_be_run_again(stack, engine, t
 
 
 def test_an_archive_goes_on_among_a_persons_rows_and_opts_no_one_in_elsewhere(stack, engine, tmp_path, rng):
-    vectors = unit_vectors(rng, 3, 128)
-    stack.client.enroll(face(vectors[0]), engines=[engine], external_id="cut short")
+    (first,) = unit_vectors(rng, 1, 128)
+    vectors = [first, at_distance(rng, first, 0.7), at_distance(rng, first, 0.7)]
+    stack.client.enroll(face(first), engines=[engine], external_id="cut short")
     np.savez(tmp_path / "people.npz", embeddings=vectors, external_ids=["cut short"] * 3, model="facenet-casia")
     for target, expected in ((engine, (0, 2, 0)), (engine, (0, 0, 0)), (stack.new_engine(), (1, 0, 3))):
         status, report = result(stack.run("import", tmp_path / "people.npz", "--engine", target, "--json"))
         assert (status, report["added"], report["failed"]) == expected
+
+
+def test_an_archive_gives_nobody_a_strangers_face(stack, engine, tmp_path, rng):
+    vectors = unit_vectors(rng, 5, 128)
+    stack.client.enroll(face(vectors[4]), engines=[engine], external_id="taken")
+    rows = {"external_ids": ["taken", "taken", "shared", "shared"], "names": ["", "", "A", "B"]}
+    np.savez(tmp_path / "people.npz", embeddings=vectors[:4], model="facenet-casia", **rows)
+    report = result(stack.run("import", tmp_path / "people.npz", "--engine", engine, "--json"))[1]
+    assert [(f["source"], f["code"]) for f in report["failures"]] == [
+        ("row 1", "different_person"),
+        ("row 3", "conflict"),
+    ]
+    assert stack.client.engine(engine).templates == 2
 
 
 def test_an_image_is_sealed_opened_and_analysed(stack, tmp_path):

@@ -45,6 +45,8 @@ def calibrate(
     with progress() as bar:
         task = bar.add_task("Reading photos", total=sum(map(len, people.values())))
         faces, refused = embed_all(FaceModel(folder), people, lambda: bar.advance(task))
+    if refused:
+        warn(f"Photos refused: {', '.join(f'{count} {code}' for code, count in refused.items())}.")
     found, pairs = report.measure(folder.manifest.id, faces, refused, members)
     (out / "report.json").write_text(found.model_dump_json(indent=2))
     curves.draw(found, pairs, out / "curves.png")
@@ -57,8 +59,7 @@ def calibrate(
 
 
 def _print(report: "Report") -> None:
-    refused = ", ".join(f"{count} {code}" for code, count in report.refused.items()) or "none"
-    say(f"{report.model}: {report.photos:,} photos of {report.people:,} people. Refused: {refused}.\n")
+    say(f"{report.model}: {report.photos:,} photos of {report.people:,} people.\n")
     table(["distance", "false matches", "false non-matches"], map(_cells, report.pairs))
     if report.galleries:
         say(f"\nAt {report.false_match_rate:.0%} for strangers, on {report.held_out_people:,} held-out people:")

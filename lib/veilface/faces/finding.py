@@ -18,6 +18,8 @@ MIN_FACE_PIXELS = 32
 _COARSE, _FINE = 1 / 14, 1 / 40
 # A face this far from the centre, as a share of the way to a corner, counts for 1/e of its area.
 _FALLOFF = 0.35
+# Or someone far behind would be taken over the person who stands at the camera, a little to one side.
+_LEAST_WEIGHT = 0.2
 # Among specks, the detector sees faces that are not there.
 _SURE_OF_A_SPECK = 0.98
 # A face that fills this share of the photo lacks the surroundings that the detector looks for.
@@ -69,7 +71,7 @@ def prominence(face: Detection, size: tuple[int, int]) -> float:
     """Area, discounted by distance from the centre."""
     centre, box = np.array(size) / 2, face.box.clip(0, size * 2)
     offset = np.linalg.norm((box[:2] + box[2:]) / 2 - centre) / np.linalg.norm(centre)
-    return visible_area(face, size) * float(np.exp(-((offset / _FALLOFF) ** 2)))
+    return visible_area(face, size) * max(float(np.exp(-((offset / _FALLOFF) ** 2))), _LEAST_WEIGHT)
 
 
 def _detect(detector: Detector, image: Image.Image) -> list[Detection]:

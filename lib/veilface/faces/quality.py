@@ -15,8 +15,8 @@ from veilface.faces.finding import Sighting, visible_area
 MIN_ENROLLED_PIXELS = 48
 
 _SIMILAR_AREA = 0.6
-# A face that the frame cuts is a bystander's.
-_WHOLE = 0.88
+# A face that the frame cuts is a bystander's, unless it is much the larger.
+_WHOLE, _LARGER_AREA = 0.88, 1.5
 _SURE = 0.98
 _MIN_HIGHLIGHT = 64
 _MIN_SHARPNESS = 0.15
@@ -51,12 +51,11 @@ def measure(sighting: Sighting) -> Measures:
 
 def check(sighting: Sighting) -> None:
     size = sighting.picture.image.size
-    similar = _SIMILAR_AREA * visible_area(sighting.face, size)
-    if any(
-        other.score >= _SURE and visible_area(other, size) >= max(similar, _WHOLE * other.sides.prod())
-        for other in sighting.others
-    ):
-        raise Problem("multiple_faces", "There are two faces of similar size. Take the photo alone, or crop it.")
+    for other in sighting.others:
+        area = visible_area(other, size)
+        limit = _SIMILAR_AREA if area >= _WHOLE * other.sides.prod() else _LARGER_AREA
+        if other.score >= _SURE and area >= limit * visible_area(sighting.face, size):
+            raise Problem("multiple_faces", "There is a second large face. Take the photo alone, or crop it.")
     if min(sighting.face.sides) < MIN_ENROLLED_PIXELS:
         raise Problem("face_too_small", f"To enrol, a face must be {MIN_ENROLLED_PIXELS} pixels wide. Move closer.")
     measures = measure(sighting)

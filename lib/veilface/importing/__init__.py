@@ -22,6 +22,7 @@ ITEM_CODES = frozenset(
 
 Status = Literal["enrolled", "added", "skipped", "failed"]
 
+OTHER_NAME = "This external id is registered under another name."
 ELSEWHERE = "This external id is registered, but has not opted in to this engine."
 
 

@@ -17,7 +17,7 @@ from veilface import api
 from veilface.ckks.packing import Shape
 from veilface.client import ApiError, Client, Embedding
 from veilface.errors import Explained
-from veilface.importing import ELSEWHERE, ITEM_CODES, Outcome
+from veilface.importing import ELSEWHERE, ITEM_CODES, OTHER_NAME, Outcome
 from veilface.importing.rows import RowSource, StoredRows
 
 _NUMBERS_PER_BATCH = 1 << 19  # About 10 MB of JSON.
@@ -76,7 +76,7 @@ def import_archive(client: Client, engine: api.Engine, archive: Archive) -> Iter
             name = archive.external_ids[row]
             (further if name in progress else firsts).append(row)
             if name in repeated:
-                progress.setdefault(name, _Progress())
+                progress.setdefault(name, _Progress(_details(archive, row)["name"]))
         people = [_details(archive, row) | {"embedding": vectors[row - start].tolist()} for row in firsts]
         results = client.import_people(engine.id, archive.model, people).items if people else []
         for row, result in zip(firsts, results, strict=True):
@@ -85,15 +85,18 @@ def import_archive(client: Client, engine: api.Engine, archive: Archive) -> Iter
             yield Outcome(f"row {row}", "enrolled") if result.id else _passed_over(row, result.status == "elsewhere")
         for row in further:
             face = Embedding(vectors[row - start].tolist(), archive.model)
-            yield _add(client, archive.external_ids[row], progress[archive.external_ids[row]], row, face)
+            yield _add(client, _details(archive, row), progress[archive.external_ids[row]], row, face)
 
 
 @dataclass
 class _Progress:
+    name: str | None
     id: str | None = None
     elsewhere: bool = False
     faces: int = 1
     rows: int = 1
+    # Then the id may be someone else's, so the server checks each face against theirs.
+    registered_before: bool = False
 
 
 def _passed_over(row: int, elsewhere: bool) -> Outcome:
@@ -118,16 +121,21 @@ def _fault(archive: Archive, row: int, vector: NDArray[Any]) -> Outcome | None:
     return None
 
 
-def _add(client: Client, external_id: str, person: _Progress, row: int, face: Embedding) -> Outcome:
+def _add(client: Client, details: dict[str, Any], person: _Progress, row: int, face: Embedding) -> Outcome:
     person.rows += 1
+    external_id, name = details["external_id"], details["name"]
     # An earlier run may have stopped among this person's rows.
     if person.id is None and not person.elsewhere and (known := next(client.people(external_id=external_id), None)):
-        person.id, person.faces = known.id, len(known.photos)
+        person.id, person.name, person.faces, person.registered_before = known.id, known.name, len(known.photos), True
+    if name and person.name and name != person.name:
+        return Outcome(f"row {row}", "failed", "conflict", OTHER_NAME)
     if person.id is None or not person.faces < person.rows <= api.MAX_PHOTOS:
         return _passed_over(row, person.elsewhere)
     try:
-        client.add_photo(person.id, face)
+        client.add_photo(person.id, face, only_if_new=person.registered_before)
     except ApiError as error:
+        if error.code == "same_photo":
+            return _passed_over(row, elsewhere=False)
         if error.code not in ITEM_CODES:
             raise
         return Outcome(f"row {row}", "failed", error.code, error.detail)

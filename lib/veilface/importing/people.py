@@ -7,7 +7,7 @@ from pathlib import Path
 
 from veilface import api
 from veilface.client import ApiError, Client
-from veilface.importing import ELSEWHERE, ITEM_CODES, Outcome, Status
+from veilface.importing import ELSEWHERE, ITEM_CODES, OTHER_NAME, Outcome, Status
 
 _AT_ONCE = 3
 
@@ -72,9 +72,9 @@ class _Enrolment:
         if self.engine not in self.known.engines:
             raise ApiError("conflict", ELSEWHERE)
         if listed.name and self.known.name and listed.name != self.known.name:
-            raise ApiError("conflict", "This external id is registered under another name.")
-        if len(self.known.photos) + self.added >= min(api.MAX_PHOTOS, len(listed.photos)):
-            return Outcome(source, "skipped", detail="The person has all these photos, or as many as they can have.")
+            raise ApiError("conflict", OTHER_NAME)
+        if len(self.known.photos) + self.added >= api.MAX_PHOTOS:
+            return Outcome(source, "skipped", detail=f"The person has {api.MAX_PHOTOS} photos already.")
         # An earlier run may have sent any of them.
         photo = self.client.add_photo(self.known.id, path.read_bytes(), keep_photo=self.keep_photos, only_if_new=True)
         self.added += 1

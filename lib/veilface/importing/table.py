@@ -73,10 +73,12 @@ class _Columns:
         photos = [cells[index] for index in self._photos if cells[index]]
         if not external_id or not photos:
             raise Explained("It names no photo." if external_id else "It has no id.")
+        if any(len(text.splitlines()) > 1 for text in (external_id, name, *photos)):
+            raise Explained("Its id, name or photo runs over several lines. Look for a stray quotation mark.")
         if _ROUNDED.fullmatch(external_id):
             raise Explained("A spreadsheet has rounded this id. Format the column as text, and enter the ids again.")
         attributes = {heading: cells[index] for index, heading in self._attributes.items() if cells[index]}
-        return Listed(external_id, " ".join(name.splitlines()) or None, [], attributes), photos
+        return Listed(external_id, name or None, [], attributes), photos
 
 
 def _merged(earlier: Listed, later: Listed) -> Listed:

@@ -42,7 +42,7 @@ def step(
     clustering = _cluster(keyvault, engine, snapshot, axes, count) if count else None
     with database.write() as connection:
         find_engine(connection, engine.id, lock=True)
-        if jobs.finish(connection, claim) and clustering:
+        if jobs.finish(connection, claim):
             store.replace(connection, engine.id, clustering, count)
             record_change(connection, engine.id)
             jobs.schedule(connection, engine.id, urgent=True)

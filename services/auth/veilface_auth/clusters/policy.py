@@ -15,6 +15,8 @@ def wanted(templates: int, configured: int | None) -> int:
 
 
 def is_stale(templates: int, configured: int | None, asked_for: int, added_since: int) -> bool:
-    """Both triggers are geometric, so the work over a gallery's life is in proportion to its size."""
+    """All the triggers are geometric, so the work over a gallery's life is in proportion to its size."""
     count = wanted(templates, configured)
+    if asked_for and 2 * count <= asked_for:
+        return True
     return count > 0 and (count >= 1.2 * asked_for or 3 * added_since >= templates)

@@ -37,8 +37,10 @@ def read(connection: Connection, engine_id: str, dimension: int, known: Clusteri
     return Clustering(row.id, row.cluster_count, axes, row.sealed_model, np.frombuffer(row.labels, "<u2"))
 
 
-def replace(connection: Connection, engine_id: str, clustering: Clustering, asked_for: int) -> None:
+def replace(connection: Connection, engine_id: str, clustering: Clustering | None, asked_for: int) -> None:
     connection.execute(clusterings.delete().where(clusterings.c.engine_id == engine_id))
+    if clustering is None:
+        return
     row = {
         "engine_id": engine_id,
         "id": clustering.id,
@@ -72,4 +74,4 @@ def schedule_if_stale(connection: Connection, engine_id: str) -> None:
         query.where(engines.c.id == engine_id)
     ).one()
     if policy.is_stale(templates, configured, asked_for or 0, next_serial - (labelled or 0)):
-        jobs.schedule_clustering(connection, engine_id, at_once=False)
+        jobs.schedule_clustering(connection, engine_id, templates, at_once=False)

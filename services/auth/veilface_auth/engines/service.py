@@ -87,7 +87,7 @@ def recluster(connection: Connection, engine_id: str) -> api.Engine:
     engine = find_engine(connection, engine_id, lock=True)
     if not policy.wanted(engine.templates, engine.clusters):
         raise Problem("conflict", f"Engine {engine_id} has clusters turned off, or too few templates for two of them.")
-    schedule_clustering(connection, engine_id, at_once=True)
+    schedule_clustering(connection, engine_id, engine.templates, at_once=True)
     return describe(connection, engine)
 
 

@@ -15,8 +15,8 @@ from veilface_auth.storage.tables import blocks, jobs
 # share its work, unless there are this many.
 TAIL_TO_COMPACT = 4
 _GATHER = timedelta(seconds=0.5)
-# Clustering in the middle of an import would be done again and again.
-_LULL = timedelta(seconds=3)
+# Clustering in the middle of an import would be done again and again. The more it costs, the longer it waits.
+_LULL, _LULL_PER_TEMPLATE = timedelta(seconds=3), timedelta(microseconds=20)
 _PATIENCE = timedelta(minutes=20)
 _LEASE = {"repack": timedelta(seconds=DEADLINE_SECONDS + 15), "cluster": timedelta(seconds=CLUSTER_SECONDS + 15)}
 _MAX_BACKOFF_SECONDS = 2
@@ -47,12 +47,13 @@ def schedule(connection: Connection, engine_id: str, *, urgent: bool) -> None:
         connection.execute(jobs.update().where(waiting).values(due_at=now()))
 
 
-def schedule_clustering(connection: Connection, engine_id: str, *, at_once: bool) -> None:
-    times = {"due_at": now() + _LULL, "latest_start": now() + _PATIENCE}
+def schedule_clustering(connection: Connection, engine_id: str, templates: int, *, at_once: bool) -> None:
+    times = {"due_at": now() + _LULL + templates * _LULL_PER_TEMPLATE, "latest_start": now() + _PATIENCE}
     insert_new(connection, jobs, engine_id=engine_id, kind="cluster", failures=0, **times)
     this = jobs.update().where(_row(engine_id, "cluster"))
     if at_once:
-        connection.execute(this.values(due_at=now(), latest_start=now()))
+        # A run that is under way is fenced off: it began before whatever prompted this request.
+        connection.execute(this.values(due_at=now(), latest_start=now(), fence=None, leased_until=None))
     else:
         connection.execute(this.where(jobs.c.latest_start > now()).values(due_at=times["due_at"]))
 

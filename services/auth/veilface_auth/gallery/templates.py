@@ -50,6 +50,7 @@ def retire(connection: Connection, engine_id: str, photo_ids: Sequence[str], era
     if count:
         record_change(connection, engine_id, templates=engines.c.templates - count)
         jobs.schedule(connection, engine_id, urgent=True)
+        schedule_if_stale(connection, engine_id)
     return count
 
 
