@@ -46,8 +46,10 @@ class Keyvault:
             return self._stub.Route(request, timeout=DEADLINE_SECONDS).clusters
 
     def repack(self, requests: Iterator[pb.RepackRequest]) -> list[pb.RepackResponse]:
+        pieces = list(requests)
+        # Ten times what a piece takes, or a large step on a busy machine would fail for ever.
         with calling("keyvault"):
-            return list(self._stub.Repack(requests, timeout=DEADLINE_SECONDS))
+            return list(self._stub.Repack(iter(pieces), timeout=DEADLINE_SECONDS + len(pieces) / 2))
 
     def _fetch_evaluation_keys(self, key_id: str) -> EvaluationKeys:
         with calling("keyvault"):
