@@ -1,4 +1,5 @@
 import zlib
+from contextlib import ExitStack
 from pathlib import Path
 
 import numpy as np
@@ -20,7 +21,16 @@ DATABASES = ["sqlite", "postgresql"]
 
 def pytest_addoption(parser):
     parser.addoption("--packaging", action="store_true", help="also build and install the package, which takes minutes")
-    parser.addoption("--thorough", action="store_true", help="measure accuracy on all the real faces, in minutes")
+    parser.addoption(
+        "--thorough", action="store_true", help="also run the slow tests, and measure accuracy on all of LFW"
+    )
+
+
+def pytest_collection_modifyitems(config, items):
+    if not config.getoption("--thorough"):
+        for item in items:
+            if any(all(word in item.name for word in mark.args) for mark in item.iter_markers("slow")):
+                item.add_marker(pytest.mark.skip("slow: run with --thorough"))
 
 
 def pytest_terminal_summary(terminalreporter):
@@ -74,12 +84,22 @@ def new_database(request):
     return database_url(request)
 
 
+@pytest.fixture(scope="session")
+def stacks():
+    """One for each database, kept running: pytest would stop and start them for every file."""
+    with ExitStack() as exits:
+        yield {}, exits
+
+
 @pytest.fixture(scope="session", params=DATABASES)
-def stack(request, tmp_path_factory, model_dir):
+def stack(request, stacks, tmp_path_factory, model_dir):
     """Shared between tests, each of which makes engines of its own."""
-    path = tmp_path_factory.mktemp("stack") / "data"
-    with running(path, VEILFACE_MODEL_DIR=model_dir, VEILFACE_DATABASE_URL=database_url(request)) as started:
-        yield started
+    started, exits = stacks
+    if request.param not in started:
+        url = exits.enter_context(servers.postgres()).new_database() if request.param == "postgresql" else None
+        settings = {"VEILFACE_MODEL_DIR": model_dir, "VEILFACE_DATABASE_URL": url}
+        started[request.param] = exits.enter_context(running(tmp_path_factory.mktemp("stack") / "data", **settings))
+    return started[request.param]
 
 
 @pytest.fixture

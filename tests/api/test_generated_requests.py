@@ -2,9 +2,12 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 from tests.support.photos import ADMIRAL
 
 
+@pytest.mark.slow("postgresql")
 def test_schemathesis_finds_no_server_error(stack, engine, tmp_path):
     """Most requests name a real engine and person, or they would all end at a 404."""
     person = stack.client.enroll(ADMIRAL, engines=[engine])

@@ -99,6 +99,7 @@ def test_a_request_during_a_run_is_not_lost_and_a_shrunken_gallery_drops_its_clu
     assert gallery.snapshots.latest("e").clustering is None
 
 
+@pytest.mark.slow("postgresql")
 def test_a_seeded_history_with_crashes_agrees_with_a_plaintext_gallery(gallery, rng):
     def crash():
         raise Problem("unavailable", "The reply was lost.")

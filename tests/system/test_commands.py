@@ -161,6 +161,7 @@ def test_an_image_is_sealed_opened_and_analysed(stack, tmp_path):
     assert opened((tmp_path / "figure.png").read_bytes()).width > 1024
 
 
+@pytest.mark.slow
 def test_the_crypto_benchmark_covers_each_set_and_back_end(stack):
     status, report = result(stack.run("bench", "crypto", "--repeats", 1, "--json"))
     covered = {(run["set"], run["backend"], run["open_ms"] is not None) for run in report["runs"]}
@@ -175,6 +176,7 @@ def test_the_demo_on_photos(stack, model_dir):
         assert line in done.stdout
 
 
+@pytest.mark.slow
 def test_the_demo_goes_on_with_embeddings_when_the_model_cannot_be_fetched(stack, tmp_path):
     nowhere = f"http://127.0.0.1:{free_port()}"
     done = stack.run("demo", XDG_DATA_HOME=tmp_path, https_proxy=nowhere, no_proxy="")
@@ -184,6 +186,7 @@ def test_the_demo_goes_on_with_embeddings_when_the_model_cannot_be_fetched(stack
         assert line in done.stdout
 
 
+@pytest.mark.slow
 def test_the_benchmark_reports_each_run_beside_its_baseline(stack, model_dir):
     options = ["--templates", 40, "--templates", 70, "--probes", 3, "--json"]
     done = stack.run("bench", "search", *options, VEILFACE_MODEL_DIR=model_dir)
@@ -193,6 +196,7 @@ def test_the_benchmark_reports_each_run_beside_its_baseline(stack, model_dir):
     assert report["runs"][0]["paper_seconds"] == pytest.approx(report["paper"]["seconds"] / 3)
 
 
+@pytest.mark.slow
 def test_the_photo_benchmark_reports_each_size_beside_the_smallest(stack, model_dir):
     options = ["--repeats", 1, "--requests", 20, "--json"]
     status, report = result(stack.run("bench", "photos", *options, VEILFACE_MODEL_DIR=model_dir))

@@ -20,6 +20,7 @@ def stack(tmp_path, new_database):
         yield started
 
 
+@pytest.mark.slow("postgresql")
 def test_no_acknowledged_write_is_lost_whichever_service_is_killed(stack):
     engine, stop = stack.new_engine(), threading.Event()
     kept, erased, receipts = {}, {}, []
@@ -55,6 +56,7 @@ def test_no_acknowledged_write_is_lost_whichever_service_is_killed(stack):
 
 
 @pytest.mark.parametrize("service", ["auth", "keyvault"])
+@pytest.mark.slow("postgresql")
 def test_a_kill_in_the_middle_of_a_repack_is_made_good(stack, rng, service):
     engine, vectors = stack.new_engine(), unit_vectors(rng, 4096, 128)
     items = stack.client.import_people(engine, "facenet-casia", [{"embedding": v.tolist()} for v in vectors]).items

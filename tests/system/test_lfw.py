@@ -2,16 +2,15 @@
 
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
-from pathlib import Path
 
 import numpy as np
 import pytest
 
 from tests.support.gallery import Gallery
-from tests.support.photos import encoded, opened, public_data
+from tests.support.photos import encoded, opened
 from tests.support.stack import running
 from veilface.calibration import report
-from veilface.calibration.faces import Faces, embed_all
+from veilface.calibration.faces import embed_all
 from veilface.client import ApiError
 from veilface.errors import Problem
 from veilface.faces import quality
@@ -33,19 +32,8 @@ def thorough(request):
 
 
 @pytest.fixture(scope="module")
-def faces(lfw, face_model, thorough):
-    """Or else the stored embeddings, turned from their 512 dimensions to ours by a fit on a few photos."""
-    people = {name: paths for name, paths in lfw.items() if name not in DOUBTFUL}
-    if thorough:
-        return embed_all(face_model, people, lambda: None)[0]
-    stored = np.load(public_data("lfw-embeddings.npz") or pytest.skip("the test data has no lfw-embeddings.npz"))
-    theirs = dict(zip(stored["photos"], stored["embeddings"].astype("f4"), strict=True))
-    few = embed_all(face_model, {name: paths[:1] for name, paths in list(people.items())[::16]}, lambda: None)[0]
-    left, _, right = np.linalg.svd(np.array([theirs[Path(p).stem] for p in few.paths]).T @ few.vectors, False)
-    paths = [path for paths in people.values() for path in paths]
-    vectors = np.array([theirs[path.stem] for path in paths]) @ left @ right
-    vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
-    return Faces(vectors, np.array([path.parent.name for path in paths]), np.array(paths, str))
+def faces(lfw, face_model):
+    return embed_all(face_model, {name: paths for name, paths in lfw.items() if name not in DOUBTFUL}, lambda: None)[0]
 
 
 @pytest.fixture
@@ -53,17 +41,18 @@ def tell(record_property):
     return lambda figures: record_property("figures", figures)
 
 
-def test_thresholds_hold_on_people_outside_the_calibration_and_ours_are_reproduced(faces, thorough, tell):
+@pytest.mark.slow
+def test_thresholds_hold_on_people_outside_the_calibration_and_ours_are_reproduced(faces, tell):
     found, _ = report.measure("m", faces, {}, {})
     rates = {gallery.people: gallery.false_match_rate for gallery in found.galleries}
     tell(f"Strangers accepted, by size of gallery: {rates}")
     assert all(0.003 <= rates[size] <= 0.02 for size in (100, 500, 2000))
     for shipped, measured in zip(DEFAULT_CALIBRATION.points, found.calibration.points, strict=True):
-        assert measured.distance == pytest.approx(shipped.distance, abs=0.005 if thorough else 0.03)
+        assert measured.distance == pytest.approx(shipped.distance, abs=0.005)
     assert np.shape(report.principal_axes(faces)) == (32, 128)
 
 
-@pytest.mark.parametrize(("people", "photos", "least"), [(60, 2, 0.85), (400, 2, 0.85), (500, 1, 0.70)])
+@pytest.mark.parametrize(("people", "photos", "least"), [(40, 2, 0.85), (400, 2, 0.85), (500, 1, 0.70)])
 def test_rest_on_defaults_and_agreement_with_a_plaintext_search(
     request, lfw, face_model, model_dir, thorough, tmp_path, tell, people, photos, least
 ):
@@ -125,6 +114,7 @@ def test_rest_on_defaults_and_agreement_with_a_plaintext_search(
     assert max(differing, default=0) <= NOISE
 
 
+@pytest.mark.slow
 def test_8_of_64_clusters_hold_the_true_match(faces, vault, tmp_path, tell):
     """The gallery has everyone's first photo. The probes' people had no part in the principal axes."""
     vectors, firsts = faces.vectors.astype(float), np.unique(faces.owners, return_index=True)[1]

@@ -4,11 +4,14 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 from tests.support.stack import running
 
 ROOT = Path(__file__).parents[2]
 
 
+@pytest.mark.slow
 def test_a_missed_target_fails_the_run_though_every_answer_is_right(model_dir, tmp_path):
     options = (
         f"--scenarios mixed --seconds 4 --people 200 --sizes 1 --p95 0.001 --model-dir {model_dir} --out {tmp_path}"

@@ -20,6 +20,7 @@ def gone(processes):
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL], ids=lambda number: number.name)
+@pytest.mark.slow("SIGINT")
 def test_no_service_outlives_the_supervisor_and_nothing_is_lost(tmp_path, rng, number):
     path, probe = tmp_path / "a folder #1 100%?", face(unit_vectors(rng, 1, 128)[0])
     with running(path) as stack:
@@ -90,6 +91,7 @@ def test_a_lost_admin_key_is_replaced_through_its_file(tmp_path):
         assert stack.client.revoke_key(first.id).revoked_at
 
 
+@pytest.mark.slow
 def test_a_start_that_cannot_work_says_why(tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         assert "--port" in failed_start(tmp_path / "data", "--port", taken.getsockname()[1])
