@@ -21,9 +21,7 @@ DATABASES = ["sqlite", "postgresql"]
 
 def pytest_addoption(parser):
     parser.addoption("--packaging", action="store_true", help="also build and install the package, which takes minutes")
-    parser.addoption(
-        "--thorough", action="store_true", help="also run the slow tests, and measure accuracy on all of LFW"
-    )
+    parser.addoption("--thorough", action="store_true", help="also the slow tests, and accuracy on all of LFW")
 
 
 def pytest_collection_modifyitems(config, items):

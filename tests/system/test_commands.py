@@ -52,6 +52,7 @@ def test_a_person_from_enrolment_to_erasure(stack, tmp_path):
     assert stack.run("identify", tmp_path / "first.png", "--engine", "office").returncode == 1
 
 
+@pytest.mark.slow
 def test_a_mistake_is_one_line_and_status_2(stack, engine, tmp_path):
     lay_out(tmp_path, {"junk.jpg": b"junk", "junk.json": b"[]", "junk.npz": b"junk"})
     np.savez(tmp_path / "objects.npz", embeddings=np.ones((1, 128)), external_ids=np.array(["a"], object), model="m")

@@ -57,6 +57,7 @@ def test_no_acknowledged_write_is_lost_whichever_service_is_killed(stack):
 
 @pytest.mark.parametrize("service", ["auth", "keyvault"])
 @pytest.mark.slow("postgresql")
+@pytest.mark.slow("keyvault")
 def test_a_kill_in_the_middle_of_a_repack_is_made_good(stack, rng, service):
     engine, vectors = stack.new_engine(), unit_vectors(rng, 4096, 128)
     items = stack.client.import_people(engine, "facenet-casia", [{"embedding": v.tolist()} for v in vectors]).items
@@ -87,6 +88,7 @@ def test_with_gpu_crypto_down_a_photo_is_refused_rather_than_lost(tmp_path, mode
         assert eventually(lambda: stack.http.get(f"{path}/{person.photos[0].id}").is_success)
 
 
+@pytest.mark.slow("postgresql")
 def test_with_a_service_down_identify_is_503_and_erasure_still_holds(stack, rng):
     engine, empty, vectors = stack.new_engine(), stack.new_engine(), unit_vectors(rng, 2, 128)
     people = [stack.client.enroll(face(vector), engines=[engine]).id for vector in vectors]

@@ -46,6 +46,7 @@ def test_alignment_is_that_of_opencvs_sface(face_model, model_dir, angle):
     assert np.abs(np.asarray(aligned(image, sighting.face, 112), int) - theirs).mean() < 1
 
 
+@pytest.mark.slow
 def test_a_users_model_is_added_calibrated_and_served_beside_ours(embedder, model_dir, lfw, tmp_path):
     models = tmp_path / "models"
     shutil.copytree(model_dir, models / "facenet-casia")

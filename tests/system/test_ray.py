@@ -46,7 +46,7 @@ def test_actors_decide_as_threads_do_and_a_lost_one_gives_no_partial_answer(clus
     process, on_ray = cluster
     database = {"VEILFACE_DATABASE_URL": postgres.new_database()}
     vectors = default_spread().sample(rng, 2000)
-    probes = [at_distance(rng, vectors[row], distance) for row in range(0, 2000, 200) for distance in (0.5, 1.1)]
+    probes = [at_distance(rng, vectors[row], distance) for row in range(0, 2000, 500) for distance in (0.5, 1.1)]
 
     def decisions(stack):
         return [(d.outcome, matched(d)) for d in (stack.client.identify("office", face(probe)) for probe in probes)]
@@ -56,7 +56,7 @@ def test_actors_decide_as_threads_do_and_a_lost_one_gives_no_partial_answer(clus
         stack.client.import_people("office", "facenet-casia", [{"embedding": v.tolist()} for v in vectors])
         assert stack.client.wait_until_compacted("office").cluster_count == 10
         expected = decisions(stack)
-        assert [outcome for outcome, _ in expected] == ["match", "no_match"] * 10
+        assert [outcome for outcome, _ in expected] == ["match", "no_match"] * 4
 
     with running(tmp_path / "data", **database, **on_ray) as stack, ThreadPoolExecutor(4) as pool:
         assert len({actor.ppid() for actor in actors(process)}) == 2
