@@ -1,13 +1,13 @@
 """Auth's calls to keyvault. Any failure is `unavailable`, never an answer."""
 
 from collections.abc import Callable, Iterator, Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import TypeVar
 
 import grpc
 
-from veilface.ckks.encryptor import Encryptor
 from veilface.rpc.channel import calling
+from veilface.rpc.public_keys import fetch_encryptor
 from veilface_auth.matchers import EvaluationKeys
 from veilface_rpc.v1 import keyvault_pb2 as pb
 from veilface_rpc.v1.keyvault_pb2_grpc import KeyvaultServiceStub
@@ -24,7 +24,7 @@ class Keyvault:
     def __init__(self, channel: grpc.Channel) -> None:
         self._stub = KeyvaultServiceStub(channel)
         self.evaluation_keys = lru_cache(maxsize=256)(self._fetch_evaluation_keys)
-        self.encryptor = lru_cache(maxsize=256)(self._fetch_encryptor)
+        self.encryptor = lru_cache(maxsize=256)(partial(fetch_encryptor, channel, DEADLINE_SECONDS))
 
     def warnings(self, key_ids: Sequence[str]) -> list[str]:
         with calling("keyvault"):
@@ -55,11 +55,6 @@ class Keyvault:
         with calling("keyvault"):
             keys = self._stub.GetEvaluationKeys(pb.GetEvaluationKeysRequest(key_id=key_id), timeout=DEADLINE_SECONDS)
         return EvaluationKeys(key_id, keys.relinearisation_keys, keys.rotation_keys)
-
-    def _fetch_encryptor(self, key_id: str) -> Encryptor:
-        with calling("keyvault"):
-            reply = self._stub.GetPublicKey(pb.GetPublicKeyRequest(key_id=key_id), timeout=DEADLINE_SECONDS)
-        return Encryptor(key_id, reply.public_key)
 
 
 def _streamed(verb: Callable[..., R], requests: Iterator[T], seconds: float) -> R:

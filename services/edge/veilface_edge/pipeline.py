@@ -5,7 +5,7 @@ Every method blocks, so routes run them on a thread.
 
 import hmac
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 
 import grpc
 
@@ -15,6 +15,7 @@ from veilface.ckks.packing import best_shape, smallest_shape
 from veilface.errors import Problem
 from veilface.ids import new_id
 from veilface.rpc.channel import calling
+from veilface.rpc.public_keys import fetch_encryptor
 from veilface.sealing.client import Sealer
 from veilface.timing import Stopwatch
 from veilface_edge import photos
@@ -24,8 +25,6 @@ from veilface_edge.intake.submission import Submission
 from veilface_edge.vectors import Engine, Reading, Vectoriser
 from veilface_rpc.v1 import auth_pb2 as pb
 from veilface_rpc.v1.auth_pb2_grpc import AuthServiceStub
-from veilface_rpc.v1.keyvault_pb2 import GetPublicKeyRequest
-from veilface_rpc.v1.keyvault_pb2_grpc import KeyvaultServiceStub
 
 _QUICK_SECONDS = 10
 _SLOW_SECONDS = 60
@@ -36,13 +35,7 @@ class Pipeline:
         self.auth = AuthServiceStub(auth)
         self.sealer = sealer
         self.vectoriser = vectoriser
-        self._keyvault = KeyvaultServiceStub(keyvault)
-        self.encryptor = lru_cache(maxsize=1024)(self._fetch_encryptor)
-
-    def _fetch_encryptor(self, key_id: str) -> Encryptor:
-        with calling("keyvault"):
-            reply = self._keyvault.GetPublicKey(GetPublicKeyRequest(key_id=key_id), timeout=_QUICK_SECONDS)
-        return Encryptor(key_id, reply.public_key)
+        self.encryptor = lru_cache(maxsize=1024)(partial(fetch_encryptor, keyvault, _QUICK_SECONDS))
 
 
 class Call:
