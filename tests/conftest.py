@@ -96,6 +96,7 @@ def stack(request, stacks, tmp_path_factory, model_dir):
     if request.param not in started:
         url = exits.enter_context(servers.postgres()).new_database() if request.param == "postgresql" else None
         settings = {"VEILFACE_MODEL_DIR": model_dir, "VEILFACE_DATABASE_URL": url}
+        settings |= {"VEILFACE_WEBHOOK_NETWORKS": "127.0.0.1/32", "VEILFACE_WEBHOOK_SECONDS": 3}
         started[request.param] = exits.enter_context(running(tmp_path_factory.mktemp("stack") / "data", **settings))
     return started[request.param]
 

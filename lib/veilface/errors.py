@@ -55,13 +55,14 @@ class Explained(Exception):
 
 
 class Problem(Explained):
-    """A refused request. `reason` tells the kinds of `poor_quality` apart."""
+    """A refused request. `reason` tells the kinds of one code apart."""
 
-    def __init__(self, code: Code, detail: str, reason: str | None = None) -> None:
+    def __init__(self, code: Code, detail: str, reason: str | None = None, retry_after: int | None = None) -> None:
         super().__init__(detail)
         self.code: Code = code
         self.detail = detail
         self.reason = reason
+        self.retry_after = retry_after
 
     def __reduce__(self) -> tuple[object, ...]:
         return Problem, (self.code, self.detail, self.reason)  # To come back from a Ray actor.
@@ -73,3 +74,11 @@ class Problem(Explained):
 
 def internal() -> Problem:
     return Problem("internal", "Veilface hit a fault of its own. The service's log says where.")
+
+
+KEY_CHANGED = "key_changed"
+
+
+def key_changed() -> Problem:
+    """Edge answers this by encrypting again, so a caller sees it only if keys keep changing."""
+    return Problem("unavailable", "A key was rotated during this request. Try again.", KEY_CHANGED)

@@ -4,7 +4,8 @@ import time
 import uuid
 from datetime import UTC, datetime
 
-_ID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+ID = r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}"
+_ID = re.compile(ID)
 
 
 def new_id() -> str:

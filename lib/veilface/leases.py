@@ -29,6 +29,10 @@ class Leases(Generic[K]):
                 lease = self._held.setdefault(key_id, (key, started + seconds))
         return lease[0]
 
+    def drop(self, key_id: str) -> None:
+        with self._lock:
+            self._held.pop(key_id, None)
+
     def expire(self) -> None:
         with self._lock:
             now = self._clock()

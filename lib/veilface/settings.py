@@ -1,9 +1,10 @@
 """Settings that every service has. Each is the environment variable VEILFACE_<NAME>."""
 
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple
+from urllib.parse import quote, urlsplit
 
-from pydantic import DirectoryPath, Field
+from pydantic import DirectoryPath, Field, FilePath, SecretStr
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 
@@ -23,7 +24,25 @@ class ModelSettings(Settings):
     model_dir: Path | None = None
 
 
+class DatabaseSettings(Settings):
+    database_url: SecretStr | None = None
+    # So that the password need not be in the environment.
+    database_password_file: FilePath | None = None
+
+    def connection_url(self) -> str | None:
+        return with_password(self.database_url, self.database_password_file)
+
+
+def with_password(url: SecretStr | None, password_file: Path | None) -> str | None:
+    if url is None or password_file is None:
+        return url.get_secret_value() if url else None
+    parts = urlsplit(url.get_secret_value())
+    user = f"{parts.username or ''}:{quote(password_file.read_text().strip(), safe='')}"
+    return parts._replace(netloc=f"{user}@{parts.netloc.rpartition('@')[2]}").geturl()
+
+
 class ServiceSettings(Settings):
+    profile: Literal["embedded", "production"] = "embedded"
     tls_dir: DirectoryPath
     host: str = "127.0.0.1"
     port: int = Field(ge=1, le=65535)

@@ -87,3 +87,9 @@ def _cell(text: str) -> str:
     text = unicodedata.normalize("NFC", text.strip())
     guarded = _GUARDED.fullmatch(text)
     return (guarded[1] or guarded[2] or "") if guarded else text
+
+
+def as_text(value: object) -> str:
+    """A cell that no spreadsheet takes for a formula."""
+    text = "" if value is None else str(value)
+    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text

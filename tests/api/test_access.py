@@ -17,8 +17,8 @@ ROUTES = {
     ("POST", "/v1/engines/{engine_id}/verify"): ("identify", 403),
     ("POST", "/v1/engines/{engine_id}/import"): ("enroll", 403),
     ("POST", "/v1/people"): ("enroll", 403),
-    ("GET", "/v1/people"): ("enroll", 200),
-    ("GET", "/v1/people/{person_id}"): ("enroll", 404),
+    ("GET", "/v1/people"): ("enroll link", 200),
+    ("GET", "/v1/people/{person_id}"): ("enroll link", 404),
     ("DELETE", "/v1/people/{person_id}"): ("enroll", 404),
     ("POST", "/v1/people/{person_id}/photos"): ("enroll", 404),
     ("DELETE", "/v1/people/{person_id}/photos/{photo_id}"): ("enroll", 404),
@@ -27,11 +27,33 @@ ROUTES = {
     ("POST", "/v1/images/seal"): ("photos", 400),
     ("POST", "/v1/images/open"): ("photos", 400),
     ("GET", "/v1/erasures/{erasure_id}"): ("enroll", 404),
+    ("GET", "/v1/erasures"): ("enroll", 200),
+    ("GET", "/v1/signing-keys"): (None, 200),
+    ("GET", "/v1/offers"): ("admin", 403),
+    ("PUT", "/v1/people/{person_id}/consents/{engine_id}"): ("admin", 403),
+    ("GET", "/v1/people/{person_id}/export"): ("admin", 403),
+    ("GET", "/v1/people/{person_id}/history"): ("admin", 403),
+    ("POST", "/v1/people/{person_id}/tokens"): ("admin", 403),
+    ("POST", "/v1/invitations"): ("admin", 403),
+    ("POST", "/v1/engines/{engine_id}/move"): ("admin", 403),
+    ("DELETE", "/v1/engines/{engine_id}/move"): ("admin", 403),
+    ("DELETE", "/v1/engines/{engine_id}/lockouts/{person_id}"): ("admin", 403),
+    ("PATCH", "/v1/engines/{engine_id}/link"): ("admin", 403),
+    ("GET", "/v1/engines/{engine_id}/events"): ("link", 403),
+    ("GET", "/v1/engines/{engine_id}/deliveries"): ("link", 403),
+    ("POST", "/v1/engines/{engine_id}/replay"): ("link", 403),
+    ("POST", "/v1/engines/{engine_id}/log"): ("link", 403),
+    ("GET", "/v1/engines/{engine_id}/people/{person_id}/photos/{photo_id}"): ("link", 403),
+    ("GET", "/v1/encryption-keys"): ("admin", 403),
+    ("POST", "/v1/encryption-keys/rotate"): ("admin", 403),
+    ("POST", "/v1/encryption-keys/destroy"): ("admin", 403),
+    ("GET", "/v1/audit"): ("admin", 403),
+    ("GET", "/v1/audit/head"): ("admin", 403),
     ("POST", "/v1/keys"): ("admin", 403),
     ("GET", "/v1/keys"): ("admin", 403),
     ("DELETE", "/v1/keys/{key_id}"): ("admin", 403),
 }
-SCOPES = ["identify", "enroll", "embeddings", "distances", "photos"]
+SCOPES = ["identify", "enroll", "embeddings", "distances", "photos", "link"]
 
 
 @pytest.fixture(scope="module")
@@ -50,6 +72,10 @@ def ids(stack):
 def call(http, route, ids):
     method, path = route
     document = {"embedding": [1] * 128, "model": "facenet-casia", "engines": [ids["engine_id"]]}
+    document = {
+        "replay": {"from_sequence": 1},
+        "log": {"decisions": [{"id": "1", "at": "2026-01-01T00:00:00Z", "outcome": "no_match"}]},
+    }.get(path.rpartition("/")[2], document)
     return http.request(method, path.format(**ids), json=document if method == "POST" else None)
 
 
@@ -71,7 +97,7 @@ def test_no_route_answers_without_a_key(stack, ids, key):
 def test_no_route_answers_without_its_scope(stack, ids):
     for route, (needed, _) in ROUTES.items():
         if needed:
-            http = stack.with_scopes([scope for scope in SCOPES if scope != needed], [ids["engine_id"]])
+            http = stack.with_scopes([scope for scope in SCOPES if scope not in needed.split()], [ids["engine_id"]])
             assert refusal(call(http, route, ids)) == (403, "forbidden"), route
 
 
@@ -81,6 +107,19 @@ def test_another_tenant_sees_and_changes_nothing(stack, ids):
         reply = call(tenant, route, ids)
         assert reply.status_code == status, route
         assert not any(value in reply.text for value in ids.values())
+    assert stack.client.engine(ids["engine_id"]).templates == 1
+
+
+def test_another_persons_token_and_an_invitation_see_and_change_nothing(stack, ids):
+    elsewhere = [stack.new_engine()]
+    token = stack.client.create_token(stack.client.enroll(ADMIRAL, engines=elsewhere).id, [ids["engine_id"]])
+    own = {"/v1/offers", "/v1/erasures", "/v1/signing-keys"}
+    for key in (token, stack.client.invite(elsewhere)):
+        http = stack.as_key(key.key)
+        for route in ROUTES:
+            reply = call(http, route, ids)
+            assert route[1] in own or reply.status_code in (403, 404), route
+            assert ids["person_id"] not in reply.text
     assert stack.client.engine(ids["engine_id"]).templates == 1
 
 

@@ -3,25 +3,28 @@
 from veilface import api
 from veilface.ckks.packing import Shape, best_shape, smallest_shape, unpack
 from veilface.ids import new_id, now
-from veilface.models.spread import default_spread
 from veilface.timing import Stopwatch
 from veilface_auth.decisions.service import decide
+from veilface_auth.engines import management
 from veilface_auth.engines import service as engines
 from veilface_auth.engines.models import known_models
+from veilface_auth.erasures import purging, receipts
 from veilface_auth.erasures import service as erasures
-from veilface_auth.gallery import jobs, worker
+from veilface_auth.gallery import jobs
 from veilface_auth.gallery.blocks import list_blocks, read_content
-from veilface_auth.gallery.search import Searcher
-from veilface_auth.gallery.snapshots import Snapshots
+from veilface_auth.keys.limits import Limits
 from veilface_auth.keys.principal import Principal
 from veilface_auth.keyvault import Keyvault
+from veilface_auth.links.addresses import Addresses
 from veilface_auth.matchers.threads import ThreadMatchers
+from veilface_auth.parts import Parts
 from veilface_auth.people import enrolment
 from veilface_auth.people.photos import Sample
 from veilface_auth.storage import tables
 from veilface_auth.storage.replies import Attempt
 
 ADMIN = Principal(new_id(), frozenset({"admin"}), frozenset())
+IN_E = enrolment.Agreement(["e"])
 
 
 class Watched(Keyvault):
@@ -60,16 +63,21 @@ class Gallery:
         self.database, self.keyvault = database, Watched(vault.channels["auth"])
         self.restart()
         request = api.EngineRequest(id="e", model="facenet-casia", **options)
-        engines.create(database, self.keyvault, known_models(None), request, Attempt(api.Engine, "", None, b""))
-        self.keys = vault.keys(self.read(engines.find_engine, "e").key_id)
+        management.create(self.parts, ADMIN, request, Attempt(api.Engine, "", None, b""))
+        self.vault = vault
+
+    @property
+    def engine(self):
+        return self.read(engines.find_engine, "e")
+
+    @property
+    def keys(self):
+        return self.vault.keys(self.engine.key_id)
 
     def restart(self):
         """As a new process would start: nothing in memory, and whoever held a job fenced off."""
-        self.snapshots = Snapshots(self.database, ThreadMatchers())
-        self.searcher = Searcher(self.keyvault, self.snapshots)
-        self.worker = worker.Worker(
-            self.database, self.keyvault, self.snapshots, {"facenet-casia": default_spread().axes}
-        )
+        self.parts = Parts(self.database, self.keyvault, ThreadMatchers(), known_models(None), Limits(), Addresses())
+        self.snapshots, self.searcher, self.worker = self.parts.snapshots, self.parts.searcher, self.parts.worker
         self.write(jobs.release_all)
 
     def import_all(self, vectors):
@@ -77,15 +85,21 @@ class Gallery:
         starts = range(0, len(vectors), shape.places)
         pieces = [self.keys.encryptor.block(vectors[at : at + shape.places], shape).to_bytes() for at in starts]
         result = self.write(
-            enrolment.import_people, ADMIN, "e", [api.PersonDetails()] * len(vectors), shape.depth, pieces
+            enrolment.import_people,
+            self.parts.records,
+            ADMIN,
+            IN_E,
+            [api.PersonDetails()] * len(vectors),
+            shape.depth,
+            pieces,
         )
         return [item.id for item in result.items]
 
     def recluster(self):
-        self.write(engines.recluster, "e")
+        self.write(management.recluster, "e")
 
     def prune(self, count):
-        self.write(engines.change, "e", api.EngineChange(probe_clusters=count))
+        self.write(management.change, ADMIN, "e", api.EngineChange(probe_clusters=count))
 
     def read(self, function, *arguments):
         with self.database.read() as connection:
@@ -97,17 +111,19 @@ class Gallery:
 
     def enrol(self, vector):
         sample = Sample(new_id(), new_id(), {"e": self.keys.encryptor.vector(vector).to_bytes()})
-        return self.write(enrolment.register, ADMIN, api.PersonDetails(), sample).id
+        return self.write(enrolment.register, self.parts.records, ADMIN, api.PersonDetails(), IN_E, sample).id
 
     def erase(self, person):
-        return self.write(erasures.erase_person, ADMIN, person).id
+        return self.write(erasures.erase_person, ADMIN, person)
 
     def state(self, erasure):
-        return self.read(erasures.read, ADMIN, erasure).state
+        purging.finish(self.database, self.snapshots)
+        return self.read(receipts.read, ADMIN, erasure).state
 
     def identify(self, vector):
-        probe = self.keys.encryptor.vector(vector).to_bytes()
-        decision = decide(self.database, self.searcher, ADMIN, "e", probe, None, Stopwatch())
+        key_ids = filter(None, (self.engine.key_id, self.engine.previous_key_id))
+        probe = [self.vault.keys(key_id).encryptor.vector(vector).to_bytes() for key_id in key_ids]
+        decision = decide(self.parts, ADMIN, "e", probe, None, Stopwatch())
         return decision.person.id if decision.person else None
 
     def step(self, kind="repack"):

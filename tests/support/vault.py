@@ -2,7 +2,7 @@
 
 from contextlib import ExitStack, contextmanager
 from datetime import UTC, datetime
-from functools import partial
+from functools import cache, partial
 
 from tests.support.servers import free_port
 from veilface.ckks.encryptor import Encryptor
@@ -37,9 +37,7 @@ class Vault:
         self.wrapping_key = FileKey(folder / "wrapping.key")
         self.store = EngineKeys(folder, self.wrapping_key)
         self.channels = {}
-
-    def keys(self, key_id):
-        return Keys(self.store, key_id)
+        self.keys = cache(partial(Keys, self.store))
 
     def new_keys(self, engine_id="test", dimension=128):
         return self.keys(self.store.create(engine_id, dimension))

@@ -64,6 +64,11 @@ class Ciphertexts:
     def join(cls, pieces: Sequence[Self]) -> Self:
         return cls(pieces[0].key_id, pieces[0].kind, np.concatenate([piece.words for piece in pieces]))
 
+    @staticmethod
+    def key_of(data: bytes) -> str:
+        """What the header claims, unchecked."""
+        return data[_HEADER.size - 16 : _HEADER.size].hex()
+
     @classmethod
     def parse(cls, data: bytes, key_id: str, kind: Kind, count: int | None = None) -> Self:
         """A wrong key gives garbage scores and no error from SEAL, so the caller must say which it expects."""

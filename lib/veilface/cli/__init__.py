@@ -8,19 +8,33 @@ import typer
 from pydantic_core import PydanticSerializationError
 
 from veilface import __version__
-from veilface.cli import bench, calibrate, engines, faces, images, importing, keys, models, people, services
+from veilface.cli import (
+    audit,
+    backups,
+    bench,
+    calibrate,
+    engines,
+    faces,
+    images,
+    importing,
+    keys,
+    models,
+    people,
+    services,
+)
 from veilface.cli.output import warn
 from veilface.client import ApiError
 from veilface.errors import Explained
 from veilface.logs import WithoutMessages
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-for group in (services, faces, importing, calibrate):
+for group in (services, backups, faces, importing, calibrate):
     app.add_typer(group.app)
 for name, named in {
     "people": people,
     "engines": engines,
     "keys": keys,
+    "audit": audit,
     "image": images,
     "models": models,
     "bench": bench,

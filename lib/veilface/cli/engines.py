@@ -1,12 +1,17 @@
-from typing import Annotated
+import json
+from pathlib import Path
+from typing import Annotated, Any
 
 import typer
 
 from veilface import api
 from veilface.cli.options import Json, connect, list_by_default
-from veilface.cli.output import show, show_list, warn
+from veilface.cli.output import progress, say, show, show_list, warn
+from veilface.errors import Explained
 
 app = typer.Typer(help="Create and inspect engines.")
+
+_POLICY_HELP = f"The fields are {', '.join(api.Policy.model_fields)}. An empty value clears one."
 
 
 @app.command()
@@ -18,9 +23,17 @@ def create(
     false_match_rate: Annotated[float | None, typer.Option(help="Per attempt; 0.01 by default.")] = None,
     clusters: Annotated[int | None, typer.Option(help="By default it follows the size. 0 turns them off.")] = None,
     probe_clusters: Annotated[int | None, typer.Option(help="Search only this many, not exactly.")] = None,
+    webhook: Annotated[str | None, typer.Option(help="Makes a linked engine, whose vendor is told here.")] = None,
+    vendor_key: Annotated[Path | None, typer.Option(help="A file with the vendor's public key.")] = None,
+    policy: Annotated[list[str] | None, typer.Option("--set", metavar="FIELD=VALUE", help=_POLICY_HELP)] = None,
     as_json: Json = False,
 ) -> None:
-    """Create a gallery with its own key."""
+    """Create a gallery with its own key, or link a vendor's."""
+    if (webhook is None) != (vendor_key is None):
+        raise Explained("A linked engine takes both --webhook and --vendor-key.")
+    link = None
+    if webhook and vendor_key:
+        link = api.LinkRequest.model_construct(url=webhook, public_key=vendor_key.read_text(errors="replace"))
     with connect() as client:
         made = client.create_engine(
             engine,
@@ -30,8 +43,63 @@ def create(
             false_match_rate=false_match_rate,
             clusters=clusters,
             probe_clusters=probe_clusters,
+            link=link,
+            **_policy(policy or []),
         )
     _show(made, as_json)
+    if made.link and not as_json:
+        say(f"The vendor's webhook secret, shown this once: {made.link.secret}")
+
+
+@app.command("set")
+def set_policy(
+    engine: str,
+    policy: Annotated[list[str], typer.Argument(metavar="FIELD=VALUE...", help=_POLICY_HELP)],
+    as_json: Json = False,
+) -> None:
+    """Change an engine's notice, retention or limits."""
+    with connect() as client:
+        _show(client.change_engine(engine, **_policy(policy)), as_json)
+
+
+@app.command()
+def move(
+    engine: str,
+    model: Annotated[str | None, typer.Argument(help="An installed model.")] = None,
+    threshold: float | None = None,
+    false_match_rate: float | None = None,
+    drop_unmovable: Annotated[bool, typer.Option("--drop-unmovable", help="Even if some have no kept photo.")] = False,
+    cancel: Annotated[bool, typer.Option("--cancel", help="Give up a move that is under way.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Move an engine to another model, from the kept photos, while it serves. Run it again to resume."""
+    if cancel == (model is not None):
+        raise Explained("Give either a model or --cancel.")
+    options = {"threshold": threshold, "false_match_rate": false_match_rate, "drop_unmovable": drop_unmovable}
+    with connect(retries=30) as client, progress() as bar:
+        if model is None:
+            client.cancel_move(engine)
+        else:
+            task = bar.add_task("Embedding", total=client.engine(engine).templates)
+            for step in client.move_engine(engine, model, **options):
+                bar.update(task, completed=step.templates)
+        state = client.engine(engine)
+    _show(state, as_json)
+
+
+@app.command()
+def deliveries(engine: str, as_json: Json = False) -> None:
+    """List the attempts to deliver a linked engine's webhooks."""
+    with connect() as client:
+        show_list(client.deliveries(engine), as_json, ["sequence", "at", "status", "error", "milliseconds"])
+
+
+@app.command()
+def replay(engine: str, from_sequence: Annotated[int, typer.Argument()] = 1, as_json: Json = False) -> None:
+    """Send a linked engine's webhooks again, in order, from this event on."""
+    with connect() as client:
+        link = client.replay(engine, from_sequence)
+    show(link, as_json, f"{link.last_event - link.delivered:,} events will be sent.")
 
 
 @app.command("list")
@@ -71,11 +139,31 @@ def recluster(
         _show(client.wait_until_compacted(engine, timeout=86_400) if wait else state, as_json)
 
 
+def _policy(pairs: list[str]) -> dict[str, Any]:
+    fields: dict[str, Any] = {}
+    for name, equals, text in (pair.partition("=") for pair in pairs):
+        if not equals or name not in api.Policy.model_fields:
+            raise Explained(f"Give FIELD=VALUE. {_POLICY_HELP}")
+        if name == "release":
+            fields[name] = [item.strip() for item in text.split(",") if item.strip()]
+        elif name in ("purpose", "notice", "notice_version") or not text:
+            fields[name] = text or None
+        else:
+            try:
+                fields[name] = json.loads(text.lower())
+            except ValueError:
+                raise Explained(f"{name} takes a number, or true or false.") from None
+    return fields
+
+
 def _show(engine: api.Engine, as_json: bool) -> None:
     facts = (
         f"{engine.model}, {engine.templates:,} templates, {engine.cluster_count} clusters, threshold {engine.threshold}"
     )
-    show(engine, as_json, f"Engine {engine.id}: {facts}, {engine.pending_jobs} pending jobs")
+    facts += f", {engine.pending_jobs} pending jobs"
+    if link := engine.link:
+        facts = f"linked, {engine.people:,} people, {link.last_event - link.delivered:,} webhooks waiting"
+    show(engine, as_json, f"Engine {engine.id}: {facts}")
     for warning in engine.warnings:
         warn(f"warning: {warning}")
 

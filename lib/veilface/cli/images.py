@@ -5,17 +5,13 @@ from typing import Annotated, Literal
 import typer
 from PIL import Image, ImageOps
 
-from veilface.cli.options import Json, connect
+from veilface.cli.options import Force, Json, Source, Target, check_target, connect
 from veilface.cli.output import say, table
 from veilface.errors import Explained
 from veilface.files import write_private
 from veilface.sealing.schemes import Scheme, SchemeName
 
 app = typer.Typer(no_args_is_help=True, help="Seal, open and analyse images.")
-
-Source = Annotated[Path, typer.Argument(metavar="IN")]
-Target = Annotated[Path, typer.Argument(metavar="OUT")]
-Force = Annotated[bool, typer.Option("--force", help="Replace OUT if it exists.")]
 
 
 @app.command()
@@ -26,7 +22,7 @@ def seal(
     force: Force = False,
 ) -> None:
     """Encrypt an image under the server's key. Needs the `photos` scope."""
-    _check_target(target, force)
+    check_target(target, force)
     with connect() as client:
         envelope = client.seal_image(source.read_bytes(), scheme)
     write_private(target, envelope)
@@ -36,7 +32,7 @@ def seal(
 @app.command("open")
 def open_image(source: Source, target: Target, force: Force = False) -> None:
     """Restore a sealed image: byte for byte, unless OUT's suffix names another format."""
-    _check_target(target, force)
+    check_target(target, force)
     with connect() as client:
         content = client.open_image(source.read_bytes())
     written = _in_format_of(target, content)
@@ -57,7 +53,7 @@ def analyze(
     from veilface.sealing.analysis import figure, statistics
 
     target = target or Path(f"{source.stem}-analysis.png")
-    _check_target(target, force)
+    check_target(target, force)
     analysis = statistics.analyse(statistics.read_pixels(source), Scheme[scheme.upper()])
     write_private(target, _in_format_of(target, figure.draw(analysis)))
     if as_json:
@@ -77,15 +73,6 @@ def analyze(
 
 def _number(value: float | None) -> str:
     return "" if value is None else f"{value:.4f}"
-
-
-def _check_target(target: Path, force: bool) -> None:
-    if not target.parent.is_dir():
-        raise Explained(f"There is no folder {target.parent}.")
-    if target.exists() and not target.is_file():
-        raise Explained(f"{target} is not an ordinary file. Give a file's name.")
-    if target.exists() and not force:
-        raise Explained(f"{target} exists. Choose another name, or give --force.")
 
 
 def _in_format_of(target: Path, content: bytes) -> bytes:

@@ -3,10 +3,11 @@ from typing import Annotated, get_args
 import typer
 
 from veilface import api
+from veilface.cli import rotation
 from veilface.cli.options import Json, connect, list_by_default
 from veilface.cli.output import show, show_list, warn
 
-app = typer.Typer(help="Make, list and revoke API keys.")
+app = typer.Typer(help="Make, list and revoke API keys; rotate and destroy encryption keys.")
 
 
 @app.command()
@@ -14,11 +15,12 @@ def create(
     scope: Annotated[list[str], typer.Option(help=f"Repeatable: {', '.join(get_args(api.Scope))}.")],
     engine: Annotated[list[str] | None, typer.Option("--engine", "-e", help="Repeatable.")] = None,
     label: Annotated[str | None, typer.Option(help="What the key is for.")] = None,
+    rate_limit: Annotated[int | None, typer.Option(help="Requests a minute. 0 is no limit.")] = None,
     as_json: Json = False,
 ) -> None:
     """Make a key, and print it this once."""
     with connect() as client:
-        key = client.create_key(scope, engine or (), label)
+        key = client.create_key(scope, engine or (), label, rate_limit=rate_limit)
     show(key, as_json, key.key)
     if not as_json:
         warn(f"This is key {key.id}. It cannot be shown again.")
@@ -39,4 +41,5 @@ def revoke(key_id: str, as_json: Json = False) -> None:
     show(key, as_json, f"Revoked key {key.id}")
 
 
+app.add_typer(rotation.app)
 list_by_default(app, list_keys)

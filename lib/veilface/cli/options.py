@@ -11,11 +11,18 @@ from veilface.client import DEFAULT_URL, Client
 from veilface.errors import Explained
 from veilface.settings import Settings
 
+DEFAULT_DATA = Path("veilface-data")
+
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Engine = Annotated[str, typer.Option("--engine", "-e", help="The engine's id.")]
 Encoding = Annotated[str | None, typer.Option(help="A CSV's, if it is not Unicode or Western European: cp949.")]
 KeepPhoto = Annotated[bool, typer.Option(help="Store photos, sealed.")]
 ModelDir = Annotated[Path | None, typer.Option(envvar="VEILFACE_MODEL_DIR", help="A ready model folder.")]
+Source = Annotated[Path, typer.Argument(metavar="IN")]
+Target = Annotated[Path, typer.Argument(metavar="OUT")]
+Force = Annotated[bool, typer.Option("--force", help="Replace OUT if it exists.")]
+Engines = Annotated[list[str] | None, typer.Option("--engine", "-e", help="Repeatable.")]
+DataDir = Annotated[Path, typer.Option("--data", help="Where the database, keys and logs live.")]
 Photos = Annotated[Path | None, typer.Option(exists=True, file_okay=False, help="A folder of Name/photo.jpg.")]
 
 
@@ -41,3 +48,12 @@ def list_by_default(app: typer.Typer, list_all: Callable[[bool], None]) -> None:
             list_all(as_json)
         elif as_json:
             context.default_map = {context.invoked_subcommand: {"as_json": True}}
+
+
+def check_target(target: Path, force: bool) -> None:
+    if not target.parent.is_dir():
+        raise Explained(f"There is no folder {target.parent}.")
+    if target.exists() and not target.is_file():
+        raise Explained(f"{target} is not an ordinary file. Give a file's name.")
+    if target.exists() and not force:
+        raise Explained(f"{target} exists. Choose another name, or give --force.")

@@ -1,12 +1,11 @@
 import shlex
 import signal
 import threading
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from veilface.cli.options import ModelDir, Photos
+from veilface.cli.options import DEFAULT_DATA, DataDir, ModelDir, Photos
 from veilface.cli.output import say, warn
 from veilface.embedded.deployment import prepared
 from veilface.embedded.supervisor import supervised
@@ -17,7 +16,7 @@ app = typer.Typer()
 
 @app.command()
 def up(
-    data: Annotated[Path, typer.Option(help="Where the database, keys and logs live.")] = Path("veilface-data"),
+    data: DataDir = DEFAULT_DATA,
     port: Annotated[int, typer.Option(min=0, max=65535, help="On loopback. 0 takes any free port.")] = 8000,
     model_dir: ModelDir = None,
 ) -> None:

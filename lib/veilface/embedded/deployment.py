@@ -73,7 +73,7 @@ def prepared(path: Path, port: int, model_dir: Path | None = None) -> Iterator[D
         try:
             for folder in (data.path, data.database.parent, data.keys, data.path / "logs", data.path / "tls"):
                 folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-            lock = stack.enter_context(_locked(data.path))
+            lock = stack.enter_context(locked(data.path))
             certificates.ensure({name: data.identity(name) for name in SERVICES}, datetime.now(UTC))
         except OSError as error:
             raise Explained(f"Cannot use {data.path} as the data folder: {error.strerror}.") from None
@@ -93,12 +93,12 @@ def prepared(path: Path, port: int, model_dir: Path | None = None) -> Iterator[D
             "edge": {
                 "port": public,
                 "instance": instance,
-                "gpu_crypto_address": f"{HOST}:{gpu_crypto}",
                 "auth_rpc_address": f"{HOST}:{auth_rpc}",
                 "auth_http_address": f"{HOST}:{auth_http}",
             },
         }
         shared = {"host": HOST, "keyvault_address": f"{HOST}:{keyvault}", "supervised": True}
+        shared["gpu_crypto_address"] = f"{HOST}:{gpu_crypto}"
         shared |= {"model_dir": model_dir} if model_dir else {}
         environments = {
             name: _environment(settings[name] | shared | {"tls_dir": data.identity(name).folder}) for name in SERVICES
@@ -114,7 +114,7 @@ def _environment(settings: dict[str, object]) -> dict[str, str]:
 
 
 @contextmanager
-def _locked(folder: Path) -> Iterator[int]:
+def locked(folder: Path) -> Iterator[int]:
     deadline = time.monotonic() + _LOCK_PATIENCE_SECONDS
     with (folder / "lock").open("a") as file:
         while True:

@@ -26,7 +26,9 @@ def scratch_services(model_dir: Path | None, report: Callable[[str], None]) -> I
         # Never the operator's own database, HSM or Ray cluster, whatever the environment says.
         deployment.environments["auth"]["VEILFACE_DATABASE_URL"] = deployment.data.database_url
         deployment.environments["keyvault"].pop("VEILFACE_PKCS11_MODULE", None)
-        deployment.environments["auth"].pop("VEILFACE_RAY_ADDRESS", None)
+        deployment.environments["keyvault"].pop("VEILFACE_LEDGER_DIR", None)
+        for name in ("VEILFACE_RAY_ADDRESS", "VEILFACE_REDIS_URL"):
+            deployment.environments["auth"].pop(name, None)
         with (
             supervised(deployment, report) as readiness,
             Client(deployment.url, deployment.data.admin_key.read_text()) as client,

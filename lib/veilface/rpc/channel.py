@@ -8,7 +8,7 @@ from typing import cast
 import grpc
 
 from veilface.errors import STATUS, Problem
-from veilface.rpc import CODE_TRAILER, MAX_MESSAGE_BYTES
+from veilface.rpc import CODE_TRAILER, MAX_MESSAGE_BYTES, REASON_TRAILER, RETRY_TRAILER
 from veilface.tls import Identity
 
 log = logging.getLogger(__name__)
@@ -44,12 +44,13 @@ def calling(service: str, *, on_behalf: bool = False) -> Iterator[None]:
     try:
         yield
     except grpc.RpcError as error:
-        trailers = cast("tuple[tuple[str, str], ...]", error.trailing_metadata() or ())
-        code = dict(trailers).get(CODE_TRAILER)
+        trailers = dict(cast("tuple[tuple[str, str], ...]", error.trailing_metadata() or ()))
+        code = trailers.get(CODE_TRAILER)
         if code not in STATUS:
             log.warning("a call to %s failed: %s", service, error.code().name)
             raise unreachable(service) from None
         if on_behalf:
-            raise Problem(code, error.details() or code) from None
+            retry_after = int(trailers.get(RETRY_TRAILER) or 0) or None
+            raise Problem(code, error.details() or code, trailers.get(REASON_TRAILER) or None, retry_after) from None
         log.error("%s refused a call: %s", service, error.details())
         raise Problem("unavailable", f"The {service} service refused: {error.details()}") from None

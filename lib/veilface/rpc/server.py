@@ -12,7 +12,7 @@ from grpc_health.v1 import health, health_pb2_grpc
 
 from veilface.ckks.ciphertexts import Corrupt
 from veilface.errors import Explained, Problem, internal
-from veilface.rpc import CODE_TRAILER, MAX_MESSAGE_BYTES
+from veilface.rpc import CODE_TRAILER, MAX_MESSAGE_BYTES, REASON_TRAILER, RETRY_TRAILER
 from veilface.service import GRACE_SECONDS
 from veilface.settings import Address
 from veilface.tls import Identity
@@ -114,5 +114,6 @@ class _Gate(grpc.ServerInterceptor):
         took = (time.perf_counter() - started) * 1000
         log.info("%s by %s: %s in %.0f ms", verb, caller, problem.code if problem else "ok", took)
         if problem:
-            context.set_trailing_metadata(((CODE_TRAILER, problem.code),))
+            trailers = {CODE_TRAILER: problem.code, REASON_TRAILER: problem.reason, RETRY_TRAILER: problem.retry_after}
+            context.set_trailing_metadata(tuple((name, str(value or "")) for name, value in trailers.items()))
             context.abort(_STATUS.get(problem.status, grpc.StatusCode.INVALID_ARGUMENT), problem.detail)

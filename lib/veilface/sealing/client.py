@@ -27,11 +27,13 @@ class Sealer:
         with calling(SERVICE):
             return self._stub.Describe(pb.DescribeRequest(), timeout=2).backend
 
-    def seal(self, image: Image, context: bytes, scheme: str = "") -> bytes:
+    def seal(self, image: Image, context: bytes, scheme: str = "", *, for_files: bool = False) -> bytes:
         if len(image.data) > _SINGLE_BYTES:
-            (envelope,) = self.seal_many([(image, context)], scheme)
+            (envelope,) = self.seal_many([(image, context)], scheme, for_files=for_files)
             return envelope
-        request = pb.SealRequest(image=wire.to_message(image.layout, image.data), context=context, scheme=scheme)
+        request = pb.SealRequest(
+            image=wire.to_message(image.layout, image.data), context=context, scheme=scheme, for_files=for_files
+        )
         with calling(SERVICE, on_behalf=True):
             return self._stub.Seal(request, timeout=_DEADLINE_SECONDS).envelope
 
@@ -43,10 +45,19 @@ class Sealer:
             reply = self._stub.Open(pb.OpenRequest(envelope=envelope, context=context), timeout=_DEADLINE_SECONDS)
         return wire.from_message(reply.image, reply.image.data)
 
-    def seal_many(self, items: Iterable[tuple[Image, bytes]], scheme: str = "") -> Iterator[bytes]:
+    def reseal(self, envelope: bytes, context: bytes) -> bytes:
+        request = pb.ResealRequest(envelope=envelope, context=context)
+        with calling(SERVICE, on_behalf=True):
+            return self._stub.Reseal(request, timeout=_DEADLINE_SECONDS).envelope
+
+    def seal_many(
+        self, items: Iterable[tuple[Image, bytes]], scheme: str = "", *, for_files: bool = False
+    ) -> Iterator[bytes]:
         requests = (
             pb.SealStreamRequest(
-                item=pb.SealRequest(image=wire.to_message(image.layout, piece), context=context, scheme=scheme),
+                item=pb.SealRequest(
+                    image=wire.to_message(image.layout, piece), context=context, scheme=scheme, for_files=for_files
+                ),
                 more=more,
             )
             for image, context in items

@@ -23,10 +23,11 @@ def respond(problem: Problem, headers: Mapping[str, str] | None = None) -> JSONR
     document = ProblemDocument(
         title=title, status=problem.status, code=problem.code, detail=problem.detail, reason=problem.reason
     )
+    wait = {"Retry-After": str(problem.retry_after)} if problem.retry_after else {}
     return JSONResponse(
         document.model_dump(exclude_none=True),
         problem.status,
-        {**_HEADERS.get(problem.code, {}), **(headers or {})},
+        {**_HEADERS.get(problem.code, {}), **wait, **(headers or {})},
         MEDIA_TYPE,
     )
 

@@ -6,16 +6,17 @@ from veilface import service
 from veilface.errors import Explained
 from veilface.rpc.channel import connect
 from veilface.rpc.server import serving
+from veilface.sealing.client import Sealer
 from veilface.settings import Address
 from veilface.tls import Identity
 from veilface.web import server
+from veilface_auth import upkeep
 from veilface_auth.app import build
+from veilface_auth.background import repeating
 from veilface_auth.engines.models import known_models
-from veilface_auth.gallery.search import Searcher
-from veilface_auth.gallery.snapshots import Snapshots
-from veilface_auth.gallery.worker import Worker
-from veilface_auth.keys.service import adopt_admin_key
+from veilface_auth.keys.limits import Limits
 from veilface_auth.keyvault import Keyvault
+from veilface_auth.links.addresses import Addresses
 from veilface_auth.matchers import Matchers
 from veilface_auth.matchers.threads import ThreadMatchers
 from veilface_auth.memory import use_one_heap
@@ -31,17 +32,20 @@ def serve(settings: AuthSettings, stopping: threading.Event) -> None:
     with (
         closing(Database(settings.database_url.get_secret_value())) as database,
         connect("keyvault", settings.keyvault_address, identity) as channel,
+        connect("gpu-crypto", settings.gpu_crypto_address, identity) as gpu_crypto,
     ):
-        database.migrate()
-        with database.write() as connection:
-            adopt_admin_key(connection, settings.admin_key_file)
-        keyvault, snapshots = Keyvault(channel), Snapshots(database, _matchers(settings))
-        models = known_models(settings.model_dir)
-        axes = {name: model.principal_axes for name, model in models.items() if model.principal_axes is not None}
-        worker = Worker(database, keyvault, snapshots, axes)
-        parts = Parts(database, keyvault, snapshots, Searcher(keyvault, snapshots), worker, models)
+        limits = Limits(settings.redis_url.get_secret_value() if settings.redis_url else None, settings.rate_limit)
+        addresses, models = Addresses(settings.webhook_networks), known_models(settings.model_dir)
+        parts = Parts(database, Keyvault(channel), _matchers(settings), models, limits, addresses)
+        upkeep.prepare(parts, settings, stopping)
+        if stopping.is_set():
+            return
         add = partial(add_AuthServiceServicer_to_server, Auth(parts))
-        with worker.running(), serving(Address(settings.host, settings.port), identity, add, CALLERS):
+        with (
+            parts.worker.running(),
+            repeating(upkeep.chores(parts, settings, Sealer(gpu_crypto))),
+            serving(Address(settings.host, settings.port), identity, add, CALLERS),
+        ):
             server.serve(build(parts), Address(settings.host, settings.http_port), stopping, identity)
 
 

@@ -1,6 +1,6 @@
 """What a route declares that it needs. A scope is a type, so that a route cannot forget to check it."""
 
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from typing import Annotated
 
 from fastapi import Depends, Request
@@ -27,16 +27,31 @@ async def _database(parts: Auth) -> Database:
 Store = Annotated[Database, Depends(_database)]
 
 
-def _holding(scope: Scope | None) -> Callable[[str, Database], Principal]:
-    def caller(key: BearerKey, database: Store) -> Principal:
-        with database.read() as connection:
-            principal = authenticate(connection, key)
-        principal.require(scope)
+def _caller(key: BearerKey, parts: Auth) -> Principal:
+    with parts.database.read() as connection:
+        principal = authenticate(connection, key)
+    parts.limits.count_request(principal)
+    return principal
+
+
+Anyone = Annotated[Principal, Depends(_caller)]
+
+
+def _holding(*scopes: Scope, or_person: bool = False) -> Callable[[Principal], Awaitable[Principal]]:
+    """Any one of the scopes will do."""
+
+    async def caller(principal: Anyone) -> Principal:
+        if not (or_person and principal.is_person):
+            principal.require(next(filter(principal.has, scopes), scopes[0] if scopes else None))
         return principal
 
     return caller
 
 
-AnyKey = Annotated[Principal, Depends(_holding(None))]
-Enroller = Annotated[Principal, Depends(_holding("enroll"))]
+AnyKey = Annotated[Principal, Depends(_holding())]
 Admin = Annotated[Principal, Depends(_holding("admin"))]
+Vendor = Annotated[Principal, Depends(_holding("link"))]
+Lister = Annotated[Principal, Depends(_holding("enroll", "link"))]
+ReaderOrPerson = Annotated[Principal, Depends(_holding("enroll", "link", or_person=True))]
+EnrollerOrPerson = Annotated[Principal, Depends(_holding("enroll", or_person=True))]
+AdminOrPerson = Annotated[Principal, Depends(_holding("admin", or_person=True))]

@@ -13,6 +13,7 @@ from veilface_rpc.v1 import keyvault_pb2 as pb
 from veilface_rpc.v1.keyvault_pb2_grpc import KeyvaultServiceStub
 
 _STATUS_SECONDS = 2
+BRIEF_SECONDS = 4
 DEADLINE_SECONDS = 15
 CLUSTER_SECONDS = 900
 
@@ -50,6 +51,39 @@ class Keyvault:
         # Ten times what a piece takes, or a large step on a busy machine would fail for ever.
         with calling("keyvault"):
             return list(self._stub.Repack(iter(pieces), timeout=DEADLINE_SECONDS + len(pieces) / 2))
+
+    def keys(self) -> Sequence[pb.ListKeysResponse.Key]:
+        with calling("keyvault"):
+            return self._stub.ListKeys(pb.ListKeysRequest(), timeout=DEADLINE_SECONDS).keys
+
+    def renew_key(self, kind: str) -> str:
+        with calling("keyvault"):
+            return self._stub.RenewKey(pb.RenewKeyRequest(kind=kind), timeout=DEADLINE_SECONDS).key_id
+
+    def destroy_key(self, kind: str, key_id: str) -> None:
+        with calling("keyvault"):
+            self._stub.DestroyKey(pb.DestroyKeyRequest(kind=kind, key_id=key_id), timeout=DEADLINE_SECONDS)
+
+    def record_key(self, key_id: str) -> bytes:
+        with calling("keyvault"):
+            return self._stub.GetRecordKey(pb.GetRecordKeyRequest(key_id=key_id), timeout=BRIEF_SECONDS).secret
+
+    def sign_receipt(self, claims_json: str) -> str:
+        with calling("keyvault"):
+            return self._stub.SignReceipt(pb.SignReceiptRequest(claims_json=claims_json), timeout=BRIEF_SECONDS).jws
+
+    def signing_key(self) -> str:
+        with calling("keyvault"):
+            return self._stub.GetSigningKey(pb.GetSigningKeyRequest(), timeout=BRIEF_SECONDS).jwk_json
+
+    def witness(self, request: pb.WitnessRequest) -> pb.WitnessResponse:
+        with calling("keyvault"):
+            return self._stub.Witness(request, timeout=BRIEF_SECONDS)
+
+    def ledger(self) -> Iterator[Sequence[str]]:
+        with calling("keyvault", on_behalf=True):
+            for reply in self._stub.ReadLedger(pb.ReadLedgerRequest(), timeout=CLUSTER_SECONDS):
+                yield reply.entries_json
 
     def _fetch_evaluation_keys(self, key_id: str) -> EvaluationKeys:
         with calling("keyvault"):

@@ -8,19 +8,25 @@ import grpc
 from sqlalchemy import Connection
 
 from veilface import api
+from veilface.errors import Problem
 from veilface.timing import Stopwatch
-from veilface_auth.decisions.service import decide
-from veilface_auth.engines.service import find_engines
+from veilface_auth.audit import log as audit
+from veilface_auth.consents import service as consents
+from veilface_auth.decisions.service import decide, require_allowed
+from veilface_auth.engines import moves
+from veilface_auth.engines.service import find_engines, is_linked, require_hosted
 from veilface_auth.keys.principal import Principal, authenticate
 from veilface_auth.parts import Parts
-from veilface_auth.people import checks, enrolment
-from veilface_auth.people.photos import Sample, read_sealed
+from veilface_auth.people import checks, enrolment, photos
+from veilface_auth.people.export import export
+from veilface_auth.people.photos import Sample
 from veilface_auth.people.service import engines_to_change, find_person
+from veilface_auth.storage.paging import AnyRow
 from veilface_auth.storage.replies import Attempt, R
 from veilface_rpc.v1 import auth_pb2 as pb
 from veilface_rpc.v1.auth_pb2_grpc import AuthServiceServicer
 
-CALLERS = dict.fromkeys(("Authorise", "Register", "AddPhoto", "Import", "Decide", "ReadPhoto"), ("edge",))
+CALLERS = dict.fromkeys(pb.DESCRIPTOR.services_by_name["AuthService"].methods_by_name, ("edge",))
 
 
 class Auth(AuthServiceServicer):
@@ -29,35 +35,44 @@ class Auth(AuthServiceServicer):
         self._database = parts.database
 
     def Authorise(self, request: pb.AuthoriseRequest, context: grpc.ServicerContext) -> pb.AuthoriseResponse:
+        """`scope` names what the route does, which for most is the scope that it takes."""
+        principal, engine_ids = self._principal(request.caller), list(request.engine_ids)
+        reply = pb.AuthoriseResponse(may_send_embeddings=principal.has("embeddings"))
+        _require(principal, request.scope, engine_ids)
         with self._database.read() as connection:
-            principal = _authorise(connection, request.caller, cast("api.Scope", request.scope), request.engine_ids)
-            engine_ids = list(request.engine_ids)
             if request.HasField("person_id"):
-                find_person(connection, principal, request.person_id)
-                engine_ids = engines_to_change(connection, principal, request.person_id)
+                reply.person_id = find_person(connection, principal, request.person_id).id
+                engine_ids = engines_to_change(connection, principal, reply.person_id)
             engines = find_engines(connection, engine_ids).values()
-        return pb.AuthoriseResponse(
-            engines=[
-                pb.AuthoriseResponse.Engine(
-                    id=e.id, model=e.model, dimension=e.dimension, key_id=e.key_id, templates=e.templates
-                )
-                for e in engines
-            ],
-            may_send_embeddings=principal.has("embeddings"),
-        )
+        for engine in engines:
+            if request.scope in ("identify", "verify"):
+                require_allowed(engine, verifying=request.scope == "verify")
+            elif request.scope == "enroll":
+                require_hosted(engine)
+        reply.engines.extend(_message(engine) for engine in engines if not is_linked(engine))
+        return reply
 
     def Register(self, request: pb.RegisterRequest, context: grpc.ServicerContext) -> pb.RegisterResponse:
-        principal, sample = self._admit(request.caller, request.sample)
-        details = api.PersonDetails.model_validate_json(request.details_json)
+        principal, sample = self._permitted(request.caller, "register", request.engine_ids), _sample(request.sample)
         attempt = _attempt(api.NewPerson, request.caller, "register")
         if (person := attempt.earlier(self._database)) is None:
-            notices = list(checks.other_people(self._parts, principal, sample))
-            work = partial(enrolment.register, principal=principal, details=details, sample=sample, notices=notices)
+            work = partial(
+                enrolment.register,
+                records=self._parts.records,
+                principal=principal,
+                details=api.PersonDetails.model_validate_json(request.details_json),
+                agreement=enrolment.Agreement(list(request.engine_ids), _terms(request.terms_json)),
+                sample=sample,
+                notices=list(checks.other_people(self._parts, principal, sample)),
+            )
             person = self._commit(attempt, work, sample)
         return pb.RegisterResponse(reply_json=person.model_dump_json())
 
     def AddPhoto(self, request: pb.AddPhotoRequest, context: grpc.ServicerContext) -> pb.AddPhotoResponse:
-        principal, sample = self._admit(request.caller, request.sample)
+        principal, sample = (
+            self._permitted(request.caller, "add_photo", request.sample.templates),
+            _sample(request.sample),
+        )
         attempt = _attempt(api.NewPhoto, request.caller, f"photo {sample.person_id}")
         if (photo := attempt.earlier(self._database)) is None:
             notices = []
@@ -70,18 +85,17 @@ class Auth(AuthServiceServicer):
         return pb.AddPhotoResponse(reply_json=photo.model_dump_json())
 
     def ReadPhoto(self, request: pb.ReadPhotoRequest, context: grpc.ServicerContext) -> pb.ReadPhotoResponse:
-        with self._database.read() as connection:
-            principal = _authorise(connection, request.caller, "photos", ())
-            return pb.ReadPhotoResponse(
-                sealed_photo=read_sealed(connection, principal, request.person_id, request.photo_id)
-            )
+        principal = self._principal(request.caller)
+        with self._database.write() as connection:
+            return photos.release(connection, principal, request)
 
     def Import(self, requests: Iterator[pb.ImportRequest], context: grpc.ServicerContext) -> pb.ImportResponse:
         start = next(requests, pb.ImportRequest()).start
         work = partial(
             enrolment.import_people,
-            principal=self._principal(start.caller, "enroll", [start.engine_id]),
-            engine_id=start.engine_id,
+            records=self._parts.records,
+            principal=self._permitted(start.caller, "enroll", [start.engine_id]),
+            agreement=enrolment.Agreement([start.engine_id], _terms(start.terms_json)),
             details=[api.PersonDetails.model_validate_json(details) for details in start.details_json],
             depth=start.depth,
             pieces=[request.ciphertexts for request in requests],
@@ -91,34 +105,107 @@ class Auth(AuthServiceServicer):
         return pb.ImportResponse(reply_json=result.model_dump_json())
 
     def Decide(self, request: pb.DecideRequest, context: grpc.ServicerContext) -> pb.DecideResponse:
-        principal = self._principal(request.caller, "identify", [request.engine_id])
-        claimed = request.person_id if request.HasField("person_id") else None
-        stopwatch = Stopwatch()
-        decision = decide(
-            self._database, self._parts.searcher, principal, request.engine_id, request.probe, claimed, stopwatch
-        )
+        principal = self._permitted(request.caller, "identify", [request.engine_id])
+        claim, stopwatch = request.person_id if request.HasField("person_id") else None, Stopwatch()
+        probe = [request.probe, request.previous_probe]
+        decision = decide(self._parts, principal, request.engine_id, probe, claim, stopwatch)
         stages = [pb.DecideResponse.Stage(name=name, seconds=seconds) for name, seconds in stopwatch.seconds.items()]
         return pb.DecideResponse(reply_json=decision.model_dump_json(), stages=stages)
 
-    def _admit(self, caller: pb.Caller, sample: pb.Sample) -> tuple[Principal, Sample]:
-        principal = self._principal(caller, "enroll", sample.templates)
-        return principal, Sample(sample.person_id, sample.photo_id, dict(sample.templates), sample.sealed_photo)
+    def PrepareOptIn(self, request: pb.PrepareOptInRequest, context: grpc.ServicerContext) -> pb.PrepareOptInResponse:
+        principal = self._principal(request.caller)
+        with self._database.read() as connection:
+            person, engine = consents.admit(connection, principal, request.person_id, request.engine_id)
+            photo_ids = consents.photos_to_embed(connection, person.id, engine)
+        return pb.PrepareOptInResponse(
+            engine=_message(engine),
+            photos=[pb.KeptPhoto(person_id=person.id, photo_id=photo_id) for photo_id in photo_ids],
+            same_person=checks.same_person(self._parts, engine),
+        )
+
+    def OptIn(self, request: pb.OptInRequest, context: grpc.ServicerContext) -> pb.OptInResponse:
+        principal, terms = self._principal(request.caller), _terms(request.terms_json)
+        self._parts.worker.wait_for_room([request.engine_id] if request.templates else [])
+        with self._database.write() as connection:
+            consent = consents.opt_in(
+                connection, principal, request.person_id, request.engine_id, terms, request.templates
+            )
+        return pb.OptInResponse(reply_json=consent.model_dump_json())
+
+    def PrepareMove(self, request: pb.PrepareMoveRequest, context: grpc.ServicerContext) -> pb.PrepareMoveResponse:
+        principal, asked = (
+            self._permitted(request.caller, "admin"),
+            api.MoveRequest.model_validate_json(request.request_json),
+        )
+        successor, rows = moves.prepare(self._parts, principal, request.engine_id, asked)
+        kept = [pb.KeptPhoto(person_id=row.person_id, photo_id=row.id) for row in rows]
+        return pb.PrepareMoveResponse(engine=_message(successor) if successor else None, photos=kept)
+
+    def Move(self, request: pb.MoveRequest, context: grpc.ServicerContext) -> pb.MoveResponse:
+        principal, asked = (
+            self._permitted(request.caller, "admin"),
+            api.MoveRequest.model_validate_json(request.request_json),
+        )
+        made = request.ciphertexts, request.photo_ids, request.unusable_photo_ids
+        with self._database.write() as connection:
+            move = moves.advance(connection, principal, request.engine_id, asked, *made)
+        return pb.MoveResponse(reply_json=move.model_dump_json())
+
+    def Export(self, request: pb.ExportRequest, context: grpc.ServicerContext) -> pb.ExportResponse:
+        document = export(self._parts, self._principal(request.caller), request.person_id)
+        return pb.ExportResponse(reply_json=document.model_dump_json())
+
+    def NoteFileUse(self, request: pb.NoteFileUseRequest, context: grpc.ServicerContext) -> pb.NoteFileUseResponse:
+        principal = self._permitted(request.caller, "photos")
+        with self._database.write() as connection:
+            audit.record(connection, request.action, principal.key_id, items=request.items)
+        return pb.NoteFileUseResponse()
 
     def _commit(self, attempt: Attempt[R], work: Callable[[Connection], R], sample: Sample) -> R:
         self._parts.worker.wait_for_room(sample.templates)
         return attempt.commit(self._database, work, sample.person_id)
 
-    def _principal(self, caller: pb.Caller, scope: api.Scope, engine_ids: Iterable[str]) -> Principal:
+    def _permitted(self, caller: pb.Caller, deed: str, engine_ids: Iterable[str] = ()) -> Principal:
+        principal = self._principal(caller)
+        _require(principal, deed, engine_ids)
+        return principal
+
+    def _principal(self, caller: pb.Caller) -> Principal:
         with self._database.read() as connection:
-            return _authorise(connection, caller, scope, engine_ids)
+            principal = authenticate(connection, caller.api_key)
+        if not caller.counted:
+            self._parts.limits.count_request(principal)
+        if caller.sent_embedding:
+            principal.require("embeddings")
+        return principal
 
 
-def _authorise(connection: Connection, caller: pb.Caller, scope: api.Scope, engine_ids: Iterable[str]) -> Principal:
-    principal = authenticate(connection, caller.api_key)
-    principal.require(scope, engine_ids)
-    if caller.sent_embedding:
-        principal.require("embeddings")
-    return principal
+def _require(principal: Principal, deed: str, engine_ids: Iterable[str]) -> None:
+    if deed == "register" and principal.is_invited:
+        if not principal.engines.issuperset(engine_ids):
+            raise Problem("forbidden", "This invitation does not offer that engine. GET /v1/offers lists its own.")
+    elif deed == "opt_in":
+        consents.require_say(principal)
+    elif not (deed == "add_photo" and principal.is_person):
+        scope = {"register": "enroll", "add_photo": "enroll", "verify": "identify"}.get(deed, deed)
+        principal.require(cast("api.Scope", scope), engine_ids)
+
+
+def _message(engine: AnyRow) -> pb.AuthoriseResponse.Engine:
+    return pb.AuthoriseResponse.Engine(
+        **{
+            name: getattr(engine, name)
+            for name in ("id", "model", "dimension", "key_id", "previous_key_id", "templates")
+        }
+    )
+
+
+def _sample(sent: pb.Sample) -> Sample:
+    return Sample(sent.person_id, sent.photo_id, dict(sent.templates), sent.sealed_photo, dict(sent.previous_probes))
+
+
+def _terms(text: str) -> api.Terms:
+    return api.Terms.model_validate_json(text or "{}")
 
 
 def _attempt(reply_type: type[R], caller: pb.Caller, route: str) -> Attempt[R]:

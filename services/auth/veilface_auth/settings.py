@@ -1,16 +1,34 @@
 from pathlib import Path
+from typing import Annotated
 
-from pydantic import Field, SecretStr
+from pydantic import BeforeValidator, Field, IPvAnyNetwork, SecretStr
+from pydantic_settings import NoDecode
 
+from veilface.api import Days
 from veilface.settings import ModelSettings, ServiceSettings
+from veilface_auth.keys.limits import DEFAULT_RATE_LIMIT
+
+
+def _split(value: object) -> object:
+    return value.replace(",", " ").split() if isinstance(value, str) else value
 
 
 class AuthSettings(ServiceSettings, ModelSettings):
     # `port` serves gRPC.
     http_port: int = Field(ge=1, le=65535)
     keyvault_address: str
+    gpu_crypto_address: str
     database_url: SecretStr
     admin_key_file: Path
     # With an address, blocks are held and searched by Ray actors, not by this process.
     ray_address: str | None = None
     ray_matchers: int = Field(2, ge=1, le=1024)
+    # Without it, rate limits and lock-outs are counted in this process.
+    redis_url: SecretStr | None = None
+    rate_limit: int = Field(DEFAULT_RATE_LIMIT, ge=0)
+    # Private networks that webhooks may go to, with commas between.
+    webhook_networks: Annotated[list[IPvAnyNetwork], NoDecode, BeforeValidator(_split)] = []  # noqa: RUF012
+    # Shorter than a turn's lease.
+    webhook_seconds: float = Field(10, gt=0, le=10)
+    # After which someone who is in no engine is erased.
+    unused_days: Days | None = None

@@ -15,7 +15,7 @@ from veilface_edge import openapi
 from veilface_edge.admission import Admission
 from veilface_edge.forwarding import AuthHttp, relay
 from veilface_edge.pipeline import Pipeline
-from veilface_edge.routes import faces, images
+from veilface_edge.routes import faces, images, kept
 from veilface_edge.settings import EdgeSettings
 from veilface_edge.vectors import NO_MODEL
 
@@ -31,8 +31,8 @@ def build(pipeline: Pipeline, auth: AuthHttp, settings: EdgeSettings) -> FastAPI
     app = create_app(lifespan=lifespan, openapi_url=None, summary="Face authentication, matched under encryption")
     app.state.pipeline = pipeline
     app.state.admission = Admission(settings.max_requests)
-    app.include_router(faces.router)
-    app.include_router(images.router)
+    for routes in (faces, kept, images):
+        app.include_router(routes.router)
 
     @app.get("/readyz", response_model=Readiness, tags=["health"], summary="Whether every service can answer")
     async def readyz() -> Response:

@@ -12,8 +12,8 @@ BINARY = "application/octet-stream"
 _FILE = {"type": "string", "format": "binary"}
 
 
-def json_body(model: type[BaseModel]) -> Document:
-    return _body({"application/json": _schema(model)})
+def json_body(model: type[BaseModel], *, required: bool = True) -> Document:
+    return _body({"application/json": _schema(model)}, required)
 
 
 def binary_body() -> Document:
@@ -56,8 +56,8 @@ def merge(edge: Document, auth: Document) -> Document:
     return edge | {"paths": paths, "components": edge["components"] | {"schemas": schemas}}
 
 
-def _body(schemas: dict[str, Document]) -> Document:
-    return {"requestBody": {"required": True, "content": {kind: {"schema": s} for kind, s in schemas.items()}}}
+def _body(schemas: dict[str, Document], required: bool = True) -> Document:
+    return {"requestBody": {"required": required, "content": {kind: {"schema": s} for kind, s in schemas.items()}}}
 
 
 def _schema(model: type[BaseModel]) -> Document:

@@ -7,39 +7,34 @@ from PIL import ImageOps
 
 from veilface.errors import Problem
 from veilface.faces.decoding import Picture
+from veilface.sealing import contexts
 from veilface.sealing.client import Sealer
 from veilface.sealing.envelope import Image
 
 # So that a lattice envelope, 28 times this, still fits one message to auth.
 _MAX_KEPT_BYTES = 2 << 20
-# No stored photo has this context, so the route for files can never open one.
-_FILE_CONTEXT = b"file"
+DAMAGED = "damaged_photo"
 
 
 def seal_photo(sealer: Sealer, picture: Picture, person_id: str, photo_id: str) -> bytes:
-    return sealer.seal(Image.from_file(_bare_jpeg(picture.image)), _context(person_id, photo_id))
+    return sealer.seal(Image.from_file(_bare_jpeg(picture.image)), contexts.kept_photo(person_id, photo_id))
 
 
-def open_photo(sealer: Sealer, envelope: bytes, person_id: str, photo_id: str) -> bytes:
+def open_photo(sealer: Sealer, envelope: bytes, context: bytes) -> bytes:
     try:
-        return sealer.open(envelope, _context(person_id, photo_id)).data
+        return sealer.open(envelope, context).data
     except Problem as problem:
         if problem.code != "invalid_image":
             raise
-        raise Problem("unavailable", f"The stored photo is not usable. {problem.detail}") from None
+        raise Problem("unavailable", f"The stored photo is not usable. {problem.detail}", DAMAGED) from None
 
 
 def seal_file(sealer: Sealer, content: bytes, scheme: str) -> bytes:
-    return sealer.seal(Image.from_file(content), _FILE_CONTEXT, scheme)
+    return sealer.seal(Image.from_file(content), contexts.FILE, scheme, for_files=True)
 
 
 def open_file(sealer: Sealer, envelope: bytes) -> bytes:
-    return sealer.open(envelope, _FILE_CONTEXT).data
-
-
-def _context(person_id: str, photo_id: str) -> bytes:
-    """So that a sealed photo cannot be moved to another person."""
-    return f"photo {person_id} {photo_id}".encode()
+    return sealer.open(envelope, contexts.FILE).data
 
 
 def _bare_jpeg(image: Pillow.Image) -> bytes:

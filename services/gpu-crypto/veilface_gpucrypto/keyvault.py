@@ -4,7 +4,7 @@ import logging
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cache
+from functools import lru_cache
 
 import grpc
 
@@ -20,13 +20,13 @@ from veilface_rpc.v1.keyvault_pb2_grpc import KeyvaultServiceStub
 log = logging.getLogger(__name__)
 
 _DEADLINE_SECONDS = 10
+_prepared = lru_cache(maxsize=16)(PublicKey)
 
 
 class Keyvault:
     def __init__(self, channel: grpc.Channel) -> None:
         self._stub = KeyvaultServiceStub(channel)
-        self.public_key = cache(self._fetch_public_key)
-        self.lattice_key = cache(self._prepare_lattice_key)
+        self._last_known: dict[tuple[Scheme, bool], tuple[str, bytes]] = {}
         self.leases = Leases(self._lease, time.monotonic)
 
     def data_key(self, key_id: str, encapsulation: bytes) -> bytes:
@@ -34,14 +34,21 @@ class Keyvault:
         with _opening():
             return self._stub.Decapsulate(request, timeout=_DEADLINE_SECONDS).data_key
 
-    def _fetch_public_key(self, scheme: Scheme) -> tuple[str, bytes]:
-        with calling("keyvault"):
-            reply = self._stub.GetPhotoKey(pb.GetPhotoKeyRequest(scheme=scheme.label), timeout=_DEADLINE_SECONDS)
-        return reply.key_id, reply.public_key
+    def public_key(self, scheme: Scheme, for_files: bool = False) -> tuple[str, bytes]:
+        """Asked for each time, so that a rotation holds at once. Auth refuses a photo under a retired key."""
+        request = pb.GetPhotoKeyRequest(scheme=scheme.label, for_files=for_files)
+        try:
+            with calling("keyvault"):
+                reply = self._stub.GetPhotoKey(request, timeout=_DEADLINE_SECONDS)
+            self._last_known[scheme, for_files] = reply.key_id, reply.public_key
+        except Problem:
+            if (scheme, for_files) not in self._last_known:
+                raise
+        return self._last_known[scheme, for_files]
 
-    def _prepare_lattice_key(self, scheme: Scheme) -> tuple[str, PublicKey]:
-        key_id, encoded = self.public_key(scheme)
-        return key_id, PublicKey(RINGS[scheme], encoded)
+    def lattice_key(self, scheme: Scheme, for_files: bool = False) -> tuple[str, PublicKey]:
+        key_id, encoded = self.public_key(scheme, for_files)
+        return key_id, _prepared(RINGS[scheme], encoded)
 
     def _lease(self, key_id: str) -> tuple[SecretKey, float]:
         with _opening():

@@ -19,7 +19,7 @@ from veilface_rpc.v1.gpucrypto_pb2_grpc import GpuCryptoServiceServicer
 
 T = TypeVar("T")
 
-CALLERS = dict.fromkeys(("Describe", "Seal", "Open", "SealStream", "OpenStream"), ("edge",))
+CALLERS = dict.fromkeys(("Describe", "Seal", "Open", "SealStream", "OpenStream"), ("edge",)) | {"Reseal": ("auth",)}
 
 # About twenty faces of 190 by 190, which is several waves of blocks on the largest GPU.
 _BATCH_IMAGE_BYTES = 2 << 20
@@ -67,17 +67,25 @@ class GpuCrypto(GpuCryptoServiceServicer):
                 for piece, more in wire.split(image.data):
                     yield pb.OpenStreamResponse(image=wire.to_message(image.layout, piece), more=more)
 
+    def Reseal(self, request: pb.ResealRequest, context: grpc.ServicerContext) -> pb.ResealResponse:
+        (image,) = self._open([(pb.OpenRequest(context=request.context), request.envelope)])
+        scheme = Envelope.parse(request.envelope).header.scheme
+        again = pb.SealRequest(image=wire.to_message(image.layout, b""), context=request.context, scheme=scheme.label)
+        return pb.ResealResponse(envelope=self._seal([(again, image.data)])[0])
+
     def _seal(self, batch: Sequence[tuple[pb.SealRequest, bytes]]) -> list[bytes]:
         envelopes: list[bytes] = []
-        for name, run in itertools.groupby(batch, lambda item: item[0].scheme or self._default_scheme):
+        runs = itertools.groupby(batch, lambda item: (item[0].scheme or self._default_scheme, item[0].for_files))
+        for (name, for_files), run in runs:
             items = [(wire.from_message(request.image, data), request.context) for request, data in run]
             if (scheme := Scheme.named(name)) is None:
                 raise Problem("invalid_request", "There is no such scheme.")
             with self._refusals():
                 if scheme is Scheme.HYBRID:
-                    envelopes += [hybrid.seal(*self._keyvault.public_key(scheme), *item) for item in items]
+                    key = self._keyvault.public_key(scheme, for_files)
+                    envelopes += [hybrid.seal(*key, *item) for item in items]
                 else:
-                    envelopes += lattice.seal(self._backend, *self._keyvault.lattice_key(scheme), items)
+                    envelopes += lattice.seal(self._backend, *self._keyvault.lattice_key(scheme, for_files), items)
         return envelopes
 
     def _open(self, batch: Sequence[tuple[pb.OpenRequest, bytes]]) -> list[Image]:

@@ -19,7 +19,7 @@ def serve(settings: KeyvaultSettings, stopping: threading.Event) -> None:
     wrapping_key = open_wrapping_key(settings, has_keys=has_keys(settings.keys_dir))
     for warning in wrapping_key.warnings:
         log.warning("%s", warning)
-    keyvault = Keyvault(settings.keys_dir, wrapping_key, settings.key_lease_seconds)
+    keyvault = Keyvault(settings.keys_dir, wrapping_key, settings.key_lease_seconds, settings.ledger_dir)
     add = partial(add_KeyvaultServiceServicer_to_server, keyvault)
     with serving(Address(settings.host, settings.port), Identity(settings.tls_dir), add, CALLERS):
         for _ in service.ticks_until(stopping):

@@ -22,12 +22,11 @@ MAX_CLUSTERS = 4096
 _SAMPLE_PER_CLUSTER = 500
 _MAX_SAMPLE = 200_000
 _REPAIRS = 12
-_MODEL_VERSION = 1
+# Version 1 was sealed under the wrapping key, and version 2 is under the engine's.
+_MODEL_VERSION = 2
 
 
-def cluster(
-    decryptor: Decryptor, wrapping_key: WrappingKey, start: ClusterRequest.Start, requests: Iterator[ClusterRequest]
-) -> ClusterResponse:
+def cluster(decryptor: Decryptor, start: ClusterRequest.Start, requests: Iterator[ClusterRequest]) -> ClusterResponse:
     places = [live_places(live).astype(np.uint16) for live in start.live]
     total = sum(map(len, places))
     if not 1 <= start.axes <= MAX_AXES or not 1 <= start.clusters <= min(MAX_CLUSTERS, total // MIN_CLUSTER):
@@ -45,14 +44,15 @@ def cluster(
     finally:
         points.fill(0)
     header = bytes([_MODEL_VERSION, start.axes])
-    sealed = wrap_large(wrapping_key, model, _context(start.key_id, header))
+    sealed = wrap_large(decryptor.sealing_key, model, _context(start.key_id, header))
     return ClusterResponse(clusters=len(centroids), labels=labels.astype("<u2").tobytes(), sealed_model=header + sealed)
 
 
 def route(decryptor: Decryptor, wrapping_key: WrappingKey, request: RouteRequest) -> list[int]:
     header, sealed = request.sealed_model[:2], request.sealed_model[2:]
     try:
-        model = unwrap_large(wrapping_key, sealed, _context(request.key_id, header))
+        key = wrapping_key if header.startswith(b"\x01") else decryptor.sealing_key
+        model = unwrap_large(key, sealed, _context(request.key_id, header))
     except CannotUnwrap:
         raise Problem("invalid_request", "The clustering is damaged, or another key's. Recluster the engine.") from None
     point = products(decryptor, request.key_id, request.ciphertexts)[: header[1]]

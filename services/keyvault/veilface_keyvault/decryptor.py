@@ -1,5 +1,6 @@
 """The only code that makes or uses a CKKS secret key. PKCS#11 has no CKKS, so this runs in keyvault's memory."""
 
+import hmac
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,6 +10,7 @@ from veilface.ckks import seal
 from veilface.ckks.ciphertexts import Ciphertexts, Kind
 from veilface.ckks.packing import Slots
 from veilface.ckks.parameters import DEGREE, SLOTS
+from veilface_keyvault.wrapping.software import SoftwareKey
 
 
 @dataclass(frozen=True, repr=False)
@@ -36,6 +38,8 @@ class Decryptor:
     def __init__(self, key_id: str, secret_key: bytes) -> None:
         key = seal.load(sealapi.SecretKey(), secret_key)
         self._key_id = key_id
+        # For what must go when this key does, and stay when the wrapping key does.
+        self.sealing_key = SoftwareKey(hmac.digest(secret_key, b"veilface clustering", "sha256"))
         self._decryptor = sealapi.Decryptor(seal.context, key)
         self._encryptor = sealapi.Encryptor(seal.context, key)
 

@@ -20,19 +20,19 @@ class EngineKey:
 
 class EngineKeys:
     def __init__(self, keys_dir: Path, wrapping_key: WrappingKey) -> None:
-        self._folder = KeyFolder(keys_dir / "engines", wrapping_key)
+        self.folder = KeyFolder(keys_dir / "engines", wrapping_key)
 
     def ids(self) -> list[str]:
-        return self._folder.ids()
+        return self.folder.ids()
 
     def create(self, engine_id: str, dimension: int) -> str:
         keys = generate_keys()
         description = {"engine_id": engine_id, "dimension": dimension}
-        return self._folder.create(description, [keys.public, keys.relinearisation, keys.rotation], keys.secret)
+        return self.folder.create(description, [keys.public, keys.relinearisation, keys.rotation], keys.secret)
 
     def get(self, key_id: str) -> EngineKey:
-        key = self._folder.get(key_id)
+        key = self.folder.get(key_id)
         return EngineKey(key_id, key.description["engine_id"], key.description["dimension"], *key.public)
 
     def decryptor(self, key_id: str) -> Decryptor:
-        return Decryptor(key_id, self._folder.unwrap(self._folder.get(key_id)))
+        return Decryptor(key_id, self.folder.unwrap(self.folder.get(key_id)))

@@ -1,4 +1,4 @@
-"""Key pairs on disk: one file each, never changed.
+"""Key pairs on disk: one file each, changed only to wrap its data key anew.
 
     "VFKY" | version: 1 | fields, each after its length (4 bytes, little-endian):
     description (JSON) | one or more public parts | secret
@@ -10,21 +10,28 @@ so a changed public key or description is noticed.
 
 import hashlib
 import json
+import logging
 import os
 import re
 import struct
-from collections.abc import Mapping, Sequence
+import threading
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from veilface.errors import Problem
-from veilface.files import write_private
+from veilface.files import sync, write_private
 from veilface_keyvault.wrapping import CannotUnwrap, WrappingKey
-from veilface_keyvault.wrapping.software import unwrap_large, wrap_large
+from veilface_keyvault.wrapping.software import rewrap_large, unwrap_large, wrap_large
+
+log = logging.getLogger(__name__)
 
 _HEADER = b"VFKY\x01"
 _LENGTH = struct.Struct("<I")
+
+# No file may be written under a wrapping key, or read as it was, while that key is being replaced.
+changing = threading.RLock()
 
 
 @dataclass(frozen=True)
@@ -53,16 +60,47 @@ class KeyFolder:
         key_id = os.urandom(16).hex()
         start = _HEADER + _join(json.dumps({"id": key_id, **description}).encode(), *public)
         context = hashlib.sha256(start).digest()
-        wrapped = wrap_large(self._wrapping_key, secret, context)
-        write_private(self._path / f"{key_id}.key", start + _join(wrapped))
+        with changing:
+            write_private(self._path / f"{key_id}.key", start + _join(wrap_large(self._wrapping_key, secret, context)))
         return key_id
 
     def get(self, key_id: str) -> KeyFile:
-        if key_id not in self._checked:
-            key = self._read(key_id)
-            self.unwrap(key)
-            self._checked[key_id] = key
-        return self._checked[key_id]
+        if (key := self._checked.get(key_id)) is None:
+            with changing:
+                key = self._read(key_id)
+                self.unwrap(key)
+                self._checked[key_id] = key
+        return key
+
+    def usable(self) -> Iterator[KeyFile]:
+        """A damaged key loses its own data. It must not also stop the others."""
+        for key_id in self.ids():
+            try:
+                yield self.get(key_id)
+            except Problem as problem:
+                log.error("%s", problem.detail)
+
+    def rewrap(self) -> None:
+        with changing:
+            for key in self.usable():
+                path, wrapped = self._path / f"{key.id}.key", key.wrapped_secret
+                fresh = rewrap_large(self._wrapping_key, wrapped, key.context)
+                write_private(path, path.read_bytes()[: -len(wrapped)] + fresh)
+                del self._checked[key.id]
+
+    def destroy(self, key_id: str) -> None:
+        with changing:
+            self._checked.pop(key_id, None)
+            if key_id in self.ids():
+                path = self._path / f"{key_id}.key"
+                doomed = path.rename(path.with_suffix(".destroyed"))
+                with doomed.open("r+b") as file:  # Where the file system writes in place, this leaves no copy.
+                    file.write(bytes(doomed.stat().st_size))
+                    file.flush()
+                    os.fsync(file.fileno())
+            for doomed in self._path.glob("*.destroyed"):
+                doomed.unlink()
+                sync(self._path)
 
     def unwrap(self, key: KeyFile) -> bytes:
         try:

@@ -1,6 +1,6 @@
 """Nearest: from a search's encrypted scores to the few places that auth needs for a decision."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 import numpy as np
 
@@ -15,7 +15,7 @@ MAX_COUNT = 16
 
 
 def nearest(
-    decryptor: Decryptor, query: NearestRequest.Query, results: Iterable[NearestRequest.Result]
+    decryptors: Callable[[str], Decryptor], query: NearestRequest.Query, results: Iterable[NearestRequest.Result]
 ) -> NearestResponse:
     if query.threshold + query.margin > MAX_CEILING or not 1 <= query.count <= MAX_COUNT:
         raise Problem("invalid_request", f"Ask for 1 to {MAX_COUNT} places, within {MAX_CEILING / 1000}.")
@@ -24,7 +24,9 @@ def nearest(
     blocks = 0
     for result in results:
         places = live_places(result.live)
-        distances = np.sqrt(np.maximum(2 - 2 * products(decryptor, query.key_id, result.ciphertexts)[places], 0))
+        key_id = result.key_id or query.key_id
+        scores = products(decryptors(key_id), key_id, result.ciphertexts)
+        distances = np.sqrt(np.maximum(2 - 2 * scores[places], 0))
         near = np.flatnonzero(distances <= threshold + margin)
         found += [(float(distances[index]), blocks, int(places[index])) for index in near]
         found = sorted(found)[: query.count]

@@ -9,7 +9,7 @@ from veilface.ckks.packing import Shape, Vectors, pack, unpack
 from veilface.errors import Problem
 from veilface.leases import Leases
 from veilface_keyvault.decryptor import Decryptor
-from veilface_keyvault.engine_keys import EngineKey
+from veilface_keyvault.engine_keys import EngineKey, EngineKeys
 from veilface_rpc.v1.keyvault_pb2 import RepackRequest, RepackResponse
 
 _MAX_OPEN_BYTES = 1 << 30
@@ -18,18 +18,18 @@ _MAX_OPEN_BYTES = 1 << 30
 class Repacker:
     """One stream. Memory holds one source block, and the targets that are open."""
 
-    def __init__(self, leases: Leases[Decryptor], source: EngineKey, target: EngineKey) -> None:
-        if (source.engine_id, source.dimension) != (target.engine_id, target.dimension):
-            raise Problem("forbidden", "Templates cannot move to another engine's key.")
+    def __init__(self, leases: Leases[Decryptor], keys: EngineKeys, start: RepackRequest.Start) -> None:
         self._leases = leases
-        self._source = source
-        self._target = target
+        self._keys = keys
+        self._target = keys.get(start.target_key_id)
+        self._source = self._same_engine(start.source_key_id)
         self._open: dict[int, tuple[Shape, Vectors]] = {}
 
     def run(self, requests: Iterator[RepackRequest]) -> Iterator[RepackResponse]:
         for request in requests:
             if request.HasField("source"):
-                templates = self._read(self._shape(request.source.depth), requests)
+                source = self._same_engine(request.source.key_id or self._source.id)
+                templates = self._read(source.id, self._shape(request.source.depth), requests)
                 for moves in request.source.moves:
                     self._move(templates, moves)
             elif request.HasField("close") and request.close in self._open:
@@ -41,11 +41,17 @@ class Repacker:
         if self._open:
             raise _malformed("a target was left open")
 
-    def _read(self, shape: Shape, requests: Iterator[RepackRequest]) -> Vectors:
+    def _same_engine(self, key_id: str) -> EngineKey:
+        key = self._keys.get(key_id)
+        if (key.engine_id, key.dimension) != (self._target.engine_id, self._target.dimension):
+            raise Problem("forbidden", "Templates cannot move to another engine's key.")
+        return key
+
+    def _read(self, key_id: str, shape: Shape, requests: Iterator[RepackRequest]) -> Vectors:
         slots, rows = [], 0
         while rows < shape.depth and (request := next(requests, None)) is not None:
-            piece = Ciphertexts.parse(request.ciphertexts, self._source.id, Kind.TEMPLATES)
-            slots.append(self._leases.borrow(self._source.id).decrypt(piece))
+            piece = Ciphertexts.parse(request.ciphertexts, key_id, Kind.TEMPLATES)
+            slots.append(self._leases.borrow(key_id).decrypt(piece))
             rows += len(piece)
         if rows != shape.depth:
             raise _malformed("a source has not as many ciphertexts as its depth")

@@ -1,7 +1,10 @@
 """Keyvault's verbs, and who may use each."""
 
+import itertools
+import json
 import time
 from collections.abc import Iterator
+from functools import cache
 from pathlib import Path
 
 import grpc
@@ -11,11 +14,12 @@ from veilface.errors import Problem
 from veilface.leases import Leases
 from veilface.sealing.schemes import Scheme
 from veilface_keyvault import clustering
-from veilface_keyvault.engine_keys import EngineKeys
+from veilface_keyvault.inventory import Inventory
 from veilface_keyvault.nearest import nearest
-from veilface_keyvault.photo_keys import PhotoKeys
 from veilface_keyvault.repack import Repacker
-from veilface_keyvault.wrapping import WrappingKey
+from veilface_keyvault.signing import Signer, SigningKey, WrappedSigningKey
+from veilface_keyvault.witness import Witness
+from veilface_keyvault.wrapping import Keyring
 from veilface_rpc.v1 import keyvault_pb2 as pb
 from veilface_rpc.v1.keyvault_pb2_grpc import KeyvaultServiceServicer
 
@@ -28,6 +32,14 @@ CALLERS = {
     "Repack": {"auth"},
     "Cluster": {"auth"},
     "Route": {"auth"},
+    "ListKeys": {"auth"},
+    "RenewKey": {"auth"},
+    "DestroyKey": {"auth"},
+    "GetRecordKey": {"auth"},
+    "SignReceipt": {"auth"},
+    "GetSigningKey": {"auth"},
+    "Witness": {"auth"},
+    "ReadLedger": {"auth"},
     "GetPhotoKey": {"gpu-crypto"},
     "Decapsulate": {"gpu-crypto"},
     "LeaseLatticeKey": {"gpu-crypto"},
@@ -35,17 +47,22 @@ CALLERS = {
 
 
 class Keyvault(KeyvaultServiceServicer):
-    def __init__(self, keys_dir: Path, wrapping_key: WrappingKey, lease_seconds: float) -> None:
-        self._store = EngineKeys(keys_dir, wrapping_key)
-        self._photo_keys = PhotoKeys(keys_dir, wrapping_key)
+    def __init__(
+        self, keys_dir: Path, wrapping_key: Keyring, lease_seconds: float, ledger_dir: Path | None = None
+    ) -> None:
+        self._inventory = Inventory(keys_dir, wrapping_key)
+        self._store, self._photo_keys = self._inventory.engines, self._inventory.photos
+        self._witness = Witness(ledger_dir or keys_dir / "ledger")
+        in_hsm = wrapping_key if isinstance(wrapping_key, SigningKey) else None
+        self._signer = Signer(in_hsm or WrappedSigningKey(self._inventory.signing))
         self._wrapping_key = wrapping_key
         self._lease_seconds = lease_seconds
         self.leases = Leases(lambda key_id: (self._store.decryptor(key_id), lease_seconds), time.monotonic)
 
     def Status(self, request: pb.StatusRequest, context: grpc.ServicerContext) -> pb.StatusResponse:
         warnings = list(self._wrapping_key.warnings)
-        if missing := len(set(request.key_ids) - set(self._store.ids())):
-            warnings.append(f"Keyvault lacks the keys of {missing} engine(s), which cannot answer. Restore its folder.")
+        if missing := len(set(request.key_ids) - self._inventory.ids()):
+            warnings.append(f"Keyvault lacks {missing} key(s) that stored data is under. Restore its folder.")
         return pb.StatusResponse(warnings=warnings)
 
     def CreateKey(self, request: pb.CreateKeyRequest, context: grpc.ServicerContext) -> pb.CreateKeyResponse:
@@ -66,28 +83,62 @@ class Keyvault(KeyvaultServiceServicer):
 
     def Nearest(self, requests: Iterator[pb.NearestRequest], context: grpc.ServicerContext) -> pb.NearestResponse:
         query = next(requests, pb.NearestRequest()).query
-        return nearest(self.leases.borrow(query.key_id), query, (request.result for request in requests))
+        decryptors = cache(self.leases.borrow)
+        decryptors(query.key_id)  # An empty gallery must not hide a missing key.
+        return nearest(decryptors, query, (request.result for request in requests))
 
     def Repack(
         self, requests: Iterator[pb.RepackRequest], context: grpc.ServicerContext
     ) -> Iterator[pb.RepackResponse]:
         start = next(requests, pb.RepackRequest()).start
-        source, target = self._store.get(start.source_key_id), self._store.get(start.target_key_id)
-        yield from Repacker(self.leases, source, target).run(requests)
+        yield from Repacker(self.leases, self._store, start).run(requests)
 
     def Cluster(self, requests: Iterator[pb.ClusterRequest], context: grpc.ServicerContext) -> pb.ClusterResponse:
         start = next(requests, pb.ClusterRequest()).start
-        return clustering.cluster(self.leases.borrow(start.key_id), self._wrapping_key, start, requests)
+        return clustering.cluster(self.leases.borrow(start.key_id), start, requests)
 
     def Route(self, request: pb.RouteRequest, context: grpc.ServicerContext) -> pb.RouteResponse:
         return pb.RouteResponse(
             clusters=clustering.route(self.leases.borrow(request.key_id), self._wrapping_key, request)
         )
 
+    def ListKeys(self, request: pb.ListKeysRequest, context: grpc.ServicerContext) -> pb.ListKeysResponse:
+        return pb.ListKeysResponse(keys=self._inventory.keys())
+
+    def RenewKey(self, request: pb.RenewKeyRequest, context: grpc.ServicerContext) -> pb.RenewKeyResponse:
+        return pb.RenewKeyResponse(key_id=self._inventory.renew(request.kind))
+
+    def DestroyKey(self, request: pb.DestroyKeyRequest, context: grpc.ServicerContext) -> pb.DestroyKeyResponse:
+        self._inventory.destroy(request.kind, request.key_id)
+        self.leases.drop(request.key_id)
+        return pb.DestroyKeyResponse()
+
+    def GetRecordKey(self, request: pb.GetRecordKeyRequest, context: grpc.ServicerContext) -> pb.GetRecordKeyResponse:
+        records = self._inventory.records
+        return pb.GetRecordKeyResponse(secret=records.unwrap(records.get(request.key_id)))
+
+    def SignReceipt(self, request: pb.SignReceiptRequest, context: grpc.ServicerContext) -> pb.SignReceiptResponse:
+        return pb.SignReceiptResponse(jws=self._signer.receipt(request.claims_json))
+
+    def GetSigningKey(
+        self, request: pb.GetSigningKeyRequest, context: grpc.ServicerContext
+    ) -> pb.GetSigningKeyResponse:
+        return pb.GetSigningKeyResponse(jwk_json=json.dumps(self._signer.jwk))
+
+    def Witness(self, request: pb.WitnessRequest, context: grpc.ServicerContext) -> pb.WitnessResponse:
+        return self._witness.take(request)
+
+    def ReadLedger(
+        self, request: pb.ReadLedgerRequest, context: grpc.ServicerContext
+    ) -> Iterator[pb.ReadLedgerResponse]:
+        lines = self._witness.ledger()
+        while batch := list(itertools.islice(lines, 500)):
+            yield pb.ReadLedgerResponse(entries_json=batch)
+
     def GetPhotoKey(self, request: pb.GetPhotoKeyRequest, context: grpc.ServicerContext) -> pb.GetPhotoKeyResponse:
         if (scheme := Scheme.named(request.scheme)) is None:
             raise Problem("invalid_request", "There is no such scheme.")
-        key = self._photo_keys.current(scheme)
+        key = self._photo_keys.current(scheme, request.for_files)
         return pb.GetPhotoKeyResponse(key_id=key.id, public_key=key.public[0])
 
     def Decapsulate(self, request: pb.DecapsulateRequest, context: grpc.ServicerContext) -> pb.DecapsulateResponse:

@@ -7,6 +7,8 @@ from veilface.settings import ServiceSettings
 
 class KeyvaultSettings(ServiceSettings):
     keys_dir: Path
+    # `ledger` in the keys folder, by default.
+    ledger_dir: Path | None = None
     key_lease_seconds: float = Field(5, gt=0, le=300)
     # A token that someone else has prepared. Without these, keyvault makes its own in SoftHSM2.
     pkcs11_module: Path | None = None

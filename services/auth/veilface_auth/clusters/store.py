@@ -55,6 +55,12 @@ def replace(connection: Connection, engine_id: str, clustering: Clustering | Non
     connection.execute(clusterings.insert(), row)
 
 
+def forget(connection: Connection, engine_id: str) -> None:
+    """A clustering that is being made is fenced off too."""
+    replace(connection, engine_id, None, 0)
+    jobs.cancel(connection, engine_id, "cluster")
+
+
 def unsorted(connection: Connection, engine_id: str) -> str | None:
     """The id of a clustering whose blocks are still to be repacked by label."""
     found: str | None = connection.scalar(
@@ -70,8 +76,10 @@ def mark_sorted(connection: Connection, clustering_id: str) -> None:
 def schedule_if_stale(connection: Connection, engine_id: str) -> None:
     done = clusterings.c.asked_for, clusterings.c.next_serial
     query = select(engines.c.templates, engines.c.clusters, engines.c.next_serial, *done).outerjoin(clusterings)
-    templates, configured, next_serial, asked_for, labelled = connection.execute(
-        query.where(engines.c.id == engine_id)
-    ).one()
+    # A gallery under two keys is clustered once it is under one.
+    row = connection.execute(query.where(engines.c.id == engine_id, engines.c.previous_key_id.is_(None))).first()
+    if row is None:
+        return
+    templates, configured, next_serial, asked_for, labelled = row
     if policy.is_stale(templates, configured, asked_for or 0, next_serial - (labelled or 0)):
         jobs.schedule_clustering(connection, engine_id, templates, at_once=False)

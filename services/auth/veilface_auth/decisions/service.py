@@ -1,77 +1,147 @@
 from collections.abc import Sequence
+from dataclasses import dataclass
 
-from sqlalchemy import Connection, and_, select
+from sqlalchemy import Connection, select
 
 from veilface import api
-from veilface.ckks.ciphertexts import Ciphertexts, Kind
-from veilface.errors import Problem
-from veilface.ids import is_id, new_id
+from veilface.errors import Problem, key_changed
+from veilface.ids import is_id, new_id, now
 from veilface.timing import Stopwatch
-from veilface_auth.engines.service import find_engine, threshold_of
+from veilface_auth.audit import log as audit
+from veilface_auth.consents import store
+from veilface_auth.engines.service import find_engine, policy_of, require_hosted, threshold_of
+from veilface_auth.erasures import retention
 from veilface_auth.gallery.blocks import Gone
-from veilface_auth.gallery.search import Candidate, Searcher
+from veilface_auth.gallery.search import Candidate
 from veilface_auth.keys.principal import Principal
-from veilface_auth.storage.database import Database
+from veilface_auth.keys.pseudonyms import Mask
+from veilface_auth.parts import Parts
+from veilface_auth.people import details
+from veilface_auth.storage.paging import AnyRow
 from veilface_auth.storage.tables import consents, people, photos, templates
 
 _TRIES = 3
 
 
+@dataclass(frozen=True)
+class _Search:
+    engine: AnyRow
+    claimed: str | None
+    candidates: Sequence[Candidate]
+
+
 def decide(
-    database: Database,
-    searcher: Searcher,
-    principal: Principal,
-    engine_id: str,
-    probe: bytes,
-    claimed: str | None,
-    stopwatch: Stopwatch,
+    parts: Parts, principal: Principal, engine_id: str, probe: Sequence[bytes], claim: str | None, stopwatch: Stopwatch
 ) -> api.Decision:
-    """1:1 against the `claimed` person, or else 1:N."""
+    """1:1 against the person of the `claim`, or else 1:N. `probe` is the face under each of the engine's keys."""
     for _ in range(_TRIES):
-        with database.read() as connection:
-            engine = find_engine(connection, engine_id)
-            only = None if claimed is None else serials_of(connection, engine_id, claimed)
-        threshold = threshold_of(engine, None if only is None else len(only))
-        ciphertext = Ciphertexts.parse(probe, engine.key_id, Kind.TEMPLATES, count=1)
         try:
-            candidates = searcher.search(engine, ciphertext, threshold.distance, only, stopwatch)
+            search = _search(parts, engine_id, probe, claim, stopwatch)
         except Gone:
             continue
-        if not candidates or not candidates[0].within_threshold:
-            return api.Decision(id=new_id(), outcome="no_match")
-        with database.read() as connection:
-            owners = consenting_owners(connection, engine_id, candidates)
-        # Someone who was erased during the search must not match, nor stand in a rival's place.
-        if len(owners) == len(candidates):
-            return _judge(candidates, owners, show_distance=principal.has("distances"))
+        with stopwatch.stage("record"):
+            locks_out = _count_attempt(parts, search)
+            with parts.database.write() as connection:
+                if decision := _conclude(connection, parts, principal, search, locks_out):
+                    return decision
+        retention.end_expired(parts.database)
     raise Gone
 
 
-def _judge(candidates: Sequence[Candidate], owners: dict[int, api.MatchedPerson], show_distance: bool) -> api.Decision:
-    best = candidates[0]
-    person = owners[best.serial]
-    if any(rival.within_margin and owners[rival.serial].id != person.id for rival in candidates):
-        return api.Decision(id=new_id(), outcome="ambiguous")
-    return api.Decision(id=new_id(), outcome="match", person=person, distance=best.distance if show_distance else None)
+def require_allowed(engine: AnyRow, *, verifying: bool) -> None:
+    require_hosted(engine)
+    if policy_of(engine).verify_only and not verifying:
+        raise Problem("forbidden", f"Engine {engine.id} is for 1:1 only. Use verify, with a `person_id`.")
+
+
+def claimed_person(connection: Connection, engine: AnyRow, claim: str) -> str:
+    meant = [claim, Mask.of(engine).reveal(claim)] if is_id(claim) else []
+    query = select(consents.c.person_id).where(consents.c.person_id.in_(meant), consents.c.engine_id == engine.id)
+    person_id: str | None = connection.scalar(query.where(store.in_force()))
+    if person_id is None:
+        raise Problem("not_found", f"No person with that `person_id` has opted in to engine {engine.id}.")
+    return person_id
 
 
 def serials_of(connection: Connection, engine_id: str, person_id: str) -> list[int]:
-    consent = select(consents).where(consents.c.person_id == person_id, consents.c.engine_id == engine_id)
-    if not is_id(person_id) or connection.execute(consent).first() is None:
-        raise Problem("not_found", f"No person with that `person_id` has opted in to engine {engine_id}.")
     theirs = select(templates.c.engine_id, templates.c.serial).join(photos).where(photos.c.person_id == person_id)
     return [row.serial for row in connection.execute(theirs) if row.engine_id == engine_id]
 
 
-def consenting_owners(
-    connection: Connection, engine_id: str, candidates: Sequence[Candidate]
-) -> dict[int, api.MatchedPerson]:
-    consenting = and_(consents.c.person_id == people.c.id, consents.c.engine_id == engine_id)
+def consenting_owners(connection: Connection, engine_id: str, candidates: Sequence[Candidate]) -> dict[int, AnyRow]:
+    """The consent behind each serial."""
     query = (
-        select(templates.c.serial, people.c.id, people.c.name, people.c.external_id)
-        .select_from(templates.join(photos).join(people).join(consents, consenting))
-        .where(templates.c.engine_id == engine_id, templates.c.serial.in_([c.serial for c in candidates]))
+        store.with_terms()
+        .add_columns(templates.c.serial)
+        .where(
+            consents.c.engine_id == engine_id,
+            consents.c.person_id == photos.c.person_id,
+            photos.c.id == templates.c.photo_id,
+            templates.c.engine_id == engine_id,
+            templates.c.serial.in_([candidate.serial for candidate in candidates]),
+        )
     )
-    return {
-        row.serial: api.MatchedPerson.model_validate(row, from_attributes=True) for row in connection.execute(query)
-    }
+    return {row.serial: row for row in connection.execute(query)}
+
+
+def _search(parts: Parts, engine_id: str, probe: Sequence[bytes], claim: str | None, stopwatch: Stopwatch) -> _Search:
+    with parts.database.read() as connection:
+        engine = find_engine(connection, engine_id)
+        require_allowed(engine, verifying=claim is not None)
+        claimed = None if claim is None else claimed_person(connection, engine, claim)
+        only = None if claimed is None else serials_of(connection, engine_id, claimed)
+    if claimed:
+        parts.limits.require_unlocked(engine_id, policy_of(engine), claimed)
+    threshold = threshold_of(engine, None if only is None else len(only))
+    candidates = parts.searcher.search(engine, probe, threshold.distance, only, stopwatch)
+    return _Search(engine, claimed, candidates if candidates and candidates[0].within_threshold else [])
+
+
+def _count_attempt(parts: Parts, search: _Search) -> bool:
+    """Whether it locks the person out."""
+    policy = policy_of(search.engine)
+    if search.claimed is None or not policy.lockout_attempts:
+        return False
+    # Again, or many guesses sent at once would all be answered.
+    parts.limits.require_unlocked(search.engine.id, policy, search.claimed)
+    if not search.candidates:
+        return parts.limits.count_failure(search.engine.id, policy, search.claimed)
+    parts.limits.unlock(search.engine.id, search.claimed)
+    return False
+
+
+def _conclude(
+    connection: Connection, parts: Parts, principal: Principal, search: _Search, locks_out: bool
+) -> api.Decision | None:
+    engine, candidates = search.engine, search.candidates
+    owners = consenting_owners(connection, engine.id, candidates) if candidates else {}
+    # After the owners are read: a move to another model gives the same serials to other people.
+    if candidates and find_engine(connection, engine.id).key_id != engine.key_id:
+        raise key_changed()
+    # Someone who was erased during the search must not match, nor stand in a rival's place.
+    if len(owners) != len(candidates):
+        return None
+    decision, person_id = api.Decision(id=new_id(), outcome="no_match"), search.claimed
+    if len({owners[rival.serial].person_id for rival in candidates if rival.within_margin}) > 1:
+        decision.outcome = "ambiguous"
+    elif candidates:
+        consent = owners[candidates[0].serial]
+        person_id = consent.person_id
+        row = connection.execute(select(people).where(people.c.id == person_id)).first()
+        used = consents.update().where(store.this(consent.person_id, engine.id)).values(last_used_at=now())
+        if row is None or not connection.execute(used).rowcount:
+            return None
+        release = details.EVERYTHING if principal.is_admin else store.terms_of(consent)["release"]
+        told = details.released(details.read(parts.records, row), release)
+        decision.outcome, decision.person = (
+            "match",
+            api.MatchedPerson(id=principal.mask([engine.id]).hide(row.id), **told),
+        )
+        decision.distance = candidates[0].distance if principal.has("distances") else None
+    about, kind = {"engine": engine.id, "person_id": person_id}, "verify" if search.claimed else "identify"
+    audit.record(
+        connection, "decision", principal.key_id, **about, reference=decision.id, kind=kind, outcome=decision.outcome
+    )
+    if locks_out:
+        audit.record(connection, "person.locked_out", principal.key_id, **about)
+    return decision

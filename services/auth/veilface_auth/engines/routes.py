@@ -3,7 +3,7 @@ from fastapi import APIRouter
 from veilface import api
 from veilface.web.app import BearerKey, IdempotencyKey
 from veilface_auth.dependencies import Admin, AnyKey, Auth, Store
-from veilface_auth.engines import service
+from veilface_auth.engines import management, moves, service
 from veilface_auth.storage.paging import Paged
 from veilface_auth.storage.replies import Attempt
 
@@ -12,11 +12,11 @@ router = APIRouter(prefix="/v1/engines", tags=["engines"])
 
 @router.post("", status_code=201)
 def create_engine(
-    request: api.EngineRequest, _: Admin, auth: Auth, key: BearerKey, idempotency_key: IdempotencyKey = None
+    request: api.EngineRequest, principal: Admin, auth: Auth, key: BearerKey, idempotency_key: IdempotencyKey = None
 ) -> api.Engine:
-    """Make a gallery with a key pair of its own."""
+    """Make a gallery with a key pair of its own, or, with `link`, an engine whose vendor matches by itself."""
     attempt = Attempt(api.Engine, key, idempotency_key, b"engine" + request.model_dump_json().encode())
-    return service.create(auth.database, auth.keyvault, auth.models, request, attempt)
+    return management.create(auth, principal, request, attempt)
 
 
 @router.get("")
@@ -34,13 +34,20 @@ def read_engine(engine_id: str, principal: AnyKey, database: Store) -> api.Engin
 
 
 @router.patch("/{engine_id}")
-def change_engine(engine_id: str, request: api.EngineChange, _: Admin, database: Store) -> api.Engine:
+def change_engine(engine_id: str, request: api.EngineChange, principal: Admin, database: Store) -> api.Engine:
     with database.write() as connection:
-        return service.change(connection, engine_id, request)
+        return management.change(connection, principal, engine_id, request)
 
 
 @router.post("/{engine_id}/recluster", status_code=202)
 def recluster_engine(engine_id: str, _: Admin, database: Store) -> api.Engine:
     """Cluster the gallery again in the background. It is done when `pending_jobs` is 0."""
     with database.write() as connection:
-        return service.recluster(connection, engine_id)
+        return management.recluster(connection, engine_id)
+
+
+@router.delete("/{engine_id}/move")
+def cancel_move(engine_id: str, principal: Admin, database: Store) -> api.Engine:
+    """Give up a move to another model. The engine stays as it was."""
+    with database.write() as connection:
+        return moves.cancel(connection, principal, engine_id)

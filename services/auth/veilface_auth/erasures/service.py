@@ -1,112 +1,123 @@
+"""Erasing a person, one photo or one consent. Each gives its erasure's id, and the same id if it is asked for again."""
+
 from collections.abc import Callable, Sequence
-from typing import Any
+from dataclasses import dataclass, field
+from datetime import datetime
 
-from sqlalchemy import Connection, Select, select, true
+from sqlalchemy import Connection, select
 
-from veilface import api
 from veilface.errors import Problem
-from veilface.ids import is_id, new_id, now
-from veilface_auth.engines.service import find_engines
+from veilface.ids import new_id, now
+from veilface_auth.audit import log as audit
+from veilface_auth.audit.witness import add_to_ledger
+from veilface_auth.consents import store
+from veilface_auth.encryption import register
+from veilface_auth.engines.service import find_engines, find_gallery
+from veilface_auth.erasures.receipts import visible
 from veilface_auth.gallery import templates
-from veilface_auth.keys.principal import Principal
-from veilface_auth.people import consents
-from veilface_auth.people.service import engines_of, engines_to_change, find_person, photos_of
+from veilface_auth.keys.principal import VEILFACE, Principal
+from veilface_auth.links import outbox
+from veilface_auth.people.service import (
+    engines_of,
+    engines_to_change,
+    find_person,
+    find_photo,
+    kept_photos_of,
+    photos_of,
+)
 from veilface_auth.storage import replies
 from veilface_auth.storage.tables import erasures, people, photos
 
+_NO_KEY = "00000000-0000-0000-0000-000000000000"
 
-def erase_person(connection: Connection, principal: Principal, person_id: str) -> api.Receipt:
-    def erase() -> str:
-        engine_ids = engines_to_change(connection, principal, person_id)
-        erasure_id = _retire(connection, principal, person_id, "person", engine_ids, photos_of(connection, person_id))
-        connection.execute(photos.delete().where(photos.c.person_id == person_id))
-        consents.revoke(connection, person_id, engine_ids)
+
+@dataclass(frozen=True)
+class Erasure:
+    """As the ledger has it."""
+
+    person_id: str
+    # "person", "photo ID" or "engine ID".
+    target: str
+    # The person's id, as the caller knew it.
+    subject: str
+    requested_by: str = _NO_KEY
+    id: str = field(default_factory=new_id)
+    requested_at: datetime = field(default_factory=now)
+
+
+def erase_person(connection: Connection, principal: Principal, person_id: str) -> str:
+    def check(person: str) -> str:
+        engines_to_change(connection, principal, person)
+        return "person"
+
+    return _once(connection, principal, person_id, ["person"], check)
+
+
+def erase_photo(connection: Connection, principal: Principal, person_id: str, photo_id: str) -> str:
+    def check(person: str) -> str:
+        engines_to_change(connection, principal, person)
+        return f"photo {find_photo(connection, principal, person, photo_id)}"
+
+    return _once(connection, principal, person_id, [f"photo {meant}" for meant in principal.meanings(photo_id)], check)
+
+
+def withdraw(connection: Connection, principal: Principal, person_id: str, engine_id: str) -> str:
+    if not principal.is_person:
+        principal.require(None, [engine_id])
+
+    def check(person: str) -> str:
+        if engine_id not in engines_of(connection, person):
+            raise Problem("not_found", "This person has not opted in to that engine.")
+        return f"engine {engine_id}"
+
+    return _once(connection, principal, person_id, [f"engine {engine_id}"], check)
+
+
+def carry_out(connection: Connection, erasure: Erasure, actor: Principal = VEILFACE, cause: str = "request") -> None:
+    """The caller holds the person's lock. Whatever is already gone is passed over."""
+    person_id, (what, _, which) = erasure.person_id, erasure.target.partition(" ")
+    engine_ids = [name for name in engines_of(connection, person_id) if what != "engine" or name == which]
+    photo_ids = [photo for photo in photos_of(connection, person_id) if what != "photo" or photo == which]
+    engines = find_engines(connection, engine_ids, lock=True).values()
+    successors = [find_gallery(connection, e.successor_id, lock=True).id for e in engines if e.successor_id]
+    kinds = ["records"] if what == "person" else []
+    kinds += ["photos"] if what != "engine" and set(photo_ids) & set(kept_photos_of(connection, person_id)) else []
+    connection.execute(erasures.insert(), vars(erasure) | {"key_ids": register.covering(connection, engine_ids, kinds)})
+    if not sum(templates.retire(connection, gallery, photo_ids, erasure.id) for gallery in (*engine_ids, *successors)):
+        connection.execute(erasures.update().where(erasures.c.id == erasure.id).values(cleared_at=now()))
+    if what != "engine":
+        connection.execute(photos.delete().where(photos.c.id.in_(photo_ids)))
+    if what != "photo":
+        for engine_id in engine_ids:
+            store.revoke(connection, person_id, engine_id)
+    if what == "person":
         connection.execute(people.delete().where(people.c.id == person_id))
         replies.forget_person(connection, person_id)
-        return erasure_id
-
-    return _once(connection, principal, person_id, "person", erase)
-
-
-def erase_photo(connection: Connection, principal: Principal, person_id: str, photo_id: str) -> api.Receipt:
-    target = f"photo {photo_id}"
-
-    def erase() -> str:
-        engine_ids = engines_to_change(connection, principal, person_id)
-        if photo_id not in photos_of(connection, person_id):
-            raise Problem("not_found", "This person has no such photo. GET /v1/people/{id} lists their photos.")
-        erasure_id = _retire(connection, principal, person_id, target, engine_ids, [photo_id])
-        connection.execute(photos.delete().where(photos.c.id == photo_id))
-        return erasure_id
-
-    return _once(connection, principal, person_id, target, erase)
-
-
-def withdraw(connection: Connection, principal: Principal, person_id: str, engine_id: str) -> api.Receipt:
-    principal.require(None, [engine_id])
-    target = f"engine {engine_id}"
-
-    def erase() -> str:
-        if engine_id not in engines_of(connection, person_id):
-            raise Problem("not_found", "This person has not opted in to that engine.")
-        erasure_id = _retire(connection, principal, person_id, target, [engine_id], photos_of(connection, person_id))
-        consents.revoke(connection, person_id, [engine_id])
-        return erasure_id
-
-    return _once(connection, principal, person_id, target, erase)
-
-
-def read(connection: Connection, principal: Principal, erasure_id: str) -> api.Receipt:
-    row = (
-        connection.execute(_visible(principal).where(erasures.c.id == erasure_id)).first()
-        if is_id(erasure_id)
-        else None
-    )
-    if row is None:
-        raise Problem("not_found", "There is no such erasure. Only an admin and the key that asked for one can see it.")
-    # An earlier erasure may still hold templates that this one covers too, so wait for those as well.
-    earlier = select(erasures.c.purged_at).where(erasures.c.person_id == row.person_id)
-    if row.target != "person":
-        earlier = earlier.where(erasures.c.requested_at <= row.requested_at)
-    moments = connection.scalars(earlier).all()
-    purged_at = None if None in moments else max(moments)
-    state = "purged" if purged_at else "unsearchable"
-    return api.Receipt(id=row.id, state=state, requested_at=row.requested_at, purged_at=purged_at)
+    event, action = {
+        "person": ("erased", "person.erased"),
+        "photo": ("photos_changed", "photo.erased"),
+        "engine": ("withdrawn", "consent.withdrawn"),
+    }[what]
+    outbox.announce(connection, engines, event, person_id, erasure.id)
+    about = {"engine": which if what == "engine" else None, "person_id": person_id, "reference": erasure.id}
+    audit.record(connection, action, actor.key_id, **about, cause=cause)
+    entry = vars(erasure) | {"requested_at": erasure.requested_at.isoformat()}
+    add_to_ledger(connection, entry.pop("id"), "erasure", **entry)
 
 
 def _once(
-    connection: Connection, principal: Principal, person_id: str, target: str, erase: Callable[[], str]
-) -> api.Receipt:
-    """A caller whose first answer was lost still gets the receipt."""
-    try:
-        find_person(connection, principal, person_id, lock=True)
-        return read(connection, principal, erase())
-    except Problem as problem:
-        if problem.code == "not_found" and is_id(person_id):
-            theirs = _visible(principal).where(erasures.c.person_id == person_id).order_by(erasures.c.id.desc())
-            for row in connection.execute(theirs).all():
-                if row.target == target:
-                    return read(connection, principal, row.id)
-        raise
-
-
-def _retire(
-    connection: Connection,
-    principal: Principal,
-    person_id: str,
-    target: str,
-    engine_ids: Sequence[str],
-    photo_ids: Sequence[str],
+    connection: Connection, principal: Principal, given: str, targets: Sequence[str], check: Callable[[str], str]
 ) -> str:
-    find_engines(connection, engine_ids, lock=True)
-    erasure_id = new_id()
-    row = {"id": erasure_id, "person_id": person_id, "target": target}
-    connection.execute(erasures.insert(), row | {"requested_by": principal.key_id, "requested_at": now()})
-    retired = sum(templates.retire(connection, engine_id, photo_ids, erasure_id) for engine_id in engine_ids)
-    if not retired:
-        connection.execute(erasures.update().where(erasures.c.id == erasure_id).values(purged_at=now()))
-    return erasure_id
-
-
-def _visible(principal: Principal) -> Select[*tuple[Any, ...]]:
-    return select(erasures).where(true() if principal.is_admin else erasures.c.requested_by == principal.key_id)
+    """`check` gives the target. A caller whose first answer was lost still gets the receipt."""
+    try:
+        person_id = find_person(connection, principal, given, lock=True).id
+        erasure = Erasure(person_id, check(person_id), principal.person_id or given, principal.key_id)
+    except Problem as problem:
+        if problem.code == "not_found":
+            theirs = select(erasures).where(visible(principal), erasures.c.person_id.in_(principal.meanings(given)))
+            for row in connection.execute(theirs.order_by(erasures.c.id.desc())).all():
+                if row.target in targets:
+                    return str(row.id)
+        raise
+    carry_out(connection, erasure, principal)
+    return erasure.id

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 import numpy as np
-from sqlalchemy import Connection, bindparam, exists, select
+from sqlalchemy import Connection, bindparam, select
 
 from veilface.errors import Problem
-from veilface.ids import now
 from veilface_auth.clusters import store
-from veilface_auth.engines.service import find_engine, find_engines
+from veilface_auth.encryption import register
+from veilface_auth.engines.service import find_gallery
 from veilface_auth.gallery import jobs
 from veilface_auth.gallery.blocks import (
     Content,
@@ -22,10 +22,11 @@ from veilface_auth.gallery.blocks import (
 from veilface_auth.gallery.planner import Plan, plan
 from veilface_auth.gallery.repack import repack
 from veilface_auth.gallery.snapshots import Snapshots
-from veilface_auth.gallery.templates import record_change
+from veilface_auth.gallery.templates import note_cleared, record_change
 from veilface_auth.keyvault import Keyvault
 from veilface_auth.storage.database import Database
-from veilface_auth.storage.tables import erasures, templates
+from veilface_auth.storage.paging import AnyRow
+from veilface_auth.storage.tables import templates
 
 
 def step(database: Database, keyvault: Keyvault, snapshots: Snapshots, claim: jobs.Claim) -> None:
@@ -38,26 +39,36 @@ def step(database: Database, keyvault: Keyvault, snapshots: Snapshots, claim: jo
     clustering = snapshot.clustering if snapshot else None
     census = {held.block.id: held.census for held in snapshot.blocks} if snapshot and unsorted else None
     with database.read() as connection:
-        engine = find_engine(connection, claim.engine_id)
-        chosen = plan(list_blocks(connection, engine.id), engine.dimension, census)
+        engine = find_gallery(connection, claim.engine_id)
+        chosen = plan(list_blocks(connection, engine.id), engine.dimension, census, engine.previous_key_id)
         contents = [read_content(connection, block) for block in chosen.sources] if chosen and chosen.targets else []
     if unsorted and not snapshot and not chosen:
         raise Problem("unavailable", "The gallery cannot be loaded, so it cannot be sorted by cluster.")
     fresh = (
         repack(keyvault, engine.key_id, engine.dimension, chosen, contents, clustering) if chosen and contents else []
     )
+    nothing_to_sort = census is not None and (not chosen or (chosen.targets and not chosen.sorts))
     with database.write() as connection:
-        find_engines(connection, [engine.id], lock=True)
+        engine = find_gallery(connection, engine.id, lock=True)
         if not jobs.finish(connection, claim):
             return
         if chosen:
             _replace(connection, engine.id, chosen, fresh)
-        if unsorted and snapshot and (not chosen or (chosen.targets and not chosen.sorts)):
+        if unsorted and nothing_to_sort:
             store.mark_sorted(connection, unsorted)
-        if store.unsorted(connection, engine.id):
-            jobs.schedule(connection, engine.id, urgent=True)
-        elif following := plan(list_blocks(connection, engine.id), engine.dimension):
-            jobs.schedule(connection, engine.id, urgent=following.urgent)
+        _carry_on(connection, engine)
+
+
+def _carry_on(connection: Connection, engine: AnyRow) -> None:
+    blocks = list_blocks(connection, engine.id)
+    if engine.previous_key_id and all(block.key_id == engine.key_id for block in blocks):
+        record_change(connection, engine.id, previous_key_id=None)
+        register.retire(connection, [engine.previous_key_id])
+        store.schedule_if_stale(connection, engine.id)
+    if store.unsorted(connection, engine.id):
+        jobs.schedule(connection, engine.id, urgent=True)
+    elif following := plan(blocks, engine.dimension, None, engine.previous_key_id):
+        jobs.schedule(connection, engine.id, urgent=following.urgent)
 
 
 def _replace(connection: Connection, engine_id: str, chosen: Plan, fresh: Sequence[Content]) -> None:
@@ -76,12 +87,4 @@ def _replace(connection: Connection, engine_id: str, chosen: Plan, fresh: Sequen
     connection.execute(templates.delete().where(in_sources))
     delete_blocks(connection, source_ids)
     record_change(connection, engine_id)
-    _close_receipts(connection, {erasure_id for _, erasure_id in rows if erasure_id is not None})
-
-
-def _close_receipts(connection: Connection, erasure_ids: set[str]) -> None:
-    these = erasures.c.id.in_(erasure_ids)
-    # Two engines may purge one person at once. In turn, the second sees that the first is done.
-    connection.execute(select(erasures.c.id).where(these).order_by(erasures.c.id).with_for_update(key_share=True))
-    remaining = exists().where(templates.c.erasure_id == erasures.c.id)
-    connection.execute(erasures.update().where(these, ~remaining).values(purged_at=now()))
+    note_cleared(connection, {erasure_id for _, erasure_id in rows if erasure_id is not None})

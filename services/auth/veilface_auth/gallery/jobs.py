@@ -7,9 +7,9 @@ from typing import Literal
 from sqlalchemy import ColumnElement, Connection, and_, func, or_, select
 
 from veilface.ids import new_id, now
-from veilface_auth.keyvault import CLUSTER_SECONDS, DEADLINE_SECONDS
 from veilface_auth.storage.database import insert_new
 from veilface_auth.storage.tables import blocks, jobs
+from veilface_auth.storage.turns import LEASE
 
 # Each lone enrolment costs every search as much as a full block. A job waits a moment for others to
 # share its work, unless there are this many.
@@ -18,7 +18,6 @@ _GATHER = timedelta(seconds=0.5)
 # Clustering in the middle of an import would be done again and again. The more it costs, the longer it waits.
 _LULL, _LULL_PER_TEMPLATE = timedelta(seconds=3), timedelta(microseconds=20)
 _PATIENCE = timedelta(minutes=20)
-_LEASE = {"repack": timedelta(seconds=DEADLINE_SECONDS + 15), "cluster": timedelta(seconds=CLUSTER_SECONDS + 15)}
 _MAX_BACKOFF_SECONDS = 2
 
 Kind = Literal["repack", "cluster"]
@@ -66,8 +65,16 @@ def due(connection: Connection, kind: Kind) -> list[str]:
 def claim(connection: Connection, engine_id: str, kind: Kind = "repack") -> Claim | None:
     fence = new_id()
     taking = jobs.update().where(_row(engine_id, kind), _claimable())
-    taken = connection.execute(taking.values(fence=fence, leased_until=now() + _LEASE[kind])).rowcount
+    taken = connection.execute(taking.values(fence=fence, leased_until=now() + LEASE)).rowcount
     return Claim(engine_id, fence) if taken else None
+
+
+def extend(connection: Connection, held: Claim) -> None:
+    connection.execute(jobs.update().where(held.row).values(leased_until=now() + LEASE))
+
+
+def cancel(connection: Connection, engine_id: str, kind: Kind) -> None:
+    connection.execute(jobs.delete().where(_row(engine_id, kind)))
 
 
 def finish(connection: Connection, held: Claim) -> bool:
@@ -83,7 +90,7 @@ def fail(connection: Connection, held: Claim) -> None:
 
 
 def release_all(connection: Connection) -> None:
-    """At start, so as not to wait out a dead process's lease. A live holder is fenced off, and loses one step."""
+    """For a process that has the database to itself, so as not to wait out its predecessor's leases."""
     connection.execute(jobs.update().values(fence=None, leased_until=None))
 
 

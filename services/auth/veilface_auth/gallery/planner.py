@@ -29,20 +29,31 @@ class Plan:
     sources: list[Block]
     targets: list[Shape]
     sorts: bool = False
+    rotates: bool = False
 
     @property
     def urgent(self) -> bool:
-        return len(self.sources) >= TAIL_TO_COMPACT or any(block.holds_erased for block in self.sources)
+        return self.rotates or len(self.sources) >= TAIL_TO_COMPACT or any(block.holds_erased for block in self.sources)
 
 
-def plan(blocks: Sequence[Block], dimension: int, census: Mapping[str, NDArray[np.int64]] | None = None) -> Plan | None:
+def plan(
+    blocks: Sequence[Block],
+    dimension: int,
+    census: Mapping[str, NDArray[np.int64]] | None = None,
+    old_key_id: str | None = None,
+) -> Plan | None:
     """With each block's `census` by cluster, a step also sorts a few blocks."""
     if empty := [block for block in blocks if not block.live_count]:
         return Plan(empty[:_STEP_BUDGET], [])  # These go without keyvault.
     shape = best_shape(dimension, sum(block.live_count for block in blocks))
-    small = [b for b in blocks if not b.holds_erased and b.live_count < _FULL_ENOUGH * shape.places]
+    small = [
+        b
+        for b in blocks
+        if not b.holds_erased and b.key_id != old_key_id and b.live_count < _FULL_ENOUGH * shape.places
+    ]
     merging = _tier(sorted(small, key=lambda block: block.live_count), Shape(dimension).places)
     purging = [block for block in blocks if block.holds_erased]
+    purging += [block for block in blocks if block.key_id == old_key_id and not block.holds_erased]
     # Each step takes from every list, so that none can starve another.
     sources = _within_budget(merging, 2) + _within_budget(purging, 1)
     taken = {block.id for block in sources}
@@ -54,7 +65,8 @@ def plan(blocks: Sequence[Block], dimension: int, census: Mapping[str, NDArray[n
     if not sources:
         return None
     whole, left = divmod(sum(block.live_count for block in sources), shape.places)
-    return Plan(sources, [shape] * whole + ([smallest_shape(dimension, left)] if left else []), sorts=bool(group))
+    targets = [shape] * whole + ([smallest_shape(dimension, left)] if left else [])
+    return Plan(sources, targets, sorts=bool(group), rotates=any(block.key_id == old_key_id for block in sources))
 
 
 def _tier(ascending: list[Block], one_ciphertext: int) -> list[Block]:

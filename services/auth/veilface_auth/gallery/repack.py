@@ -44,7 +44,9 @@ def repack(
         # Dead places too: they hold erased people, and a lone enrolment's copies.
         masks = _fresh_masks(shape)
         moved_masks[positions] = masks[live]
-        source = RepackRequest.Source(depth=block.depth, moves=_moves(live, positions, starts, plan.targets))
+        source = RepackRequest.Source(
+            depth=block.depth, moves=_moves(live, positions, starts, plan.targets), key_id=block.key_id
+        )
         masked = _apply(seal.evaluator.add_plain_inplace, content.ciphertexts, masks, shape)
         requests += [RepackRequest(source=source), *(RepackRequest(ciphertexts=p) for p in masked.messages())]
     requests += [RepackRequest(close=target) for target in range(len(plan.targets))]

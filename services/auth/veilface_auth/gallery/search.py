@@ -1,5 +1,6 @@
 """A probe against a gallery: blocks are scored in parallel, and stream to keyvault as they are done."""
 
+import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from weakref import WeakKeyDictionary
@@ -8,8 +9,9 @@ import numpy as np
 
 from veilface._matching import Stack
 from veilface.api import MAX_PHOTOS
-from veilface.ckks.ciphertexts import Ciphertexts
+from veilface.ckks.ciphertexts import Ciphertexts, Kind
 from veilface.ckks.packing import from_bitmap, smallest_shape, to_bitmap
+from veilface.errors import key_changed
 from veilface.models.thresholds import MARGIN
 from veilface.timing import Stopwatch
 from veilface_auth.clusters.store import Clustering
@@ -38,16 +40,27 @@ class Searcher:
         self._axes: WeakKeyDictionary[Clustering, Stack] = WeakKeyDictionary()
 
     def search(
-        self, engine: AnyRow, probe: Ciphertexts, threshold: float, only: Sequence[int] | None, stopwatch: Stopwatch
+        self, engine: AnyRow, sent: Sequence[bytes], threshold: float, only: Sequence[int] | None, stopwatch: Stopwatch
     ) -> list[Candidate]:
-        """The nearest templates first, among all or `only` these serials."""
+        """The nearest templates first, among all or `only` these serials. `sent` is the probe, under each key."""
+        probes = {
+            key_id: Ciphertexts.parse(data, key_id, Kind.TEMPLATES, count=1)
+            for data in sent
+            if (key_id := Ciphertexts.key_of(data)) in (engine.key_id, engine.previous_key_id)
+        }
+        if engine.key_id not in probes:
+            raise key_changed()
         with stopwatch.stage("load"):
-            keys = self._keyvault.evaluation_keys(engine.key_id)
+            keys = {key_id: self._keyvault.evaluation_keys(key_id) for key_id in probes}
             snapshot = self._snapshots.at_least(engine.id, engine.gallery_version)
+        if any(held.block.key_id not in probes for held in snapshot.blocks):
+            raise key_changed()
         if only is None:
-            blocks = [(held, held.block.live) for held in self._visited(engine, snapshot, probe, stopwatch)]
+            visited = self._visited(engine, snapshot, probes[engine.key_id], stopwatch)
+            blocks = [(held, held.block.live) for held in visited]
         else:
             blocks = list(_narrow(snapshot.blocks, only))
+        blocks.sort(key=lambda item: item[0].block.key_id)
         query = NearestRequest.Query(
             key_id=engine.key_id,
             threshold=round(threshold * 1000),
@@ -58,9 +71,11 @@ class Searcher:
 
         def requests() -> Iterator[NearestRequest]:
             yield NearestRequest(query=query)
-            scores = snapshot.holding.scores(keys, probe, [held.block.id for held, _ in blocks], stopwatch)
-            for (_, live), result in zip(blocks, scores, strict=True):
-                yield NearestRequest(result=NearestRequest.Result(ciphertexts=result, live=live))
+            for key_id, group in itertools.groupby(blocks, lambda item: item[0].block.key_id):
+                block_ids, lives = zip(*((held.block.id, live) for held, live in group), strict=True)
+                scores = snapshot.holding.scores(keys[key_id], probes[key_id], block_ids, stopwatch)
+                for live, result in zip(lives, scores, strict=True):
+                    yield NearestRequest(result=NearestRequest.Result(ciphertexts=result, live=live, key_id=key_id))
 
         rotated = stopwatch.seconds.get("rotate", 0)
         with stopwatch.stage("match"):

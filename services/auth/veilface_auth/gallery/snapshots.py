@@ -3,6 +3,7 @@
 import logging
 import threading
 from collections import defaultdict
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,7 +13,7 @@ from sqlalchemy import select
 from veilface.errors import Problem
 from veilface_auth.clusters import store
 from veilface_auth.clusters.store import Clustering
-from veilface_auth.engines.service import find_engine
+from veilface_auth.engines.service import find_gallery
 from veilface_auth.gallery.blocks import Block, Gone, Serials, list_blocks, read_serials
 from veilface_auth.matchers import Holding, Matchers
 from veilface_auth.storage.database import Database
@@ -50,31 +51,28 @@ class Snapshots:
         self._loading: dict[str, threading.Lock] = defaultdict(threading.Lock)
 
     def at_least(self, engine_id: str, version: int) -> Snapshot:
-        if not self._has(engine_id, version):
-            with self._loading[engine_id]:
-                for _ in range(_TRIES):
-                    if self._has(engine_id, version):
-                        break
-                    try:
-                        self._held[engine_id] = self._load(engine_id)
-                    except Gone:  # An actor reads in a transaction of its own.
-                        continue
-        if not self._has(engine_id, version):
-            raise Gone
-        return self._held[engine_id]
+        if snapshot := self._current(engine_id, version):
+            return snapshot
+        with self._loading[engine_id]:
+            for _ in range(_TRIES):
+                if snapshot := self._current(engine_id, version):
+                    return snapshot
+                with suppress(Gone):  # An actor reads in a transaction of its own.
+                    self._held[engine_id] = self._load(engine_id)
+        raise Gone
 
     def held(self, engine_id: str) -> Snapshot | None:
         return self._held.get(engine_id)
 
     def latest(self, engine_id: str) -> Snapshot:
         with self._database.read() as connection:
-            version = find_engine(connection, engine_id).gallery_version
+            version = find_gallery(connection, engine_id).gallery_version
         return self.at_least(engine_id, version)
 
     def warm_up(self) -> None:
         """One engine's corrupt block must not keep the others from serving."""
         with self._database.read() as connection:
-            engine_ids = connection.scalars(select(engines.c.id)).all()
+            engine_ids = connection.scalars(select(engines.c.id).where(engines.c.dimension > 0)).all()
         for engine_id in engine_ids:
             try:
                 self.latest(engine_id)
@@ -82,14 +80,31 @@ class Snapshots:
                 log.error("engine %s could not be loaded: %s", engine_id, problem.detail)
         self.warm = True
 
-    def _has(self, engine_id: str, version: int) -> bool:
-        return engine_id in self._held and self._held[engine_id].version >= version
+    def refresh(self) -> None:
+        """Let go of every block that the database no longer has, whoever repacked it."""
+        held = list(self._held)
+        with self._database.read() as connection:
+            versions = {
+                row.id: row.gallery_version
+                for row in connection.execute(select(engines.c.id, engines.c.gallery_version))
+            }
+        for engine_id in held:
+            with suppress(Problem):
+                if engine_id in versions and self.at_least(engine_id, versions[engine_id]):
+                    continue
+            with self._loading[engine_id], self._database.read() as connection:
+                self._held.pop(engine_id, None)
+                self._matchers.hold(connection, engine_id, 0, [], [])
+
+    def _current(self, engine_id: str, version: int) -> Snapshot | None:
+        snapshot = self._held.get(engine_id)
+        return snapshot if snapshot and snapshot.version >= version else None
 
     def _load(self, engine_id: str) -> Snapshot:
         before = self._held.get(engine_id)
         known = {held.block.id: held for held in before.blocks} if before else {}
         with self._database.read() as connection:
-            engine = find_engine(connection, engine_id)
+            engine = find_gallery(connection, engine_id)
             clustering = store.read(connection, engine_id, engine.dimension, before.clustering if before else None)
             blocks = []
             for block in list_blocks(connection, engine_id):

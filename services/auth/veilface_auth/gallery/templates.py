@@ -4,14 +4,24 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 import numpy as np
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, exists, select
 
-from veilface.ckks.ciphertexts import Ciphertexts
+from veilface.ckks.ciphertexts import Ciphertexts, Kind
 from veilface.ckks.packing import from_bitmap, to_bitmap
+from veilface.errors import key_changed
+from veilface.ids import now
 from veilface_auth.clusters.store import schedule_if_stale
 from veilface_auth.gallery import jobs
 from veilface_auth.gallery.blocks import NO_TEMPLATE, Content, insert_block
-from veilface_auth.storage.tables import blocks, engines, templates
+from veilface_auth.storage.paging import AnyRow
+from veilface_auth.storage.tables import blocks, engines, erasures, templates
+
+
+def parse(engine: AnyRow, data: bytes, count: int | None = None) -> Ciphertexts:
+    """New templates must be under the engine's present key, or a rotation might never end."""
+    if Ciphertexts.key_of(data) != engine.key_id:
+        raise key_changed()
+    return Ciphertexts.parse(data, engine.key_id, Kind.TEMPLATES, count)
 
 
 def add(connection: Connection, engine_id: str, block: Ciphertexts, photo_ids: Sequence[str | None]) -> None:
@@ -57,3 +67,11 @@ def retire(connection: Connection, engine_id: str, photo_ids: Sequence[str], era
 def record_change(connection: Connection, engine_id: str, **values: object) -> None:
     changed = engines.update().where(engines.c.id == engine_id)
     connection.execute(changed.values(gallery_version=engines.c.gallery_version + 1, **values))
+
+
+def note_cleared(connection: Connection, erasure_ids: set[str]) -> None:
+    these = erasures.c.id.in_(erasure_ids)
+    # Two engines may purge one person at once. In turn, the second sees that the first is done.
+    connection.execute(select(erasures.c.id).where(these).order_by(erasures.c.id).with_for_update(key_share=True))
+    remaining = exists().where(templates.c.erasure_id == erasures.c.id)
+    connection.execute(erasures.update().where(these, ~remaining).values(cleared_at=now()))

@@ -3,18 +3,18 @@
 import logging
 import threading
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from typing import get_args
+from functools import partial
 
 from veilface.ckks.packing import Vectors
 from veilface.errors import Problem
+from veilface_auth.background import repeating, report
 from veilface_auth.clusters import labelling
 from veilface_auth.gallery import compaction, jobs
 from veilface_auth.gallery.snapshots import Snapshots
 from veilface_auth.keyvault import Keyvault
 from veilface_auth.memory import give_back_freed_memory
-from veilface_auth.storage import replies
 from veilface_auth.storage.database import Database
 
 log = logging.getLogger(__name__)
@@ -23,37 +23,28 @@ MAX_TAIL = 16
 _PATIENCE_SECONDS = 10  # Longer than a step of sorting.
 _POLL_SECONDS = 0.25
 _TIDY_SECONDS = 2
-_SWEEP_SECONDS = 600
+_HEARTBEAT_SECONDS = 3
 
 
 class Worker:
     def __init__(
         self, database: Database, keyvault: Keyvault, snapshots: Snapshots, principal_axes: dict[str, Vectors]
     ) -> None:
-        self._principal_axes = principal_axes
+        self._steps: dict[jobs.Kind, Callable[[Database, Keyvault, Snapshots, jobs.Claim], None]] = {
+            "repack": compaction.step,
+            "cluster": partial(labelling.step, principal=principal_axes),
+        }
         self._database = database
         self._keyvault = keyvault
         self._snapshots = snapshots
         self._woken = threading.Event()
-        self._stopping = False
+        self._tidied, self._untidy = 0.0, False
 
     @contextmanager
     def running(self) -> Iterator[None]:
-        with self._database.write() as connection:
-            jobs.release_all(connection)
         # Clustering takes long and locks nothing, so it must not hold up compaction.
-        threads = [
-            threading.Thread(target=self._run, args=[kind], name=kind, daemon=True) for kind in get_args(jobs.Kind)
-        ]
-        for thread in threads:
-            thread.start()
-        try:
+        with repeating({"compaction": (self._compact, 0), "clustering": (self._cluster, _POLL_SECONDS)}):
             yield
-        finally:
-            self._stopping = True
-            self._woken.set()
-            for thread in threads:
-                thread.join(1)  # A step that is cut off commits nothing, and is taken again.
 
     def wait_for_room(self, engine_ids: Iterable[str]) -> None:
         deadline = time.monotonic() + _PATIENCE_SECONDS
@@ -76,14 +67,13 @@ class Worker:
             if claim is None:
                 continue
             try:
-                if kind == "repack":
-                    compaction.step(self._database, self._keyvault, self._snapshots, claim)
-                else:
-                    labelling.step(self._database, self._keyvault, self._snapshots, claim, self._principal_axes)
+                with repeating({"lease": (partial(self._extend, claim), _HEARTBEAT_SECONDS)}, wait_first=True):
+                    self._steps[kind](self._database, self._keyvault, self._snapshots, claim)
+                log.info("did a step of the %s job of engine %s, under fence %s", kind, engine_id, claim.fence)
                 # Warms the new blocks, and drops the purged ones from memory.
                 self._snapshots.latest(engine_id)
             except Exception as error:
-                _report(f"the {kind} job of engine {engine_id}", error)
+                report(f"the {kind} job of engine {engine_id}", error)
                 with self._database.write() as connection:
                     jobs.fail(connection, claim)
         return bool(engine_ids)
@@ -92,34 +82,23 @@ class Worker:
         with self._database.read() as connection:
             return jobs.tail_length(connection, engine_id)
 
-    def _tidy(self) -> None:
+    def _extend(self, claim: jobs.Claim) -> None:
         with self._database.write() as connection:
-            replies.forget_expired(connection)
-        self._database.shrink()
-        give_back_freed_memory()
+            jobs.extend(connection, claim)
 
-    def _run(self, kind: jobs.Kind) -> None:
-        tidied, untidy = 0.0, True
-        while not self._stopping:
-            try:
-                if kind == "cluster" and not self._snapshots.warm:
-                    self._snapshots.warm_up()
-                if kind == "repack":
-                    self._woken.clear()
-                if self.run_due_jobs(kind):
-                    untidy = True
-                    continue
-                if time.monotonic() - tidied > (_TIDY_SECONDS if untidy else _SWEEP_SECONDS):
-                    self._tidy()
-                    tidied, untidy = time.monotonic(), False
-                self._woken.wait(_POLL_SECONDS) if kind == "repack" else time.sleep(_POLL_SECONDS)
-            except Exception as error:
-                _report("looking for jobs", error)
-                time.sleep(1)
+    def _compact(self) -> None:
+        self._woken.clear()
+        if self.run_due_jobs("repack"):
+            self._untidy = True
+        elif self._untidy and time.monotonic() - self._tidied > _TIDY_SECONDS:
+            self._database.shrink()
+            give_back_freed_memory()
+            self._tidied, self._untidy = time.monotonic(), False
+        else:
+            self._woken.wait(_POLL_SECONDS)
 
-
-def _report(what: str, error: Exception) -> None:
-    if isinstance(error, Problem):
-        log.warning("%s failed, and will be tried again: %s", what, error.detail)
-    else:
-        log.error("%s failed, and will be tried again", what, exc_info=error)
+    def _cluster(self) -> None:
+        if not self._snapshots.warm:
+            self._snapshots.warm_up()
+            self._untidy = True
+        self.run_due_jobs("cluster")

@@ -6,13 +6,12 @@ These are ordinary encrypted searches, made before the write and outside its loc
 from collections.abc import Iterator, Sequence
 
 from veilface import api
-from veilface.ckks.ciphertexts import Ciphertexts, Kind
-from veilface.errors import Problem
+from veilface.errors import KEY_CHANGED, Problem
 from veilface.models import thresholds
 from veilface.models.manifest import Calibration
 from veilface.timing import Stopwatch
 from veilface_auth.decisions.service import consenting_owners, serials_of
-from veilface_auth.engines.service import find_engines, threshold_of
+from veilface_auth.engines.service import find_engines, policy_of, threshold_of
 from veilface_auth.gallery.search import Candidate
 from veilface_auth.keys.principal import Principal
 from veilface_auth.parts import Parts
@@ -35,7 +34,7 @@ def own_photos(parts: Parts, sample: Sample, *, only_if_new: bool) -> list[api.N
             serials = serials_of(connection, engine.id, sample.person_id)
         if serials:
             compared = True
-            nearest += [c.distance for c in _within(parts, engine, sample, _same_person(parts, engine), serials)]
+            nearest += [c.distance for c in _within(parts, engine, sample, same_person(parts, engine), serials)]
     if not compared:
         return []
     if not nearest:
@@ -48,22 +47,23 @@ def own_photos(parts: Parts, sample: Sample, *, only_if_new: bool) -> list[api.N
 def other_people(parts: Parts, principal: Principal, sample: Sample) -> Iterator[api.Notice]:
     """A report, not a refusal: twins must be able to enrol, and so must the one stranger in a hundred who matches."""
     for engine in _engines(parts, sample):
-        if not engine.templates:
+        # A 1:1 engine is never searched, and neither is any on a person's own word: it would tell them who is there.
+        if not engine.templates or policy_of(engine).verify_only or principal.is_person or principal.is_invited:
             continue
         try:
             candidates = _within(parts, engine, sample, threshold_of(engine).distance, None)
         except Problem as problem:
-            if problem.code != "unavailable":
+            if problem.code != "unavailable" or problem.reason == KEY_CHANGED:
                 raise
             detail = f"Engine {engine.id} could not be searched for this face. {problem.detail}"
             yield api.Notice(code="duplicates_not_checked", detail=detail, engine=engine.id)
             continue
         with parts.database.read() as connection:
             owners = consenting_owners(connection, engine.id, candidates) if candidates else {}
-        others = (owners[c.serial].id for c in candidates if c.serial in owners)
+        others = (owners[c.serial].person_id for c in candidates if c.serial in owners)
         if other := next((person_id for person_id in others if person_id != sample.person_id), None):
             # Saying who would let any enroller identify faces.
-            shown = other if principal.has("identify") else None
+            shown = principal.mask([engine.id]).hide(other) if principal.has("identify") else None
             who = f"person {shown}" if shown else "someone"
             detail = f"This face matches {who} in engine {engine.id}. With both enrolled, either may be `ambiguous`."
             yield api.Notice(code="already_enrolled", detail=detail, engine=engine.id, person_id=shown)
@@ -74,7 +74,7 @@ def _engines(parts: Parts, sample: Sample) -> list[AnyRow]:
         return list(find_engines(connection, sample.templates).values())
 
 
-def _same_person(parts: Parts, engine: AnyRow) -> float:
+def same_person(parts: Parts, engine: AnyRow) -> float:
     calibration = Calibration.model_validate(engine.calibration) if engine.calibration else None
     if calibration is None and engine.model in parts.models:
         calibration = parts.models[engine.model].calibration
@@ -84,5 +84,5 @@ def _same_person(parts: Parts, engine: AnyRow) -> float:
 def _within(
     parts: Parts, engine: AnyRow, sample: Sample, distance: float, only: Sequence[int] | None
 ) -> list[Candidate]:
-    probe = Ciphertexts.parse(sample.templates[engine.id], engine.key_id, Kind.TEMPLATES, count=1)
-    return [c for c in parts.searcher.search(engine, probe, distance, only, Stopwatch()) if c.within_threshold]
+    sent = [sample.templates[engine.id], sample.previous_probes.get(engine.id, b"")]
+    return [c for c in parts.searcher.search(engine, sent, distance, only, Stopwatch()) if c.within_threshold]

@@ -1,8 +1,9 @@
 """Registering people and adding their templates. Consent is written before the template, in one transaction."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
-from sqlalchemy import Connection, exists, select
+from sqlalchemy import Connection, select
 from sqlalchemy.exc import IntegrityError
 
 from veilface import api
@@ -10,81 +11,130 @@ from veilface.ckks.ciphertexts import Ciphertexts, Kind
 from veilface.ckks.packing import Shape
 from veilface.errors import Problem
 from veilface.ids import new_id, now
-from veilface_auth.engines.service import find_engine, find_engines
+from veilface_auth.audit import log as audit
+from veilface_auth.consents import store
+from veilface_auth.encryption.records import Records
+from veilface_auth.engines.service import find_engine, find_engines, is_linked
 from veilface_auth.gallery import templates
-from veilface_auth.keys.principal import Principal
-from veilface_auth.people.consents import grant
+from veilface_auth.keys import tokens
+from veilface_auth.keys.principal import SELF, Principal
+from veilface_auth.links import outbox
+from veilface_auth.people.details import columns
 from veilface_auth.people.photos import Sample, keep
-from veilface_auth.people.service import describe, engines_to_change, find_person, photos_of
+from veilface_auth.people.service import blurred, describe, engines_to_change, find_person, photos_of, with_external_ids
 from veilface_auth.storage.paging import AnyRow
 from veilface_auth.storage.tables import consents, people, photos
+
+_TAKEN = "That `external_id` is already registered. Add a photo to that person instead."
+
+
+@dataclass(frozen=True)
+class Agreement:
+    engine_ids: Sequence[str]
+    terms: api.Terms = field(default_factory=api.Terms)
 
 
 def register(
     connection: Connection,
+    records: Records,
     principal: Principal,
     details: api.PersonDetails,
+    agreement: Agreement,
     sample: Sample,
     notices: Sequence[api.Notice] = (),
 ) -> api.NewPerson:
-    """The person opts in to each engine that the sample has a template for."""
-    engines = find_engines(connection, sample.templates, lock=True)
-    _insert_people(connection, principal, [details], [(sample.person_id, sample.photo_id)], list(engines))
+    token = None
+    if principal.is_invited:
+        details, token = tokens.accept(connection, records, principal, sample.person_id, details)
+        principal = replace(principal, scopes=frozenset([SELF]), person_id=sample.person_id)
+    engines = find_engines(connection, agreement.engine_ids, lock=True)
+    if not sample.sealed_photo and any(map(is_linked, engines.values())):
+        raise Problem("invalid_request", "A linked engine's vendor collects the photo, so send one and let it be kept.")
+    key = records.writing_key(connection)
+    if details.external_id and with_external_ids(connection, records, [details.external_id]):
+        raise Problem("conflict", _TAKEN)
+    _insert_people(
+        connection, principal, [columns(key, sample.person_id, details)], [(sample.person_id, sample.photo_id)]
+    )
+    audit.record(
+        connection, "person.registered", principal.key_id, person_id=sample.person_id, reference=sample.photo_id
+    )
+    for engine in engines.values():
+        store.grant(connection, principal, engine, [sample.person_id], agreement.terms)
     _add_sample(connection, engines, sample)
-    (person,) = describe(connection, principal, [find_person(connection, principal, sample.person_id)])
-    return api.NewPerson(**dict(person), notices=[*notices, api.ONLY_ONE_PHOTO])
+    (person,) = describe(connection, records, principal, [find_person(connection, principal, sample.person_id)])
+    return api.NewPerson(**dict(person), token=token, notices=[*notices, api.ONLY_ONE_PHOTO])
 
 
 def add_photo(
     connection: Connection, principal: Principal, sample: Sample, notices: Sequence[api.Notice] = ()
 ) -> api.NewPhoto:
     find_person(connection, principal, sample.person_id, lock=True)
-    if set(engines_to_change(connection, principal, sample.person_id)) != set(sample.templates):
-        raise Problem("conflict", "The person's opt-ins changed during this request. Send it again.")
     if (count := len(photos_of(connection, sample.person_id))) >= api.MAX_PHOTOS:
         raise Problem("conflict", f"A person can have {api.MAX_PHOTOS} photos. Remove one first.")
-    engines = find_engines(connection, sample.templates, lock=True)
-    photo = api.Photo(id=sample.photo_id, stored=bool(sample.sealed_photo), created_at=now())
-    connection.execute(photos.insert(), photo.model_dump(exclude={"stored"}) | {"person_id": sample.person_id})
+    engines = find_engines(connection, engines_to_change(connection, principal, sample.person_id), lock=True)
+    moment, mask = now(), principal.mask(engines)
+    connection.execute(photos.insert(), {"id": sample.photo_id, "person_id": sample.person_id, "created_at": moment})
     _add_sample(connection, engines, sample)
+    outbox.announce(connection, engines.values(), "photos_changed", sample.person_id)
+    audit.record(connection, "photo.added", principal.key_id, person_id=sample.person_id, reference=sample.photo_id)
     if count + 1 == api.MAX_PHOTOS:
         notices = [notice for notice in notices if notice.code != api.ONLY_ONE_PHOTO.code]
-    return api.NewPhoto(**dict(photo), notices=[*notices, *([] if count else [api.ONLY_ONE_PHOTO])])
+    return api.NewPhoto(
+        id=mask.hide(sample.photo_id),
+        stored=bool(sample.sealed_photo),
+        created_at=blurred(mask, moment),
+        notices=[*notices, *([] if count else [api.ONLY_ONE_PHOTO])],
+    )
 
 
 def import_people(
     connection: Connection,
+    records: Records,
     principal: Principal,
-    engine_id: str,
+    agreement: Agreement,
     details: Sequence[api.PersonDetails],
     depth: int,
     pieces: Sequence[bytes],
 ) -> api.ImportResult:
     """`pieces` are the ciphertexts of blocks of this depth, which hold the people in order."""
-    engine = find_engine(connection, engine_id, lock=True)
+    (engine_id,) = agreement.engine_ids
+    engine, key = find_engine(connection, engine_id, lock=True), records.writing_key(connection)
+    packed = Ciphertexts.join([templates.parse(engine, piece) for piece in pieces])
     places = Shape(engine.dimension, depth).places
-    packed = Ciphertexts.join([Ciphertexts.parse(piece, engine.key_id, Kind.TEMPLATES) for piece in pieces])
     if len(packed) != depth * -(-len(details) // places):
         raise Problem("invalid_request", "The blocks do not fit the list of people.")
-    statuses = _statuses(connection, engine_id, details)
+    statuses = _statuses(connection, records, engine_id, details)
     new = [row for row, status in enumerate(statuses) if status == "created"]
     ids = list(zip(sorted(new_id() for _ in new), sorted(new_id() for _ in new), strict=True))
-    _insert_people(connection, principal, [details[row] for row in new], ids, [engine_id])
     created = dict(zip(new, ids, strict=True))
+    if created:
+        _insert_people(connection, principal, [columns(key, created[row][0], details[row]) for row in new], ids)
+        store.grant(connection, principal, engine, [person_id for person_id, _ in ids], agreement.terms)
     photo_ids = [created[row][1] if row in created else None for row in range(len(details))]
     for index, first in enumerate(range(0, len(details), places)):
         block = Ciphertexts(engine.key_id, Kind.TEMPLATES, packed.words[index * depth : (index + 1) * depth])
         templates.add(connection, engine_id, block, photo_ids[first : first + places])
+    hide = principal.mask([engine_id]).hide
     return api.ImportResult(
-        items=[api.Imported(id=created[row][0] if row in created else None, status=s) for row, s in enumerate(statuses)]
+        items=[
+            api.Imported(id=hide(created[row][0]) if row in created else None, status=s)
+            for row, s in enumerate(statuses)
+        ]
     )
 
 
-def _statuses(connection: Connection, engine_id: str, details: Sequence[api.PersonDetails]) -> list[str]:
-    wanted = [person.external_id for person in details if person.external_id is not None]
-    opted_in = exists().where(consents.c.person_id == people.c.id, consents.c.engine_id == engine_id)
-    registered = connection.execute(select(people.c.external_id, opted_in).where(people.c.external_id.in_(wanted)))
-    known = {external_id: "exists" if here else "elsewhere" for external_id, here in registered}
+def _statuses(
+    connection: Connection, records: Records, engine_id: str, details: Sequence[api.PersonDetails]
+) -> list[str]:
+    registered = with_external_ids(
+        connection, records, [person.external_id for person in details if person.external_id]
+    )
+    theirs = select(consents.c.person_id).where(
+        consents.c.person_id.in_(registered.values()), consents.c.engine_id == engine_id
+    )
+    here = set(connection.scalars(theirs))
+    known: dict[str | None, str] = {given: "exists" if p in here else "elsewhere" for given, p in registered.items()}
     statuses = []
     for person in details:
         statuses.append(known.get(person.external_id, "created"))
@@ -94,32 +144,24 @@ def _statuses(connection: Connection, engine_id: str, details: Sequence[api.Pers
 
 
 def _insert_people(
-    connection: Connection,
-    principal: Principal,
-    details: Sequence[api.PersonDetails],
-    ids: Sequence[tuple[str, str]],
-    engine_ids: Sequence[str],
+    connection: Connection, principal: Principal, sealed: Sequence[Mapping[str, object]], ids: Sequence[tuple[str, str]]
 ) -> None:
     """`ids` has each person's, and their first photo's."""
-    if not details:
-        return
     moment = now()
     rows = [
-        person.model_dump() | {"id": person_id, "registered_by": principal.key_id, "created_at": moment}
-        for person, (person_id, _) in zip(details, ids, strict=True)
+        {**person, "id": person_id, "registered_by": principal.key_id, "created_at": moment}
+        for person, (person_id, _) in zip(sealed, ids, strict=True)
     ]
     try:
         connection.execute(people.insert(), rows)
     except IntegrityError:
-        raise Problem(
-            "conflict", "That `external_id` is already registered. Add a photo to that person instead."
-        ) from None
-    grant(connection, [person_id for person_id, _ in ids], engine_ids)
+        raise Problem("conflict", _TAKEN) from None
     connection.execute(photos.insert(), [{"id": photo, "person_id": p, "created_at": moment} for p, photo in ids])
 
 
 def _add_sample(connection: Connection, engines: Mapping[str, AnyRow], sample: Sample) -> None:
+    if {name for name, engine in engines.items() if not is_linked(engine)} != set(sample.templates):
+        raise Problem("conflict", "The person's opt-ins changed during this request. Send it again.")
     keep(connection, sample)
-    for engine in engines.values():
-        block = Ciphertexts.parse(sample.templates[engine.id], engine.key_id, Kind.TEMPLATES, count=1)
-        templates.add(connection, engine.id, block, [sample.photo_id])
+    for name, data in sample.templates.items():
+        templates.add(connection, name, templates.parse(engines[name], data, count=1), [sample.photo_id])

@@ -2,10 +2,11 @@
 
 import logging
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
+from weakref import WeakKeyDictionary
 
 from alembic import command
 from alembic.config import Config
@@ -26,6 +27,10 @@ _PRAGMAS = (
 )
 _BUSY_SECONDS = 30
 _MIGRATION_LOCK = 0x7665696C  # "veil"
+_READER_PATIENCE_MS = 250
+
+T = TypeVar("T")
+_deferred: WeakKeyDictionary[Connection, dict[Callable[[Connection, Any], None], list[Any]]] = WeakKeyDictionary()
 
 
 class Database:
@@ -36,6 +41,8 @@ class Database:
             parsed = None
         if parsed is None or parsed.get_backend_name() not in ("sqlite", "postgresql", "postgres"):
             raise Explained("VEILFACE_DATABASE_URL must be a sqlite:/// or postgresql:// URL.")
+        # Called once a transaction that deferred something has committed.
+        self.after_deferred: Callable[[], None] = lambda: None
         self._sqlite = parsed.get_backend_name() == "sqlite"
         self._engine = create_engine(
             parsed if self._sqlite else parsed.set(drivername="postgresql+psycopg"),
@@ -68,19 +75,32 @@ class Database:
         """On disk when the block ends. Each statement sees the latest commit, so read after taking a lock."""
         with self._writer, self._transaction("BEGIN IMMEDIATE", "READ COMMITTED") as connection:
             yield connection
+            deferred = _deferred.pop(connection, {})
+            for write_all, items in deferred.items():
+                write_all(connection, items)
+        if deferred:
+            self.after_deferred()
+
+    @property
+    def is_shared(self) -> bool:
+        """Whether other replicas of auth may be using it."""
+        return not self._sqlite
+
+    def empty_log(self) -> bool:
+        """SQLite's log holds old versions of pages, deleted rows and all. False if a reader still needs it."""
+        if not self._sqlite:
+            return True
+        with self._writer, _explained(), self._engine.connect() as connection:
+            connection.exec_driver_sql(f"PRAGMA busy_timeout = {_READER_PATIENCE_MS}")
+            try:
+                return not connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").one()[0]
+            finally:
+                connection.invalidate()
 
     def shrink(self) -> None:
-        """SQLite's log keeps the size of its largest transaction, and each connection a copy of its last block.
-
-        The log stays if a reader needs it.
-        """
+        """SQLite's log keeps the size of its largest transaction, and each connection a copy of its last block."""
         if self._sqlite:
-            with self._writer, self._engine.connect() as connection:
-                connection.exec_driver_sql("PRAGMA busy_timeout = 0")
-                try:
-                    connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").all()
-                finally:
-                    connection.invalidate()
+            self.empty_log()
             self._engine.dispose()
 
     def migrate(self) -> None:
@@ -97,22 +117,32 @@ class Database:
 
     @contextmanager
     def _transaction(self, begin: str, isolation: str) -> Iterator[Connection]:
-        try:
-            with self._engine.connect() as connection:
-                if self._sqlite:
-                    connection.exec_driver_sql(begin)
-                else:
-                    connection.execution_options(isolation_level=isolation)
-                yield connection
-                connection.commit()
-        except (exc.OperationalError, exc.InterfaceError, exc.TimeoutError) as error:
-            cause = getattr(error, "orig", error)
-            log.error("the database failed: %s", getattr(cause, "sqlite_errorname", type(cause).__name__))
-            raise Problem("unavailable", "The database is unreachable, busy or full. Try again shortly.") from None
-        except exc.DatabaseError as error:
-            if getattr(error.orig, "sqlite_errorname", "").startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")):
-                raise Problem("unavailable", "The database file is damaged. Restore it from a backup.") from None
-            raise
+        with _explained(), self._engine.connect() as connection:
+            if self._sqlite:
+                connection.exec_driver_sql(begin)
+            else:
+                connection.execution_options(isolation_level=isolation)
+            yield connection
+            connection.commit()
+
+
+@contextmanager
+def _explained() -> Iterator[None]:
+    try:
+        yield
+    except (exc.OperationalError, exc.InterfaceError, exc.TimeoutError) as error:
+        cause = getattr(error, "orig", error)
+        log.error("the database failed: %s", getattr(cause, "sqlite_errorname", type(cause).__name__))
+        raise Problem("unavailable", "The database is unreachable, busy or full. Try again shortly.") from None
+    except exc.DatabaseError as error:
+        if getattr(error.orig, "sqlite_errorname", "").startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")):
+            raise Problem("unavailable", "The database file is damaged. Restore it from a backup.") from None
+        raise
+
+
+def defer(connection: Connection, write_all: Callable[[Connection, list[T]], None], item: T) -> None:
+    """Have `write_all` called with every such item, as the last thing in this write."""
+    _deferred.setdefault(connection, {}).setdefault(write_all, []).append(item)
 
 
 def insert_new(connection: Connection, table: Table, **values: object) -> bool:

@@ -65,7 +65,10 @@ class Attempt(Generic[R]):
         if not hmac.compare_digest(row.fingerprint, self._fingerprint()):
             raise Problem("conflict", "This Idempotency-Key was used for another request. Use a new one.")
         if row.sealed is None:
-            raise Problem("conflict", "This request was carried out before, and the person has since been erased.")
+            raise Problem(
+                "conflict",
+                "This was carried out before. The person has since been erased, or a backup restored.",
+            )
         return self.reply_type.model_validate_json(self._cipher().decrypt(row.sealed[1:13], row.sealed[13:], _VERSION))
 
     def _derive(self, purpose: bytes) -> bytes:

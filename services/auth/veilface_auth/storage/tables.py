@@ -1,7 +1,7 @@
 """The schema. A change here needs a migration; a test compares the two.
 
-Writers take locks in one order: a reply, a person, then engines by id. An engine's lock covers its
-blocks, templates and job.
+Writers take locks in one order: a reply, an invitation, a person, engines by id, encryption keys, and last the
+audit log. An engine's lock covers its blocks, templates, jobs and events.
 """
 
 from datetime import UTC, datetime
@@ -37,6 +37,10 @@ class Moment(TypeDecorator[datetime]):
         return value and (value.astimezone(UTC) if value.tzinfo else value.replace(tzinfo=UTC))
 
 
+def _partial_index(table: str, column: str, where: str, unique: bool = False) -> Index:
+    return Index(f"ix_{table}_{column}", column, unique=unique, sqlite_where=text(where), postgresql_where=text(where))
+
+
 Id = Uuid(as_uuid=False)
 
 metadata = MetaData(
@@ -58,6 +62,11 @@ api_keys = Table(
     Column("engines", JSON, nullable=False),
     Column("created_at", Moment, nullable=False),
     Column("revoked_at", Moment),
+    Column("rate_limit", Integer),
+    # For a person's token and an invitation. A token outlives its person, so that they can follow their receipt.
+    Column("person_id", Id, index=True),
+    Column("expires_at", Moment),
+    Column("sealed", LargeBinary),
 )
 
 engines = Table(
@@ -79,8 +88,24 @@ engines = Table(
     Column("templates", BigInteger, nullable=False),
     Column("next_serial", BigInteger, nullable=False),
     Column("created_at", Moment, nullable=False),
+    Column("policy", JSON, nullable=False, server_default="{}"),
+    Column("pseudonym_key", LargeBinary),
+    # While blocks are still under it.
+    Column("previous_key_id", String),
+    # The hidden engine in which a move to another model builds the new gallery.
+    Column("successor_id", String),
 )
 
+# A successor's photos in which its model found no face.
+unusable_photos = Table(
+    "unusable_photos",
+    metadata,
+    Column("photo_id", Id, ForeignKey("photos.id", ondelete="CASCADE"), primary_key=True),
+    Column("engine_id", String, primary_key=True),
+)
+
+# `sealed` holds the name, external id and attributes, and `external_id` a keyed hash. A row from before they were
+# sealed has them in the clear, until a background job reaches it.
 people = Table(
     "people",
     metadata,
@@ -90,7 +115,17 @@ people = Table(
     Column("attributes", JSON, nullable=False),
     Column("registered_by", Id, nullable=False),
     Column("created_at", Moment, nullable=False),
+    Column("sealed", LargeBinary),
     sqlite_with_rowid=False,
+)
+
+# What was agreed to. A million consents share a few of these.
+terms = Table(
+    "terms",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("content", String, nullable=False),
+    Column("digest", LargeBinary, nullable=False, unique=True),
 )
 
 consents = Table(
@@ -99,6 +134,10 @@ consents = Table(
     Column("person_id", Id, ForeignKey("people.id"), primary_key=True),
     Column("engine_id", String, ForeignKey("engines.id"), primary_key=True),
     Column("granted_at", Moment, nullable=False),
+    Column("terms_id", Integer),
+    Column("expires_at", Moment),
+    Column("last_used_at", Moment),
+    _partial_index("consents", "expires_at", "expires_at IS NOT NULL"),
     sqlite_with_rowid=False,
 )
 
@@ -116,7 +155,7 @@ sealed_photos = Table(
     "sealed_photos",
     metadata,
     Column("photo_id", Id, ForeignKey("photos.id", ondelete="CASCADE"), primary_key=True),
-    Column("key_id", String, nullable=False),
+    Column("key_id", String, nullable=False, index=True),
     Column("envelope", LargeBinary, nullable=False),
 )
 
@@ -153,8 +192,16 @@ erasures = Table(
     Column("target", String, nullable=False),
     Column("requested_by", Id, nullable=False),
     Column("requested_at", Moment, nullable=False),
-    # Of the templates that this erasure itself retired.
+    # When the last template that this erasure itself retired left its block.
+    Column("cleared_at", Moment),
+    # When no cache or database log had it either.
     Column("purged_at", Moment),
+    Column("subject", Id),
+    # Every encryption key that the erased data may have been under. Null until auth has listed them.
+    Column("key_ids", JSON(none_as_null=True)),
+    # The receipt as it was last signed.
+    Column("signature", String),
+    _partial_index("erasures", "cleared_at", "purged_at IS NULL"),
 )
 
 # A live template has a photo. An erased one has an erasure instead, until its block is repacked.
@@ -167,12 +214,7 @@ templates = Table(
     Column("erasure_id", Id, ForeignKey("erasures.id")),
     Column("block_id", Id, ForeignKey("blocks.id"), nullable=False, index=True),
     Column("place", Integer, nullable=False),
-    Index(
-        "ix_templates_erasure_id",
-        "erasure_id",
-        sqlite_where=text("erasure_id IS NOT NULL"),
-        postgresql_where=text("erasure_id IS NOT NULL"),
-    ),
+    _partial_index("templates", "erasure_id", "erasure_id IS NOT NULL"),
     sqlite_with_rowid=False,
 )
 
@@ -214,4 +256,90 @@ replies = Table(
     Column("sealed", LargeBinary),
     Column("person_id", Id, index=True),
     Column("created_at", Moment, nullable=False, index=True),
+)
+
+# Keyvault's keys, as far as the data goes: active, retiring (some is still under it), retired, destroyed.
+encryption_keys = Table(
+    "encryption_keys",
+    metadata,
+    Column("id", String, primary_key=True),
+    Column("kind", String, nullable=False),
+    Column("engine_id", String),
+    Column("state", String, nullable=False),
+    Column("may_seal_files", Boolean, nullable=False),
+    Column("created_at", Moment, nullable=False),
+    Column("destroyed_at", Moment),
+    _partial_index("encryption_keys", "kind", "kind = 'records' AND state = 'active'", unique=True),
+)
+
+# All text, so that what is hashed is exactly what is stored. See veilface.audit.
+audit = Table(
+    "audit",
+    metadata,
+    Column("sequence", BigInteger().with_variant(Integer, "sqlite"), primary_key=True, autoincrement=False),
+    Column("at", String, nullable=False),
+    Column("action", String, nullable=False),
+    Column("actor", String, nullable=False),
+    Column("engine", String),
+    Column("person_id", String, index=True),
+    Column("reference", String, index=True),
+    Column("detail", String, nullable=False),
+    Column("hash", String, nullable=False),
+)
+
+# Lines for keyvault's ledger, until it has them.
+ledger_outbox = Table(
+    "ledger_outbox",
+    metadata,
+    Column("id", Id, primary_key=True),
+    Column("entry", String, nullable=False),
+)
+
+links = Table(
+    "links",
+    metadata,
+    Column("engine_id", String, ForeignKey("engines.id"), primary_key=True),
+    Column("url", String, nullable=False),
+    Column("public_key", LargeBinary, nullable=False),
+    # The webhook secret.
+    Column("sealed", LargeBinary, nullable=False),
+    Column("last_event", BigInteger, nullable=False),
+    Column("delivered", BigInteger, nullable=False),
+    Column("failures", Integer, nullable=False),
+    Column("due_at", Moment, nullable=False),
+)
+
+# The outbox of webhooks. `person_id` is the engine's pseudonym.
+events = Table(
+    "events",
+    metadata,
+    Column("engine_id", String, ForeignKey("links.engine_id"), primary_key=True),
+    Column("sequence", BigInteger, primary_key=True, autoincrement=False),
+    Column("id", Id, nullable=False),
+    Column("type", String, nullable=False),
+    Column("person_id", Id, nullable=False),
+    Column("erasure_id", Id, index=True),
+    Column("created_at", Moment, nullable=False),
+    Column("acknowledged_at", Moment),
+)
+
+deliveries = Table(
+    "deliveries",
+    metadata,
+    Column("id", Id, primary_key=True),
+    Column("engine_id", String, ForeignKey("links.engine_id"), nullable=False, index=True),
+    Column("sequence", BigInteger, nullable=False),
+    Column("at", Moment, nullable=False),
+    Column("status", Integer),
+    Column("error", String),
+    Column("milliseconds", Integer, nullable=False),
+)
+
+# Background work that only one replica may do at a time.
+turns = Table(
+    "turns",
+    metadata,
+    Column("name", String, primary_key=True),
+    Column("fence", Id, nullable=False),
+    Column("until", Moment, nullable=False),
 )

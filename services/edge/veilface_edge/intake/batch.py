@@ -5,7 +5,7 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import Field, WithJsonSchema
 
-from veilface.api import MAX_IMPORT, PersonDetails, Request, Text
+from veilface.api import MAX_IMPORT, PersonDetails, Request, Terms, Text
 from veilface.ckks.packing import Vectors
 from veilface.errors import Problem
 from veilface_edge.intake.body import parse_json
@@ -24,11 +24,12 @@ class ImportedPerson(PersonDetails):
 
 class Batch(Request):
     model: Text
+    consent: Terms = Terms()
     people: list[ImportedPerson] = Field(min_length=1, max_length=MAX_IMPORT)
 
 
-def parse_batch(body: bytes, engine: AuthoriseResponse.Engine) -> tuple[list[str], Vectors]:
-    """Each person's details as JSON, and their unit vectors."""
+def parse_batch(body: bytes, engine: AuthoriseResponse.Engine) -> tuple[list[str], Vectors, str]:
+    """Each person's details as JSON, their unit vectors, and the terms as JSON."""
     batch = validate(Batch, parse_json(body, "The body", values=_MAX_VALUES, containers=_MAX_CONTAINERS))
     vectors = np.empty((len(batch.people), engine.dimension))
     for row, person in enumerate(batch.people):
@@ -36,4 +37,8 @@ def parse_batch(body: bytes, engine: AuthoriseResponse.Engine) -> tuple[list[str
             vectors[row] = Embedding.parse(person.embedding, batch.model).for_engine(engine)
         except Problem as problem:
             raise Problem(problem.code, f"people.{row}: {problem.detail} No one was imported.") from None
-    return [person.model_dump_json(exclude={"embedding"}) for person in batch.people], vectors
+    return (
+        [person.model_dump_json(exclude={"embedding"}) for person in batch.people],
+        vectors,
+        batch.consent.model_dump_json(),
+    )

@@ -23,7 +23,7 @@ MAX_BODY_BYTES = MAX_BYTES * 3 // 2  # Room for base64, in lines.
 
 # A raw image has nowhere else to put these. A proxy that logs URLs learns no name from them.
 _QUERY_FIELDS = ("engines", "person_id", "keep_photo", "only_if_new", "scheme")
-_JSON_IN_FORMS = ("attributes", "embedding")
+_JSON_IN_FORMS = ("attributes", "consent", "embedding")
 _BASE64_START = re.compile(rb"data:|[A-Za-z0-9+/_-]{60}")
 _URL_SAFE = bytes.maketrans(b"-_", b"+/")
 

@@ -1,6 +1,8 @@
+from collections.abc import Callable
 from typing import Annotated
 
-from fastapi import Depends, Request
+from fastapi import Depends, Request, Response
+from pydantic import BaseModel
 
 from veilface.web.app import BearerKey, IdempotencyKey
 from veilface_edge.pipeline import Call
@@ -17,3 +19,8 @@ async def _reading(request: Request, key: BearerKey) -> Call:
 
 Writing = Annotated[Call, Depends(_writing)]
 Reading = Annotated[Call, Depends(_reading)]
+
+
+async def reply(request: Request, call: Call, status: int, work: Callable[[], BaseModel]) -> Response:
+    document = await request.app.state.admission.run(lambda: call.through_rotation(work))
+    return Response(document.model_dump_json(), status, {"Server-Timing": call.stopwatch.header()}, "application/json")

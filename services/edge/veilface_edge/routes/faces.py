@@ -12,7 +12,7 @@ from veilface_edge.intake.body import read_body
 from veilface_edge.intake.submission import MAX_BODY_BYTES, Submission, parse_submission, validate
 from veilface_edge.openapi import face_body, json_body
 from veilface_edge.pipeline import Call
-from veilface_edge.routes.calls import Reading, Writing
+from veilface_edge.routes.calls import Reading, Writing, reply
 
 router = APIRouter(prefix="/v1")
 
@@ -30,7 +30,7 @@ class Claim(api.Request):
 )
 async def register(request: Request, call: Writing) -> Response:
     """Register a person from one photo, and opt them in to `engines`. They are searchable at once."""
-    await run_in_threadpool(call.authorise, "enroll")
+    await run_in_threadpool(call.authorise, "register")
     return await _answer(request, call, 201, lambda s: call.register(s, validate(api.Registration, s.fields)))
 
 
@@ -43,10 +43,8 @@ async def register(request: Request, call: Writing) -> Response:
 )
 async def add_photo(person_id: str, request: Request, call: Writing) -> Response:
     """Add a template of the same person to each engine that they have opted in to."""
-    await run_in_threadpool(call.authorise, "enroll", person_id=person_id)
-    return await _answer(
-        request, call, 201, lambda s: call.add_photo(s, person_id, validate(api.FurtherPhoto, s.fields))
-    )
+    await run_in_threadpool(call.authorise, "add_photo", person_id=person_id)
+    return await _answer(request, call, 201, lambda s: call.add_photo(s, validate(api.FurtherPhoto, s.fields)))
 
 
 @router.post(
@@ -63,7 +61,7 @@ async def identify(engine_id: str, request: Request, call: Reading) -> Response:
 )
 async def verify(engine_id: str, request: Request, call: Reading) -> Response:
     """Is this the person with `person_id`?"""
-    await run_in_threadpool(call.authorise, "identify", [engine_id])
+    await run_in_threadpool(call.authorise, "verify", [engine_id])
     return await _answer(request, call, 200, lambda s: call.decide(s, validate(Claim, s.fields).person_id))
 
 
@@ -74,7 +72,7 @@ async def import_people(engine_id: str, request: Request, call: Writing) -> Resp
     """Register many people from embeddings, in one transaction. A known `external_id` is skipped."""
     await run_in_threadpool(call.authorise, "enroll", [engine_id])
     body = await read_body(request, MAX_BATCH_BYTES)
-    return await _reply(request, call, 200, lambda: call.import_batch(body))
+    return await reply(request, call, 200, lambda: call.import_batch(body))
 
 
 def _bare(submission: Submission) -> Submission:
@@ -86,9 +84,4 @@ async def _answer(request: Request, call: Call, status: int, work: Callable[[Sub
     with call.stopwatch.stage("upload"):
         body = await read_body(request, MAX_BODY_BYTES)
     content_type, query = request.headers.get("Content-Type", ""), request.query_params.multi_items()
-    return await _reply(request, call, status, lambda: work(parse_submission(body, content_type, query)))
-
-
-async def _reply(request: Request, call: Call, status: int, work: Callable[[], BaseModel]) -> Response:
-    document = await request.app.state.admission.run(work)
-    return Response(document.model_dump_json(), status, {"Server-Timing": call.stopwatch.header()}, "application/json")
+    return await reply(request, call, status, lambda: work(parse_submission(body, content_type, query)))

@@ -1,4 +1,4 @@
-"""The routes that give out an image, or seal one. All take the `photos` scope."""
+"""The routes that seal and open a caller's own images. They take the `photos` scope."""
 
 from fastapi import APIRouter, Request, Response
 from fastapi.concurrency import run_in_threadpool
@@ -17,13 +17,6 @@ router = APIRouter(prefix="/v1", default_response_class=Response)
 
 class SealOptions(api.Request):
     scheme: SchemeName | None = None
-
-
-@router.get("/people/{person_id}/photos/{photo_id}", tags=["people"], responses=binary_reply("image/jpeg"))
-async def read_photo(person_id: str, photo_id: str, request: Request, call: Reading) -> Response:
-    """The photo as it was kept: upright, and without metadata."""
-    photo = await request.app.state.admission.run(lambda: call.read_photo(person_id, photo_id))
-    return Response(photo, media_type="image/jpeg")
 
 
 @router.post(

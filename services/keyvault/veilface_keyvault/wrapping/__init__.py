@@ -13,9 +13,20 @@ class CannotUnwrap(Explained):
 class WrappingKey(Protocol):
     """AES-256-GCM. A wrapped secret is nonce (12 bytes), ciphertext, tag (16 bytes)."""
 
-    @property
-    def warnings(self) -> list[str]: ...
-
     def wrap(self, secret: bytes, context: bytes) -> bytes: ...
 
     def unwrap(self, wrapped: bytes, context: bytes) -> bytes: ...
+
+
+class Keyring(WrappingKey, Protocol):
+    """Numbered generations of the wrapping key. The newest wraps, and any may unwrap."""
+
+    @property
+    def warnings(self) -> list[str]: ...
+
+    def generations(self) -> list[int]:
+        """Oldest first."""
+
+    def renew(self) -> None: ...
+
+    def destroy(self, generation: int) -> None: ...

@@ -2,12 +2,12 @@
 
 from veilface.errors import Explained
 from veilface_keyvault.settings import KeyvaultSettings
-from veilface_keyvault.wrapping import WrappingKey, softhsm
+from veilface_keyvault.wrapping import Keyring, softhsm
 from veilface_keyvault.wrapping.hsm import HsmKey
 from veilface_keyvault.wrapping.software import FileKey
 
 
-def open_wrapping_key(settings: KeyvaultSettings, *, has_keys: bool) -> WrappingKey:
+def open_wrapping_key(settings: KeyvaultSettings, *, has_keys: bool) -> Keyring:
     key_file, token_folder = settings.keys_dir / "wrapping.key", settings.keys_dir / "softhsm"
     if settings.pkcs11_module is not None:
         if settings.pkcs11_pin_file is None or not settings.pkcs11_pin_file.is_file():
@@ -15,6 +15,11 @@ def open_wrapping_key(settings: KeyvaultSettings, *, has_keys: bool) -> Wrapping
         pin = settings.pkcs11_pin_file.read_text().strip()
         return HsmKey(settings.pkcs11_module, settings.pkcs11_token, pin, may_create=not has_keys)
     module = (settings.softhsm_module or softhsm.find_module()) if settings.use_softhsm else None
+    if settings.profile == "production" and (module is None or (key_file.exists() and has_keys)):
+        raise Explained(
+            "The production profile keeps the wrapping key in an HSM, never in a file. "
+            "Set VEILFACE_PKCS11_MODULE, or install SoftHSM2, and start with an empty keys folder."
+        )
     if key_file.exists() and (has_keys or module is None):
         return FileKey(key_file)
     if module is not None:

@@ -41,10 +41,13 @@ def open_token(module: Path, folder: Path, *, may_create: bool) -> HsmKey:
     pin = secrets.token_urlsafe(24) if fresh else pin_file.read_text().strip()
     if fresh:
         _initialise(module, pin)
-    key = HsmKey(module, TOKEN, pin, may_create=may_create)
-    if fresh:
+
+    def flush() -> None:
         for path in (*tokens.rglob("*"), tokens):  # SoftHSM2 does not flush what it writes.
             sync(path)
+
+    key = HsmKey(module, TOKEN, pin, may_create=may_create, flush=flush)
+    if fresh:
         write_private(pin_file, pin.encode())
     return key
 

@@ -1,6 +1,8 @@
 """AES-GCM under a key that is in this process's memory."""
 
 import os
+import struct
+from contextlib import suppress
 from pathlib import Path
 
 from cryptography.exceptions import InvalidTag
@@ -11,7 +13,9 @@ from veilface.files import write_private
 from veilface_keyvault.wrapping import CannotUnwrap, WrappingKey
 
 _WRAPPED_DATA_KEY = 12 + 32 + 16
-_FILE_HEADER = b"VFWK\x01"
+# Version 1 is one key. Version 2 is any number, each after its generation.
+_FILE_HEADER, _RING_HEADER = b"VFWK\x01", b"VFWK\x02"
+_GENERATION = struct.Struct("<I32s")
 
 
 class SoftwareKey:
@@ -34,9 +38,34 @@ class FileKey(SoftwareKey):
         if not path.exists():
             write_private(path, _FILE_HEADER + os.urandom(32))
         content = path.read_bytes()
-        if not content.startswith(_FILE_HEADER) or len(content) != len(_FILE_HEADER) + 32:
+        header, body = content[: len(_FILE_HEADER)], content[len(_FILE_HEADER) :]
+        if header == _FILE_HEADER and len(body) == 32:
+            self._keys = {1: body}
+        elif header == _RING_HEADER and body and not len(body) % _GENERATION.size:
+            self._keys = dict(_GENERATION.iter_unpack(body))
+        else:
             raise Explained(f"{path} is not a wrapping key that this release reads. Restore it from a backup.")
-        super().__init__(content[len(_FILE_HEADER) :])
+        self._path = path
+        super().__init__(self._keys[max(self._keys)])
+
+    def unwrap(self, wrapped: bytes, context: bytes) -> bytes:
+        for _, key in sorted(self._keys.items(), reverse=True):
+            with suppress(CannotUnwrap):
+                return SoftwareKey(key).unwrap(wrapped, context)
+        raise CannotUnwrap
+
+    def generations(self) -> list[int]:
+        return sorted(self._keys)
+
+    def renew(self) -> None:
+        self._store(self._keys | {max(self._keys) + 1: os.urandom(32)})
+
+    def destroy(self, generation: int) -> None:
+        self._store({number: key for number, key in self._keys.items() if number != generation})
+
+    def _store(self, keys: dict[int, bytes]) -> None:
+        write_private(self._path, _RING_HEADER + b"".join(_GENERATION.pack(*item) for item in keys.items()))
+        self._keys, self._cipher = keys, AESGCM(keys[max(keys)])
 
     @property
     def warnings(self) -> list[str]:
@@ -58,3 +87,9 @@ def unwrap_large(wrapping_key: WrappingKey, wrapped: bytes, context: bytes) -> b
     return SoftwareKey(wrapping_key.unwrap(wrapped[:_WRAPPED_DATA_KEY], context)).unwrap(
         wrapped[_WRAPPED_DATA_KEY:], context
     )
+
+
+def rewrap_large(wrapping_key: WrappingKey, wrapped: bytes, context: bytes) -> bytes:
+    """The same secret and data key, under the newest wrapping key."""
+    data_key = wrapping_key.unwrap(wrapped[:_WRAPPED_DATA_KEY], context)
+    return wrapping_key.wrap(data_key, context) + wrapped[_WRAPPED_DATA_KEY:]

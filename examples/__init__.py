@@ -1,0 +1,1 @@
+"""Programs that use Veilface from outside."""

@@ -1,0 +1,67 @@
+from datetime import datetime
+from typing import Annotated
+
+from pydantic import AwareDatetime, BaseModel, Field
+
+from veilface.api.fields import (
+    Notice,
+    Release,
+    Request,
+    Text,
+)
+
+
+class Terms(Request):
+    """What a person agrees to. The engine's policy fills in what is left out."""
+
+    purpose: Text | None = None
+    notice_version: Text | None = Field(None, description="The one that the person read. An outdated one is refused.")
+    expires_at: AwareDatetime | None = None
+    release: Release | None = None
+
+
+class Consent(BaseModel):
+    engine: str
+    pseudonym: str = Field(description="The person's id, as this engine's keys see it.")
+    purpose: str | None
+    notice_version: str | None
+    release: list[str]
+    granted_at: datetime
+    expires_at: datetime | None
+    last_used_at: datetime | None
+
+
+class NewConsent(Consent):
+    notices: list[Notice] = []
+
+
+class Offer(BaseModel):
+    """An engine that a person may opt in to, as it presents itself to them."""
+
+    engine: str
+    purpose: str
+    notice: str | None
+    notice_version: str | None
+    release: list[str]
+    consent_days: float | None
+    inactivity_days: float | None
+    linked: bool = Field(description="Whether a vendor is given the photo.")
+
+
+class Receipt(BaseModel):
+    id: str
+    state: Annotated[str, Field(examples=["unsearchable", "purged", "shredded"])]
+    requested_at: datetime
+    purged_at: datetime | None
+    shredded_at: datetime | None = None
+    person_id: str | None = Field(None, description="As the caller who asked for the erasure knew it.")
+    erased: Annotated[str, Field(examples=["person", "photo", "consent"])] = "person"
+    engine: str | None = Field(None, description="Of a withdrawn consent.")
+    unconfirmed_engines: list[str] = Field([], description="Linked engines that have yet to acknowledge it.")
+    signature: str | None = Field(None, description="The other fields, as a JWS. Null while keyvault is down.")
+
+
+class SigningKeys(BaseModel):
+    """A JSON Web Key Set."""
+
+    keys: list[dict[str, str]]

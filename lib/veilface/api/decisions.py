@@ -1,0 +1,21 @@
+from typing import Annotated
+
+from pydantic import BaseModel, Field, JsonValue
+
+from veilface.api.fields import Face
+
+
+class MatchedPerson(BaseModel):
+    id: str
+    name: str | None
+    external_id: str | None
+    attributes: dict[str, JsonValue] = {}
+
+
+class Decision(BaseModel):
+    id: str
+    outcome: Annotated[str, Field(examples=["match", "no_match", "ambiguous"])]
+    person: MatchedPerson | None = None
+    distance: float | None = None
+    face: Face | None = None
+    liveness: str = "not_checked"

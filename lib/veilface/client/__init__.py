@@ -1,0 +1,18 @@
+"""A typed client for the REST API.
+
+with Client("http://127.0.0.1:8000", api_key) as veilface:
+    veilface.enroll(photo_bytes, engines=["office"], name="Ada")
+    decision = veilface.identify("office", another_photo)
+"""
+
+from veilface.client.engines import Engines
+from veilface.client.faces import Embedding, Face, Faces, TimedDecision
+from veilface.client.keys import Keys
+from veilface.client.people import People
+from veilface.client.transport import DEFAULT_URL, ApiError
+
+__all__ = ["DEFAULT_URL", "ApiError", "Client", "Embedding", "Face", "TimedDecision"]
+
+
+class Client(Engines, Faces, People, Keys):
+    """Threads may share one. With `retries`, a busy or restarting server is tried again; no write happens twice."""

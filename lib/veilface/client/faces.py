@@ -1,0 +1,78 @@
+"""The calls that carry a face or a photo."""
+
+import base64
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from veilface import api
+from veilface.client.transport import Transport, parse, path_of
+from veilface.timing import parse_header
+
+
+@dataclass(frozen=True)
+class Embedding:
+    values: Sequence[float] = field(repr=False)
+    model: str
+
+
+# An image file's bytes, or an embedding in its place.
+Face = bytes | Embedding
+
+
+class TimedDecision(api.Decision):
+    milliseconds: dict[str, float] = {}  # noqa: RUF012 (pydantic copies it)
+
+
+class Faces(Transport):
+    def enroll(
+        self,
+        face: Face,
+        *,
+        engines: Sequence[str] = (),
+        name: str | None = None,
+        external_id: str | None = None,
+        attributes: Mapping[str, Any] | None = None,
+        keep_photo: bool = True,
+        consent: api.Terms | None = None,
+    ) -> api.NewPerson:
+        body = {"engines": list(engines), "name": name, "external_id": external_id, "attributes": attributes}
+        return self._call(
+            api.NewPerson, "POST", "/v1/people", body | _face(face) | {"keep_photo": keep_photo, "consent": consent}
+        )
+
+    def add_photo(self, person: str, face: Face, *, keep_photo: bool = True, only_if_new: bool = False) -> api.NewPhoto:
+        body = _face(face) | {"keep_photo": keep_photo, "only_if_new": only_if_new}
+        return self._call(api.NewPhoto, "POST", path_of("people", person, "photos"), body)
+
+    def photo(self, person: str, photo: str) -> bytes:
+        """A kept photo, as JPEG."""
+        return self._send("GET", path_of("people", person, "photos", photo), None).content
+
+    def seal_image(self, image: bytes, scheme: str | None = None) -> bytes:
+        return self._send("POST", "/v1/images/seal", _face(image) | {"scheme": scheme}).content
+
+    def open_image(self, envelope: bytes) -> bytes:
+        return self._send("POST", "/v1/images/open", envelope).content
+
+    def import_people(self, engine: str, model: str, people: Sequence[Mapping[str, Any]]) -> api.ImportResult:
+        """Up to 4,096, each with `embedding`, and optionally `external_id`, `name` and `attributes`."""
+        body = {"model": model, "people": people}
+        return self._call(api.ImportResult, "POST", path_of("engines", engine, "import"), body)
+
+    def identify(self, engine: str, face: Face) -> TimedDecision:
+        return self._decide(path_of("engines", engine, "identify"), _face(face))
+
+    def verify(self, engine: str, person: str, face: Face) -> TimedDecision:
+        return self._decide(path_of("engines", engine, "verify"), _face(face) | {"person_id": person})
+
+    def _decide(self, path: str, body: Mapping[str, Any]) -> TimedDecision:
+        reply = self._send("POST", path, body)
+        timings = parse_header(reply.headers.get("Server-Timing", ""))
+        return parse(TimedDecision, reply).model_copy(update={"milliseconds": timings})
+
+
+def _face(face: Face) -> dict[str, Any]:
+    if isinstance(face, Embedding):
+        return {"embedding": [float(value) for value in face.values], "model": face.model}
+    return {"image": base64.b64encode(face).decode()}

@@ -1,0 +1,73 @@
+"""Telling keyvault where the audit log ends and who was erased, before the caller is answered if it can be reached."""
+
+import json
+import threading
+from contextlib import suppress
+
+from pydantic import JsonValue
+from sqlalchemy import Connection, select
+
+from veilface import ledger
+from veilface.audit import GENESIS, Break, Mark, Witnessed
+from veilface.errors import Problem
+from veilface_auth.audit.log import head
+from veilface_auth.keyvault import BRIEF_SECONDS, Keyvault
+from veilface_auth.storage.database import Database, insert_new
+from veilface_auth.storage.tables import audit, ledger_outbox
+from veilface_rpc.v1 import keyvault_pb2 as pb
+
+_BATCH = 1000
+_TRIES = 3
+
+
+def add_to_ledger(connection: Connection, entry_id: str, kind: str, **fields: JsonValue) -> None:
+    entry = {"version": ledger.VERSION, "id": entry_id, "kind": kind, **fields}
+    insert_new(connection, ledger_outbox, id=entry_id, entry=json.dumps(entry))
+
+
+class Witness:
+    def __init__(self, database: Database, keyvault: Keyvault) -> None:
+        self._database = database
+        self._keyvault = keyvault
+        self._lock = threading.Lock()
+        self._known: Mark | None = None
+
+    def seen(self) -> Witnessed:
+        reply = self._keyvault.witness(pb.WitnessRequest())
+        breaks = [Break(sequence=b.mark.sequence, hash=b.mark.hash, by_restore=b.by_restore) for b in reply.breaks]
+        return Witnessed(sequence=reply.head.sequence, hash=reply.head.hash, breaks=breaks)
+
+    def tell_if_possible(self) -> None:
+        """An erasure must hold with keyvault down. A background chore catches up."""
+        if self._lock.acquire(timeout=BRIEF_SECONDS):
+            try:
+                with suppress(Problem):
+                    self._tell()
+            finally:
+                self._lock.release()
+
+    def tell(self) -> None:
+        with self._lock:
+            self._tell()
+
+    def _tell(self) -> None:
+        for _ in range(_TRIES):  # Another replica may have moved the witness on.
+            known = self._known = self._known or self.seen()
+            with self._database.read() as connection:
+                end = head(connection)
+                entries = connection.execute(select(ledger_outbox).order_by(ledger_outbox.c.id).limit(_BATCH)).all()
+                if not entries and (end.sequence, end.hash) == (known.sequence, known.hash):
+                    return
+                found = connection.scalar(select(audit.c.hash).where(audit.c.sequence == known.sequence))
+            request = pb.WitnessRequest(
+                previous=pb.Mark(sequence=known.sequence, hash=str(found) if known.sequence else GENESIS),
+                head=pb.Mark(sequence=max(end.sequence, 0), hash=end.hash),
+                entries_json=[row.entry for row in entries],
+            )
+            now_at = self._keyvault.witness(request).head
+            self._known = Mark(sequence=now_at.sequence, hash=now_at.hash)
+            if entries:
+                with self._database.write() as connection:
+                    connection.execute(ledger_outbox.delete().where(ledger_outbox.c.id.in_([e.id for e in entries])))
+            if now_at == request.head:
+                return

@@ -1,0 +1,81 @@
+"""Opting in after registration. Only the person, or an admin on their word, may: never an engine's own key."""
+
+from collections.abc import Mapping
+
+from sqlalchemy import Connection, select
+
+from veilface import api
+from veilface.errors import Problem
+from veilface_auth.consents import store
+from veilface_auth.engines.service import find_engine, find_engines, is_linked, policy_of
+from veilface_auth.gallery import templates
+from veilface_auth.keys.principal import Principal
+from veilface_auth.keys.pseudonyms import Mask
+from veilface_auth.people.service import engines_of, find_person, kept_photos_of
+from veilface_auth.storage.paging import AnyRow
+from veilface_auth.storage.tables import consents
+
+_LEFT_OUT = "A kept photo was left out of this engine: its model found no face in it, or another person's."
+
+
+def offers(connection: Connection, principal: Principal) -> api.Page[api.Offer]:
+    if not (principal.is_person or principal.is_invited):
+        raise Problem("forbidden", "This route takes a person's token or an invitation. A key reads /v1/engines.")
+    joined = engines_of(connection, principal.person_id) if principal.person_id else []
+    items = [
+        api.Offer.model_validate(policy_of(engine).model_dump() | {"engine": engine.id, "linked": is_linked(engine)})
+        for engine in find_engines(connection, [*principal.engines, *joined]).values()
+    ]
+    return api.Page[api.Offer](items=items, next_cursor=None)
+
+
+def require_say(principal: Principal) -> None:
+    if not principal.sees_all:
+        raise Problem("forbidden", "Only a person's own token, or an admin, can opt them in.")
+
+
+def admit(
+    connection: Connection, principal: Principal, person_id: str, engine_id: str, *, lock: bool = False
+) -> tuple[AnyRow, AnyRow]:
+    """The person and the engine."""
+    require_say(principal)
+    person = find_person(connection, principal, person_id, lock=lock)
+    if principal.is_person and engine_id not in (*principal.engines, *engines_of(connection, person.id)):
+        raise Problem("forbidden", "This token does not offer that engine. An admin can make one that does.")
+    return person, find_engine(connection, engine_id, lock=lock)
+
+
+def photos_to_embed(connection: Connection, person_id: str, engine: AnyRow) -> list[str]:
+    if engine.id in engines_of(connection, person_id):
+        return []
+    if not (kept := kept_photos_of(connection, person_id)):
+        raise Problem("conflict", "No photo of this person was kept, so there is nothing to enrol. Add one first.")
+    return [] if is_linked(engine) else kept
+
+
+def opt_in(
+    connection: Connection,
+    principal: Principal,
+    person_id: str,
+    engine_id: str,
+    asked: api.Terms,
+    made: Mapping[str, bytes],
+) -> api.NewConsent:
+    """`made` has a template for each kept photo, or nothing for one that could not be used."""
+    person, engine = admit(connection, principal, person_id, engine_id, lock=True)
+    wanted, notices = photos_to_embed(connection, person.id, engine), []
+    if connection.execute(select(consents).where(store.this(person.id, engine.id))).first():
+        store.renew(connection, principal, engine, person.id, asked)
+    elif set(wanted) != set(made):
+        raise Problem("conflict", "The person's photos or opt-ins changed during this request. Send it again.")
+    else:
+        store.grant(connection, principal, engine, [person.id], asked)
+        for photo_id in wanted:
+            if made[photo_id]:
+                templates.add(connection, engine.id, templates.parse(engine, made[photo_id], count=1), [photo_id])
+            else:
+                notices.append(api.Notice(code="photo_left_out", detail=_LEFT_OUT, engine=engine.id))
+    row = connection.execute(store.with_terms().where(store.this(person.id, engine.id))).first()
+    if row is None:
+        raise Problem("invalid_request", "The consent expired as it was given. Choose a later `expires_at`.")
+    return api.NewConsent(**dict(store.describe(row, Mask.of(engine))), notices=notices)

@@ -1,0 +1,26 @@
+from fastapi import APIRouter
+
+from veilface import api
+from veilface_auth.dependencies import Admin, Auth, Store
+from veilface_auth.encryption import service
+from veilface_auth.storage.paging import Paged
+
+router = APIRouter(prefix="/v1/encryption-keys", tags=["encryption keys"])
+
+
+@router.get("")
+def list_encryption_keys(_: Admin, database: Store, window: Paged) -> api.Page[api.EncryptionKey]:
+    with database.read() as connection:
+        return service.page(connection, window)
+
+
+@router.post("/rotate", status_code=202)
+def rotate_key(request: api.Rotation, principal: Admin, auth: Auth) -> api.Page[api.EncryptionKey]:
+    """Make a new key, and move the data to it in the background. It is done when no key is `retiring`."""
+    return service.rotate(auth, principal, request)
+
+
+@router.post("/destroy")
+def destroy_keys(request: api.Destruction, principal: Admin, auth: Auth) -> api.Page[api.EncryptionKey]:
+    """Destroy retired keys for good. Backups from before their rotation no longer open with the live keys."""
+    return service.destroy(auth, principal, request)

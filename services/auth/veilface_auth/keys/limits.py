@@ -1,0 +1,106 @@
+"""Counting each key's requests and each person's failed verifications, in this process or, for replicas, in Redis."""
+
+import logging
+import math
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+from limits.storage import MemoryStorage, RedisStorage, Storage
+from redis import RedisError
+from redis.backoff import NoBackoff
+from redis.retry import Retry
+
+from veilface import api
+from veilface.errors import Explained, Problem
+from veilface_auth.keys.principal import Principal
+
+log = logging.getLogger(__name__)
+
+DEFAULT_RATE_LIMIT = 1200
+_WINDOW_SECONDS = 60
+_REDIS_SECONDS = 0.5
+# So that a frozen Redis costs one request in a while its time-out, and not every request.
+_REST_SECONDS = 2
+
+
+class Limits:
+    def __init__(self, redis_url: str | None = None, default_rate: int = DEFAULT_RATE_LIMIT) -> None:
+        self._default_rate = default_rate
+        self._local = MemoryStorage()
+        self._shared: Storage = self._local
+        self._resting_until = 0.0
+        if redis_url:
+            options = dict.fromkeys(("socket_timeout", "socket_connect_timeout"), _REDIS_SECONDS)
+            try:
+                self._shared = RedisStorage(redis_url, retry=Retry(NoBackoff(), 1), **options)  # type: ignore[arg-type]
+            except ValueError:
+                raise Explained("VEILFACE_REDIS_URL must be a redis:// or rediss:// URL.") from None
+
+    def warnings(self) -> list[str]:
+        with suppress(Problem), self._store() as store:
+            store.get("ping")
+            return []
+        return ["Redis is not answering. Each replica counts requests by itself, and verify is refused."]
+
+    def count_request(self, principal: Principal) -> None:
+        """Without Redis each replica counts by itself: a door must not stay shut for want of a counter."""
+        limit = principal.rate_limit
+        if limit is None:
+            limit = 0 if principal.is_admin else self._default_rate
+        if not limit:
+            return
+        name = f"rate/{principal.key_id}"
+        try:
+            with self._store() as store:
+                wait = store.incr(name, _WINDOW_SECONDS) > limit and _seconds_left(store, name)
+        except Problem:
+            wait = self._local.incr(name, _WINDOW_SECONDS) > limit and _seconds_left(self._local, name)
+        if wait:
+            detail = f"This key may make {limit:,} requests a minute. Try again in {wait} s."
+            raise Problem("rate_limited", detail, "key_limit", wait)
+
+    def require_unlocked(self, engine_id: str, policy: api.Policy, person_id: str) -> None:
+        """Without Redis the count is unknown, so this refuses."""
+        if policy.lockout_attempts:
+            with self._store() as store:
+                name = _lockout(engine_id, person_id)
+                wait = store.get(name) >= policy.lockout_attempts and _seconds_left(store, name)
+            if wait:
+                detail = f"Too many verifications of this person have failed. Try again in {wait} s."
+                raise Problem("rate_limited", detail, "locked_out", wait)
+
+    def count_failure(self, engine_id: str, policy: api.Policy, person_id: str) -> bool:
+        """Whether this is the one that locks the person out."""
+        if not policy.lockout_attempts:
+            return False
+        with self._store() as store:
+            name = _lockout(engine_id, person_id)
+            if locks := store.incr(name, policy.lockout_seconds) == policy.lockout_attempts:
+                store.clear(name)  # The lock-out lasts its whole time from now, not from the first failure.
+                store.incr(name, policy.lockout_seconds, policy.lockout_attempts)
+        return locks
+
+    def unlock(self, engine_id: str, person_id: str) -> None:
+        with self._store() as store:
+            store.clear(_lockout(engine_id, person_id))
+
+    @contextmanager
+    def _store(self) -> Iterator[Storage]:
+        down = Problem("unavailable", "Redis, which counts failed verifications, is not answering. Try again shortly.")
+        if time.monotonic() < self._resting_until:
+            raise down
+        try:
+            yield self._shared
+        except RedisError as error:
+            log.warning("Redis failed: %s", type(error).__name__)
+            self._resting_until = time.monotonic() + _REST_SECONDS
+            raise down from None
+
+
+def _lockout(engine_id: str, person_id: str) -> str:
+    return f"lockout/{engine_id}/{person_id}"
+
+
+def _seconds_left(store: Storage, name: str) -> int:
+    return max(1, math.ceil(store.get_expiry(name) - time.time()))
