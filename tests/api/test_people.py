@@ -63,7 +63,8 @@ def test_an_import_skips_known_ids_and_lists_page_by_page(stack, engine, rng):
     while cursor is not None:
         page = tenant.get("/v1/people", params={"limit": 150, "cursor": cursor}).json()
         listed, cursor = listed + [person["id"] for person in page["items"]], page["next_cursor"]
-    assert listed == sorted(ids[:300])
+    assert listed == [person.consents[0].pseudonym for person in stack.client.people(engine=engine)]
+    assert len(set(listed)) == 300
 
 
 def test_one_bad_row_refuses_its_whole_batch_and_is_named(stack, engine):

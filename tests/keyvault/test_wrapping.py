@@ -1,12 +1,15 @@
 import os
 import shutil
 
+import jwt
 import pkcs11
 import pytest
 from pkcs11 import Attribute
 
-from veilface.errors import Explained
+from veilface.errors import Explained, Problem
+from veilface_keyvault.inventory import Inventory
 from veilface_keyvault.settings import KeyvaultSettings
+from veilface_keyvault.signing import Signer, SigningKey, WrappedSigningKey
 from veilface_keyvault.wrapping import CannotUnwrap
 from veilface_keyvault.wrapping.choice import open_wrapping_key
 from veilface_keyvault.wrapping.hsm import HsmKey
@@ -83,3 +86,32 @@ def test_a_lost_wrapping_key_is_never_replaced_silently(softhsm, tmp_path):
     shutil.rmtree(tmp_path / "softhsm")
     with pytest.raises(Explained, match="Restore it from a backup"):
         opened(tmp_path, has_keys=True)
+
+
+def test_a_renewal_that_is_cut_short_strands_no_key_and_the_old_generation_then_opens_nothing(wrapping_key, tmp_path):
+    inventory = Inventory(tmp_path, wrapping_key)
+    key_id = inventory.renew("records")
+    before = inventory.records.get(key_id)
+    secret = inventory.records.unwrap(before)
+    wrapping_key.renew()
+    with pytest.raises(Problem, match="in use"):
+        inventory.destroy("wrapping", "wrapping-2")
+    inventory.destroy("wrapping", "wrapping-1")
+    assert wrapping_key.generations() == [2]
+    assert inventory.records.unwrap(inventory.records.get(key_id)) == secret
+    with pytest.raises(Problem, match="cannot be unwrapped"):
+        inventory.records.unwrap(before)
+
+
+def test_a_receipt_is_signed_where_the_wrapping_key_is(wrapping_key, tmp_path):
+    in_hsm = isinstance(wrapping_key, SigningKey)
+    signer = Signer(wrapping_key if in_hsm else WrappedSigningKey(Inventory(tmp_path, wrapping_key).signing))
+    assert jwt.decode(signer.receipt('{"state": "purged"}'), jwt.PyJWK(signer.jwk)) == {"state": "purged"}
+    assert in_hsm == isinstance(wrapping_key, HsmKey)
+    if in_hsm:
+        assert wrapping_key._signing_key(pkcs11.ObjectClass.PRIVATE_KEY)[Attribute.NEVER_EXTRACTABLE]
+
+
+def test_the_production_profile_refuses_a_key_file(tmp_path):
+    with pytest.raises(Explained, match="never in a file"):
+        opened(tmp_path, profile="production", **NO_SOFTHSM)

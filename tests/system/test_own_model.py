@@ -1,16 +1,13 @@
-"""A stand-in for ArcFace: FaceNet behind an input of aligned 112 by 112 faces, with SFace's raw pixels."""
-
 import json
 import shutil
 
 import cv2
 import numpy as np
-import onnx
 import pytest
-from onnx import compose, parser
 
 from tests.support.calls import matched, refusal
 from tests.support.photos import ADMIRAL, ASTRONAUT, encoded, opened
+from tests.support.second_model import write_embedder
 from tests.support.stack import run_command, running
 from veilface.faces.finding import find
 from veilface.faces.model import aligned
@@ -18,23 +15,10 @@ from veilface.models.manifest import ModelFolder
 from veilface.samples import altered
 from veilface.timing import Stopwatch
 
-FRONT = """
-<ir_version: {version}, opset_import: ["": 17]>
-front (float[1, 3, 112, 112] data) => (float[1, 3, 160, 160] front_out) {{
-    front_mean = Constant<value = float {{127.5}}>()
-    front_size = Constant<value = int64[4] {{1, 3, 160, 160}}>()
-    front_moved = Sub(data, front_mean)
-    front_scaled = Div(front_moved, front_mean)
-    front_out = Resize<mode = "linear">(front_scaled, , , front_size)
-}}"""
-
 
 @pytest.fixture
 def embedder(model_dir, tmp_path):
-    facenet = onnx.load(model_dir / "embedder.onnx")
-    front = parser.parse_model(FRONT.format(version=facenet.ir_version))
-    onnx.save(compose.merge_models(front, facenet, [("front_out", "image")]), tmp_path / "own.onnx")
-    return tmp_path / "own.onnx"
+    return write_embedder(model_dir, tmp_path / "own.onnx")
 
 
 @pytest.mark.parametrize("angle", [0, 20])

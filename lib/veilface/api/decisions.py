@@ -9,7 +9,7 @@ class MatchedPerson(BaseModel):
     id: str
     name: str | None
     external_id: str | None
-    attributes: dict[str, JsonValue] = {}
+    attributes: dict[str, JsonValue] = Field({}, exclude_if=lambda value: not value, description="Left out if empty.")
 
 
 class Decision(BaseModel):

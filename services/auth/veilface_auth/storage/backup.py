@@ -37,8 +37,8 @@ def dump(url: str, target: Path) -> None:
             # A stored reply opens with its caller's API key, which no rotation reaches.
             file.executescript(
                 "PRAGMA journal_mode = OFF; PRAGMA secure_delete = ON; UPDATE replies SET sealed = NULL;"
-                f"PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {VERSION};"
             )
+            file.executescript(f"PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {VERSION};")
 
 
 def load(url: str, source: Path) -> None:

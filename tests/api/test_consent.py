@@ -1,0 +1,115 @@
+import base64
+from datetime import timedelta
+
+import pytest
+
+from tests.support.calls import body, face, matched, refusal
+from tests.support.photos import ADMIRAL, ASTRONAUT, opened
+from tests.support.stack import eventually
+from veilface import api
+from veilface.client import ApiError, Client
+from veilface.ids import now
+from veilface.samples import altered, unit_vectors
+
+SECOND = 1 / 86_400
+
+
+def test_a_consent_records_its_terms_and_an_outdated_notice_is_refused(stack, rng):
+    engine = stack.new_engine(purpose="Doors", notice="We open doors.", notice_version="2", consent_days=30)
+    (vector,), soon = unit_vectors(rng, 1, 128), now() + timedelta(days=1)
+    (default,) = stack.client.enroll(face(vector), engines=[engine]).consents
+    assert (default.purpose, default.notice_version, default.release) == ("Doors", "2", ["name", "external_id"])
+    assert default.expires_at - default.granted_at == timedelta(days=30)
+    own = api.Terms(purpose="Lifts", expires_at=soon, release=[])
+    (chosen,) = stack.client.enroll(face(vector), engines=[engine], consent=own).consents
+    assert (chosen.purpose, chosen.expires_at, chosen.release) == ("Lifts", soon, [])
+    for terms, status in (
+        ({"notice_version": "1"}, 409),
+        ({"expires_at": "2001-01-01T00:00Z"}, 400),
+        ({"release": ["x"]}, 400),
+    ):
+        assert refusal(stack.http.post("/v1/people", json=body(vector, engines=[engine], consent=terms)))[0] == status
+    assert stack.client.engine(engine).templates == 2
+
+
+def test_a_person_opts_in_with_no_new_photo_then_exports_withdraws_and_erases(stack):
+    home, offered, closed = (stack.new_engine() for _ in range(3))
+    person = stack.client.enroll(ADMIRAL, engines=[home], name="Grace", attributes={"floor": 3})
+    me = Client(stack.url, stack.client.create_token(person.id, [offered]).key)
+    assert {offer.engine for offer in me.offers()} == {home, offered}
+    with pytest.raises(ApiError, match="does not offer"):
+        me.opt_in("me", closed)
+    first = me.opt_in("me", offered)
+    assert me.opt_in("me", offered, purpose="Again").pseudonym == first.pseudonym
+    assert stack.client.engine(offered).templates == 1
+    assert matched(stack.client.identify(offered, altered(ADMIRAL))) == person.id
+    export = me.export("me")
+    assert (export.person.name, export.person.attributes) == ("Grace", {"floor": 3})
+    assert opened(base64.b64decode(export.photos[person.photos[0].id])).size == opened(ADMIRAL).size
+    assert [entry.action for entry in export.history] == [
+        "person.registered",
+        "consent.granted",
+        "key.created",
+        "photo.read",
+        "consent.granted",
+        "consent.renewed",
+        "decision",
+    ]
+    me.withdraw("me", offered)
+    assert [matched(stack.client.identify(engine, ADMIRAL)) for engine in (home, offered)] == [person.id, None]
+    receipt = me.erase("me")
+    assert me.wait_until_purged(receipt.id).erased == "person"
+    assert me.erase("me").id == receipt.id
+    with pytest.raises(ApiError, match="no such person"):
+        me.export("me")
+
+
+def test_opting_in_needs_a_kept_photo_and_leaves_out_someone_elses(stack, engine):
+    person = stack.client.enroll(ADMIRAL, keep_photo=False).id
+    assert refusal(stack.http.put(f"/v1/people/{person}/consents/{engine}")) == (409, "conflict")
+    for photo in (ADMIRAL, ASTRONAUT):
+        stack.client.add_photo(person, photo)
+    assert [notice.code for notice in stack.client.opt_in(person, engine).notices] == ["photo_left_out"]
+    assert [matched(stack.client.identify(engine, photo)) for photo in (ADMIRAL, ASTRONAUT)] == [person, None]
+
+
+def test_an_engines_key_can_opt_no_one_in(stack, engine):
+    other = stack.new_engine()
+    both = stack.with_scopes(["enroll", "identify", "photos", "link"], [engine, other])
+    person = both.post("/v1/people", content=ADMIRAL, params={"engines": engine}).json()["id"]
+    assert refusal(both.put(f"/v1/people/{person}/consents/{other}")) == (403, "forbidden")
+
+
+def test_an_invitation_registers_one_person_in_what_it_offers(stack, engine):
+    invited = stack.as_key(stack.client.invite([engine], external_id=engine, attributes={"team": "a"}).key)
+    fields = {"engines": engine, "name": "Own choice"}
+    for forbidden in ({"engines": stack.new_engine()}, {"external_id": "boss"}):
+        assert refusal(invited.post("/v1/people", files={"image": ADMIRAL}, data=fields | forbidden))[0] == 403
+    person = invited.post("/v1/people", files={"image": ADMIRAL}, data=fields).json()
+    assert (person["name"], person["external_id"], person["attributes"]) == ("Own choice", engine, {"team": "a"})
+    assert Client(stack.url, person["token"]).person("me").engines == [engine]
+    assert refusal(invited.post("/v1/people", content=ADMIRAL)) == (401, "unauthorized")
+    expired = stack.client.invite([engine], days=SECOND / 1000)
+    assert refusal(stack.as_key(expired.key).get("/v1/offers")) == (401, "unauthorized")
+
+
+def test_expiry_holds_from_the_next_request_and_the_last_consent_takes_the_person_with_it(stack, engine, rng):
+    brief, vectors = stack.new_engine(consent_days=1.5 * SECOND), unit_vectors(rng, 2, 128)
+    stays = stack.client.enroll(face(vectors[0]), engines=[brief, engine])
+    goes = stack.client.enroll(face(vectors[1]), engines=[brief])
+    eventually(lambda: now() > goes.consents[0].expires_at)
+    assert [stack.client.identify(brief, face(vector)).outcome for vector in vectors] == ["no_match"] * 2
+    eventually(lambda: stack.http.get(f"/v1/people/{goes.id}").status_code == 404)
+    assert stack.client.person(stays.id).engines == [engine]
+    assert list(stack.client.audit_log(person_id=goes.id))[-1].detail == {"cause": "expiry"}
+
+
+def test_inactivity_erases_only_those_who_stay_away(stack, engine, rng):
+    vectors = unit_vectors(rng, 2, 128)
+    regular, absent = (stack.client.enroll(face(vector), engines=[engine]).id for vector in vectors)
+    granted = now()
+    eventually(lambda: now() > granted + timedelta(seconds=4))
+    stack.client.identify(engine, face(vectors[0]))
+    stack.client.change_engine(engine, inactivity_days=4 * SECOND)
+    eventually(lambda: stack.http.get(f"/v1/people/{absent}").status_code == 404)
+    assert matched(stack.client.identify(engine, face(vectors[0]))) == regular

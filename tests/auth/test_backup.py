@@ -1,0 +1,30 @@
+import itertools
+from contextlib import closing
+
+from sqlalchemy import select
+
+from tests.support.gallery import Gallery
+from veilface.samples import unit_vectors
+from veilface_auth.storage import backup
+from veilface_auth.storage.database import Database
+from veilface_auth.storage.tables import metadata
+
+
+def contents(url):
+    with closing(Database(url)) as database, database.read() as connection:
+        return {t.name: connection.execute(select(t).order_by(*t.primary_key)).all() for t in metadata.sorted_tables}
+
+
+def test_a_backup_goes_whole_from_sqlite_to_postgresql_and_back(postgres, vault, tmp_path, rng):
+    urls = [f"sqlite:///{tmp_path}/first.db", postgres.new_database(), f"sqlite:///{tmp_path}/last.db"]
+    with closing(Database(urls[0])) as database:
+        database.migrate()
+        gallery = Gallery(database, vault)
+        gallery.erase(gallery.import_all(unit_vectors(rng, 50, 128))[0])
+    for source, target in itertools.pairwise(urls):
+        backup.dump(source, tmp_path / "backup")
+        for _ in range(2):  # The second time, over what is there.
+            backup.load(target, tmp_path / "backup")
+    assert contents(urls[0]) == contents(urls[1]) == contents(urls[2])
+    assert len(contents(urls[2])["people"]) == 49
+    assert not list(tmp_path.glob("*.partial*"))
