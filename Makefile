@@ -7,7 +7,7 @@ BUILD_INPUTS := pyproject.toml constraints.txt $(shell find native proto -type f
 # The tests start hundreds of processes, and each would compile every module again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: install demo test test-models test-native fuzz loadtest lint bench wheel clean
+.PHONY: install demo test test-models test-native compose-test faults soak fuzz loadtest lint bench wheel clean
 
 install: .venv/installed-demo
 
@@ -30,6 +30,16 @@ test-native:
 	cmake --build .cache/optimised --parallel 2 --target constant_time -- --silent
 	valgrind --quiet --error-exitcode=1 .cache/optimised/tests/constant_time
 	valgrind --quiet --error-exitcode=1 .cache/optimised/tests/constant_time leak 2>&1 | grep -q 'Conditional jump'
+
+compose-test: .venv/installed-test test-models
+	docker compose --project-name veilface-test --profile load --profile maintenance build
+	$(BIN)/pytest --compose tests/compose
+
+faults: .venv/installed-test
+	$(BIN)/pytest --thorough tests/system/test_faults.py
+
+soak: .venv/installed-test test-models
+	$(BIN)/pytest --soak 20 tests/system/test_soak.py
 
 fuzz: .venv/installed-test
 	$(BIN)/python -m tests.fuzz.envelope -max_total_time=$(FUZZ_SECONDS) -artifact_prefix=.venv/fuzz- -verbosity=0 -print_final_stats=1

@@ -7,6 +7,7 @@ import pytest
 from hypothesis import settings
 
 from tests.support import photos, servers
+from tests.support.production import production
 from tests.support.stack import running
 from tests.support.vault import running_vault
 from veilface.faces.model import FaceModel
@@ -22,6 +23,10 @@ DATABASES = ["sqlite", "postgresql"]
 def pytest_addoption(parser):
     parser.addoption("--packaging", action="store_true", help="also build and install the package, which takes minutes")
     parser.addoption("--thorough", action="store_true", help="also the slow tests, and accuracy on all of LFW")
+    parser.addoption(
+        "--compose", action="store_true", help="also the tests of the Compose stack, whose images are built"
+    )
+    parser.addoption("--soak", type=float, default=0, metavar="MINUTES", help="also the soak, for this long")
 
 
 def pytest_collection_modifyitems(config, items):
@@ -91,13 +96,13 @@ def stacks():
 
 @pytest.fixture(scope="session", params=DATABASES)
 def stack(request, stacks, tmp_path_factory, model_dir):
-    """Shared between tests, each of which makes engines of its own."""
+    """Shared between tests, each of which makes engines of its own. On PostgreSQL it is the production profile."""
     started, exits = stacks
     if request.param not in started:
-        url = exits.enter_context(servers.postgres()).new_database() if request.param == "postgresql" else None
-        settings = {"VEILFACE_MODEL_DIR": model_dir, "VEILFACE_DATABASE_URL": url}
-        settings |= {"VEILFACE_WEBHOOK_NETWORKS": "127.0.0.1/32", "VEILFACE_WEBHOOK_SECONDS": 3}
-        started[request.param] = exits.enter_context(running(tmp_path_factory.mktemp("stack") / "data", **settings))
+        start = production if request.param == "postgresql" else running
+        settings = {"VEILFACE_WEBHOOK_NETWORKS": "127.0.0.1/32", "VEILFACE_WEBHOOK_SECONDS": 3}
+        folder = tmp_path_factory.mktemp("stack") / "data"
+        started[request.param] = exits.enter_context(start(folder, VEILFACE_MODEL_DIR=model_dir, **settings))
     return started[request.param]
 
 

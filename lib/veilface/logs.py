@@ -1,9 +1,13 @@
-"""Logging that cannot repeat what a request carried."""
+"""Logging, as lines of JSON, that cannot repeat what a request carried."""
 
+import json
 import logging
+import os
+import re
 import sys
-import time
 import traceback
+from contextvars import ContextVar
+from datetime import UTC, datetime
 from types import TracebackType
 
 from veilface.errors import Explained
@@ -17,6 +21,9 @@ _QUIET = {
     "PIL": logging.CRITICAL,
     "uvicorn": logging.WARNING,
 }
+
+REQUEST_ID_HEADER = "x-request-id"
+request_id: ContextVar[str] = ContextVar("request_id", default="")
 
 _ExcInfo = tuple[type[BaseException], BaseException, TracebackType | None] | tuple[None, None, None]
 
@@ -37,11 +44,33 @@ class WithoutMessages(logging.Formatter):
         return "".join(lines).rstrip()
 
 
+class JsonLines(WithoutMessages):
+    def __init__(self, service: str) -> None:
+        super().__init__()
+        self._service = service
+
+    def format(self, record: logging.LogRecord) -> str:
+        line = {
+            "time": datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds"),
+            "level": record.levelname.lower(),
+            "service": self._service,
+            "request_id": request_id.get(),
+            "message": record.getMessage(),
+            "exception": record.exc_info and self.formatException(record.exc_info),
+        }
+        return json.dumps({name: value for name, value in line.items() if value})
+
+
+def take_request_id(offered: str | None) -> str:
+    """A caller's own is kept only if it is a UUID or hexadecimal, so that it cannot put a name in the log."""
+    chosen = offered if offered and re.fullmatch("[0-9a-fA-F-]{16,64}", offered) else os.urandom(8).hex()
+    request_id.set(chosen)
+    return chosen
+
+
 def configure(service: str) -> None:
-    formatter = WithoutMessages(f"%(asctime)sZ %(levelname)s {service} %(message)s", "%Y-%m-%dT%H:%M:%S")
-    formatter.converter = time.gmtime
     handler = logging.StreamHandler(sys.stderr)
-    handler.setFormatter(formatter)
+    handler.setFormatter(JsonLines(service))
     logging.basicConfig(level=logging.INFO, handlers=[handler], force=True)
     for name, level in _QUIET.items():
         logging.getLogger(name).setLevel(level)

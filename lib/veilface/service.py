@@ -8,18 +8,23 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
+from contextlib import ExitStack
 from typing import TypeVar
 
 from pydantic import ValidationError
 
-from veilface import logs
+from veilface import logs, metrics
 from veilface.errors import Explained
-from veilface.settings import ServiceSettings
+from veilface.settings import Address, ServiceSettings
+from veilface.tls import Identity, expiry, reload_renewed
 
 S = TypeVar("S", bound=ServiceSettings)
 log = logging.getLogger(__name__)
 
-GRACE_SECONDS = 5
+GRACE_SECONDS = 10
+
+# Set by a service once it can answer.
+ready = threading.Event()
 
 
 def run(name: str, settings_type: type[S], serve: Callable[[S, threading.Event], None]) -> None:
@@ -28,14 +33,19 @@ def run(name: str, settings_type: type[S], serve: Callable[[S, threading.Event],
     os.umask(0o077)
     # A core dump would put photos or unwrapped keys on the disk.
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-    stopping = threading.Event()
+    stopping, draining = threading.Event(), threading.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
-        signal.signal(number, lambda *_: stopping.set())
+        signal.signal(number, lambda *_: draining.set())
     try:
-        settings = _read(settings_type)
+        settings = read_settings(settings_type)
         if settings.supervised:
             threading.Thread(target=_stop_with_supervisor, daemon=True).start()
-        serve(settings, stopping)
+        threading.Thread(target=_keep_watch, args=(settings, draining, stopping), daemon=True).start()
+        with ExitStack() as stack:
+            if settings.metrics_port:
+                address = Address(settings.host, settings.metrics_port)
+                stack.enter_context(metrics.serving(address, lambda: ready.is_set() and not draining.is_set()))
+            serve(settings, stopping)
     except Explained as error:
         log.critical("%s", error)
         sys.exit(1)
@@ -55,12 +65,25 @@ def ticks_until(stopping: threading.Event) -> Iterator[None]:
         yield
 
 
-def _read(settings_type: type[S]) -> S:
+def read_settings(settings_type: type[S]) -> S:
     try:
         return settings_type()
     except ValidationError as error:
-        faults = [f"VEILFACE_{str(e['loc'][0]).upper()}: {e['msg']}" for e in error.errors()]
+        faults = [
+            f"VEILFACE_{str(e['loc'][0]).upper()}: {e['msg']}" if e["loc"] else e["msg"].removeprefix("Value error, ")
+            for e in error.errors()
+        ]
         raise Explained(f"Bad settings. {'; '.join(faults)}.") from None
+
+
+def _keep_watch(settings: ServiceSettings, draining: threading.Event, stopping: threading.Event) -> None:
+    identity = Identity(settings.tls_dir)
+    metrics.certificate_expiry.set_function(lambda: expiry(identity.certificate).timestamp())
+    for tick, _ in enumerate(ticks_until(draining)):
+        if tick % 20 == 0:
+            reload_renewed()
+    time.sleep(settings.drain_seconds if ready.is_set() else 0)
+    stopping.set()
 
 
 def _stop_with_supervisor() -> None:

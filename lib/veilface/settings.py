@@ -46,5 +46,9 @@ class ServiceSettings(Settings):
     tls_dir: DirectoryPath
     host: str = "127.0.0.1"
     port: int = Field(ge=1, le=65535)
+    # For Prometheus and for probes, with no TLS.
+    metrics_port: int | None = Field(None, ge=1, le=65535)
+    # After SIGTERM, for how long it says that it is not ready while it still takes new requests.
+    drain_seconds: float = Field(0, ge=0, le=300)
     # Standard input is a pipe from the supervisor, and its end is the signal to stop.
     supervised: bool = False

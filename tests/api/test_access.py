@@ -47,6 +47,8 @@ ROUTES = {
     ("GET", "/v1/encryption-keys"): ("admin", 403),
     ("POST", "/v1/encryption-keys/rotate"): ("admin", 403),
     ("POST", "/v1/encryption-keys/destroy"): ("admin", 403),
+    ("GET", "/v1/status"): ("admin", 403),
+    ("GET", "/v1/timings"): ("admin", 403),
     ("GET", "/v1/audit"): ("admin", 403),
     ("GET", "/v1/audit/head"): ("admin", 403),
     ("POST", "/v1/keys"): ("admin", 403),

@@ -1,18 +1,23 @@
-"""PostgreSQL and SoftHSM2, where they are installed."""
+"""PostgreSQL, Redis and SoftHSM2, where they are installed."""
 
 import os
 import shutil
+import signal
 import socket
 import subprocess
 import tempfile
+import threading
 import uuid
-from contextlib import contextmanager
+from contextlib import closing, contextmanager, suppress
+from functools import partial
 from pathlib import Path
 
 import pkcs11
+import psutil
 import psycopg
 import pytest
 
+from tests.support.stack import eventually
 from veilface_keyvault.wrapping.softhsm import find_module
 
 
@@ -38,9 +43,54 @@ def softhsm_released():
         os.environ.pop("SOFTHSM2_CONF", None)
 
 
-class Postgres:
-    def __init__(self, port):
-        self.port = port
+class Server:
+    """A process that is started again whenever it ends, as a container would be."""
+
+    def __init__(self, port, command, **options):
+        self.port, self._stopping = port, threading.Event()
+        self._start = partial(
+            subprocess.Popen, command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, **options
+        )
+        self.process = self._start()
+        self._keeper = threading.Thread(target=self._keep_alive, daemon=True)
+        self._keeper.start()
+
+    def signal(self, number):
+        """To all its processes."""
+        parent = psutil.Process(self.process.pid)
+        for process in [parent, *parent.children()]:
+            with suppress(psutil.NoSuchProcess):
+                process.send_signal(number)
+
+    def close(self):
+        self._stopping.set()
+        self._keeper.join()
+        with suppress(psutil.NoSuchProcess):
+            self.signal(signal.SIGCONT)
+        self.process.send_signal(signal.SIGQUIT if isinstance(self, Postgres) else signal.SIGKILL)
+        self.process.wait()
+
+    def _keep_alive(self):
+        while not self._stopping.wait(1):
+            if self.process.poll() is not None:
+                self.process = self._start()
+
+
+@contextmanager
+def redis():
+    port, program = free_port(), shutil.which("redis-server") or missing("Redis")
+    with closing(Server(port, [program, "--bind", "127.0.0.1", "--port", str(port), "--save", ""], cwd="/")) as server:
+        server.url = f"redis://127.0.0.1:{port}"
+        yield server
+
+
+class Postgres(Server):
+    def answers(self):
+        with (
+            suppress(psycopg.OperationalError),
+            psycopg.connect(f"postgresql://postgres@127.0.0.1:{self.port}/postgres"),
+        ):
+            return True
 
     def new_database(self):
         name = f"test_{uuid.uuid4().hex}"
@@ -50,23 +100,25 @@ class Postgres:
 
 
 @contextmanager
-def postgres():
+def postgres(parent="/tmp"):
     initdb = shutil.which("initdb") or max(Path("/usr/lib/postgresql").glob("*/bin/initdb"), default=None)
     if initdb is None:
         missing("PostgreSQL")
     user = "postgres" if os.geteuid() == 0 else None  # It refuses to run as root.
-    with tempfile.TemporaryDirectory(dir="/tmp") as folder:
+    with tempfile.TemporaryDirectory(dir=parent) as folder:
         if user:
             shutil.chown(folder, user)
-
-        def run(program, *arguments):
-            command = [Path(initdb).with_name(program), "-D", f"{folder}/data", *arguments]
-            subprocess.run(command, check=True, user=user, cwd=folder, stdout=subprocess.DEVNULL)
-
-        port = free_port()
-        run("initdb", "--auth=trust", "--username=postgres", "--encoding=UTF8", "--locale=C", "--no-sync")
-        run("pg_ctl", "start", "-w", "-l", f"{folder}/log", "-o", f"-h 127.0.0.1 -p {port} -k {folder}")
-        try:
-            yield Postgres(port)
-        finally:
-            run("pg_ctl", "stop", "-m", "immediate")
+        port, data, options = free_port(), f"{folder}/data", {"user": user, "cwd": folder}
+        making = [
+            "--auth=trust",
+            "--username=postgres",
+            "--encoding=UTF8",
+            "--locale=C",
+            "--no-sync",
+            "--wal-segsize=1",
+        ]
+        subprocess.run([initdb, "-D", data, *making], check=True, stdout=subprocess.DEVNULL, **options)
+        command = [Path(initdb).with_name("postgres"), "-D", data, "-h", "127.0.0.1", "-p", str(port), "-k", ""]
+        with closing(Postgres(port, [*command, "-c", "max_wal_size=256MB"], **options)) as server:
+            eventually(server.answers)
+            yield server

@@ -21,12 +21,12 @@ from veilface.api.fields import (
     Notice,
     Page,
     ProblemDocument,
-    Readiness,
     Release,
     Request,
     Scope,
     Text,
 )
+from veilface.api.health import Check, Readiness, StageTime, Status, Timings
 from veilface.api.keys import (
     Destruction,
     EncryptionKey,
@@ -73,6 +73,7 @@ __all__ = [
     "MAX_THRESHOLD",
     "MIN_THRESHOLD",
     "ONLY_ONE_PHOTO",
+    "Check",
     "Consent",
     "Days",
     "Decision",
@@ -123,8 +124,11 @@ __all__ = [
     "Rotation",
     "Scope",
     "SigningKeys",
+    "StageTime",
+    "Status",
     "Terms",
     "Text",
+    "Timings",
     "TokenRequest",
     "VendorDecision",
     "VendorLog",

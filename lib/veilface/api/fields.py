@@ -88,10 +88,3 @@ class Notice(BaseModel):
     detail: str
     engine: str | None = None
     person_id: str | None = None
-
-
-class Readiness(BaseModel):
-    status: str = "ready"
-    models: list[str] = Field([], description="The face models that can read photos.")
-    crypto_backend: str | None = Field(None, description="What the lattice scheme runs on.")
-    warnings: list[str] = []

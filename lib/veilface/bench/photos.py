@@ -54,7 +54,7 @@ def measure(repeats: int, requests: int, model_dir: Path | None, say: Callable[[
     with scratch_services(model_dir, say) as services:
         if not services.readiness.models:
             raise Explained(f"No face model is installed. {HOW_TO_GET_ONE}")
-        client, edge = services.client, json.loads(services.data.run_file.read_text())["pids"]["edge"]
+        client, edge = services.client, services.data.running()["pids"]["edge"]
         client.create_engine("bench", threshold=0.85)
         client.enroll(photos["250 px"], engines=["bench"])
         headers = {"Authorization": f"Bearer {services.data.admin_key.read_text().strip()}"}

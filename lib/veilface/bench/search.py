@@ -1,6 +1,5 @@
 """Round trips through REST, edge, auth and keyvault, one at a time."""
 
-import json
 import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -73,7 +72,7 @@ def measure(
 def _measure_size(
     report: Report, services: Scratch, rng: np.random.Generator, size: int, count: int, photos: Path | None
 ) -> None:
-    client, pids = services.client, json.loads(services.data.run_file.read_text())["pids"]
+    client, pids = services.client, services.data.running()["pids"]
     engine = client.create_engine("bench", model=DEFAULT_MODEL, threshold=_THRESHOLD).id
     auth, keyvault = (machine.memory(pids[name], "VmRSS") for name in ("auth", "keyvault"))
     has_model = DEFAULT_MODEL in services.readiness.models

@@ -13,6 +13,7 @@ from veilface.cli import (
     backups,
     bench,
     calibrate,
+    doctor,
     engines,
     faces,
     images,
@@ -28,7 +29,7 @@ from veilface.errors import Explained
 from veilface.logs import WithoutMessages
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-for group in (services, backups, faces, importing, calibrate):
+for group in (services, doctor, backups, faces, importing, calibrate):
     app.add_typer(group.app)
 for name, named in {
     "people": people,

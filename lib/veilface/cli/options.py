@@ -30,10 +30,13 @@ class _ClientSettings(Settings):
     url: str = DEFAULT_URL
     # Not an option: other users of the machine can read a command line.
     api_key: SecretStr | None = None
+    api_key_file: Path | None = None
 
 
 def connect(retries: int = 0) -> Client:
     settings = _ClientSettings()
+    if settings.api_key is None and settings.api_key_file:
+        return Client(settings.url, settings.api_key_file.read_text(), retries=retries)
     if settings.api_key is None:
         raise Explained("Set VEILFACE_API_KEY. The first key is in admin.key, in the server's data folder.")
     return Client(settings.url, settings.api_key.get_secret_value(), retries=retries)

@@ -1,14 +1,19 @@
 import shlex
 import signal
+import sys
 import threading
+import time
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from veilface import provisioning
 from veilface.cli.options import DEFAULT_DATA, DataDir, ModelDir, Photos
 from veilface.cli.output import say, warn
 from veilface.embedded.deployment import prepared
 from veilface.embedded.supervisor import supervised
+from veilface.ids import now
 from veilface.service import ticks_until
 
 app = typer.Typer()
@@ -51,3 +56,19 @@ def demo(photos: Photos = None, model_dir: ModelDir = None) -> None:
     from veilface.cli.demo.tour import run
 
     run(photos, model_dir)
+
+
+@app.command()
+def provision(
+    folder: Path,
+    watch: Annotated[Path | None, typer.Option(help="Go on renewing, and make this file after each round.")] = None,
+) -> None:
+    """Make a deployment's passwords and certificates, a folder for each service, and renew those that are due."""
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+    while True:
+        if renewed := provisioning.provision(folder, now()):
+            say(f"New certificates for {', '.join(renewed)}.")
+        if watch is None:
+            return
+        watch.touch()
+        time.sleep(3600)

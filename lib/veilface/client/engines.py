@@ -11,6 +11,9 @@ class Engines(Transport):
     def ready(self) -> api.Readiness:
         return self._call(api.Readiness, "GET", "/readyz")
 
+    def status(self) -> api.Status:
+        return self._call(api.Status, "GET", "/v1/status")
+
     def create_engine(
         self,
         engine: str,

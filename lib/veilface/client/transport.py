@@ -1,5 +1,7 @@
 """Sending requests, with retries that repeat no write, and reading replies."""
 
+import os
+import ssl
 import time
 import uuid
 from collections.abc import Iterator, Mapping
@@ -16,6 +18,7 @@ from veilface.errors import Explained
 M = TypeVar("M", bound=BaseModel)
 
 DEFAULT_URL = "http://127.0.0.1:8000"
+_LOOPBACK = ("127.0.0.1", "localhost", "::1")
 
 
 class ApiError(Explained):
@@ -45,9 +48,14 @@ class Transport:
             base_url=base,
             headers={"Authorization": f"Bearer {api_key}"},
             timeout=timeout,
+            verify=ssl.create_default_context() if os.environ.get("SSL_CERT_FILE") and base.scheme == "https" else True,
             # A photo for this machine must not go by way of a proxy.
-            trust_env=base.host not in ("127.0.0.1", "localhost", "::1"),
+            trust_env=base.host not in _LOOPBACK,
         )
+
+    @property
+    def is_private(self) -> bool:
+        return self._http.base_url.scheme == "https" or self._http.base_url.host in _LOOPBACK
 
     def __enter__(self) -> Self:
         return self

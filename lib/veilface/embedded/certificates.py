@@ -17,7 +17,7 @@ LIFETIME = timedelta(days=3 * 365)
 # They are renewed only at a start, so leave room for a long run.
 RENEW_WITHIN = timedelta(days=2 * 365)
 
-_AUTHORITY = "Veilface services"
+AUTHORITY = "Veilface services"
 
 
 def ensure(identities: Mapping[str, Identity], now: datetime) -> None:
@@ -25,11 +25,11 @@ def ensure(identities: Mapping[str, Identity], now: datetime) -> None:
     if _usable(identities, now):
         return
     authority_key = ec.generate_private_key(ec.SECP256R1())
-    authority = _issue(_AUTHORITY, authority_key, authority_key, now)
+    authority = issue(AUTHORITY, authority_key, authority_key, now)
     for name, identity in identities.items():
         key = ec.generate_private_key(ec.SECP256R1())
         write_private(identity.key, key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption()))
-        write_private(identity.certificate, _issue(name, key, authority_key, now))
+        write_private(identity.certificate, issue(name, key, authority_key, now))
         write_private(identity.authority, authority)
 
 
@@ -46,7 +46,13 @@ def _usable(identities: Mapping[str, Identity], now: datetime) -> bool:
     return authority.not_valid_before_utc <= now < authority.not_valid_after_utc - RENEW_WITHIN
 
 
-def _issue(name: str, key: ec.EllipticCurvePrivateKey, signer: ec.EllipticCurvePrivateKey, now: datetime) -> bytes:
+def issue(
+    name: str,
+    key: ec.EllipticCurvePrivateKey,
+    signer: ec.EllipticCurvePrivateKey,
+    now: datetime,
+    lifetime: timedelta = LIFETIME,
+) -> bytes:
     is_authority = key is signer
     usage = dict.fromkeys(
         (
@@ -62,11 +68,11 @@ def _issue(name: str, key: ec.EllipticCurvePrivateKey, signer: ec.EllipticCurveP
     builder = (
         x509.CertificateBuilder()
         .subject_name(x509.Name([x509.NameAttribute(NameOID.COMMON_NAME, name)]))
-        .issuer_name(x509.Name([x509.NameAttribute(NameOID.COMMON_NAME, _AUTHORITY)]))
+        .issuer_name(x509.Name([x509.NameAttribute(NameOID.COMMON_NAME, AUTHORITY)]))
         .public_key(key.public_key())
         .serial_number(x509.random_serial_number())
         .not_valid_before(now - timedelta(days=1))
-        .not_valid_after(now + LIFETIME)
+        .not_valid_after(now + lifetime)
         .add_extension(x509.BasicConstraints(is_authority, 0 if is_authority else None), critical=True)
         .add_extension(x509.KeyUsage(**usage), critical=True)
         .add_extension(x509.SubjectKeyIdentifier.from_public_key(key.public_key()), critical=False)

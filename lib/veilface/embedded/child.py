@@ -1,11 +1,13 @@
 """One service's process, and its log."""
 
+import json
 import logging
 import subprocess
 import sys
 import threading
 import time
 from collections import deque
+from contextlib import suppress
 from logging.handlers import RotatingFileHandler
 from typing import IO
 
@@ -49,8 +51,11 @@ class Child:
 
     def last_words(self) -> str:
         """After `stop`: its fatal message if it left one, or else the end of its log."""
-        text = "\n".join(self._last_lines)
-        return text.rpartition(f" CRITICAL {self.name} ")[2]
+        for line in reversed(self._last_lines):
+            with suppress(ValueError, TypeError, KeyError):
+                if (entry := json.loads(line))["level"] == "critical":
+                    return f"{entry['message']}\n{entry.get('exception', '')}".strip()
+        return "\n".join(self._last_lines)
 
     def _copy_log(self, output: IO[bytes]) -> None:
         for raw in output:

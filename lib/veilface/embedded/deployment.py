@@ -1,6 +1,7 @@
 """A data folder, its ports, and the settings that tell each service about them."""
 
 import fcntl
+import json
 import os
 import socket
 import sys
@@ -10,6 +11,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import Any
 from urllib.parse import quote
 
 from veilface.embedded import certificates
@@ -48,6 +50,10 @@ class DataFolder:
     def run_file(self) -> Path:
         return self.path / "run.json"
 
+    def running(self) -> dict[str, Any]:
+        state: dict[str, Any] = json.loads(self.run_file.read_text())
+        return state
+
     def log(self, service: str) -> Path:
         return self.path / "logs" / f"{service}.log"
 
@@ -63,6 +69,9 @@ class Deployment:
     environments: dict[str, dict[str, str]]
     # Each service inherits it, so the folder stays locked until the last of them has gone.
     lock: int
+
+    def metrics_port(self, service: str) -> int:
+        return int(self.environments[service]["VEILFACE_METRICS_PORT"])
 
 
 @contextmanager
@@ -80,6 +89,7 @@ def prepared(path: Path, port: int, model_dir: Path | None = None) -> Iterator[D
         public, keyvault, gpu_crypto, auth_rpc, auth_http = (
             stack.enter_context(_reserved(n)) for n in (port, 0, 0, 0, 0)
         )
+        for_metrics = {name: stack.enter_context(_reserved(0)) for name in SERVICES}
         instance = os.urandom(8).hex()
         settings: dict[str, dict[str, object]] = {
             "keyvault": {"port": keyvault, "keys_dir": data.keys},
@@ -101,9 +111,13 @@ def prepared(path: Path, port: int, model_dir: Path | None = None) -> Iterator[D
         shared["gpu_crypto_address"] = f"{HOST}:{gpu_crypto}"
         shared |= {"model_dir": model_dir} if model_dir else {}
         environments = {
-            name: _environment(settings[name] | shared | {"tls_dir": data.identity(name).folder}) for name in SERVICES
+            name: _environment(
+                settings[name] | shared | {"tls_dir": data.identity(name).folder, "metrics_port": for_metrics[name]}
+            )
+            for name in SERVICES
         }
-        yield Deployment(data, f"http://{HOST}:{public}", instance, environments, lock)
+        scheme = "https" if os.environ.get("VEILFACE_HTTPS_DIR") else "http"
+        yield Deployment(data, f"{scheme}://{HOST}:{public}", instance, environments, lock)
 
 
 def _environment(settings: dict[str, object]) -> dict[str, str]:

@@ -3,13 +3,16 @@
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from veilface.api import Readiness
 from veilface.client import Client
 from veilface.embedded.deployment import DataFolder, prepared
 from veilface.embedded.supervisor import supervised
+
+# Never the operator's own database, HSM, ledger or Ray cluster, whatever the environment says.
+_NEVER = ("DATABASE_PASSWORD_FILE", "HTTPS_DIR", "LEDGER_DIR", "PKCS11_MODULE", "PROFILE", "RAY_ADDRESS", "REDIS_URL")
 
 
 @dataclass(frozen=True)
@@ -22,13 +25,12 @@ class Scratch:
 
 @contextmanager
 def scratch_services(model_dir: Path | None, report: Callable[[str], None]) -> Iterator[Scratch]:
-    with tempfile.TemporaryDirectory(prefix="veilface-") as folder, prepared(Path(folder), 0, model_dir) as deployment:
-        # Never the operator's own database, HSM or Ray cluster, whatever the environment says.
+    with tempfile.TemporaryDirectory(prefix="veilface-") as folder, prepared(Path(folder), 0, model_dir) as usual:
+        deployment = replace(usual, url=usual.url.replace("https:", "http:"))
+        for settings in deployment.environments.values():
+            for name in _NEVER:
+                settings.pop(f"VEILFACE_{name}", None)
         deployment.environments["auth"]["VEILFACE_DATABASE_URL"] = deployment.data.database_url
-        deployment.environments["keyvault"].pop("VEILFACE_PKCS11_MODULE", None)
-        deployment.environments["keyvault"].pop("VEILFACE_LEDGER_DIR", None)
-        for name in ("VEILFACE_RAY_ADDRESS", "VEILFACE_REDIS_URL"):
-            deployment.environments["auth"].pop(name, None)
         with (
             supervised(deployment, report) as readiness,
             Client(deployment.url, deployment.data.admin_key.read_text()) as client,

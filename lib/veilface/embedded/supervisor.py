@@ -1,7 +1,8 @@
-"""Starts the services, restarts one that dies, and stops them in order."""
+"""Starts the services, restarts one that dies or hangs, and stops them in order."""
 
 import json
 import os
+import socket
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -11,7 +12,7 @@ import httpx
 
 from veilface.api import Readiness
 from veilface.embedded.child import Child
-from veilface.embedded.deployment import SERVICES, Deployment
+from veilface.embedded.deployment import HOST, SERVICES, Deployment
 from veilface.errors import Explained
 from veilface.files import write_private
 
@@ -20,6 +21,8 @@ _POLL_SECONDS = 0.1
 # A service that keeps dying young is restarted ever more slowly.
 _HEALTHY_AFTER_SECONDS = 10
 _MAX_DELAY_SECONDS = 5
+# Misses are counted, not timed, so that a machine waking from sleep kills nothing.
+_PROBE_SECONDS, _MISSES_TO_KILL = 2, 5
 
 
 @contextmanager
@@ -49,6 +52,7 @@ class _Supervisor:
         for name in SERVICES:
             self._keepers.append(threading.Thread(target=self._keep_alive, args=[name], daemon=True))
             self._keepers[-1].start()
+            threading.Thread(target=self._kill_if_hung, args=[name], daemon=True).start()
         return readiness
 
     def stop(self) -> None:
@@ -61,7 +65,7 @@ class _Supervisor:
 
     def _wait_until_ready(self) -> Readiness:
         deadline = time.monotonic() + _START_SECONDS
-        with httpx.Client(trust_env=False, timeout=5) as client:
+        with httpx.Client(trust_env=False, timeout=5, verify=False) as client:  # noqa: S501 (no secret is sent)
             while time.monotonic() < deadline:
                 for child in self._children.values():
                     if child.process.poll() is not None:
@@ -93,8 +97,27 @@ class _Supervisor:
                     self._children[name] = Child(name, self._deployment)
                     self._publish()
 
+    def _kill_if_hung(self, name: str) -> None:
+        """One that is still starting refuses the connection, which is no miss."""
+        misses = 0
+        while not self._stopping.wait(0 if misses else _PROBE_SECONDS):
+            child = self._children[name]
+            try:
+                with socket.create_connection((HOST, self._deployment.metrics_port(name)), _PROBE_SECONDS) as probe:
+                    probe.sendall(b"GET /healthz HTTP/1.0\r\n\r\n")
+                    probe.recv(1024)
+                misses = 0
+            except OSError as error:
+                misses = misses + 1 if isinstance(error, TimeoutError) else 0
+            if misses >= _MISSES_TO_KILL:
+                with suppress(OSError):
+                    self._report(f"{name} has stopped answering, and is being killed.")
+                child.process.kill()
+                misses = 0
+
     def _publish(self) -> None:
         with self._publishing:
             pids = {"supervisor": os.getpid()} | {name: child.process.pid for name, child in self._children.items()}
             state = {"version": 1, "url": self._deployment.url, "pids": pids}
+            state["metrics"] = {n: f"http://{HOST}:{self._deployment.metrics_port(n)}/metrics" for n in SERVICES}
             write_private(self._deployment.data.run_file, json.dumps(state).encode())

@@ -55,8 +55,8 @@ def installed(model_dir: Path | None) -> dict[str, ModelFolder]:
     """`model_dir` is one model's folder, or a folder of them. Without it, look where `pull` puts them."""
     root = model_dir or home()
     paths = [found.parent for found in sorted(root.glob(f"[!.]*/{FILE_NAME}"))]
-    if model_dir is not None and (not paths or (model_dir / FILE_NAME).exists()):
-        paths = [model_dir]
+    if (root / FILE_NAME).exists() or (model_dir is not None and not paths):
+        paths = [root]
     folders: dict[str, ModelFolder] = {}
     for folder in map(ModelFolder, paths):
         if (other := folders.setdefault(folder.manifest.id, folder)) is not folder:

@@ -5,20 +5,22 @@ import time
 from collections.abc import Callable, Collection, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, cast
 
 import grpc
 from grpc_health.v1 import health, health_pb2_grpc
 
+from veilface import logs, metrics
 from veilface.ckks.ciphertexts import Corrupt
 from veilface.errors import Explained, Problem, internal
 from veilface.rpc import CODE_TRAILER, MAX_MESSAGE_BYTES, REASON_TRAILER, RETRY_TRAILER
 from veilface.service import GRACE_SECONDS
 from veilface.settings import Address
-from veilface.tls import Identity
+from veilface.tls import Identity, follow
 
 log = logging.getLogger(__name__)
 
+_PROBES = ("Status", "Describe")
 _THREADS = 64
 _MAX_CALLS = 2 * _THREADS  # Beyond these a call is refused at once, and its caller answers 503.
 _STATUS = {
@@ -40,25 +42,37 @@ def serving(
     callers: Mapping[str, Collection[str]],
 ) -> Iterator[None]:
     """`callers` names the services that may use each verb. A verb that it omits is closed to all."""
-    options = [("grpc.max_receive_message_length", MAX_MESSAGE_BYTES), ("grpc.so_reuseport", 0)]
+    options = [
+        ("grpc.max_receive_message_length", MAX_MESSAGE_BYTES),
+        ("grpc.so_reuseport", 0),
+        ("grpc.http2.max_ping_strikes", 0),
+        # Callers look the name up again when they reconnect, and so find new replicas.
+        ("grpc.max_connection_age_ms", 120_000),
+    ]
     server = grpc.server(
         ThreadPoolExecutor(_THREADS), interceptors=[_Gate(callers)], options=options, maximum_concurrent_rpcs=_MAX_CALLS
     )
     add_service(server)
     health_pb2_grpc.add_HealthServicer_to_server(health.HealthServicer(), server)
-    credentials = grpc.ssl_server_credentials(
-        [(identity.key.read_bytes(), identity.certificate.read_bytes())],
-        identity.authority.read_bytes(),
-        require_client_auth=True,
+
+    def configuration() -> grpc.ServerCertificateConfiguration:
+        authority, key, certificate = identity.read()
+        return grpc.ssl_server_certificate_configuration([(key, certificate)], authority)
+
+    renewed: list[grpc.ServerCertificateConfiguration] = []
+    credentials = grpc.dynamic_ssl_server_credentials(
+        configuration(), cast("Any", lambda: renewed.pop(0) if renewed else None), require_client_authentication=True
     )
     try:
         server.add_secure_port(str(address), credentials)
     except RuntimeError:
         raise Explained(f"Cannot listen on {address}. Is another program using it?") from None
     server.start()
+    stop_following = follow(identity.files, lambda: renewed.append(configuration()))
     try:
         yield
     finally:
+        stop_following()
         server.stop(GRACE_SECONDS).wait()
 
 
@@ -96,6 +110,7 @@ class _Gate(grpc.ServerInterceptor):
     @contextmanager
     def _guard(self, verb: str, context: grpc.ServicerContext) -> Iterator[None]:
         caller = b",".join(context.peer_identities() or ()).decode()
+        logs.take_request_id(str(dict(cast("Any", context.invocation_metadata())).get(logs.REQUEST_ID_HEADER)))
         started = time.perf_counter()
         problem = None
         try:
@@ -111,8 +126,10 @@ class _Gate(grpc.ServerInterceptor):
         except Exception:
             log.exception("%s failed", verb)
             problem = internal()
-        took = (time.perf_counter() - started) * 1000
-        log.info("%s by %s: %s in %.0f ms", verb, caller, problem.code if problem else "ok", took)
+        took, code = time.perf_counter() - started, problem.code if problem else "ok"
+        metrics.calls.labels(verb, code).observe(took)
+        if problem or verb not in _PROBES:
+            log.info("%s by %s: %s in %.0f ms", verb, caller, code, took * 1000)
         if problem:
             trailers = {CODE_TRAILER: problem.code, REASON_TRAILER: problem.reason, RETRY_TRAILER: problem.retry_after}
             context.set_trailing_metadata(tuple((name, str(value or "")) for name, value in trailers.items()))

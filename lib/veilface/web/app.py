@@ -12,7 +12,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from veilface import __version__
+from veilface import __version__, logs, metrics
 from veilface.api import ProblemDocument
 from veilface.errors import Problem, internal
 from veilface.web import problems
@@ -88,6 +88,7 @@ class _Outermost:
             await self._app(scope, receive, send)
             return
         started = time.perf_counter()
+        request_id = logs.take_request_id(Headers(scope=scope).get(logs.REQUEST_ID_HEADER))
         status, unread = 0, _may_be_endless(Headers(scope=scope))
 
         async def listen() -> Message:
@@ -103,6 +104,7 @@ class _Outermost:
                 headers = MutableHeaders(scope=message)
                 headers["Cache-Control"] = "no-store"
                 headers["X-Content-Type-Options"] = "nosniff"
+                headers[logs.REQUEST_ID_HEADER] = request_id
                 if unread:  # The server would otherwise go on reading it, to reach the next request.
                     headers["Connection"] = "close"
             await send(message)
@@ -115,7 +117,9 @@ class _Outermost:
                 await problems.respond(internal())(scope, receive, watch)
         route = getattr(scope.get("route"), "path", "(no route)")
         if route not in ("/healthz", "/readyz"):
-            log.info("%s %s: %d in %.0f ms", scope["method"], route, status, (time.perf_counter() - started) * 1000)
+            took, method = time.perf_counter() - started, scope["method"] if "route" in scope else "(any)"
+            metrics.requests.labels(method, route, status).observe(took)
+            log.info("%s %s: %d in %.0f ms", method, route, status, took * 1000)
 
 
 def _may_be_endless(headers: Headers) -> bool:

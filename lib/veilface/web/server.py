@@ -1,12 +1,14 @@
 """Running an app until its service stops."""
 
+import ssl
 import threading
+from collections.abc import Callable
 
 import uvicorn
 from fastapi import FastAPI
 
 from veilface.errors import Explained
-from veilface.service import GRACE_SECONDS, ticks_until
+from veilface.service import GRACE_SECONDS, ready, ticks_until
 from veilface.settings import Address
 from veilface.tls import Identity
 
@@ -14,8 +16,17 @@ from veilface.tls import Identity
 _KEEP_ALIVE_SECONDS = 75
 
 
-def serve(app: FastAPI, address: Address, stopping: threading.Event, identity: Identity | None = None) -> None:
+def serve(
+    app: FastAPI,
+    address: Address,
+    stopping: threading.Event,
+    identity: Identity | None = None,
+    *,
+    https: ssl.SSLContext | None = None,
+    is_ready: Callable[[], bool] = lambda: True,
+) -> None:
     """With an identity, only callers with a certificate from the same authority can connect."""
+    context = identity.server_context() if identity else https
     config = uvicorn.Config(
         app,
         host=address.host,
@@ -27,7 +38,7 @@ def serve(app: FastAPI, address: Address, stopping: threading.Event, identity: I
         loop="asyncio",
         timeout_keep_alive=_KEEP_ALIVE_SECONDS,
         timeout_graceful_shutdown=GRACE_SECONDS,
-        ssl_context_factory=(lambda *_: identity.server_context()) if identity else None,
+        ssl_context_factory=(lambda *_: context) if context else None,
     )
     server = uvicorn.Server(config)
     # Off the main thread, uvicorn leaves the signals to us.
@@ -36,6 +47,8 @@ def serve(app: FastAPI, address: Address, stopping: threading.Event, identity: I
     for _ in ticks_until(stopping):
         if not thread.is_alive():
             break
+        if server.started and is_ready():
+            ready.set()
     server.should_exit = True
     thread.join()
     if not stopping.is_set():

@@ -2,18 +2,21 @@ import threading
 from contextlib import closing
 from functools import partial
 
+from prometheus_client import REGISTRY
+
 from veilface import service
 from veilface.errors import Explained
 from veilface.rpc.channel import connect
 from veilface.rpc.server import serving
 from veilface.sealing.client import Sealer
-from veilface.settings import Address
+from veilface.settings import Address, with_password
 from veilface.tls import Identity
 from veilface.web import server
 from veilface_auth import upkeep
 from veilface_auth.app import build
 from veilface_auth.background import repeating
 from veilface_auth.engines.models import known_models
+from veilface_auth.health.gauges import Gauges
 from veilface_auth.keys.limits import Limits
 from veilface_auth.keyvault import Keyvault
 from veilface_auth.links.addresses import Addresses
@@ -28,31 +31,35 @@ from veilface_rpc.v1.auth_pb2_grpc import add_AuthServiceServicer_to_server
 
 
 def serve(settings: AuthSettings, stopping: threading.Event) -> None:
-    identity = Identity(settings.tls_dir)
+    identity, url = (
+        Identity(settings.tls_dir),
+        with_password(settings.database_url, settings.database_password_file) or "",
+    )
     with (
-        closing(Database(settings.database_url.get_secret_value())) as database,
+        closing(Database(url, settings.database_seconds)) as database,
         connect("keyvault", settings.keyvault_address, identity) as channel,
         connect("gpu-crypto", settings.gpu_crypto_address, identity) as gpu_crypto,
     ):
-        limits = Limits(settings.redis_url.get_secret_value() if settings.redis_url else None, settings.rate_limit)
+        limits = Limits(with_password(settings.redis_url, settings.redis_password_file), settings.rate_limit)
         addresses, models = Addresses(settings.webhook_networks), known_models(settings.model_dir)
-        parts = Parts(database, Keyvault(channel), _matchers(settings), models, limits, addresses)
+        parts = Parts(database, Keyvault(channel), _matchers(settings, url), models, limits, addresses)
         upkeep.prepare(parts, settings, stopping)
         if stopping.is_set():
             return
+        REGISTRY.register(Gauges(database))
         add = partial(add_AuthServiceServicer_to_server, Auth(parts))
         with (
             parts.worker.running(),
             repeating(upkeep.chores(parts, settings, Sealer(gpu_crypto))),
             serving(Address(settings.host, settings.port), identity, add, CALLERS),
         ):
-            server.serve(build(parts), Address(settings.host, settings.http_port), stopping, identity)
+            address = Address(settings.host, settings.http_port)
+            server.serve(build(parts, identity), address, stopping, identity, is_ready=lambda: parts.snapshots.warm)
 
 
-def _matchers(settings: AuthSettings) -> Matchers:
+def _matchers(settings: AuthSettings, url: str) -> Matchers:
     if settings.ray_address is None:
         return ThreadMatchers()
-    url = settings.database_url.get_secret_value()
     if not url.startswith("postgres"):
         raise Explained("Ray actors read their blocks from PostgreSQL. Set VEILFACE_DATABASE_URL.")
     try:

@@ -21,6 +21,7 @@ from veilface_auth.people import checks, enrolment, photos
 from veilface_auth.people.export import export
 from veilface_auth.people.photos import Sample
 from veilface_auth.people.service import engines_to_change, find_person
+from veilface_auth.storage.deadlines import patience
 from veilface_auth.storage.paging import AnyRow
 from veilface_auth.storage.replies import Attempt, R
 from veilface_rpc.v1 import auth_pb2 as pb
@@ -147,7 +148,7 @@ class Auth(AuthServiceServicer):
             api.MoveRequest.model_validate_json(request.request_json),
         )
         made = request.ciphertexts, request.photo_ids, request.unusable_photo_ids
-        with self._database.write() as connection:
+        with patience(), self._database.write() as connection:
             move = moves.advance(connection, principal, request.engine_id, asked, *made)
         return pb.MoveResponse(reply_json=move.model_dump_json())
 

@@ -1,7 +1,7 @@
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Self
 
-from pydantic import BeforeValidator, Field, IPvAnyNetwork, SecretStr
+from pydantic import BeforeValidator, Field, FilePath, IPvAnyNetwork, SecretStr, model_validator
 from pydantic_settings import NoDecode
 
 from veilface.api import Days
@@ -19,12 +19,16 @@ class AuthSettings(ServiceSettings, ModelSettings):
     keyvault_address: str
     gpu_crypto_address: str
     database_url: SecretStr
+    database_password_file: FilePath | None = None
+    # For any one statement.
+    database_seconds: float = Field(15, gt=0)
     admin_key_file: Path
     # With an address, blocks are held and searched by Ray actors, not by this process.
     ray_address: str | None = None
     ray_matchers: int = Field(2, ge=1, le=1024)
     # Without it, rate limits and lock-outs are counted in this process.
     redis_url: SecretStr | None = None
+    redis_password_file: FilePath | None = None
     rate_limit: int = Field(DEFAULT_RATE_LIMIT, ge=0)
     # Private networks that webhooks may go to, with commas between.
     webhook_networks: Annotated[list[IPvAnyNetwork], NoDecode, BeforeValidator(_split)] = []  # noqa: RUF012
@@ -32,3 +36,10 @@ class AuthSettings(ServiceSettings, ModelSettings):
     webhook_seconds: float = Field(10, gt=0, le=10)
     # After which someone who is in no engine is erased.
     unused_days: Days | None = None
+
+    @model_validator(mode="after")
+    def _fit_for_replicas(self) -> Self:
+        shared = self.database_url.get_secret_value().startswith("postgres") and self.redis_url
+        if self.profile == "production" and not shared:
+            raise ValueError("The production profile needs PostgreSQL in VEILFACE_DATABASE_URL, and VEILFACE_REDIS_URL")
+        return self

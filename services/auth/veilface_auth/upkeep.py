@@ -3,9 +3,10 @@
 import logging
 import threading
 import time
+from collections.abc import Callable
 from functools import partial
 
-from veilface.errors import Explained, Problem
+from veilface.errors import Problem
 from veilface.sealing.client import Sealer
 from veilface_auth.background import Chore
 from veilface_auth.encryption import register
@@ -27,25 +28,33 @@ log = logging.getLogger(__name__)
 
 def prepare(parts: Parts, settings: AuthSettings, stopping: threading.Event) -> None:
     """It waits for keyvault: to serve before the ledger is read could match someone whom a restore brought back."""
-    parts.database.migrate()
-    if not parts.database.is_shared:
-        with parts.database.write() as connection:
+    # In production the database may be starting too. Elsewhere, not to reach it is a mistake to report.
+    _persist(parts.database.migrate, stopping) if settings.profile == "production" else parts.database.migrate()
+    _persist(partial(_catch_up, parts, settings), stopping)
+
+
+def _catch_up(parts: Parts, settings: AuthSettings) -> None:
+    held = parts.keyvault.keys()
+    with parts.database.write() as connection:
+        if not parts.database.is_shared:
             jobs.release_all(connection)
             turns.end(connection)
+        register.reconcile(connection, held)
+    replay_ledger(parts.database, parts.keyvault)
+    with parts.database.write() as connection:
+        adopt_admin_key(connection, settings.admin_key_file)
+
+
+def _persist(work: Callable[[], None], stopping: threading.Event) -> None:
     while not stopping.is_set():
         try:
-            held = parts.keyvault.keys()
-            with parts.database.write() as connection:
-                register.reconcile(connection, held)
-            replay_ledger(parts.database, parts.keyvault)
-            with parts.database.write() as connection:
-                adopt_admin_key(connection, settings.admin_key_file)
-            return
+            return work()
         except Problem as problem:
             if problem.code != "unavailable":
-                raise Explained(problem.detail) from None
+                raise
             log.info("not serving yet: %s", problem.detail)
             time.sleep(0.25)
+    return None
 
 
 def chores(parts: Parts, settings: AuthSettings, sealer: Sealer) -> dict[str, Chore]:

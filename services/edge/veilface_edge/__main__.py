@@ -7,7 +7,7 @@ from veilface.models.catalogue import installed
 from veilface.rpc.channel import connect
 from veilface.sealing.client import Sealer
 from veilface.settings import Address
-from veilface.tls import Identity
+from veilface.tls import Identity, public_context
 from veilface.web import server
 from veilface_edge.app import build
 from veilface_edge.forwarding import AuthHttp
@@ -30,7 +30,10 @@ def serve(settings: EdgeSettings, stopping: threading.Event) -> None:
     ):
         pipeline = Pipeline(auth, keyvault, Sealer(gpu_crypto), Vectoriser(models))
         app = build(pipeline, AuthHttp(settings.auth_http_address, identity), settings)
-        server.serve(app, Address(settings.host, settings.port), stopping)
+        https = public_context(settings.https_dir) if settings.https_dir else None
+        if settings.welcome:
+            log.info("%s", settings.welcome)
+        server.serve(app, Address(settings.host, settings.port), stopping, https=https)
 
 
 if __name__ == "__main__":

@@ -7,15 +7,16 @@ from fastapi.concurrency import run_in_threadpool
 from fastapi.openapi.docs import get_swagger_ui_html
 from fastapi.responses import JSONResponse, RedirectResponse
 
-from veilface.api import Readiness
+from veilface.api import Readiness, Timings
 from veilface.errors import Problem
 from veilface.web.app import create_app
 from veilface.web.problems import respond
-from veilface_edge import openapi
+from veilface_edge import openapi, stages
 from veilface_edge.admission import Admission
 from veilface_edge.forwarding import AuthHttp, relay
 from veilface_edge.pipeline import Pipeline
 from veilface_edge.routes import faces, images, kept
+from veilface_edge.routes.calls import Reading
 from veilface_edge.settings import EdgeSettings
 from veilface_edge.vectors import NO_MODEL
 
@@ -47,6 +48,12 @@ def build(pipeline: Pipeline, auth: AuthHttp, settings: EdgeSettings) -> FastAPI
         return JSONResponse(
             readiness.model_dump(), headers={"Veilface-Instance": settings.instance} if settings.instance else None
         )
+
+    @app.get("/v1/timings", tags=["health"])
+    async def timings(call: Reading) -> Timings:
+        """Round trips of the latest decisions, by stage."""
+        await run_in_threadpool(call.authorise, "admin")
+        return stages.recent()
 
     @app.get("/openapi.json", include_in_schema=False)
     async def description() -> Response:

@@ -6,6 +6,7 @@ import httpx
 from fastapi import Request, Response
 
 from veilface.errors import Problem
+from veilface.logs import REQUEST_ID_HEADER, request_id
 from veilface.rpc.channel import unreachable
 from veilface.tls import Identity
 from veilface_edge.intake.body import parse_json, read_body
@@ -18,7 +19,9 @@ _REPLY_HEADERS = ("Allow", "Content-Type", "Retry-After", "WWW-Authenticate")
 class AuthHttp:
     def __init__(self, address: str, identity: Identity) -> None:
         self._address = httpx.URL(f"https://{address}")
-        self._client = httpx.AsyncClient(verify=identity.client_context(), timeout=30, trust_env=False)
+        self._client = httpx.AsyncClient(
+            verify=identity.client_context(), timeout=httpx.Timeout(25, connect=5), trust_env=False
+        )
 
     async def close(self) -> None:
         await self._client.aclose()
@@ -29,7 +32,7 @@ class AuthHttp:
     async def forward(self, request: Request) -> Response:
         target = request.scope["raw_path"] + (b"?" + query if (query := request.scope["query_string"]) else b"")
         headers = [(name, value) for name, value in request.headers.raw if name in _REQUEST_HEADERS]
-        headers.append((b"content-type", b"application/json"))
+        headers += [(b"content-type", b"application/json"), (REQUEST_ID_HEADER.encode(), request_id.get().encode())]
         body = _without_faces(await read_body(request, _MAX_BODY_BYTES))
         return relay(await self._send(request.method, target, headers, body))
 

@@ -9,7 +9,7 @@ from veilface.ckks.packing import Vectors, smallest_shape
 from veilface.errors import Problem
 from veilface.sealing import vendors
 from veilface_edge.photos import DAMAGED, open_photo
-from veilface_edge.pipeline import Call
+from veilface_edge.pipeline import BULK_SECONDS, Call
 from veilface_edge.vectors import Engine
 from veilface_rpc.v1 import auth_pb2 as pb
 
@@ -71,7 +71,7 @@ def move(call: Call, engine_id: str, asked: api.MoveRequest) -> api.Move:
     if vectors:
         shape = smallest_shape(prepared.engine.dimension, len(vectors))
         request.ciphertexts = call.pipeline.encryptor(prepared.engine.key_id).block(np.array(vectors), shape).to_bytes()
-    return api.Move.model_validate_json(call.ask(call.pipeline.auth.Move, request).reply_json)
+    return api.Move.model_validate_json(call.ask(call.pipeline.auth.Move, request, seconds=BULK_SECONDS).reply_json)
 
 
 def _embed(call: Call, kept: pb.KeptPhoto, engine: Engine, purpose: str, engine_id: str) -> Vectors | None:

@@ -27,7 +27,8 @@ from veilface_rpc.v1 import auth_pb2 as pb
 from veilface_rpc.v1.auth_pb2_grpc import AuthServiceStub
 
 _QUICK_SECONDS = 10
-_SLOW_SECONDS = 60
+_SLOW_SECONDS = 25
+BULK_SECONDS = 120
 _ROTATIONS = 2
 
 R = TypeVar("R")
@@ -134,7 +135,7 @@ class Call:
                 block = self.pipeline.encryptor(engine.key_id).block(vectors[first : first + shape.places], shape)
                 requests += [pb.ImportRequest(ciphertexts=piece) for piece in block.messages()]
         with self.stopwatch.stage("store"), calling("auth", on_behalf=True):
-            reply = self._auth.Import(iter(requests), timeout=_SLOW_SECONDS)
+            reply = self._auth.Import(iter(requests), timeout=BULK_SECONDS)
         return api.ImportResult.model_validate_json(reply.reply_json)
 
     def _sample(

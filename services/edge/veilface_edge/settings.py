@@ -1,4 +1,4 @@
-from pydantic import Field
+from pydantic import DirectoryPath, Field
 
 from veilface.settings import ModelSettings, ServiceSettings
 
@@ -12,3 +12,7 @@ class EdgeSettings(ServiceSettings, ModelSettings):
     max_requests: int = Field(32, ge=1, le=1024)
     # Sent with /readyz, so that a supervisor can tell its own edge from another on the same port.
     instance: str = ""
+    # With fullchain.pem and privkey.pem.
+    https_dir: DirectoryPath | None = None
+    # Logged once edge is listening, to tell an operator where to go.
+    welcome: str = ""

@@ -25,6 +25,7 @@ def serve(settings: GpuCryptoSettings, stopping: threading.Event) -> None:
         servicer = GpuCrypto(backend, keyvault, settings.photo_scheme)
         add = partial(add_GpuCryptoServiceServicer_to_server, servicer)
         with serving(Address(settings.host, settings.port), identity, add, CALLERS):
+            service.ready.set()
             for _ in service.ticks_until(stopping):
                 keyvault.leases.expire()
                 if servicer.fault:

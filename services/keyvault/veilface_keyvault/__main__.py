@@ -22,6 +22,7 @@ def serve(settings: KeyvaultSettings, stopping: threading.Event) -> None:
     keyvault = Keyvault(settings.keys_dir, wrapping_key, settings.key_lease_seconds, settings.ledger_dir)
     add = partial(add_KeyvaultServiceServicer_to_server, keyvault)
     with serving(Address(settings.host, settings.port), Identity(settings.tls_dir), add, CALLERS):
+        service.ready.set()
         for _ in service.ticks_until(stopping):
             keyvault.leases.expire()
 

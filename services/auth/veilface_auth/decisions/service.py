@@ -1,6 +1,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from prometheus_client import Counter
 from sqlalchemy import Connection, select
 
 from veilface import api
@@ -21,6 +22,7 @@ from veilface_auth.storage.paging import AnyRow
 from veilface_auth.storage.tables import consents, people, photos, templates
 
 _TRIES = 3
+_decisions = Counter("veilface_decisions", "Decisions that were given", ["engine", "outcome"])
 
 
 @dataclass(frozen=True)
@@ -42,8 +44,10 @@ def decide(
         with stopwatch.stage("record"):
             locks_out = _count_attempt(parts, search)
             with parts.database.write() as connection:
-                if decision := _conclude(connection, parts, principal, search, locks_out):
-                    return decision
+                decision = _conclude(connection, parts, principal, search, locks_out)
+        if decision:
+            _decisions.labels(engine_id, decision.outcome).inc()
+            return decision
         retention.end_expired(parts.database)
     raise Gone
 

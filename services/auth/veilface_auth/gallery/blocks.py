@@ -31,6 +31,14 @@ class Gone(Problem):
         return Gone, ()
 
 
+class Damaged(Problem):
+    def __init__(self, detail: str) -> None:
+        super().__init__("unavailable", detail)
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return Damaged, (self.detail,)
+
+
 @dataclass(frozen=True)
 class Block:
     id: str
@@ -82,7 +90,7 @@ def read_content(connection: Connection, block: Block) -> Content:
     except Corrupt as error:
         detail = f"Block {block.id} of engine {block.engine_id} is corrupt. {error} Restore the database from a backup."
         log.error("%s", detail)
-        raise Problem("unavailable", detail) from None
+        raise Damaged(detail) from None
     return Content(ciphertexts, np.frombuffer(row.serials, "<i8"))
 
 
@@ -90,7 +98,7 @@ def read_serials(connection: Connection, block: Block) -> Serials:
     """Unchecked: whichever matcher loads the block checks this same row."""
     serials = connection.scalar(select(block_contents.c.serials).where(block_contents.c.block_id == block.id))
     if serials is None or len(serials) != 8 * block.filled:
-        raise Problem("unavailable", f"Block {block.id} of engine {block.engine_id} is corrupt. Restore the database.")
+        raise Damaged(f"Block {block.id} of engine {block.engine_id} is corrupt. Restore the database.")
     return np.frombuffer(serials, "<i8")
 
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from datetime import timedelta
 from typing import Literal
 
+from prometheus_client import Counter
 from sqlalchemy import ColumnElement, Connection, and_, func, or_, select
 
 from veilface.ids import new_id, now
@@ -19,6 +20,8 @@ _GATHER = timedelta(seconds=0.5)
 _LULL, _LULL_PER_TEMPLATE = timedelta(seconds=3), timedelta(microseconds=20)
 _PATIENCE = timedelta(minutes=20)
 _MAX_BACKOFF_SECONDS = 2
+
+_steps = Counter("veilface_job_steps", "Steps that were done, and whether they counted", ["result"])
 
 Kind = Literal["repack", "cluster"]
 
@@ -79,7 +82,9 @@ def cancel(connection: Connection, engine_id: str, kind: Kind) -> None:
 
 def finish(connection: Connection, held: Claim) -> bool:
     """False when another worker has taken the job over. The caller must then commit nothing."""
-    return connection.execute(jobs.delete().where(held.row)).rowcount == 1
+    still_held = connection.execute(jobs.delete().where(held.row)).rowcount == 1
+    _steps.labels("committed" if still_held else "fenced_off").inc()
+    return still_held
 
 
 def fail(connection: Connection, held: Claim) -> None:

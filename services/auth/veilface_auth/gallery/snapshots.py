@@ -14,7 +14,7 @@ from veilface.errors import Problem
 from veilface_auth.clusters import store
 from veilface_auth.clusters.store import Clustering
 from veilface_auth.engines.service import find_gallery
-from veilface_auth.gallery.blocks import Block, Gone, Serials, list_blocks, read_serials
+from veilface_auth.gallery.blocks import Block, Damaged, Gone, Serials, list_blocks, read_serials
 from veilface_auth.matchers import Holding, Matchers
 from veilface_auth.storage.database import Database
 from veilface_auth.storage.tables import engines
@@ -45,6 +45,8 @@ class Snapshot:
 class Snapshots:
     def __init__(self, database: Database, matchers: Matchers) -> None:
         self.warm = False
+        # Why an engine could not be loaded, the last time that it was tried.
+        self.faults: dict[str, str] = {}
         self._database = database
         self._matchers = matchers
         self._held: dict[str, Snapshot] = {}
@@ -57,8 +59,14 @@ class Snapshots:
             for _ in range(_TRIES):
                 if snapshot := self._current(engine_id, version):
                     return snapshot
-                with suppress(Gone):  # An actor reads in a transaction of its own.
+                try:
                     self._held[engine_id] = self._load(engine_id)
+                    self.faults.pop(engine_id, None)
+                except Gone:  # An actor reads in a transaction of its own.
+                    continue
+                except Damaged as damage:
+                    self.faults[engine_id] = damage.detail
+                    raise
         raise Gone
 
     def held(self, engine_id: str) -> Snapshot | None:

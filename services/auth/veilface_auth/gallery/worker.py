@@ -7,8 +7,11 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
 
+from prometheus_client import Histogram
+
 from veilface.ckks.packing import Vectors
 from veilface.errors import Problem
+from veilface.metrics import BUCKETS
 from veilface_auth.background import repeating, report
 from veilface_auth.clusters import labelling
 from veilface_auth.gallery import compaction, jobs
@@ -18,6 +21,8 @@ from veilface_auth.memory import give_back_freed_memory
 from veilface_auth.storage.database import Database
 
 log = logging.getLogger(__name__)
+
+_step_seconds = Histogram("veilface_job_step_seconds", "Steps of background jobs", ["kind"], buckets=BUCKETS)
 
 MAX_TAIL = 16
 _PATIENCE_SECONDS = 10  # Longer than a step of sorting.
@@ -67,9 +72,11 @@ class Worker:
             if claim is None:
                 continue
             try:
-                with repeating({"lease": (partial(self._extend, claim), _HEARTBEAT_SECONDS)}, wait_first=True):
+                with (
+                    _step_seconds.labels(kind).time(),
+                    repeating({"lease": (partial(self._extend, claim), _HEARTBEAT_SECONDS)}, wait_first=True),
+                ):
                     self._steps[kind](self._database, self._keyvault, self._snapshots, claim)
-                log.info("did a step of the %s job of engine %s, under fence %s", kind, engine_id, claim.fence)
                 # Warms the new blocks, and drops the purged ones from memory.
                 self._snapshots.latest(engine_id)
             except Exception as error:

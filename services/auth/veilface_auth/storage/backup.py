@@ -19,7 +19,10 @@ from veilface.errors import Explained
 from veilface.files import replacing
 from veilface_auth.storage import tables
 from veilface_auth.storage.database import Database
+from veilface_auth.storage.deadlines import patience
 
+_OTHER_CLIENTS = """SELECT count(*) FROM pg_stat_activity
+    WHERE datname = current_database() AND backend_type = 'client backend' AND pid != pg_backend_pid()"""
 _ROWS = {tables.block_contents: 4, tables.sealed_photos: 4}
 
 
@@ -55,6 +58,8 @@ def load(url: str, source: Path) -> None:
         with tempfile.TemporaryDirectory() as folder:
             staged = shutil.copyfile(source, Path(folder, "backup"))
             with closing(_opened(staged)) as copy, copy.read() as reading, target.write() as writing:
+                if writing.exec_driver_sql(_OTHER_CLIENTS).scalar():
+                    raise Explained("Something else is connected to it. Stop every replica of auth first.")
                 writing.exec_driver_sql(f"TRUNCATE {', '.join(tables.metadata.tables)}")
                 _copy(reading, writing)
                 writing.exec_driver_sql("SELECT setval(pg_get_serial_sequence('terms', 'id'), max(id)) FROM terms")
@@ -79,6 +84,7 @@ def _copy(reading: Connection, writing: Connection) -> None:
 
 if __name__ == "__main__":
     try:
-        {"dump": dump, "load": load}[sys.argv[1]](os.environ["VEILFACE_DATABASE_URL"], Path(sys.argv[2]))
+        with patience():
+            {"dump": dump, "load": load}[sys.argv[1]](os.environ["VEILFACE_DATABASE_URL"], Path(sys.argv[2]))
     except (Explained, OSError, sqlite3.Error) as error:
         sys.exit(str(error))

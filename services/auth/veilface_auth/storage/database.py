@@ -15,6 +15,7 @@ from sqlalchemy import Connection, Table, create_engine, event, exc, make_url
 from sqlalchemy.dialects import postgresql, sqlite
 
 from veilface.errors import Explained, Problem
+from veilface_auth.storage.deadlines import bounded, is_patient, patience
 
 log = logging.getLogger(__name__)
 
@@ -27,6 +28,7 @@ _PRAGMAS = (
 )
 _BUSY_SECONDS = 30
 _MIGRATION_LOCK = 0x7665696C  # "veil"
+_IDLE_MS = 10_000
 _READER_PATIENCE_MS = 250
 
 T = TypeVar("T")
@@ -34,7 +36,8 @@ _deferred: WeakKeyDictionary[Connection, dict[Callable[[Connection, Any], None],
 
 
 class Database:
-    def __init__(self, url: str) -> None:
+    def __init__(self, url: str, seconds: float | None = None) -> None:
+        """`seconds` bounds each wait for PostgreSQL."""
         try:
             parsed = make_url(url)
         except (exc.ArgumentError, ValueError):
@@ -60,6 +63,9 @@ class Database:
         self._writer: AbstractContextManager[object] = threading.Lock() if self._sqlite else nullcontext()
         if self._sqlite:
             event.listen(self._engine, "connect", _configure_sqlite)
+        else:
+            connect = bounded(seconds).connect
+            event.listen(self._engine, "do_connect", lambda _, __, where, options: connect(*where, **options))
 
     def close(self) -> None:
         self._engine.dispose()
@@ -74,6 +80,8 @@ class Database:
     def write(self) -> Iterator[Connection]:
         """On disk when the block ends. Each statement sees the latest commit, so read after taking a lock."""
         with self._writer, self._transaction("BEGIN IMMEDIATE", "READ COMMITTED") as connection:
+            if not self._sqlite and not is_patient():  # A frozen replica must not keep its locks.
+                connection.exec_driver_sql(f"SET LOCAL idle_in_transaction_session_timeout = {_IDLE_MS}")
             yield connection
             deferred = _deferred.pop(connection, {})
             for write_all, items in deferred.items():
@@ -106,7 +114,7 @@ class Database:
     def migrate(self) -> None:
         config = Config()
         config.set_main_option("script_location", str(Path(__file__).with_name("migrations")).replace("%", "%%"))
-        with self.write() as connection:
+        with patience(), self.write() as connection:
             if not self._sqlite:
                 connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({_MIGRATION_LOCK})")
             config.attributes["connection"] = connection
@@ -135,6 +143,8 @@ def _explained() -> Iterator[None]:
         log.error("the database failed: %s", getattr(cause, "sqlite_errorname", type(cause).__name__))
         raise Problem("unavailable", "The database is unreachable, busy or full. Try again shortly.") from None
     except exc.DatabaseError as error:
+        if error.connection_invalidated:
+            raise Problem("unavailable", "The database closed the connection. Try again shortly.") from None
         if getattr(error.orig, "sqlite_errorname", "").startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")):
             raise Problem("unavailable", "The database file is damaged. Restore it from a backup.") from None
         raise

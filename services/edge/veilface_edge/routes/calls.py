@@ -5,6 +5,7 @@ from fastapi import Depends, Request, Response
 from pydantic import BaseModel
 
 from veilface.web.app import BearerKey, IdempotencyKey
+from veilface_edge import stages
 from veilface_edge.pipeline import Call
 
 
@@ -23,4 +24,5 @@ Reading = Annotated[Call, Depends(_reading)]
 
 async def reply(request: Request, call: Call, status: int, work: Callable[[], BaseModel]) -> Response:
     document = await request.app.state.admission.run(lambda: call.through_rotation(work))
+    stages.observe(request.scope["route"].name, call.stopwatch)
     return Response(document.model_dump_json(), status, {"Server-Timing": call.stopwatch.header()}, "application/json")

@@ -1,0 +1,35 @@
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+namespace: veilface
+
+resources:
+  - namespace.yaml
+  - certificates.yaml
+  - edge.yaml
+  - auth.yaml
+  - keyvault.yaml
+  - gpu-crypto.yaml
+  - postgres.yaml
+  - redis.yaml
+  - models.yaml
+  - network-policies.yaml
+
+configMapGenerator:
+  - name: settings
+    literals:
+      - VEILFACE_PORT=7000
+      - VEILFACE_KEYVAULT_ADDRESS=keyvault:7000
+      - VEILFACE_GPU_CRYPTO_ADDRESS=gpu-crypto:7000
+      - VEILFACE_DRAIN_SECONDS=5
+      - XDG_DATA_HOME=/models
+
+patches:
+  - path: service-pod.yaml
+    target: {labelSelector: veilface.io/service}
+  - path: locked-pod.yaml
+    target: {kind: Deployment|StatefulSet|Job}
+
+# Set newName to where you have pushed them.
+images:
+  - {name: veilface, newTag: 0.1.0}
+  - {name: veilface-keyvault, newTag: 0.1.0}

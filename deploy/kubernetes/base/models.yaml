@@ -1,0 +1,28 @@
+apiVersion: v1
+kind: PersistentVolumeClaim
+metadata:
+  name: models
+spec: {accessModes: [ReadWriteMany], resources: {requests: {storage: 10Gi}}}
+---
+# Models are loaded at start, so restart edge and auth once this has run.
+apiVersion: batch/v1
+kind: Job
+metadata:
+  name: model
+spec:
+  template:
+    metadata:
+      labels: {app: model}
+    spec:
+      restartPolicy: OnFailure
+      securityContext: {runAsUser: 10001, runAsGroup: 10001, fsGroup: 10001}
+      containers:
+        - name: model
+          image: veilface
+          command: [veilface, models, pull]
+          env: [{name: XDG_DATA_HOME, value: /models}]
+          resources:
+            requests: {cpu: 1, memory: 2Gi}
+            limits: {cpu: 2, memory: 4Gi}
+          volumeMounts: [{name: models, mountPath: /models}]
+      volumes: [{name: models, persistentVolumeClaim: {claimName: models}}]

@@ -1,0 +1,27 @@
+groups:
+  - name: veilface
+    rules:
+      - alert: ServiceDown
+        expr: count(count by (service) (up{job="veilface"} == 1)) < 4
+        for: 1m
+        annotations: {summary: "A service is not answering"}
+      - alert: SlowDecisions
+        expr: histogram_quantile(0.95, sum by (le) (rate(veilface_request_seconds_bucket{route=~".*/(identify|verify)"}[5m]))) > 3
+        for: 5m
+        annotations: {summary: "Round trips are over 3 s"}
+      - alert: ErasuresStuck
+        expr: min_over_time(veilface_erasures_pending[15m]) > 0
+        for: 0m
+        annotations: {summary: "Erasures are not being purged"}
+      - alert: JobFailing
+        expr: veilface_job_failures >= 8
+        for: 5m
+        annotations: {summary: "A gallery's job keeps failing"}
+      - alert: VendorBehind
+        expr: min_over_time(veilface_webhooks_pending[30m]) > 0
+        for: 0m
+        annotations: {summary: "A vendor is not taking webhooks"}
+      - alert: CertificateEnding
+        expr: veilface_certificate_expiry_timestamp_seconds - time() < 14 * 86400
+        for: 1h
+        annotations: {summary: "A certificate was not renewed"}

@@ -1,0 +1,1 @@
+"""How the deployment is doing, for probes, Prometheus, `veilface doctor` and the console."""

@@ -1,0 +1,94 @@
+"""Each check gives what is wrong, and what to do about it."""
+
+from collections.abc import Callable, Iterator
+from datetime import timedelta
+
+from sqlalchemy import func, select
+
+from veilface import api
+from veilface.errors import Problem
+from veilface.ids import now
+from veilface.tls import Identity, expiry
+from veilface_auth.parts import Parts
+from veilface_auth.storage.tables import encryption_keys, erasures, jobs, links
+
+_FAILURES_TO_REPORT = 8
+_SLOW_ERASURE = timedelta(minutes=10)
+_CERTIFICATE_WARNING = timedelta(days=14)
+
+
+def warnings(parts: Parts) -> list[str]:
+    """For /readyz, which anyone can read, so they name no engine."""
+    stuck = ["A gallery is damaged, or its job keeps failing. `veilface doctor` says which."] * any(_galleries(parts))
+    return [*_keys(parts), *parts.limits.warnings(), *stuck]
+
+
+def status(parts: Parts, identity: Identity) -> api.Status:
+    checks: dict[str, tuple[Callable[[], Iterator[str]], str, str]] = {
+        "keyvault": (lambda: _keys(parts), "warning", "It answers, with an HSM and every key."),
+        "counters": (lambda: iter(parts.limits.warnings()), "failure", "Rate limits and lock-outs are being counted."),
+        "galleries": (lambda: _galleries(parts), "failure", "All are loaded, and no job is stuck."),
+        "erasures": (lambda: _erasures(parts), "failure", "None is overdue."),
+        "webhooks": (lambda: _webhooks(parts), "warning", "No vendor is behind."),
+        "rotation": (lambda: _rotation(parts), "warning", "No old key is left."),
+        "audit": (lambda: _audit(parts), "failure", "No cut was seen. `veilface audit verify` checks each entry."),
+        "certificates": (lambda: _certificate(identity), "warning", "Auth's has more than two weeks left."),
+    }
+    results = []
+    for name, (find, level, well) in checks.items():
+        try:
+            found = [api.Check(name=name, level=level, detail=detail) for detail in find()]
+        except Problem as problem:
+            found = [api.Check(name=name, level="failure", detail=problem.detail)]
+        results += found or [api.Check(name=name, level="ok", detail=well)]
+    return api.Status(checks=results)
+
+
+def _keys(parts: Parts) -> Iterator[str]:
+    needed = encryption_keys.c.kind != "wrapping", encryption_keys.c.state.in_(["active", "retiring"])
+    with parts.database.read() as connection:
+        key_ids = connection.scalars(select(encryption_keys.c.id).where(*needed)).all()
+    yield from parts.keyvault.warnings(key_ids)
+
+
+def _galleries(parts: Parts) -> Iterator[str]:
+    yield from list(parts.snapshots.faults.values())
+    with parts.database.read() as connection:
+        stuck = connection.execute(select(jobs).where(jobs.c.failures >= _FAILURES_TO_REPORT)).all()
+    yield from (f"The {job.kind} job of engine {job.engine_id} keeps failing. Auth's log says why." for job in stuck)
+
+
+def _erasures(parts: Parts) -> Iterator[str]:
+    with parts.database.read() as connection:
+        late = erasures.c.purged_at.is_(None), erasures.c.requested_at < now() - _SLOW_ERASURE
+        count = connection.scalar(select(func.count()).where(*late))
+    if count:
+        yield f"{count:,} are not purged after ten minutes. Check keyvault, the disk, and auth's log."
+
+
+def _webhooks(parts: Parts) -> Iterator[str]:
+    with parts.database.read() as connection:
+        failing = connection.execute(select(links).where(links.c.failures > 0)).all()
+    for link in failing:
+        waiting = link.last_event - link.delivered
+        yield f"{waiting:,} are waiting for {link.engine_id}. See `veilface engines deliveries {link.engine_id}`."
+
+
+def _rotation(parts: Parts) -> Iterator[str]:
+    with parts.database.read() as connection:
+        states = set(connection.scalars(select(encryption_keys.c.state)))
+    if "retiring" in states:
+        yield "A rotation is under way. `veilface keys status` shows how far it is."
+    if "retired" in states:
+        yield "Retired keys still open old backups. Take a new backup, then run `veilface keys destroy`."
+
+
+def _audit(parts: Parts) -> Iterator[str]:
+    for lost in parts.witness.seen().breaks:
+        if not lost.by_restore:
+            yield f"The log once lacked entry {lost.sequence}, which keyvault had seen. Run `veilface audit verify`."
+
+
+def _certificate(identity: Identity) -> Iterator[str]:
+    if (end := expiry(identity.certificate)) < now() + _CERTIFICATE_WARNING:
+        yield f"Auth's ends on {end:%Y-%m-%d}. Check whatever renews them; `veilface up` does so when it starts."
