@@ -113,3 +113,38 @@ def test_inactivity_erases_only_those_who_stay_away(stack, engine, rng):
     stack.client.change_engine(engine, inactivity_days=4 * SECOND)
     eventually(lambda: stack.http.get(f"/v1/people/{absent}").status_code == 404)
     assert matched(stack.client.identify(engine, face(vectors[0]))) == regular
+
+
+def test_a_renewal_that_names_no_terms_widens_nothing(stack, engine):
+    terms = api.Terms(release=[], expires_at=now() + timedelta(days=1))
+    person = stack.client.enroll(ADMIRAL, engines=[engine], name="Grace", consent=terms)
+    renewed = stack.client.opt_in(person.id, engine)
+    assert (renewed.release, renewed.expires_at) == ([], terms.expires_at)
+    widened = stack.http.put(
+        f"/v1/people/{person.id}/consents/{engine}", json={"expires_at": None, "release": ["name"]}
+    )
+    assert (widened.json()["release"], widened.json()["expires_at"]) == (["name"], None)
+
+
+def test_the_key_that_registered_someone_cannot_touch_their_photos_once_they_leave(stack, engine):
+    shop = stack.with_scopes(["enroll"], [engine])
+    person = shop.post("/v1/people", content=ADMIRAL, params={"engines": engine}).json()
+    path = f"/v1/people/{person['id']}"
+    assert shop.delete(f"{path}/consents/{engine}").is_success
+    assert shop.get(path).json()["photos"] == []
+    assert refusal(shop.post(f"{path}/photos", content=ASTRONAUT)) == (403, "forbidden")
+    assert refusal(shop.delete(f"{path}/photos/{person['photos'][0]['id']}")) == (403, "forbidden")
+    assert shop.delete(path).is_success
+
+
+def test_a_used_invitation_can_only_fetch_the_reply_that_it_lost(stack, engine):
+    invited = stack.as_key(stack.client.invite([engine]).key)
+    first, again, other = (
+        invited.post("/v1/people", content=ADMIRAL, params={"engines": engine}, headers={"Idempotency-Key": key})
+        for key in ("one", "one", "two")
+    )
+    assert again.json()["token"] == first.json()["token"]
+    for reply in (other, invited.get("/v1/offers")):
+        assert refusal(reply) == (401, "unauthorized")
+        assert "has been used" in reply.text
+    assert stack.client.engine(engine).people == 1

@@ -5,6 +5,7 @@ import shutil
 import sqlite3
 import threading
 from contextlib import closing
+from datetime import timedelta
 
 import pytest
 
@@ -14,6 +15,7 @@ from tests.support.second_model import write_embedder
 from tests.support.stack import eventually, run_command, running
 from tests.support.vendor import Linked
 from veilface.client import Client
+from veilface.ids import now
 from veilface.samples import altered, unit_vectors
 
 DETAILS = {"name": "Grace Brewster Hopper", "external_id": "badge-19061209", "attributes": {"rank": "rear admiral"}}
@@ -143,3 +145,23 @@ def test_an_erased_person_leaves_the_store_then_the_backups_and_no_restore_bring
         assert restored.client.wait_until_purged(receipt.id).state == "purged"
         verdict = restored.client.verify_audit()
         assert (verdict.intact, len(verdict.notes)) == (True, 1)
+
+
+@pytest.mark.slow
+def test_an_older_backup_cannot_end_for_good_a_consent_that_was_renewed(tmp_path, rng):
+    (vector,), data = unit_vectors(rng, 1, 128), tmp_path / "data"
+    with running(data) as stack:
+        engine = stack.new_engine()
+        person = stack.client.enroll(face(vector), engines=[engine]).id
+        assert "inside" in stack.run("backup", data / "old.db", "--data", data).stderr
+        stack.client.opt_in(person, engine, expires_at=now() + timedelta(hours=1))
+        assert stack.run("backup", "old.db", "--data", data).returncode == 0
+        stack.client.opt_in(person, engine, expires_at=now() + timedelta(days=9))
+        assert stack.run("backup", "new.db", "--data", data).returncode == 0
+    with closing(sqlite3.connect(tmp_path / "old.db")) as old, old:  # As if the hour had passed.
+        old.execute("UPDATE consents SET expires_at = granted_at")
+    for backup, expected in (("old.db", None), ("new.db", person)):
+        assert run_command(tmp_path, "restore", backup, "--data", data, "--replace").returncode == 0
+        with running(data) as stack:
+            assert matched(stack.client.identify(engine, face(vector))) == expected
+            eventually(lambda: person in (data / "keyvault/ledger/ledger.jsonl").read_text())

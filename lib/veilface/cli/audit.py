@@ -86,10 +86,14 @@ def verify(
             verdict = client.verify_audit(after)
         else:
             last = max((entry.sequence for entry in _read(exported)), default=0)
-            live = next(client.audit_log(cursor=last - 1), None) if last else audit.Mark()
+            if not last:
+                raise Explained(f"{exported} has no entries, so there is nothing to check.")
+            live, newest = (next(client.audit_log(**by), None) for by in ({"cursor": last - 1}, {"newest_first": True}))
             verdict = audit.verify(
                 _read(exported), audit.Witnessed(sequence=last, hash=live.hash if live else ""), after=after
             )
+            if newest and newest.sequence > last:
+                verdict.notes.append(f"The file ends at entry {last:,}, and the log goes on to {newest.sequence:,}.")
     headline = f"{verdict.entries:,} entries: {'intact' if verdict.intact else 'NOT INTACT'}."
     show(verdict, as_json, "\n".join([headline, *verdict.faults, *verdict.notes]))
     if not verdict.intact:

@@ -33,6 +33,8 @@ def backup(file: DataFile, keys: KeysFile = None, data: DataDir = DEFAULT_DATA, 
         raise Explained(f"There is no Veilface data in {data}. Name its folder with --data.")
     for target in filter(None, (file, keys)):
         check_target(target, force)
+        if any(target.resolve().is_relative_to(live.resolve()) for live in (folder.path, stores.keys, stores.ledger)):
+            raise Explained(f"{target} is inside what is being backed up. Put the backup somewhere else.")
     if keys and keys.resolve() == file.resolve():
         raise Explained("The data and the keys go in two files.")
     backups.back_up(stores, file, keys)

@@ -20,7 +20,7 @@ from veilface_auth.parts import Parts
 from veilface_auth.people import checks, enrolment, photos
 from veilface_auth.people.export import export
 from veilface_auth.people.photos import Sample
-from veilface_auth.people.service import engines_to_change, find_person
+from veilface_auth.people.service import engines_for_photos, find_person
 from veilface_auth.storage.deadlines import patience
 from veilface_auth.storage.paging import AnyRow
 from veilface_auth.storage.replies import Attempt, R
@@ -37,13 +37,13 @@ class Auth(AuthServiceServicer):
 
     def Authorise(self, request: pb.AuthoriseRequest, context: grpc.ServicerContext) -> pb.AuthoriseResponse:
         """`scope` names what the route does, which for most is the scope that it takes."""
-        principal, engine_ids = self._principal(request.caller), list(request.engine_ids)
+        principal, engine_ids = self._principal(request.caller, request.scope), list(request.engine_ids)
         reply = pb.AuthoriseResponse(may_send_embeddings=principal.has("embeddings"))
         _require(principal, request.scope, engine_ids)
         with self._database.read() as connection:
             if request.HasField("person_id"):
                 reply.person_id = find_person(connection, principal, request.person_id).id
-                engine_ids = engines_to_change(connection, principal, reply.person_id)
+                engine_ids = engines_for_photos(connection, principal, reply.person_id)
             engines = find_engines(connection, engine_ids).values()
         for engine in engines:
             if request.scope in ("identify", "verify"):
@@ -167,13 +167,15 @@ class Auth(AuthServiceServicer):
         return attempt.commit(self._database, work, sample.person_id)
 
     def _permitted(self, caller: pb.Caller, deed: str, engine_ids: Iterable[str] = ()) -> Principal:
-        principal = self._principal(caller)
+        principal = self._principal(caller, deed)
         _require(principal, deed, engine_ids)
         return principal
 
-    def _principal(self, caller: pb.Caller) -> Principal:
+    def _principal(self, caller: pb.Caller, deed: str = "") -> Principal:
         with self._database.read() as connection:
-            principal = authenticate(connection, caller.api_key)
+            principal = authenticate(
+                connection, caller.api_key, retrying=deed == "register" and bool(caller.idempotency_key)
+            )
         if not caller.counted:
             self._parts.limits.count_request(principal)
         if caller.sent_embedding:

@@ -35,7 +35,9 @@ def export(call: Call, person_id: str) -> api.Export:
 def opt_in(call: Call, person_id: str, engine_id: str, terms: api.Terms) -> api.NewConsent:
     asked = pb.PrepareOptInRequest(person_id=person_id, engine_id=engine_id)
     prepared = call.ask(call.pipeline.auth.PrepareOptIn, asked, "authorise")
-    request = pb.OptInRequest(person_id=person_id, engine_id=engine_id, terms_json=terms.model_dump_json())
+    request = pb.OptInRequest(
+        person_id=person_id, engine_id=engine_id, terms_json=terms.model_dump_json(exclude_unset=True)
+    )
     accepted: list[Vectors] = []
     for photo in prepared.photos:
         vector = _embed(call, photo, prepared.engine, "opt_in", engine_id)

@@ -3,7 +3,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from pydantic import AwareDatetime, JsonValue
-from sqlalchemy import Connection, Select, select
+from sqlalchemy import Connection, Select, func, select
 
 from veilface import api
 from veilface.audit import Entry, Mark, canonical
@@ -95,3 +95,12 @@ def _entry(row: AnyRow) -> Entry:
     if not isinstance(detail, dict) or canonical(detail) != row.detail:
         detail = {"unreadable": str(row.detail)}
     return Entry.model_validate(fields | {"detail": detail})
+
+
+def record_restore(connection: Connection) -> None:
+    record(connection, "data.restored", "veilface", reference="restore")
+
+
+def last_restore(connection: Connection) -> datetime | None:
+    latest = connection.scalar(select(func.max(audit.c.at)).where(audit.c.reference == "restore"))
+    return datetime.fromisoformat(latest) if latest else None

@@ -61,6 +61,12 @@ def grant(
 
 
 def renew(connection: Connection, principal: Principal, engine: AnyRow, person_id: str, asked: api.Terms) -> None:
+    # To say nothing must not release more, or for longer, than the person last agreed to.
+    if before := connection.execute(with_terms().where(this(person_id, engine.id))).first():
+        kept = {"release": terms_of(before)["release"]}
+        if not policy_of(engine).consent_days and "expires_at" not in asked.model_fields_set:
+            kept["expires_at"] = before.expires_at
+        asked = asked.model_copy(update=kept | asked.model_dump(exclude_none=True))
     columns, agreed = _settle(connection, engine, asked)
     connection.execute(consents.update().where(this(person_id, engine.id)).values(columns))
     outbox.announce(connection, [engine], "opted_in", person_id)
@@ -73,6 +79,12 @@ def revoke(connection: Connection, person_id: str, engine_id: str) -> None:
 
 def this(person_id: str, engine_id: str) -> ColumnElement[bool]:
     return (consents.c.person_id == person_id) & (consents.c.engine_id == engine_id)
+
+
+def last_active(consent: AnyRow) -> datetime:
+    """It never goes back in one database's life, so it tells which of two backups knows more."""
+    moment: datetime = max(consent.granted_at, consent.last_used_at or consent.granted_at)
+    return moment
 
 
 def check(engine: AnyRow, asked: api.Terms) -> None:

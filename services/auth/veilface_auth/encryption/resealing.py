@@ -90,7 +90,8 @@ class Resealer:
                 after = self._move_people(connection, after)
         with self._database.write() as connection:
             for table, name, context in ((api_keys, "id", "invitation"), (links, "engine_id", "link")):
-                found = select(table.c[name], table.c.sealed).where(table.c.sealed.is_not(None)).with_for_update()
+                found = select(table.c[name], table.c.sealed).where(table.c.sealed.is_not(None))
+                found = found.order_by(table.c[name]).with_for_update()
                 for owner, sealed in connection.execute(found).all():
                     about = f"{context} {owner}"
                     fresh = self._records.writing_key(connection).seal(self._records.open(sealed, about), about)

@@ -39,6 +39,11 @@ def prepare(
     require_hosted(engine)
     if engine.successor_id is None:
         if engine.model == request.model:
+            asked = request.model_dump(include={"threshold", "false_match_rate"}, exclude_none=True)
+            if any(getattr(engine, name) != value for name, value in asked.items()):
+                raise Problem(
+                    "conflict", f"Engine {engine.id} has that model. A move cannot change only its threshold."
+                )
             return None, []
         _start(parts, principal, engine, request)
     with parts.database.read() as connection:

@@ -86,7 +86,9 @@ def _describe(connection: Connection, row: AnyRow) -> api.Receipt:
         person_id=row.subject,
         erased="consent" if what == "engine" else what,
         engine=which if what == "engine" else None,
-        unconfirmed_engines=outbox.unconfirmed(connection, [row.id]),
+        unconfirmed_engines=outbox.unconfirmed(
+            connection, [other.id for other in rows] if what == "person" else [row.id]
+        ),
     )
     payload = base64.urlsafe_b64encode(_claims(receipt).encode()).rstrip(b"=").decode()
     receipt.signature = row.signature if row.signature and f".{payload}." in row.signature else None

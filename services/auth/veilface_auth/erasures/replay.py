@@ -6,13 +6,14 @@ from datetime import UTC, datetime
 
 from sqlalchemy import select
 
+from veilface_auth.consents import store
 from veilface_auth.encryption import register
 from veilface_auth.erasures.service import Erasure, carry_out
 from veilface_auth.keys import service as keys
 from veilface_auth.keys.principal import VEILFACE
 from veilface_auth.keyvault import Keyvault
 from veilface_auth.storage.database import Database
-from veilface_auth.storage.tables import api_keys, erasures, ledger_outbox, people
+from veilface_auth.storage.tables import api_keys, consents, erasures, ledger_outbox, people
 
 log = logging.getLogger(__name__)
 
@@ -26,11 +27,21 @@ def replay_ledger(database: Database, keyvault: Keyvault) -> None:
             unrevoked = select(api_keys.c.id).where(api_keys.c.id.in_(entries), api_keys.c.revoked_at.is_(None))
             active = set(connection.scalars(unrevoked))
         for entry_id, entry in entries.items():
-            if entry_id in active or (entry["kind"] == "erasure" and entry_id not in done):
+            missed = entry["kind"] == "erasure" and entry_id not in done and not _is_mistaken(database, entry)
+            if missed or entry_id in active:
                 _redo(database, entry)
                 replayed += 1
     if replayed:
         log.warning("the database lacked %d of the ledger's erasures and revocations, which were done again", replayed)
+
+
+def _is_mistaken(database: Database, entry: dict[str, str]) -> bool:
+    """A consent that lapsed only in an older backup, which knew nothing of its renewal or use."""
+    if "lapsed_engine" not in entry:
+        return False
+    with database.read() as connection:
+        row = connection.execute(select(consents).where(store.this(entry["person_id"], entry["lapsed_engine"]))).first()
+    return row is not None and store.last_active(row) > datetime.fromisoformat(entry["last_active"])
 
 
 def _redo(database: Database, entry: dict[str, str]) -> None:

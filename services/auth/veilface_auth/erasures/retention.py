@@ -6,9 +6,11 @@ from datetime import timedelta
 from sqlalchemy import ColumnElement, and_, exists, func, select
 
 from veilface.ids import now
+from veilface_auth.audit import log as audit
 from veilface_auth.consents import store
 from veilface_auth.engines.service import find_engines, policy_of
 from veilface_auth.erasures.service import Erasure, carry_out
+from veilface_auth.keys.principal import VEILFACE
 from veilface_auth.people.service import engines_of
 from veilface_auth.storage.database import Database
 from veilface_auth.storage.tables import consents, engines, erasures, people
@@ -35,8 +37,14 @@ class Retention:
                 row.id: policy_of(row).inactivity_days
                 for row in connection.execute(select(engines.c.id, engines.c.policy))
             }
+            restored_at = audit.last_restore(connection)
+
+        def is_due(name: str, days: float) -> bool:
+            # A restore forgets who was active since the backup, so it starts every period afresh.
+            return not (restored_at and now() - restored_at < timedelta(days=days)) and self._is_due(name, days)
+
         for engine_id, days in periods.items():
-            if days and self._is_due(engine_id, days):
+            if days and is_due(engine_id, days):
                 cutoff = now() - timedelta(days=days)
                 idle = and_(
                     consents.c.granted_at < cutoff,
@@ -44,7 +52,7 @@ class Retention:
                 )
                 while _end(self._database, and_(consents.c.engine_id == engine_id, idle), "inactivity"):
                     pass
-        if self._unused_days and self._is_due("", self._unused_days):
+        if self._unused_days and is_due("", self._unused_days):
             self._erase_unused(self._unused_days)
 
     def _is_due(self, name: str, days: float) -> bool:
@@ -79,7 +87,8 @@ def _end(database: Database, lapsed: ColumnElement[bool], cause: str) -> bool:
         with database.write() as connection:
             connection.execute(select(people.c.id).where(people.c.id == person_id).with_for_update())
             find_engines(connection, [engine_id], lock=True)
-            if connection.execute(select(consents).where(store.this(person_id, engine_id), lapsed)).first():
+            if row := connection.execute(select(consents).where(store.this(person_id, engine_id), lapsed)).first():
                 target = "person" if engines_of(connection, person_id) == [engine_id] else f"engine {engine_id}"
-                carry_out(connection, Erasure(person_id, target, person_id), cause=cause)
+                grounds = {"lapsed_engine": engine_id, "last_active": store.last_active(row).isoformat()}
+                carry_out(connection, Erasure(person_id, target, person_id), VEILFACE, cause, **grounds)
     return bool(found)

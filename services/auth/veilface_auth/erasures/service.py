@@ -18,6 +18,7 @@ from veilface_auth.gallery import templates
 from veilface_auth.keys.principal import VEILFACE, Principal
 from veilface_auth.links import outbox
 from veilface_auth.people.service import (
+    engines_for_photos,
     engines_of,
     engines_to_change,
     find_person,
@@ -55,7 +56,7 @@ def erase_person(connection: Connection, principal: Principal, person_id: str) -
 
 def erase_photo(connection: Connection, principal: Principal, person_id: str, photo_id: str) -> str:
     def check(person: str) -> str:
-        engines_to_change(connection, principal, person)
+        engines_for_photos(connection, principal, person)
         return f"photo {find_photo(connection, principal, person, photo_id)}"
 
     return _once(connection, principal, person_id, [f"photo {meant}" for meant in principal.meanings(photo_id)], check)
@@ -73,8 +74,10 @@ def withdraw(connection: Connection, principal: Principal, person_id: str, engin
     return _once(connection, principal, person_id, [f"engine {engine_id}"], check)
 
 
-def carry_out(connection: Connection, erasure: Erasure, actor: Principal = VEILFACE, cause: str = "request") -> None:
-    """The caller holds the person's lock. Whatever is already gone is passed over."""
+def carry_out(
+    connection: Connection, erasure: Erasure, actor: Principal = VEILFACE, cause: str = "request", **grounds: str
+) -> None:
+    """The caller holds the person's lock. Whatever is already gone is passed over. `grounds` go in the ledger."""
     person_id, (what, _, which) = erasure.person_id, erasure.target.partition(" ")
     engine_ids = [name for name in engines_of(connection, person_id) if what != "engine" or name == which]
     photo_ids = [photo for photo in photos_of(connection, person_id) if what != "photo" or photo == which]
@@ -102,7 +105,7 @@ def carry_out(connection: Connection, erasure: Erasure, actor: Principal = VEILF
     about = {"engine": which if what == "engine" else None, "person_id": person_id, "reference": erasure.id}
     audit.record(connection, action, actor.key_id, **about, cause=cause)
     entry = vars(erasure) | {"requested_at": erasure.requested_at.isoformat()}
-    add_to_ledger(connection, entry.pop("id"), "erasure", **entry)
+    add_to_ledger(connection, entry.pop("id"), "erasure", **entry, **grounds)
 
 
 def _once(

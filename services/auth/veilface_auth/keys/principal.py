@@ -84,10 +84,13 @@ def hash_key(key: str) -> bytes:
     return hashlib.sha256(key.encode()).digest()
 
 
-def authenticate(connection: Connection, key: str) -> Principal:
-    query = select(api_keys).where(api_keys.c.hash == hash_key(key), api_keys.c.revoked_at.is_(None))
-    row = connection.execute(query).first()
-    if row is None:
+def authenticate(connection: Connection, key: str, *, retrying: bool = False) -> Principal:
+    """`retrying` lets a used invitation reach the stored reply to its registration, which has the person's token."""
+    row = connection.execute(select(api_keys).where(api_keys.c.hash == hash_key(key))).first()
+    if row is not None and INVITED in row.scopes and row.person_id:
+        if not retrying:
+            raise Problem("unauthorized", "This invitation has been used. Ask an admin for a new one.")
+    elif row is None or row.revoked_at:
         raise Problem("unauthorized", "The API key is unknown or revoked. Check it, or ask an admin for one.")
     if row.expires_at and row.expires_at <= now():
         raise Problem("unauthorized", "This token or invitation has expired. Ask an admin for a new one.")

@@ -1,5 +1,6 @@
 """Where a webhook may go. The check is made on the very address that is then connected to."""
 
+import re
 import socket
 from collections.abc import Sequence
 from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network, ip_address
@@ -21,7 +22,8 @@ class Addresses:
     def parse(self, text: str) -> httpx.URL:
         try:
             url = httpx.URL(text)
-            usable = url.scheme in ("http", "https") and url.host and not url.userinfo and 0 < (url.port or 1) < 65536
+            named = re.fullmatch(rb"[\w.:-]+", url.raw_host)
+            usable = named and url.scheme in ("http", "https") and not url.userinfo and 0 < (url.port or 1) < 65536
         except (httpx.InvalidURL, UnicodeError):
             usable = False
         if not usable:

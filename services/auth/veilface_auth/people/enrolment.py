@@ -21,7 +21,14 @@ from veilface_auth.keys.principal import SELF, Principal
 from veilface_auth.links import outbox
 from veilface_auth.people.details import columns
 from veilface_auth.people.photos import Sample, keep
-from veilface_auth.people.service import blurred, describe, engines_to_change, find_person, photos_of, with_external_ids
+from veilface_auth.people.service import (
+    blurred,
+    describe,
+    engines_for_photos,
+    find_person,
+    photos_of,
+    with_external_ids,
+)
 from veilface_auth.storage.paging import AnyRow
 from veilface_auth.storage.tables import consents, people, photos
 
@@ -72,7 +79,7 @@ def add_photo(
     find_person(connection, principal, sample.person_id, lock=True)
     if (count := len(photos_of(connection, sample.person_id))) >= api.MAX_PHOTOS:
         raise Problem("conflict", f"A person can have {api.MAX_PHOTOS} photos. Remove one first.")
-    engines = find_engines(connection, engines_to_change(connection, principal, sample.person_id), lock=True)
+    engines = find_engines(connection, engines_for_photos(connection, principal, sample.person_id), lock=True)
     moment, mask = now(), principal.mask(engines)
     connection.execute(photos.insert(), {"id": sample.photo_id, "person_id": sample.person_id, "created_at": moment})
     _add_sample(connection, engines, sample)

@@ -49,6 +49,13 @@ def engines_to_change(connection: Connection, principal: Principal, person_id: s
     return engine_ids
 
 
+def engines_for_photos(connection: Connection, principal: Principal, person_id: str) -> list[str]:
+    """A face that a former engine could add would pass as this person wherever they opt in next."""
+    if not is_open_to(connection, principal, person_id):
+        raise Problem("forbidden", "This person has left this key's engines, so it can no longer change their photos.")
+    return engines_to_change(connection, principal, person_id)
+
+
 def engines_of(connection: Connection, person_id: str) -> list[str]:
     """With any whose consent has just expired, and whose templates are still to be retired."""
     return sorted(connection.scalars(select(consents.c.engine_id).where(consents.c.person_id == person_id)))
@@ -125,10 +132,10 @@ def describe(
             id=mask.hide(row.id),
             **details.released(details.read(records, row), release),
             engines=engine_ids,
-            consents=[c.model_copy(update={"granted_at": blurred(mask, c.granted_at)}) for c in agreed[row.id]],
+            consents=[_with_blurred_times(mask, consent) for consent in agreed[row.id]],
             photos=[
                 api.Photo(id=mask.hide(p.id), stored=p.stored, created_at=blurred(mask, p.created_at))
-                for p in taken[row.id]
+                for p in (taken[row.id] if engine_ids or row.id in in_full else ())
             ],
             created_at=blurred(mask, row.created_at),
         )
@@ -139,6 +146,11 @@ def describe(
 def blurred(mask: Mask, moment: datetime) -> datetime:
     """An exact time would link two pseudonyms as well as an id would."""
     return moment.replace(hour=0, minute=0, second=0, microsecond=0) if mask.key else moment
+
+
+def _with_blurred_times(mask: Mask, consent: api.Consent) -> api.Consent:
+    times = {name: getattr(consent, name) for name in ("granted_at", "expires_at", "last_used_at")}
+    return consent.model_copy(update={name: moment and blurred(mask, moment) for name, moment in times.items()})
 
 
 def _opted_in(engine_ids: Iterable[str]) -> ColumnElement[bool]:

@@ -17,6 +17,7 @@ from sqlalchemy import Connection, make_url, select
 from veilface.backups import APPLICATION_ID, VERSION
 from veilface.errors import Explained
 from veilface.files import replacing
+from veilface_auth.audit import log as audit
 from veilface_auth.storage import tables
 from veilface_auth.storage.database import Database
 from veilface_auth.storage.deadlines import patience
@@ -50,7 +51,8 @@ def load(url: str, source: Path) -> None:
         if not target.is_shared:
             with replacing(path := _file_of(url)) as partial:
                 shutil.copyfile(source, partial)
-                _opened(partial).close()
+                with closing(_opened(partial)) as copy, copy.write() as writing:
+                    audit.record_restore(writing)
                 for suffix in ("-wal", "-shm"):
                     path.with_name(path.name + suffix).unlink(missing_ok=True)
             return
@@ -63,6 +65,7 @@ def load(url: str, source: Path) -> None:
                 writing.exec_driver_sql(f"TRUNCATE {', '.join(tables.metadata.tables)}")
                 _copy(reading, writing)
                 writing.exec_driver_sql("SELECT setval(pg_get_serial_sequence('terms', 'id'), max(id)) FROM terms")
+                audit.record_restore(writing)
 
 
 def _opened(path: Path) -> Database:
