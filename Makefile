@@ -41,8 +41,10 @@ faults: .venv/installed-test
 soak: .venv/installed-test test-models
 	$(BIN)/pytest --soak 20 tests/system/test_soak.py
 
-fuzz: .venv/installed-test
-	$(BIN)/python -m tests.fuzz.envelope -max_total_time=$(FUZZ_SECONDS) -artifact_prefix=.venv/fuzz- -verbosity=0 -print_final_stats=1
+fuzz: fuzz-envelope fuzz-frames
+
+fuzz-%: .venv/installed-test
+	$(BIN)/python -m tests.fuzz.$* -max_total_time=$(FUZZ_SECONDS) -artifact_prefix=.venv/fuzz- -verbosity=0 -print_final_stats=1
 
 loadtest: .venv/installed-loadtest test-models
 	$(BIN)/python -m loadtests.run --model-dir $(TEST_MODELS) $(if $(PHOTOS),--photos "$$PHOTOS") $(LOADTEST_ARGS)

@@ -54,6 +54,7 @@ services:
     environment:
       <<: [*addresses, *models]
       VEILFACE_PORT: 8000
+      VEILFACE_CAMERA_PORT: 8743
       VEILFACE_AUTH_RPC_ADDRESS: auth:7000
       VEILFACE_AUTH_HTTP_ADDRESS: auth:7001
       VEILFACE_HTTPS_DIR: ${VEILFACE_HTTPS_DIR:+/https}
@@ -61,7 +62,9 @@ services:
       VEILFACE_WELCOME: >-
         Veilface is at http${VEILFACE_HTTPS_DIR:+s}://${VEILFACE_BIND:-127.0.0.1}:${VEILFACE_PUBLIC_PORT:-8000} .
         For the admin key, run: docker compose exec auth cat /run/veilface/admin.key
-    ports: ["${VEILFACE_BIND:-127.0.0.1}:${VEILFACE_PUBLIC_PORT:-8000}:8000"]
+    ports:
+      - ${VEILFACE_BIND:-127.0.0.1}:${VEILFACE_PUBLIC_PORT:-8000}:8000
+      - ${VEILFACE_CAMERA_BIND:-127.0.0.1}:${VEILFACE_PUBLIC_CAMERA_PORT:-8743}:8743
     volumes:
       - edge-secrets:/run/veilface:ro
       - ${VEILFACE_MODEL_DIR:-models}:/models/veilface/models:ro

@@ -1,9 +1,13 @@
 """Where a request's time went, and the Server-Timing header that reports it."""
 
+import itertools
 import re
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import TypeVar
+
+T = TypeVar("T")
 
 
 class Stopwatch:
@@ -24,6 +28,15 @@ class Stopwatch:
             yield
         finally:
             self.add(name, time.perf_counter() - started)
+
+    def each(self, name: str, items: Iterator[T]) -> Iterator[T]:
+        """Counts the time that it takes to make each item."""
+        while True:
+            with self.stage(name):
+                made = list(itertools.islice(items, 1))
+            if not made:
+                return
+            yield made[0]
 
     def header(self) -> str:
         return ", ".join(f"{name};dur={seconds * 1000:.1f}" for name, seconds in self.seconds.items())

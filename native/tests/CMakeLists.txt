@@ -1,10 +1,10 @@
 find_package(GTest REQUIRED)
 find_package(OpenSSL REQUIRED COMPONENTS Crypto)
 
-add_executable(unit_tests arithmetic_test.cpp scheme_test.cpp matching_test.cpp)
+add_executable(unit_tests arithmetic_test.cpp ascon_test.cpp scheme_test.cpp matching_test.cpp)
 target_compile_options(unit_tests PRIVATE ${WARNINGS})
-target_link_libraries(unit_tests PRIVATE newhope matching GTest::gtest_main OpenSSL::Crypto)
+target_link_libraries(unit_tests PRIVATE ascon newhope matching GTest::gtest_main OpenSSL::Crypto)
 
 add_executable(constant_time constant_time.cpp)
 target_compile_options(constant_time PRIVATE ${WARNINGS})
-target_link_libraries(constant_time PRIVATE newhope OpenSSL::Crypto)
+target_link_libraries(constant_time PRIVATE ascon newhope OpenSSL::Crypto)

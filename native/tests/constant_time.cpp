@@ -4,6 +4,7 @@
 
 #include <cstdio>
 
+#include "ascon.hpp"
 #include "fixtures.hpp"
 
 using namespace veilface::newhope;
@@ -52,15 +53,29 @@ bool decapsulation(bool changed) {
   return (shared != exchange.shared) == changed;
 }
 
+// Only the ciphertext, and whether its tag is right, become public.
+bool ascon(bool changed) {
+  std::array<Byte, 16> key{1}, nonce{};
+  auto plaintext = random_values<Byte>(75);
+  std::vector<Byte> sealed(plaintext.size() + veilface::ascon::kTagBytes);
+  mark_secret(key), mark_secret(plaintext);
+  veilface::ascon::seal(key, nonce, nonce, plaintext, sealed.data());
+  mark_public(sealed);
+  sealed[0] ^= changed;
+  std::array genuine{veilface::ascon::open(key, nonce, nonce, sealed, plaintext.data())};
+  mark_public(genuine);
+  return genuine[0] != changed;
+}
+
 }  // namespace
 
 int main(int arguments, char**) {
   if (!RUNNING_ON_VALGRIND) return std::puts("This checks nothing outside Valgrind."), 2;
   if (arguments > 1) return lattice("portable", kRings[0], true), 0;
-  bool right = decapsulation(false) && decapsulation(true);
+  bool right = decapsulation(false) && decapsulation(true) && ascon(false) && ascon(true);
   for (const char* backend : backends()) {
     for (const Ring ring : kRings) right = lattice(backend, ring, false) && right;
-    std::printf("constant time: ran the KEM, and the lattice scheme on %s\n", backend);
+    std::printf("constant time: ran Ascon, the KEM, and the lattice scheme on %s\n", backend);
   }
   return right ? 0 : 2;
 }

@@ -4,6 +4,7 @@ import pytest
 
 from tests.support.calls import body, face, refusal
 from tests.support.photos import ADMIRAL
+from veilface.ids import new_id
 from veilface.samples import unit_vectors
 
 # The scope that each route takes, and what another engine's key gets with every scope but admin.
@@ -51,6 +52,15 @@ ROUTES = {
     ("GET", "/v1/timings"): ("admin", 403),
     ("GET", "/v1/audit"): ("admin", 403),
     ("GET", "/v1/audit/head"): ("admin", 403),
+    ("POST", "/v1/videos/faces"): ("photos", 400),
+    ("POST", "/v1/videos/{video_id}/seal"): ("photos", 400),
+    ("POST", "/v1/videos/{video_id}/open"): ("photos", 400),
+    ("POST", "/v1/cameras"): ("admin", 403),
+    ("GET", "/v1/cameras"): ("admin", 403),
+    ("DELETE", "/v1/cameras/{camera_id}"): ("admin", 403),
+    ("GET", "/v1/engines/{engine_id}/cameras"): ("identify", 403),
+    ("GET", "/v1/engines/{engine_id}/cameras/{camera_id}/live"): ("photos", 403),
+    ("GET", "/v1/engines/{engine_id}/decisions"): ("identify", 403),
     ("POST", "/v1/keys"): ("admin", 403),
     ("GET", "/v1/keys"): ("admin", 403),
     ("DELETE", "/v1/keys/{key_id}"): ("admin", 403),
@@ -67,6 +77,8 @@ def ids(stack):
         "person_id": person.id,
         "photo_id": person.photos[0].id,
         "erasure_id": stack.client.erase(stack.client.enroll(ADMIRAL).id).id,
+        "camera_id": stack.client.add_camera(engine).id,
+        "video_id": new_id(),
         "key_id": stack.client.create_key(["identify"], [engine]).id,
     }
 

@@ -25,7 +25,7 @@ def test_schemathesis_finds_no_server_error(stack, engine, tmp_path):
     options = "--checks not_a_server_error --phases coverage,fuzzing --max-examples 15 --seed 1 --no-color"
     # It would find the keys that it is using, and revoke them.
     options += " --exclude-operation-id revoke_key_v1_keys__key_id__delete --generation-database none"
-    options += " --exclude-path-regex encryption-keys/"  # Other tests share these keys.
+    options += " --exclude-path-regex encryption-keys/|/decisions$"  # Other tests share these; that never ends.
     command = [Path(sys.executable).with_name("st"), "run", f"{stack.url}/openapi.json", *options.split()]
     done = subprocess.run(
         [*command, "-H", f"Authorization: Bearer {key}"], cwd=tmp_path, capture_output=True, text=True

@@ -25,6 +25,9 @@ def test_a_backup_goes_whole_from_sqlite_to_postgresql_and_back(postgres, vault,
         backup.dump(source, tmp_path / "backup")
         for _ in range(2):  # The second time, over what is there.
             backup.load(target, tmp_path / "backup")
-    assert contents(urls[0]) == contents(urls[1]) == contents(urls[2])
+    first, middle, last = map(contents, urls)
+    assert [entry.action for entry in last["audit"][len(first["audit"]) :]] == ["data.restored"] * 2
+    del middle["audit"][-1], last["audit"][-2:]
+    assert first == middle == last
     assert len(contents(urls[2])["people"]) == 49
     assert not list(tmp_path.glob("*.partial*"))

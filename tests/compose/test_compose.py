@@ -23,6 +23,7 @@ class Compose:
     def __init__(self, models):
         self.port = free_port()
         self.settings = {"VEILFACE_PUBLIC_PORT": str(self.port), "VEILFACE_MODEL_DIR": str(models)}
+        self.settings["VEILFACE_PUBLIC_CAMERA_PORT"] = str(free_port())
 
     def __call__(self, *arguments, check=True, **settings):
         command = [

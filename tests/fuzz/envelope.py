@@ -3,13 +3,13 @@
 An input is tried as it is, and as a list of edits to a good envelope. Nothing but CannotOpen may come of it.
 """
 
-import inspect
 import struct
 import sys
 from contextlib import suppress
 
 import atheris
 
+from tests.fuzz.coverage import instrument
 from tests.support.sealing import KeyPair
 from veilface.sealing import envelope, hybrid, lattice
 from veilface.sealing.envelope import CannotOpen, Envelope, Image
@@ -28,17 +28,6 @@ def check(keys, data, good):
     with suppress(CannotOpen):
         assert keys.open(data, b"") == IMAGE
         assert data == good
-
-
-def instrument(namespace, module):
-    """One by one: atheris's import hook does not reach an editable installation."""
-    for member in vars(namespace).values():
-        member = getattr(member, "__func__", None) or getattr(member, "fget", member)
-        if getattr(member, "__module__", None) == module.__name__:
-            if inspect.isfunction(member):
-                atheris.instrument_func(member)
-            elif inspect.isclass(member):
-                instrument(member, module)
 
 
 def one_input(data):

@@ -32,7 +32,7 @@ class Replica:
         rpc, http, public, self.auth_metrics, self.edge_metrics = (servers.free_port() for _ in range(5))
         own = {
             "auth": {"PORT": rpc, "HTTP_PORT": http, "METRICS_PORT": self.auth_metrics},
-            "edge": {"PORT": public, "METRICS_PORT": self.edge_metrics, "DRAIN_SECONDS": 2}
+            "edge": {"PORT": public, "METRICS_PORT": self.edge_metrics, "DRAIN_SECONDS": 2, "CAMERA_PORT": ""}
             | {"AUTH_RPC_ADDRESS": f"127.0.0.1:{rpc}", "AUTH_HTTP_ADDRESS": f"127.0.0.1:{http}"},
         }
         self.processes = {}

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import select
 import signal
 import socket
@@ -12,11 +13,15 @@ import uuid
 from contextlib import contextmanager, suppress
 
 import httpx
+import pytest
 
 from veilface.client import Client
 from veilface.embedded.deployment import DataFolder
 
 VEILFACE = (sys.executable, "-m", "veilface")
+
+# For what no database bears on.
+on_one_database = pytest.mark.parametrize("stack", ["sqlite"], indirect=True)
 
 
 def environment(**settings):
@@ -55,6 +60,18 @@ class Stack:
 
     def pid(self, service):
         return json.loads(self.data.run_file.read_text())["pids"][service]
+
+    @property
+    def camera_address(self):
+        return re.search(r"CAMERA_ADDRESS=(\S+)", self.data.path.with_name(self.data.path.name + ".out").read_text())[1]
+
+    def start(self, *arguments, **settings):
+        """A command that goes on running."""
+        line = [*self.command, *map(str, arguments)]
+        settings = {"VEILFACE_URL": self.url, "VEILFACE_API_KEY": self.key} | settings
+        return subprocess.Popen(
+            line, env=environment(**settings), stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
+        )
 
     def is_ready(self):
         with suppress(httpx.TransportError):

@@ -39,7 +39,8 @@ def test_a_person_from_enrolment_to_erasure(stack, tmp_path):
     person = json.loads(enrolled.stdout)["id"]
 
     found = stack.run("identify", tmp_path / "second.jpg", "--engine", "office", VEILFACE_API_KEY=door)
-    assert (found.returncode, found.stdout) == (0, f"match: {name} ({person})\n")
+    pseudonym = json.loads(enrolled.stdout)["consents"][0]["pseudonym"]
+    assert (found.returncode, found.stdout) == (0, f"match: {name} ({pseudonym})\n")
     status, decision = result(
         stack.run("verify", tmp_path / "stranger.jpg", "-e", "office", "--person", person, "--json")
     )

@@ -61,14 +61,14 @@ def test_without_a_model_an_hsm_or_a_gpu_it_serves_embeddings_and_says_what_is_m
 def test_with_softhsm_there_is_no_key_file_and_no_warning(tmp_path, softhsm, model_dir):
     with running(tmp_path / "data", VEILFACE_MODEL_DIR=model_dir) as stack:
         assert stack.client.ready().warnings == []
-        assert {path.name for path in stack.data.keys.iterdir()} == {"softhsm"}
+        assert {path.name for path in stack.data.keys.iterdir()} == {"softhsm", "ledger"}
 
 
 def test_services_listen_on_loopback_and_auth_wants_a_certificate(tmp_path):
     with running(tmp_path / "data") as stack:
         processes = {name: psutil.Process(stack.pid(name)) for name in SERVICES}
         listening = [c.laddr for p in processes.values() for c in p.net_connections() if c.status == psutil.CONN_LISTEN]
-        assert [address.ip.removeprefix("::ffff:") for address in listening] == ["127.0.0.1"] * 5
+        assert [address.ip.removeprefix("::ffff:") for address in listening] == ["127.0.0.1"] * 10
         url = f"https://{processes['edge'].environ()['VEILFACE_AUTH_HTTP_ADDRESS']}/healthz"
         edge = stack.data.identity("edge")
 

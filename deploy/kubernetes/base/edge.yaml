@@ -1,10 +1,13 @@
 apiVersion: apps/v1
-kind: Deployment
+# A StatefulSet only so that one replica has a name that lasts: see the Service `cameras`.
+kind: StatefulSet
 metadata:
   name: edge
   labels: {veilface.io/service: edge}
 spec:
   replicas: 2
+  serviceName: edge
+  podManagementPolicy: Parallel
   selector:
     matchLabels: {app: edge}
   template:
@@ -20,6 +23,7 @@ spec:
           command: [python, -m, veilface_edge]
           env:
             - {name: VEILFACE_PORT, value: "8000"}
+            - {name: VEILFACE_CAMERA_PORT, value: "8743"}
             - {name: VEILFACE_AUTH_RPC_ADDRESS, value: "auth:7000"}
             - {name: VEILFACE_AUTH_HTTP_ADDRESS, value: "auth-http:7001"}
           resources:
@@ -43,6 +47,15 @@ metadata:
 spec:
   selector: {app: edge}
   ports: [{name: http, port: 8000}]
+---
+# A camera's decisions and live view come from the replica that it is connected to, so both go to the same one.
+apiVersion: v1
+kind: Service
+metadata:
+  name: cameras
+spec:
+  selector: {statefulset.kubernetes.io/pod-name: edge-0}
+  ports: [{name: http, port: 8000}, {name: link, port: 8743}]
 ---
 apiVersion: policy/v1
 kind: PodDisruptionBudget

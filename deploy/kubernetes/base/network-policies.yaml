@@ -16,7 +16,7 @@ metadata: {name: edge}
 spec:
   podSelector: {matchExpressions: [{key: app, operator: In, values: [edge]}]}
   ingress:
-    - ports: [{port: 8000}]
+    - ports: [{port: 8000}, {port: 8743}]
 ---
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy

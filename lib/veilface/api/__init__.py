@@ -3,6 +3,7 @@
 Requests refuse unknown fields, so that a misspelt one is not silently lost. Replies allow them.
 """
 
+from veilface.api.cameras import Camera, CameraDecision, CameraRequest, ConnectedCamera, FoundFaces, NewCamera
 from veilface.api.consents import Consent, NewConsent, Offer, Receipt, SigningKeys, Terms
 from veilface.api.decisions import Decision, MatchedPerson
 from veilface.api.engines import Engine, EngineChange, EngineRequest, ModelChoice, Move, MoveRequest, Policy
@@ -73,7 +74,11 @@ __all__ = [
     "MAX_THRESHOLD",
     "MIN_THRESHOLD",
     "ONLY_ONE_PHOTO",
+    "Camera",
+    "CameraDecision",
+    "CameraRequest",
     "Check",
+    "ConnectedCamera",
     "Consent",
     "Days",
     "Decision",
@@ -88,6 +93,7 @@ __all__ = [
     "Event",
     "Export",
     "Face",
+    "FoundFaces",
     "FurtherPhoto",
     "ImportResult",
     "Imported",
@@ -102,6 +108,7 @@ __all__ = [
     "ModelChoice",
     "Move",
     "MoveRequest",
+    "NewCamera",
     "NewConsent",
     "NewKey",
     "NewPerson",

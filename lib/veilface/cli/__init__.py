@@ -13,6 +13,7 @@ from veilface.cli import (
     backups,
     bench,
     calibrate,
+    cameras,
     doctor,
     engines,
     faces,
@@ -22,6 +23,7 @@ from veilface.cli import (
     models,
     people,
     services,
+    videos,
 )
 from veilface.cli.output import warn
 from veilface.client import ApiError
@@ -37,6 +39,8 @@ for name, named in {
     "keys": keys,
     "audit": audit,
     "image": images,
+    "video": videos,
+    "camera": cameras,
     "models": models,
     "bench": bench,
 }.items():

@@ -1,3 +1,4 @@
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -115,3 +116,29 @@ def photo_costs(
     table(["body", "status", "ms"], ([r.body, r.status, f"{r.seconds * 1000:.0f}"] for r in report.refusals))
     memory = " ".join(str(count >> 20) for count in report.edge_bytes if count)
     say(f"\nEdge's MB after each tenth of {report.requests:,} mixed requests: {memory}")
+
+
+@app.command()
+def camera(
+    frames: Annotated[int, typer.Option(min=1, help="In each of three rounds.")] = 500,
+    video: Annotated[Path | None, typer.Option(help="Take the frames from this, not from two portraits.")] = None,
+    as_json: Json = False,
+) -> None:
+    """Time the camera link at 640 by 480, beside bare TCP and the paper's figure."""
+    from veilface.bench.camera import measure
+
+    report = measure(frames, video)
+    if as_json:
+        print(report.model_dump_json(indent=2))
+        return
+    say(f"{report.hardware}\n")
+    rates = {
+        "Veilface's link": report.frames_per_second,
+        "bare TCP": report.unencrypted_frames_per_second,
+        "the paper's two FPGA boards, published": report.paper_frames_per_second,
+    }
+    table(["", "frames a second"], ([name, f"{rate:.0f}"] for name, rate in rates.items()))
+    stages = ", ".join(f"{name} {ms:.2f}" for name, ms in report.stage_milliseconds.items())
+    say(f"\nMilliseconds for a JPEG of {report.jpeg_bytes >> 10} KB: {stages}.")
+    ours, theirs = report.ascon_megabytes_per_second, report.chacha20_megabytes_per_second
+    say(f"MB a second on one core: Ascon-AEAD128 {ours:.0f}; OpenSSL's ChaCha20-Poly1305 {theirs:.0f}.")

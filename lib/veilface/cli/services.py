@@ -24,6 +24,9 @@ def up(
     data: DataDir = DEFAULT_DATA,
     port: Annotated[int, typer.Option(min=0, max=65535, help="On loopback. 0 takes any free port.")] = 8000,
     model_dir: ModelDir = None,
+    camera_port: Annotated[
+        int | None, typer.Option(min=0, max=65535, help="8743 beside port 8000; else any free one.")
+    ] = None,
 ) -> None:
     """Run every service on this machine, until stopped."""
     stopping = threading.Event()
@@ -38,7 +41,8 @@ def up(
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # As under nohup.
             signal.signal(number, stop)
-    with prepared(data, port, model_dir) as deployment, supervised(deployment, warn) as readiness:
+    camera_port = 0 if camera_port is None and port != 8000 else camera_port
+    with prepared(data, port, model_dir, camera_port) as deployment, supervised(deployment, warn) as readiness:
         started = True
         for warning in readiness.warnings:
             warn(f"warning: {warning}")
@@ -46,6 +50,7 @@ def up(
         say(f"Veilface is ready at {deployment.url} (the API is described at /docs). Ctrl-C stops it.", "bold")
         say(f"  export VEILFACE_URL={deployment.url}")
         say(f"  export VEILFACE_API_KEY=$(cat {shlex.quote(str(deployment.data.admin_key))})")
+        say(f"  export VEILFACE_CAMERA_ADDRESS={deployment.camera_address}")
         for _ in ticks_until(stopping):
             pass
 

@@ -5,6 +5,7 @@ with Client("http://127.0.0.1:8000", api_key) as veilface:
     decision = veilface.identify("office", another_photo)
 """
 
+from veilface.client.cameras import Cameras
 from veilface.client.engines import Engines
 from veilface.client.faces import Embedding, Face, Faces, TimedDecision
 from veilface.client.keys import Keys
@@ -14,5 +15,5 @@ from veilface.client.transport import DEFAULT_URL, ApiError
 __all__ = ["DEFAULT_URL", "ApiError", "Client", "Embedding", "Face", "TimedDecision"]
 
 
-class Client(Engines, Faces, People, Keys):
+class Client(Engines, Faces, People, Keys, Cameras):
     """Threads may share one. With `retries`, a busy or restarting server is tried again; no write happens twice."""

@@ -92,16 +92,21 @@ class Transport:
                     break
             except httpx.TransportError as error:
                 if not tries_left:
-                    where = self._http.base_url.netloc.decode()
-                    advice = "Is `veilface up` running, and is the URL right?"
-                    raise ApiError(
-                        "unavailable", f"No answer from {where} ({type(error).__name__}). {advice}"
-                    ) from None
+                    raise self._no_answer(error) from None
             time.sleep(1)
-        if not reply.is_success:
-            problem = parse(api.ProblemDocument, reply)
-            raise ApiError(problem.code, problem.detail, reply.status_code, problem.reason)
+        refuse_unless_success(reply)
         return reply
+
+    def _no_answer(self, error: httpx.TransportError) -> ApiError:
+        where, advice = self._http.base_url.netloc.decode(), "Is `veilface up` running, and is the URL right?"
+        return ApiError("unavailable", f"No answer from {where} ({type(error).__name__}). {advice}")
+
+
+def refuse_unless_success(reply: httpx.Response) -> None:
+    if not reply.is_success:
+        reply.read()
+        problem = parse(api.ProblemDocument, reply)
+        raise ApiError(problem.code, problem.detail, reply.status_code, problem.reason)
 
 
 def parse(reply_type: type[M], reply: httpx.Response) -> M:

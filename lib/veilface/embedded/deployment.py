@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
+from veilface.camera import DEFAULT_PORT
 from veilface.embedded import certificates
 from veilface.errors import Explained
 from veilface.tls import Identity
@@ -70,13 +71,17 @@ class Deployment:
     # Each service inherits it, so the folder stays locked until the last of them has gone.
     lock: int
 
+    @property
+    def camera_address(self) -> str:
+        return f"{HOST}:{self.environments['edge']['VEILFACE_CAMERA_PORT']}"
+
     def metrics_port(self, service: str) -> int:
         return int(self.environments[service]["VEILFACE_METRICS_PORT"])
 
 
 @contextmanager
-def prepared(path: Path, port: int, model_dir: Path | None = None) -> Iterator[Deployment]:
-    """Port 0 takes any free one."""
+def prepared(path: Path, port: int, model_dir: Path | None = None, camera_port: int | None = 0) -> Iterator[Deployment]:
+    """Port 0 takes any free one. A camera port of None takes the usual one, if that is free."""
     data = DataFolder(path.absolute())
     with ExitStack() as stack:
         try:
@@ -89,6 +94,14 @@ def prepared(path: Path, port: int, model_dir: Path | None = None) -> Iterator[D
         public, keyvault, gpu_crypto, auth_rpc, auth_http = (
             stack.enter_context(_reserved(n)) for n in (port, 0, 0, 0, 0)
         )
+        try:
+            for_cameras = stack.enter_context(
+                _reserved(DEFAULT_PORT if camera_port is None else camera_port, "--camera-port")
+            )
+        except Explained:
+            if camera_port is not None:
+                raise
+            for_cameras = stack.enter_context(_reserved(0))
         for_metrics = {name: stack.enter_context(_reserved(0)) for name in SERVICES}
         instance = os.urandom(8).hex()
         settings: dict[str, dict[str, object]] = {
@@ -102,6 +115,7 @@ def prepared(path: Path, port: int, model_dir: Path | None = None) -> Iterator[D
             },
             "edge": {
                 "port": public,
+                "camera_port": for_cameras,
                 "instance": instance,
                 "auth_rpc_address": f"{HOST}:{auth_rpc}",
                 "auth_http_address": f"{HOST}:{auth_http}",
@@ -143,14 +157,14 @@ def locked(folder: Path) -> Iterator[int]:
 
 
 @contextmanager
-def _reserved(port: int) -> Iterator[int]:
+def _reserved(port: int, option: str = "--port") -> Iterator[int]:
     """On Linux, a bound socket that does not listen keeps the port for its service across restarts."""
     with socket.socket() as holder:
         holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
         try:
             holder.bind((HOST, port))
         except OSError as error:
-            raise Explained(f"Cannot listen on port {port}: {error.strerror}. Choose another with --port.") from None
+            raise Explained(f"Cannot listen on port {port}: {error.strerror}. Choose another with {option}.") from None
         port = holder.getsockname()[1]
         if sys.platform != "linux":
             holder.close()

@@ -28,6 +28,7 @@ _BORDER, _TIGHT_SIDE = 0.35, 400
 # A face smaller than this in a shrunken photo is read again, with more pixels.
 _ENOUGH_PIXELS = 90
 _PATCH = 48
+_EAGER = (0.55, 0.6, 0.6)
 # Logarithms of the odds that a patch is an upright face. Nine upright photos in ten are clear on both counts.
 _LEAST_ODDS, _CLEAR_ODDS, _CLEAR_LEAD = 1, 4.5, 1.5
 
@@ -60,6 +61,11 @@ def find(detector: Detector, photo: bytes, stopwatch: Stopwatch) -> Sighting:
     if min(found[0].sides) < MIN_FACE_PIXELS:
         raise Problem("face_too_small", f"The face is under {MIN_FACE_PIXELS} pixels wide. Move closer.")
     return Sighting(picture, found[0], found[1:])
+
+
+def every_face(detector: Detector, image: Image.Image, smallest: float) -> list[Detection]:
+    """For hiding faces, where a false find costs little and a miss costs much. One face may be given twice."""
+    return detector.detect(np.asarray(image), smallest, _EAGER) + _with_a_border(detector, image)
 
 
 def visible_area(face: Detection, size: tuple[int, int]) -> float:

@@ -18,7 +18,9 @@ Indices = NDArray[np.int64]
 SMALLEST = 20
 _PYRAMID_STEP = 0.709
 _CELL, _STRIDE = 12, 2
-_PROPOSE, _REFINE, _CONFIRM = 0.6, 0.7, 0.7
+# The score that each network asks of a box.
+Scores = tuple[float, float, float]
+USUAL: Scores = (0.6, 0.7, 0.7)
 # Bounds the time and memory that a crowd, or a pattern made to look like one, can take.
 _MAX_PER_SCALE, _MAX_PROPOSALS = 2048, 1024
 
@@ -45,14 +47,14 @@ class Detector:
             Network(folder.read(f"{name}.onnx"), parallel=False) for name in ("pnet", "rnet", "onet")
         )
 
-    def detect(self, pixels: NDArray[np.uint8], smallest: float = SMALLEST) -> list[Detection]:
+    def detect(self, pixels: NDArray[np.uint8], smallest: float = SMALLEST, least: Scores = USUAL) -> list[Detection]:
         """The faces in an RGB image of up to 8 megapixels. Halving `smallest` costs four times as much."""
         image = _Resampler(pixels)
-        boxes = image.visible(_square(self._propose(image, smallest)))
+        boxes = image.visible(_square(self._propose(image, smallest, least[0])))
         if not len(boxes):
             return []
         offsets, scores = self._rnet(image.crops(boxes, 24))
-        kept = _suppress(boxes, scores[:, 1], 0.7, above=_REFINE)
+        kept = _suppress(boxes, scores[:, 1], 0.7, above=least[1])
         boxes = image.visible(_square(_shift(boxes[kept], offsets[kept], 1)))
         if not len(boxes):
             return []
@@ -60,7 +62,7 @@ class Detector:
         corners, sides = boxes[:, None, :2], boxes[:, None, 2:] - boxes[:, None, :2] + 1
         landmarks = marks.reshape(-1, 2, 5).transpose(0, 2, 1) * sides + corners - 1
         boxes = _shift(boxes, offsets, 1)
-        kept = _suppress(boxes, scores[:, 1], 0.7, above=_CONFIRM, of_smaller=True)
+        kept = _suppress(boxes, scores[:, 1], 0.7, above=least[2], of_smaller=True)
         return [Detection(boxes[row], landmarks[row], float(scores[row, 1])) for row in kept]
 
     def odds(self, patches: NDArray[np.uint8]) -> Floats:
@@ -69,12 +71,12 @@ class Detector:
         odds: Floats = np.log(scores[:, 1] / scores[:, 0])
         return odds
 
-    def _propose(self, image: "_Resampler", smallest: float) -> Floats:
+    def _propose(self, image: "_Resampler", smallest: float, least: float) -> Floats:
         found = [np.empty((0, 9), np.float32)]
         scale = _CELL / smallest
         while min(image.height, image.width) * scale >= _CELL:
             offsets, scores = self._pnet(image.whole(scale))
-            rows, columns = np.nonzero(scores[0, 1] >= _PROPOSE)
+            rows, columns = np.nonzero(scores[0, 1] >= least)
             corner = _STRIDE * np.stack([columns, rows], axis=1).astype(np.float32)
             boxes = np.floor(np.hstack([corner + 1, corner + _CELL]) / np.float32(scale))
             cells = np.column_stack([boxes, scores[0, 1, rows, columns], offsets[0][:, rows, columns].T])

@@ -11,3 +11,8 @@ def kept_photo(person_id: str, photo_id: str) -> bytes:
 def collected_photo(engine_id: str, person_id: str, photo_id: str) -> bytes:
     """With the ids that the engine's vendor knows."""
     return f"linked {engine_id} {person_id} {photo_id}".encode()
+
+
+def video_region(video_id: str, label: bytes) -> bytes:
+    """With the id that the audit log is given, so that no video is opened under another's."""
+    return f"video {video_id} ".encode() + label

@@ -17,6 +17,7 @@ from veilface.sealing.envelope import ENCAPSULATION_BYTES, CannotOpen, Envelope,
 from veilface.sealing.schemes import Scheme
 
 _CURVE_BYTES = 32
+PUBLIC_KEY_BYTES = _newhope.KEM_PUBLIC_KEY_BYTES + _CURVE_BYTES
 _NONCE = bytes(12)  # Each data key seals one image.
 
 
@@ -29,15 +30,19 @@ def generate() -> tuple[bytes, bytes]:
 
 def seal(key_id: str, public_key: bytes, image: Image, context: bytes) -> bytes:
     header = Header.of(Scheme.HYBRID, key_id, image)
-    lattice_part, lattice_secret = _newhope.kem_encapsulate(os.urandom(32), public_key[:-_CURVE_BYTES])
-    ephemeral, recipient = _new_curve_key(), public_key[-_CURVE_BYTES:]
-    encapsulation = lattice_part + ephemeral.public_key().public_bytes_raw()
-    data_key = _combine(
-        lattice_secret, ephemeral.exchange(X25519PublicKey.from_public_bytes(recipient)), encapsulation, recipient
-    )
+    encapsulation, data_key = encapsulate(public_key)
     return b"".join(
         [header.to_bytes(), encapsulation, AESGCM(data_key).encrypt(_NONCE, image.data, header.bound_to(context))]
     )
+
+
+def encapsulate(public_key: bytes) -> tuple[bytes, bytes]:
+    """What to send, and the key that `decapsulate` gets from it. Raises ValueError for what is no public key."""
+    lattice_part, lattice_secret = _newhope.kem_encapsulate(os.urandom(32), public_key[:-_CURVE_BYTES])
+    ephemeral, recipient = _new_curve_key(), public_key[-_CURVE_BYTES:]
+    encapsulation = lattice_part + ephemeral.public_key().public_bytes_raw()
+    curve_secret = ephemeral.exchange(X25519PublicKey.from_public_bytes(recipient))
+    return encapsulation, _combine(lattice_secret, curve_secret, encapsulation, recipient)
 
 
 def encapsulation_of(envelope: Envelope) -> bytes:

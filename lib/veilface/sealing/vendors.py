@@ -7,10 +7,8 @@ from typing import Self
 
 from veilface.sealing import contexts, hybrid
 from veilface.sealing.envelope import CannotOpen, Envelope, Image
+from veilface.sealing.hybrid import PUBLIC_KEY_BYTES
 from veilface.sealing.schemes import Scheme
-
-# NewHope1024's, then X25519's.
-PUBLIC_KEY_BYTES = 1824 + 32
 
 
 @dataclass(frozen=True)

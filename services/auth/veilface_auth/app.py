@@ -5,6 +5,7 @@ from veilface.errors import Problem
 from veilface.tls import Identity
 from veilface.web.app import create_app
 from veilface_auth.audit import routes as audit
+from veilface_auth.cameras import routes as cameras
 from veilface_auth.consents import routes as consents
 from veilface_auth.decisions import routes as decisions
 from veilface_auth.dependencies import Admin
@@ -21,7 +22,7 @@ from veilface_auth.people import routes as people
 def build(parts: Parts, identity: Identity) -> FastAPI:
     app = create_app()
     app.state.parts = parts
-    for domain in (engines, decisions, people, consents, erasures, links, keys, encryption, audit):
+    for domain in (engines, decisions, people, consents, erasures, links, keys, cameras, encryption, audit):
         app.include_router(domain.router)
 
     @app.get("/readyz", include_in_schema=False)

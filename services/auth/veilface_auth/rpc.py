@@ -11,6 +11,7 @@ from veilface import api
 from veilface.errors import Problem
 from veilface.timing import Stopwatch
 from veilface_auth.audit import log as audit
+from veilface_auth.cameras import service as cameras
 from veilface_auth.consents import service as consents
 from veilface_auth.decisions.service import decide, require_allowed
 from veilface_auth.engines import moves
@@ -159,8 +160,14 @@ class Auth(AuthServiceServicer):
     def NoteFileUse(self, request: pb.NoteFileUseRequest, context: grpc.ServicerContext) -> pb.NoteFileUseResponse:
         principal = self._permitted(request.caller, "photos")
         with self._database.write() as connection:
-            audit.record(connection, request.action, principal.key_id, items=request.items)
+            audit.record(
+                connection, request.action, principal.key_id, reference=request.reference or None, items=request.items
+            )
         return pb.NoteFileUseResponse()
+
+    def AdmitCamera(self, request: pb.AdmitCameraRequest, context: grpc.ServicerContext) -> pb.AdmitCameraResponse:
+        with self._database.read() as connection:
+            return cameras.admit(connection, self._parts.records, request.camera_id, request.transcript_hash)
 
     def _commit(self, attempt: Attempt[R], work: Callable[[Connection], R], sample: Sample) -> R:
         self._parts.worker.wait_for_room(sample.templates)
@@ -173,9 +180,8 @@ class Auth(AuthServiceServicer):
 
     def _principal(self, caller: pb.Caller, deed: str = "") -> Principal:
         with self._database.read() as connection:
-            principal = authenticate(
-                connection, caller.api_key, retrying=deed == "register" and bool(caller.idempotency_key)
-            )
+            retrying = deed == "register" and bool(caller.idempotency_key)
+            principal = authenticate(connection, caller.api_key, retrying=retrying, over_link=caller.over_link)
         if not caller.counted:
             self._parts.limits.count_request(principal)
         if caller.sent_embedding:

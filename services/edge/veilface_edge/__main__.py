@@ -29,7 +29,7 @@ def serve(settings: EdgeSettings, stopping: threading.Event) -> None:
         connect("gpu-crypto", settings.gpu_crypto_address, identity) as gpu_crypto,
     ):
         pipeline = Pipeline(auth, keyvault, Sealer(gpu_crypto), Vectoriser(models))
-        app = build(pipeline, AuthHttp(settings.auth_http_address, identity), settings)
+        app = build(pipeline, AuthHttp(settings.auth_http_address, identity), settings, stopping)
         https = public_context(settings.https_dir) if settings.https_dir else None
         if settings.welcome:
             log.info("%s", settings.welcome)

@@ -1,6 +1,7 @@
 import re
+import threading
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, nullcontext
 
 from fastapi import FastAPI, Request, Response
 from fastapi.concurrency import run_in_threadpool
@@ -9,30 +10,41 @@ from fastapi.responses import JSONResponse, RedirectResponse
 
 from veilface.api import Readiness, Timings
 from veilface.errors import Problem
+from veilface.settings import Address
 from veilface.web.app import create_app
 from veilface.web.problems import respond
 from veilface_edge import openapi, stages
 from veilface_edge.admission import Admission
+from veilface_edge.cameras.board import Board
+from veilface_edge.cameras.receiver import Receiver, listen
 from veilface_edge.forwarding import AuthHttp, relay
 from veilface_edge.pipeline import Pipeline
-from veilface_edge.routes import faces, images, kept
+from veilface_edge.routes import cameras, faces, images, kept, videos
 from veilface_edge.routes.calls import Reading
 from veilface_edge.settings import EdgeSettings
 from veilface_edge.vectors import NO_MODEL
 
-_POST_ONLY = re.compile(r"/v1/(engines/[^/]+/(identify|verify|import)|people/[^/]+/photos|images/(seal|open))")
+_POST_ONLY = re.compile(
+    r"/v1/(engines/[^/]+/(identify|verify|import)|people/[^/]+/photos|(images|videos/[^/]+)/(seal|open)|videos/faces)"
+)
 
 
-def build(pipeline: Pipeline, auth: AuthHttp, settings: EdgeSettings) -> FastAPI:
+def build(
+    pipeline: Pipeline, auth: AuthHttp, settings: EdgeSettings, stopping: threading.Event | None = None
+) -> FastAPI:
+    board = Board()
+    listener = listen(Address(settings.host, settings.camera_port)) if settings.camera_port else None
+
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
-        yield
+        async with Receiver(pipeline, board).serving(listener) if listener else nullcontext():
+            yield
         await auth.close()
 
     app = create_app(lifespan=lifespan, openapi_url=None, summary="Face authentication, matched under encryption")
-    app.state.pipeline = pipeline
+    app.state.pipeline, app.state.board, app.state.stopping = pipeline, board, stopping or threading.Event()
     app.state.admission = Admission(settings.max_requests)
-    for routes in (faces, kept, images):
+    for routes in (faces, kept, images, videos, cameras):
         app.include_router(routes.router)
 
     @app.get("/readyz", response_model=Readiness, tags=["health"], summary="Whether every service can answer")
@@ -40,6 +52,7 @@ def build(pipeline: Pipeline, auth: AuthHttp, settings: EdgeSettings) -> FastAPI
         reply = await auth.get("/readyz")
         if not reply.is_success:
             return relay(reply)
+        await run_in_threadpool(pipeline.require_auth)
         models = sorted(pipeline.vectoriser.models)
         warnings = Readiness.model_validate_json(reply.content).warnings + ([] if models else [NO_MODEL])
         readiness = Readiness(

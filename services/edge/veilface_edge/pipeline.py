@@ -9,6 +9,8 @@ from functools import lru_cache, partial
 from typing import Any, TypeVar
 
 import grpc
+from grpc_health.v1.health_pb2 import HealthCheckRequest
+from grpc_health.v1.health_pb2_grpc import HealthStub
 
 from veilface import api
 from veilface.ckks.packing import best_shape, smallest_shape
@@ -22,7 +24,7 @@ from veilface_edge import photos
 from veilface_edge.intake.batch import parse_batch
 from veilface_edge.intake.embeddings import Embedding
 from veilface_edge.intake.submission import Submission
-from veilface_edge.vectors import Reading, Vectoriser
+from veilface_edge.vectors import Engine, Reading, Vectoriser
 from veilface_rpc.v1 import auth_pb2 as pb
 from veilface_rpc.v1.auth_pb2_grpc import AuthServiceStub
 
@@ -37,19 +39,34 @@ R = TypeVar("R")
 class Pipeline:
     def __init__(self, auth: grpc.Channel, keyvault: grpc.Channel, sealer: Sealer, vectoriser: Vectoriser) -> None:
         self.auth = AuthServiceStub(auth)
+        self._auth_health: Any = HealthStub(auth)  # Its stubs declare no verbs.
         self.sealer = sealer
         self.vectoriser = vectoriser
         self.encryptor = lru_cache(maxsize=1024)(partial(fetch_encryptor, keyvault, _QUICK_SECONDS))
+
+    def require_auth(self) -> None:
+        """After a restart, auth answers over HTTP a moment before this channel has reconnected."""
+        with calling("auth"):
+            self._auth_health.Check(HealthCheckRequest(), timeout=_QUICK_SECONDS)
+
+    def admit_camera(self, camera_id: str, transcript_hash: bytes) -> pb.AdmitCameraResponse:
+        request = pb.AdmitCameraRequest(camera_id=camera_id, transcript_hash=transcript_hash)
+        with calling("auth", on_behalf=True):
+            return self.auth.AdmitCamera(request, timeout=_QUICK_SECONDS)
 
 
 class Call:
     """One request's way through the pipeline. `authorise` comes first."""
 
-    def __init__(self, pipeline: Pipeline, api_key: str, idempotency_key: str | None) -> None:
+    def __init__(
+        self, pipeline: Pipeline, api_key: str, idempotency_key: str | None, *, over_link: bool = False
+    ) -> None:
         self.stopwatch = Stopwatch()
         self.pipeline = pipeline
         self._auth = pipeline.auth
         self._caller = pb.Caller(api_key=api_key, idempotency_key=idempotency_key or "")
+        # A camera makes no requests, so it has no rate limit.
+        self._caller.over_link = self._caller.counted = over_link
         self._asked = pb.AuthoriseRequest()
         self._grant = pb.AuthoriseResponse()
 
@@ -63,7 +80,14 @@ class Call:
 
     def authorise(self, deed: str, engine_ids: Sequence[str] = (), person_id: str | None = None) -> None:
         self._asked = pb.AuthoriseRequest(scope=deed, engine_ids=engine_ids, person_id=person_id)
+        self.authorise_again()
+
+    def authorise_again(self) -> None:
         self._grant = self.ask(self._auth.Authorise, self._asked, "authorise", _QUICK_SECONDS)
+
+    @property
+    def engines(self) -> Sequence[Engine]:
+        return self._grant.engines
 
     def through_rotation(self, work: Callable[[], R]) -> R:
         """What was encrypted under a key that has just been replaced is encrypted again."""
@@ -73,7 +97,7 @@ class Call:
             except Problem as problem:
                 if problem.reason != KEY_CHANGED:
                     raise
-            self._grant = self.ask(self._auth.Authorise, self._asked, "authorise", _QUICK_SECONDS)
+            self.authorise_again()
         return work()
 
     def register(self, submission: Submission, registration: api.Registration) -> api.NewPerson:
@@ -93,8 +117,9 @@ class Call:
         reply = self.ask(self._auth.AddPhoto, pb.AddPhotoRequest(sample=sample, only_if_new=options.only_if_new))
         return api.NewPhoto.model_validate_json(reply.reply_json).model_copy(update={"face": face})
 
-    def note_file_use(self, action: str, items: int = 1) -> None:
-        self.ask(self._auth.NoteFileUse, pb.NoteFileUseRequest(action=action, items=items), "audit", _QUICK_SECONDS)
+    def note_file_use(self, action: str, items: int = 1, reference: str = "") -> None:
+        request = pb.NoteFileUseRequest(action=action, items=items, reference=reference)
+        self.ask(self._auth.NoteFileUse, request, "audit", _QUICK_SECONDS)
 
     def seal_file(self, content: bytes, scheme: str) -> bytes:
         self.pipeline.vectoriser.check_image(content)
@@ -106,7 +131,10 @@ class Call:
         return photos.open_file(self.pipeline.sealer, envelope)
 
     def decide(self, submission: Submission, person_id: str | None) -> api.Decision:
-        sample, reading = self._encrypt(submission, enrolling=False)
+        return self.decide_on(self._read(submission, enrolling=False), person_id)
+
+    def decide_on(self, reading: Reading, person_id: str | None = None) -> api.Decision:
+        sample = self._encrypt(reading)
         ((engine_id, probe),) = sample.templates.items()
         previous = sample.previous_probes.get(engine_id, b"")
         request = pb.DecideRequest(engine_id=engine_id, probe=probe, previous_probe=previous, person_id=person_id)
@@ -141,7 +169,7 @@ class Call:
     def _sample(
         self, submission: Submission, person_id: str, options: api.PhotoOptions
     ) -> tuple[pb.Sample, api.Face | None]:
-        sample, reading = self._encrypt(submission, enrolling=True)
+        sample = self._encrypt(reading := self._read(submission, enrolling=True))
         sample.person_id, sample.photo_id = person_id, new_id()
         if options.keep_photo and reading.picture is not None:
             with self.stopwatch.stage("seal"):
@@ -150,23 +178,24 @@ class Call:
                 )
         return sample, reading.face
 
-    def _encrypt(self, submission: Submission, *, enrolling: bool) -> tuple[pb.Sample, Reading]:
+    def _read(self, submission: Submission, *, enrolling: bool) -> Reading:
         if isinstance(submission.face, Embedding):
             self._note_embedding()
         if self._caller.idempotency_key:
             self._note_content(submission.content())
-        engines = self._grant.engines
-        reading = self.pipeline.vectoriser.read(submission.face, engines, self.stopwatch, enrolling=enrolling)
+        return self.pipeline.vectoriser.read(submission.face, self.engines, self.stopwatch, enrolling=enrolling)
+
+    def _encrypt(self, reading: Reading) -> pb.Sample:
         sample = pb.Sample()
         with self.stopwatch.stage("encrypt"):
-            for engine, vector in zip(engines, reading.vectors, strict=True):
+            for engine, vector in zip(self.engines, reading.vectors, strict=True):
                 for key_id, into in (
                     (engine.key_id, sample.templates),
                     (engine.previous_key_id, sample.previous_probes),
                 ):
                     if key_id:
                         into[engine.id] = self.pipeline.encryptor(key_id).vector(vector).to_bytes()
-        return sample, reading
+        return sample
 
     def _note_embedding(self) -> None:
         if not self._grant.may_send_embeddings:

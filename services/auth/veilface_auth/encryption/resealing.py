@@ -89,7 +89,7 @@ class Resealer:
                     return
                 after = self._move_people(connection, after)
         with self._database.write() as connection:
-            for table, name, context in ((api_keys, "id", "invitation"), (links, "engine_id", "link")):
+            for table, name, context in ((api_keys, "id", "key"), (links, "engine_id", "link")):
                 found = select(table.c[name], table.c.sealed).where(table.c.sealed.is_not(None))
                 found = found.order_by(table.c[name]).with_for_update()
                 for owner, sealed in connection.execute(found).all():

@@ -12,8 +12,8 @@ from veilface.ids import is_id, now
 from veilface_auth.keys.pseudonyms import Mask
 from veilface_auth.storage.tables import api_keys, engines
 
-# Not scopes that an admin can give: these mark a person's own token, and an invitation.
-SELF, INVITED = "self", "invited"
+# Not scopes that an admin can give: these mark a person's own token, an invitation, and a camera.
+SELF, INVITED, CAMERA = "self", "invited", "camera"
 
 
 @dataclass(frozen=True)
@@ -84,7 +84,7 @@ def hash_key(key: str) -> bytes:
     return hashlib.sha256(key.encode()).digest()
 
 
-def authenticate(connection: Connection, key: str, *, retrying: bool = False) -> Principal:
+def authenticate(connection: Connection, key: str, *, retrying: bool = False, over_link: bool = False) -> Principal:
     """`retrying` lets a used invitation reach the stored reply to its registration, which has the person's token."""
     row = connection.execute(select(api_keys).where(api_keys.c.hash == hash_key(key))).first()
     if row is not None and INVITED in row.scopes and row.person_id:
@@ -94,7 +94,9 @@ def authenticate(connection: Connection, key: str, *, retrying: bool = False) ->
         raise Problem("unauthorized", "The API key is unknown or revoked. Check it, or ask an admin for one.")
     if row.expires_at and row.expires_at <= now():
         raise Problem("unauthorized", "This token or invitation has expired. Ask an admin for a new one.")
-    masks = {}
+    if over_link != (CAMERA in row.scopes):
+        raise Problem("forbidden", "A camera's key works only on the camera link, which takes no other.")
+    masks, scopes = {}, frozenset(["identify"] if over_link else row.scopes)
     if not {"admin", SELF, INVITED} & set(row.scopes):
         masks = {e.id: Mask.of(e) for e in connection.execute(select(engines).where(engines.c.id.in_(row.engines)))}
-    return Principal(row.id, frozenset(row.scopes), frozenset(row.engines), row.person_id, row.rate_limit, masks)
+    return Principal(row.id, scopes, frozenset(row.engines), row.person_id, row.rate_limit, masks)

@@ -14,7 +14,7 @@ from veilface.ids import ID, is_id, new_id, now
 from veilface_auth.audit import log as audit
 from veilface_auth.audit.witness import add_to_ledger
 from veilface_auth.engines.service import find_engines
-from veilface_auth.keys.principal import INVITED, SELF, VEILFACE, Principal, hash_key
+from veilface_auth.keys.principal import CAMERA, INVITED, SELF, VEILFACE, Principal, hash_key
 from veilface_auth.storage.database import insert_new
 from veilface_auth.storage.paging import AnyRow, Window
 from veilface_auth.storage.tables import api_keys
@@ -33,13 +33,13 @@ def create(connection: Connection, principal: Principal, request: api.KeyRequest
 
 
 def issue(connection: Connection, principal: Principal, prefix: str, **fields: Any) -> api.NewKey:
-    return _store(connection, principal, _new_secret(prefix), **fields)
+    return store(connection, principal, _new_secret(prefix), **fields)
 
 
 def page(connection: Connection, window: KeyWindow) -> api.Page[api.Key]:
     scopes = api_keys.c.scopes.cast(String)
     kinds = {"token": scopes == json.dumps([SELF]), "invitation": scopes == json.dumps([INVITED])}
-    wanted = kinds.get(window.kind, ~or_(*kinds.values()))
+    wanted = kinds.get(window.kind, ~or_(*kinds.values(), scopes == json.dumps([CAMERA])))
     query = select(api_keys).where(api_keys.c.person_id == window.person_id if window.person_id else wanted)
     rows, cursor = window.fetch(connection, query, api_keys.c.id)
     return api.Page[api.Key](items=[_describe(row) for row in rows], next_cursor=cursor)
@@ -74,15 +74,15 @@ def adopt_admin_key(connection: Connection, path: Path) -> None:
     secret = path.read_text(errors="replace").strip()
     if not re.fullmatch(r"[!-~]{32,}", secret):
         raise Explained(f"{path} must hold a key of 32 or more random ASCII characters. Correct it, or remove it.")
-    _store(connection, VEILFACE, secret, **_FIRST_ADMIN.model_dump())
+    store(connection, VEILFACE, secret, **_FIRST_ADMIN.model_dump())
 
 
 def _new_secret(prefix: str = "vf") -> str:
     return f"{prefix}_{secrets.token_urlsafe(32)}"
 
 
-def _store(connection: Connection, principal: Principal, secret: str, **fields: Any) -> api.NewKey:
-    key = api.NewKey(id=new_id(), key=secret, created_at=now(), revoked_at=None, **{"label": None} | fields)
+def store(connection: Connection, principal: Principal, secret: str, **fields: Any) -> api.NewKey:
+    key = api.NewKey(key=secret, created_at=now(), revoked_at=None, **{"id": new_id(), "label": None} | fields)
     if insert_new(connection, api_keys, hash=hash_key(secret), **key.model_dump(exclude={"key"})):
         reach = key.model_dump(include={"scopes", "engines"})
         audit.record(connection, "key.created", principal.key_id, person_id=key.person_id, reference=key.id, **reach)

@@ -32,7 +32,7 @@ def invite(
     fields = {"scopes": [INVITED], "engines": request.engines, "expires_at": now() + timedelta(days=request.days)}
     key = service.issue(connection, principal, "vfi", **fields)
     details = request.model_dump_json(include=set(api.PersonDetails.model_fields)).encode()
-    sealed = records.writing_key(connection).seal(details, f"invitation {key.id}")
+    sealed = records.writing_key(connection).seal(details, f"key {key.id}")
     connection.execute(api_keys.update().where(api_keys.c.id == key.id).values(sealed=sealed))
     return key
 
@@ -48,7 +48,7 @@ def accept(
     if sealed is None or not service.end(connection, invited, invited.key_id):
         raise Problem("unauthorized", "This invitation has been used. Ask an admin for a new one.")
     connection.execute(api_keys.update().where(this).values(person_id=person_id))
-    details = api.PersonDetails.model_validate_json(records.open(sealed, f"invitation {invited.key_id}"))
+    details = api.PersonDetails.model_validate_json(records.open(sealed, f"key {invited.key_id}"))
     token = _token(connection, invited, person_id, sorted(invited.engines), api.TokenRequest().days)
     return details.model_copy(update={"name": details.name or sent.name}), token.key
 

@@ -66,6 +66,7 @@ api_keys = Table(
     # For a person's token and an invitation. A token outlives its person, so that they can follow their receipt.
     Column("person_id", Id, index=True),
     Column("expires_at", Moment),
+    # An invitation's details, or a camera's link secret.
     Column("sealed", LargeBinary),
 )
 

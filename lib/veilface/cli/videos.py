@@ -1,0 +1,85 @@
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from veilface.cli.options import Force, Json, Source, Target, check_target, connect
+from veilface.cli.output import progress, show, warn
+from veilface.errors import Explained
+from veilface.sealing.schemes import SchemeName
+from veilface.video.report import Report
+
+app = typer.Typer(no_args_is_help=True, help="Seal the faces in a video, and put them back. Needs the `photos` scope.")
+
+Audio = Annotated[bool, typer.Option(help="Keep the sound, which is not encrypted.")]
+Lossless = Annotated[bool, typer.Option("--lossless", help="Write FFV1 in an .mkv, not H.264.")]
+
+# To ride out a service's restart, an hour into a recording.
+_RETRIES = 30
+
+
+@app.command()
+def seal(
+    source: Source,
+    target: Target,
+    scheme: Annotated[SchemeName | None, typer.Option(help="The server's own, by default.")] = None,
+    smallest: Annotated[int | None, typer.Option(min=12, help="The narrowest face to find, in pixels.")] = None,
+    audio: Audio = True,
+    lossless: Lossless = False,
+    force: Force = False,
+    as_json: Json = False,
+) -> None:
+    """Write a playable video with noise where the faces were, and the faces sealed inside it."""
+    from veilface.video import sealing
+    from veilface.video.transcoding import Encoding
+
+    _check(source, target, force)
+    options = sealing.Options(Encoding.for_target(target, audio=audio, lossless=lossless), scheme, smallest)
+    with connect(_RETRIES) as client, _bar("Sealing") as advance:
+        report = sealing.seal(client, source, target, options, advance)
+    _tell(report, as_json, f"Sealed {source} into {target}")
+    if not report.frames_with_faces:
+        warn("No face was found, so nothing is hidden. For small faces, lower --smallest.")
+
+
+@app.command("open")
+def open_video(
+    source: Source,
+    target: Target,
+    audio: Audio = True,
+    lossless: Lossless = False,
+    force: Force = False,
+    as_json: Json = False,
+) -> None:
+    """Write a sealed video with its faces back in place. It is audited."""
+    from veilface.video.opening import restore
+    from veilface.video.transcoding import Encoding
+
+    _check(source, target, force)
+    encoding = Encoding.for_target(target, audio=audio, lossless=lossless)
+    with connect(_RETRIES) as client, _bar("Opening") as advance:
+        report = restore(client, source, target, encoding, advance)
+    _tell(report, as_json, f"Opened {source} into {target}")
+
+
+def _check(source: Path, target: Path, force: bool) -> None:
+    if target.exists() and source.samefile(target):
+        raise Explained("IN and OUT are the same file. Give OUT another name.")
+    check_target(target, force)
+    with connect() as client:  # With no retries, so that a wrong URL is told at once.
+        client.signing_keys()
+
+
+@contextmanager
+def _bar(title: str) -> Iterator[Callable[[float], None]]:
+    with progress() as bar:
+        task = bar.add_task(title, total=1)
+        yield lambda share: bar.update(task, completed=share)
+
+
+def _tell(report: Report, as_json: bool, deed: str) -> None:
+    stages = ", ".join(f"{name} {seconds:.1f}" for name, seconds in report.stage_seconds.items())
+    counts = f"{report.frames:,} frames, {report.frames_with_faces:,} with faces"
+    show(report, as_json, f"{deed}: {counts}.\n{report.frames_per_second} frames a second. Seconds: {stages}.")

@@ -1,0 +1,1 @@
+"""Recordings with their faces sealed. The video is read and written here; edge finds the faces and seals them."""

@@ -1,0 +1,10 @@
+add_library(ascon STATIC ascon.cpp)
+target_compile_options(ascon PRIVATE ${WARNINGS})
+target_include_directories(ascon PUBLIC .)
+
+if(SKBUILD)
+  nanobind_add_module(_ascon NB_SUPPRESS_WARNINGS module.cpp)
+  target_compile_options(_ascon PRIVATE ${WARNINGS})
+  target_link_libraries(_ascon PRIVATE ascon)
+  install(TARGETS _ascon LIBRARY DESTINATION veilface)
+endif()

@@ -1,0 +1,75 @@
+"""What `veilface video` asks for, a batch at a time. They take the `photos` scope, and nothing is stored.
+
+Bodies and binary replies are lists of items, each after its length in four bytes, little-endian.
+"""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Path, Query, Request, Response
+from fastapi.concurrency import run_in_threadpool
+
+from veilface import api
+from veilface.errors import Problem
+from veilface.ids import ID
+from veilface.sealing import contexts
+from veilface.sealing.envelope import MAX_ENVELOPE_BYTES, MAX_LATTICE_BYTES, Image
+from veilface.sealing.schemes import SchemeName
+from veilface.video import batches
+from veilface_edge.intake.body import read_body
+from veilface_edge.openapi import BINARY, binary_body, binary_reply
+from veilface_edge.routes.calls import Reading, reply
+
+router = APIRouter(prefix="/v1/videos", tags=["videos"], default_response_class=Response)
+
+VideoId = Annotated[str, Path(pattern=f"^{ID}$")]
+
+_MAX_FRAMES_BYTES = 32 << 20
+
+
+@router.post("/faces", response_model=api.FoundFaces, openapi_extra=binary_body())
+async def find_faces(request: Request, call: Reading, smallest: Annotated[int, Query(ge=12, le=1000)] = 20) -> Response:
+    """Every face in each image, down to `smallest` pixels. No one is identified."""
+    await run_in_threadpool(call.authorise, "photos")
+    frames = batches.unpack(await read_body(request, _MAX_FRAMES_BYTES), batches.MAX_FRAMES)
+
+    def find() -> api.FoundFaces:
+        with call.stopwatch.stage("detect"):
+            boxes = [call.pipeline.vectoriser.boxes(frame, smallest) for frame in frames]
+        return api.FoundFaces.model_validate({"boxes": boxes})
+
+    return await reply(request, call, 200, find)
+
+
+@router.post("/{video_id}/seal", responses=binary_reply(BINARY), openapi_extra=binary_body())
+async def seal_regions(
+    video_id: VideoId, request: Request, call: Reading, scheme: SchemeName | None = None
+) -> Response:
+    """The items are a label and then its bytes, for each region. The reply has an envelope for each."""
+    regions = await _labelled(request, call, video_id, MAX_LATTICE_BYTES)
+
+    def seal() -> bytes:
+        call.note_file_use("video.sealed", len(regions), video_id)
+        items = [(Image.from_file(data), context) for data, context in regions]
+        return batches.pack(call.pipeline.sealer.seal_many(items, scheme or "", for_files=True))
+
+    return Response(await request.app.state.admission.run(seal), media_type=BINARY)
+
+
+@router.post("/{video_id}/open", responses=binary_reply(BINARY), openapi_extra=binary_body())
+async def open_regions(video_id: VideoId, request: Request, call: Reading) -> Response:
+    """The items are a label and then its envelope, for each region. The reply has the bytes of each."""
+    regions = await _labelled(request, call, video_id, MAX_ENVELOPE_BYTES)
+
+    def unseal() -> bytes:
+        call.note_file_use("video.opened", len(regions), video_id)
+        return batches.pack(image.data for image in call.pipeline.sealer.open_many(regions))
+
+    return Response(await request.app.state.admission.run(unseal), media_type=BINARY)
+
+
+async def _labelled(request: Request, call: Reading, video_id: str, limit: int) -> list[tuple[bytes, bytes]]:
+    await run_in_threadpool(call.authorise, "photos")
+    items = batches.unpack(await read_body(request, limit), 2 * batches.MAX_REGIONS)
+    if len(items) % 2 or any(len(label) > batches.MAX_LABEL_BYTES for label in items[::2]):
+        raise Problem("invalid_request", f"Send each region after a label of up to {batches.MAX_LABEL_BYTES} bytes.")
+    return [(data, contexts.video_region(video_id, label)) for label, data in zip(items[::2], items[1::2], strict=True)]

@@ -1,0 +1,179 @@
+import json
+import os
+import time
+from fractions import Fraction
+
+import av
+import numpy as np
+import pytest
+
+from tests.support.photos import ADMIRAL
+from tests.support.stack import on_one_database
+from tests.support.videos import clip, frames_of, scene, sound_of, write_video
+from veilface.bench.machine import memory
+from veilface.boxes import overlap
+from veilface.client import Client
+from veilface.errors import Explained
+from veilface.video import trailer
+from veilface.video.opening import restore
+from veilface.video.orientation import Orientation
+from veilface.video.pixels import Canvas
+from veilface.video.sealing import Options, seal
+from veilface.video.transcoding import Encoding
+
+pytestmark = on_one_database
+
+LOSSLESS = Encoding("matroska", lossless=True)
+# Sealing asks for 0.55, 0.6 and 0.6, and 20 pixels.
+KEENER = {"smallest": 15, "least": (0.4, 0.5, 0.5)}
+
+
+def ignore(_):
+    pass
+
+
+def sealed(stack, source, name="sealed.mp4", folder=None, scheme=None, audio=True):
+    target = (folder or source.parent) / name
+    seal(
+        stack.client, source, target, Options(Encoding.for_target(target, audio=audio, lossless=False), scheme), ignore
+    )
+    return target
+
+
+def upright(frame):
+    return np.ascontiguousarray(Orientation.of(frame).upright(frame.to_ndarray(format="rgb24")))
+
+
+def assert_opens_exactly(client, source, video):
+    restore(client, video, opened := video.with_name("opened.mkv"), LOSSLESS, ignore)
+    with video.open("rb") as file:
+        reader = trailer.Reader(file)
+        *records, _ = reader.records()
+    before, after = ([Canvas(frame, reader.header.shape) for frame in frames_of(path)] for path in (source, opened))
+    assert {record.frame for record in records} == set(range(len(before))) == set(range(len(after)))
+    assert all(before[r.frame].cut(r.region) == after[r.frame].cut(r.region) for r in records)
+    return opened
+
+
+def seconds_of(path):
+    with av.open(path) as container:
+        return container.duration / av.time_base
+
+
+@pytest.fixture
+def short(tmp_path):
+    return write_video(tmp_path / "in.mp4", [scene(ADMIRAL)] * 3, [0.04] * 3, sound="aac")
+
+
+@pytest.mark.slow("mkv")
+@pytest.mark.parametrize("name", ["two-faces.gif", "yes.mkv", "book.mkv"])
+def test_a_keener_detector_finds_no_face_in_a_sealed_clip_and_it_opens_exactly(
+    stack, face_model, tmp_path, name, record_property
+):
+    """So keen a detector also draws a doubtful box on a hand now and then. None may touch a real face."""
+    video, detect, doubtful = sealed(stack, clip(name), folder=tmp_path), face_model.detector.detect, []
+    for before, after in zip(frames_of(clip(name)), frames_of(video), strict=True):
+        real = [face.box for face in detect(upright(before), 30) if face.score > 0.9]
+        assert real
+        for found in detect(upright(after), **KEENER):
+            assert found.score < 0.9
+            assert not any(overlap(found.box, box) for box in real)
+            doubtful.append(round(found.score, 2))
+    record_property("keener", f"Scores of the boxes that a keener detector draws on the sealed {name}: {doubtful}")
+    assert_opens_exactly(stack.client, clip(name), video)
+    assert abs(seconds_of(video) - seconds_of(clip(name))) < 1 / 30
+
+
+@pytest.mark.parametrize("suffix", ["mp4", "mkv"])
+@pytest.mark.parametrize(
+    "durations", [[Fraction(1, 24)] * 6, [Fraction(1001, 30_000)] * 6, [0.04, 0.02, 0.5, 0.04, 0.1, 0.7]]
+)
+def test_timing_and_sound_are_kept_and_tags_are_not(stack, tmp_path, durations, suffix):
+    source = write_video(tmp_path / "in.mp4", [scene(ADMIRAL, 60 + i) for i in range(6)], durations, sound="aac")
+    video = sealed(stack, source, f"sealed.{suffix}")
+    restore(stack.client, video, opened := tmp_path / "opened.mp4", Encoding("mp4"), ignore)
+    for path in (video, opened):
+        times, wanted = (
+            [(f.time, float(f.duration * f.time_base)) for f in frames_of(each)] for each in (path, source)
+        )
+        assert np.allclose(np.diff(times, axis=0)[:, 0], np.diff(wanted, axis=0)[:, 0], atol=0.002)
+        assert abs(sum(times[-1]) - times[0][0] - sum(durations)) < 0.005
+        assert sound_of(path) == sound_of(source) != []
+        with av.open(path) as container:
+            assert "location" not in map(str.lower, container.metadata)
+    assert abs(seconds_of(video) - seconds_of(source)) < min(durations) or suffix == "mkv"
+
+
+@pytest.mark.parametrize(("rotation", "mirrored"), [(90, False), (-90, False), (180, False), (0, True), (90, True)])
+def test_a_phone_video_stays_upright_and_its_face_is_hidden(stack, face_model, tmp_path, rotation, mirrored):
+    picture = scene(ADMIRAL, -40, (240, 320))
+    source = write_video(tmp_path / "in.mov", [picture] * 2, [0.04] * 2, rotation=rotation, mirrored=mirrored)
+    video = sealed(stack, source)
+    assert not face_model.detector.detect(upright(frames_of(video)[0]))
+    opened = assert_opens_exactly(stack.client, source, video)
+    assert np.abs(upright(frames_of(opened)[0]).astype(int) - np.asarray(picture)).mean() < 6
+    assert frames_of(opened)[0].rotation == frames_of(video)[0].rotation == frames_of(source)[0].rotation
+
+
+def test_frames_in_which_no_face_is_detected_are_hidden_too(stack, face_model, tmp_path):
+    pictures = [scene(ADMIRAL, 20 + 3 * i) for i in range(32)]
+    dimmed = [picture if i == 3 else picture.point(lambda v: 100 + v // 40) for i, picture in enumerate(pictures)]
+    assert not face_model.detector.detect(np.asarray(dimmed[-1]))
+    source = write_video(tmp_path / "in.mkv", dimmed, [0.04] * 32, codec="ffv1", pixels="yuv420p10le")
+    video = sealed(stack, source, scheme="lattice")
+    assert_opens_exactly(stack.client, source, video)
+    (face,) = face_model.detector.detect(np.asarray(pictures[-1]))
+    left, top, right, bottom = face.box.astype(int)
+    assert upright(frames_of(video)[-1])[top:bottom, left:right].std() > 10
+
+
+def test_the_commands_need_the_photos_scope_are_audited_and_can_drop_sound(stack, engine, short, tmp_path):
+    video, opened = tmp_path / "-sealed: 1.mp4", tmp_path / "opened.mp4"
+    keeper, door = (stack.client.create_key([scope], [engine]) for scope in ("photos", "identify"))
+    report = json.loads(stack.run("video", "seal", short, video, "--no-audio", "--json").stdout)
+    assert (report["frames"], report["frames_with_faces"], sound_of(video)) == (3, 3, [])
+    with pytest.raises(Explained, match="`photos` scope"):
+        restore(Client(stack.url, door.key), video, opened, Encoding("mp4"), ignore)
+    assert stack.run("video", "open", video, opened, VEILFACE_API_KEY=keeper.key).returncode == 0
+    entries = stack.client.audit_log(action="video.opened", actor=keeper.id)
+    assert [entry.reference for entry in entries] == [report["id"]]
+
+
+def test_damage_and_wrong_files_are_named_and_leave_nothing_behind(stack, short, tmp_path):
+    good = (video := sealed(stack, short)).read_bytes()
+    with video.open("rb") as file:
+        first, second, _, last = (record.data for record in trailer.Reader(file).records())
+    size = int.from_bytes(good[-12:-4], "little") - len(last) - 16
+    changes = {
+        "no sealed faces": good[:-1],
+        "cannot be opened": good.replace(first, second),
+        "cannot be": good.replace(b'"width":320', b'"width":160'),
+        "are damaged": good[: -28 - len(last)] + size.to_bytes(8, "little") + good[-4:],
+        "newer release": good.replace(b'"version":1', b'"version":2'),
+    }
+    for complaint, content in changes.items():
+        video.write_bytes(content)
+        with pytest.raises(Explained, match=complaint):
+            restore(stack.client, video, tmp_path / "out.mp4", Encoding("mp4"), ignore)
+    for complaint, content in {"sealed already": good, "not a video": os.urandom(999), "is not a": b""}.items():
+        video.write_bytes(content)
+        with pytest.raises(Explained, match=complaint):
+            sealed(stack, video, "out.mp4")
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["in.mp4", "sealed.mp4"]
+
+
+@pytest.mark.slow
+def test_memory_is_flat_for_a_clip_ten_times_as_long(stack, tmp_path, record_property):
+    pictures, peaks = [frame.to_image() for frame in frames_of(clip("book.mkv"))], []
+    for times in (1, 10):
+        source = write_video(tmp_path / f"{times}.mp4", pictures * times, [Fraction(1, 30)] * (109 * times))
+        for verb, target in (("seal", tmp_path / f"sealed-{times}.mp4"), ("open", tmp_path / f"opened-{times}.mp4")):
+            with stack.start("video", verb, source, target, "--json") as process:
+                peak = 0
+                while process.poll() is None:
+                    peak = max(peak, time.sleep(0.05) or memory(process.pid, "VmHWM") or 0)
+                peaks.append(peak >> 20)
+                sizes = f"{source.stat().st_size:,} to {target.stat().st_size:,} bytes"
+                record_property("video", f"{verb} x{times}: {peaks[-1]} MB, {sizes}, {process.stdout.read().strip()}")
+            source = target
+    assert (np.array(peaks[2:]) < 1.1 * np.array(peaks[:2])).all()
