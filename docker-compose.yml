@@ -116,7 +116,7 @@ services:
     environment:
       POSTGRES_USER: veilface
       POSTGRES_PASSWORD_FILE: /run/secrets/password
-    tmpfs: [/tmp, "/var/run/postgresql:mode=1777"]
+    tmpfs: [/tmp, "/var/run/postgresql:uid=999,gid=999"]
     shm_size: 256m
     volumes: ["postgres-secrets:/run/secrets:ro", "database:/var/lib/postgresql/data"]
     networks: [data]

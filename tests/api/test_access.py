@@ -61,6 +61,8 @@ ROUTES = {
     ("GET", "/v1/engines/{engine_id}/cameras"): ("identify", 403),
     ("GET", "/v1/engines/{engine_id}/cameras/{camera_id}/live"): ("photos", 403),
     ("GET", "/v1/engines/{engine_id}/decisions"): ("identify", 403),
+    ("GET", "/v1/whoami"): (None, 200),
+    ("POST", "/v1/qr"): ("admin", 403),
     ("POST", "/v1/keys"): ("admin", 403),
     ("GET", "/v1/keys"): ("admin", 403),
     ("DELETE", "/v1/keys/{key_id}"): ("admin", 403),

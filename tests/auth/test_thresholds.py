@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from veilface.models.catalogue import DEFAULT_CALIBRATION
-from veilface.models.thresholds import Threshold, derive
+from veilface.models.thresholds import Threshold, derive, expected_errors
 
 
 @pytest.mark.parametrize(
@@ -21,3 +21,9 @@ def test_beyond_the_table_it_tightens_further_and_says_so():
 def test_a_larger_gallery_is_never_judged_more_loosely(rate, size, more):
     larger, smaller = (derive(DEFAULT_CALIBRATION, rate, n).distance for n in (size + more, size))
     assert 0 < larger <= smaller <= 0.911
+
+
+def test_expected_errors_follow_the_table_and_are_unknown_beyond_it():
+    assert expected_errors(DEFAULT_CALIBRATION, 0.83, 1000) == pytest.approx((0.01, 0.29), rel=0.01)
+    assert expected_errors(DEFAULT_CALIBRATION, 0.854, 500) == pytest.approx((0.01, 0.25), rel=0.02)
+    assert expected_errors(DEFAULT_CALIBRATION, 0.602, 100_000) == (None, None)

@@ -102,6 +102,8 @@ class Engine(Policy):
     verify_threshold: float
     false_match_rate: float | None = Field(description="Per attempt. Null when the threshold is fixed.")
     calibrated: bool = Field(description="Whether the model's calibration covers this threshold.")
+    expected_false_match_rate: float | None = Field(None, description="Of one identify, if the calibration tells.")
+    expected_false_non_match_rate: float | None = Field(None, description="Likewise, with one enrolled photo.")
     warnings: list[str]
     clusters: int | None
     probe_clusters: int | None

@@ -86,3 +86,19 @@ class Rotation(Request):
 class Destruction(Request):
     ids: list[Text] | None = Field(None, max_length=1000, description="By default, every retired key.")
     even_file_keys: bool = Field(False, description="Also keys that may have sealed files which callers keep.")
+
+
+class Holder(BaseModel):
+    """What the key that asks may do."""
+
+    id: str
+    scopes: list[str]
+    engines: list[str]
+
+
+class QrRequest(Request):
+    text: str = Field(min_length=1, max_length=1000)
+
+
+class QrCode(BaseModel):
+    rows: list[str] = Field(description="1 for a dark module and 0 for a light one, with the quiet border.")

@@ -76,5 +76,10 @@ class Pairs:
                 "Photos of different people are all but identical. Look for one photo under several names, "
                 "and check the model's kind and normalisation."
             )
-        points = (Point(pair_rate=rate, distance=step / STEPS) for rate, step in zip(rates, steps, strict=True))
+        points = (self._point(rate, step / STEPS) for rate, step in zip(rates, steps, strict=True))
         return Calibration(source=source, points=tuple(points))
+
+    def _point(self, rate: float, distance: float) -> Point:
+        missed, pairs = self.false_non_matches(distance)
+        measured = round(missed / pairs, 4) if missed >= MIN_ERRORS else None
+        return Point(pair_rate=rate, distance=distance, miss_rate=measured)

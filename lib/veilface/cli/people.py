@@ -1,9 +1,10 @@
 from typing import Annotated
 
+import segno
 import typer
 
 from veilface.cli.options import Engine, Engines, Force, Json, Target, check_target, connect
-from veilface.cli.output import say, show, show_list, warn
+from veilface.cli.output import out, say, show, show_list, warn
 from veilface.files import write_private
 
 app = typer.Typer(no_args_is_help=True, help="Look people up, and manage their consents.")
@@ -51,6 +52,23 @@ def withdraw(person: str, engine: Engine, as_json: Json = False) -> None:
     with connect() as client:
         receipt = client.withdraw(person, engine)
     show(receipt, as_json, f"Withdrawn. Receipt {receipt.id}: {receipt.state}")
+
+
+@app.command()
+def invite(
+    engine: Annotated[list[str], typer.Option("--engine", "-e", help="That they may opt in to. Repeatable.")],
+    name: str | None = None,
+    external_id: str | None = None,
+    days: float | None = None,
+    as_json: Json = False,
+) -> None:
+    """Print a link with which one person registers themselves, and on a terminal its QR code."""
+    with connect() as client:
+        invitation = client.invite(engine, name=name, external_id=external_id, days=days)
+        link = f"{client.url}/enrol#invitation={invitation.key}"
+    if out.is_terminal and not as_json:
+        segno.make_qr(link).terminal(compact=True)
+    show(invitation, as_json, link)
 
 
 @app.command()

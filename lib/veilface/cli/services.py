@@ -47,9 +47,15 @@ def up(
         for warning in readiness.warnings:
             warn(f"warning: {warning}")
         say(f"Lattice back end: {readiness.crypto_backend}")
+        key_file = shlex.quote(str(deployment.data.admin_key))
         say(f"Veilface is ready at {deployment.url} (the API is described at /docs). Ctrl-C stops it.", "bold")
+        if deployment.data.admin_key.exists():
+            say(f"To try it with your own face, open that address and sign in with what this prints: cat {key_file}")
+        else:
+            warn("This data folder has no admin.key. Use a key that you kept, or write a new one there and restart.")
+        say("For commands, in another shell:")
         say(f"  export VEILFACE_URL={deployment.url}")
-        say(f"  export VEILFACE_API_KEY=$(cat {shlex.quote(str(deployment.data.admin_key))})")
+        say(f"  export VEILFACE_API_KEY=$(cat {key_file})")
         say(f"  export VEILFACE_CAMERA_ADDRESS={deployment.camera_address}")
         for _ in ticks_until(stopping):
             pass

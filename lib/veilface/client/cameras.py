@@ -55,4 +55,6 @@ class Cameras(Transport):
 
     def _exchange(self, path: str, labelled: Sequence[tuple[bytes, bytes]]) -> list[bytes]:
         reply = self._send("POST", path, batches.pack(chain.from_iterable(labelled)))
+        # A reply and its stream refer to each other, which would keep both bodies until a full collection.
+        reply.stream = httpx.ByteStream(b"")
         return batches.unpack(reply.content, len(labelled))

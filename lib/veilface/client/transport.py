@@ -54,6 +54,10 @@ class Transport:
         )
 
     @property
+    def url(self) -> str:
+        return str(self._http.base_url).rstrip("/")
+
+    @property
     def is_private(self) -> bool:
         return self._http.base_url.scheme == "https" or self._http.base_url.host in _LOOPBACK
 

@@ -19,11 +19,11 @@ DEFAULT_CALIBRATION = Calibration(
     source="All pairs of 4,132 photos of 2,869 people of Labeled Faces in the Wild",
     points=(
         Point(pair_rate=1e-1, distance=1.255),
-        Point(pair_rate=1e-2, distance=1.114),
-        Point(pair_rate=1e-3, distance=1.004),
-        Point(pair_rate=1e-4, distance=0.911),
-        Point(pair_rate=1e-5, distance=0.83),
-        Point(pair_rate=1.2e-6, distance=0.725),
+        Point(pair_rate=1e-2, distance=1.114, miss_rate=0.009),
+        Point(pair_rate=1e-3, distance=1.004, miss_rate=0.049),
+        Point(pair_rate=1e-4, distance=0.911, miss_rate=0.15),
+        Point(pair_rate=1e-5, distance=0.83, miss_rate=0.29),
+        Point(pair_rate=1.2e-6, distance=0.725, miss_rate=0.57),
     ),
 )
 

@@ -23,6 +23,8 @@ class Point(_Part):
 
     pair_rate: float = Field(gt=0, lt=1)
     distance: float = Field(gt=0, lt=2)
+    # Of pairs of the same person, the share that lie further apart.
+    miss_rate: float | None = Field(None, ge=0, le=1)
 
 
 class Calibration(_Part):

@@ -42,6 +42,18 @@ def same_person(calibration: Calibration | None, verify_threshold: float) -> flo
     return min(max(verify_threshold, _at_rate(calibration, _SAME_PERSON_RATE).distance), MAX_THRESHOLD)
 
 
+def expected_errors(calibration: Calibration, distance: float, tries: float) -> tuple[float | None, float | None]:
+    """The shares of strangers who pass, and of enrolled people who fail. None where nothing was measured."""
+    for loose, strict in itertools.pairwise(calibration.points):
+        if strict.distance <= distance <= loose.distance:
+            along = (loose.distance - distance) / (loose.distance - strict.distance)
+            passing = 1 - (1 - loose.pair_rate * (strict.pair_rate / loose.pair_rate) ** along) ** tries
+            if loose.miss_rate is None or strict.miss_rate is None:
+                return passing, None
+            return passing, loose.miss_rate + along * (strict.miss_rate - loose.miss_rate)
+    return None, None
+
+
 def _at_rate(calibration: Calibration, pair_rate: float) -> Threshold:
     """Linear in the logarithm of the pair rate.
 

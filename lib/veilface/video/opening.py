@@ -1,5 +1,6 @@
 """Putting a sealed video's faces back."""
 
+import itertools
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -11,7 +12,8 @@ from veilface.video import batches, trailer
 from veilface.video.report import Report
 from veilface.video.transcoding import Encoding, transcoding
 
-_BATCH_BYTES = 4 << 20
+# Of the regions, and of their envelopes.
+_BATCH_PIXELS, _BATCH_BYTES = 1 << 19, 24 << 20
 
 
 def restore(
@@ -46,10 +48,13 @@ def _opened(client: Client, reader: trailer.Reader) -> Iterator[trailer.Record]:
     records = reader.records()
     while True:
         batch: list[trailer.Record] = []
-        size = 0
-        while size < _BATCH_BYTES and len(batch) < batches.MAX_REGIONS and (record := next(records, None)):
+        pixels = size = 0
+        for record in itertools.islice(records, batches.MAX_REGIONS):
             batch.append(record)
-            size += len(record.data)
+            left, top, right, bottom = record.region
+            pixels, size = pixels + (right - left) * (bottom - top), size + len(record.data)
+            if pixels >= _BATCH_PIXELS or size >= _BATCH_BYTES:
+                break
         if not batch:
             return
         opened = client.open_regions(reader.header.id, [(record.label, record.data) for record in batch])

@@ -5,8 +5,7 @@ from contextlib import asynccontextmanager, nullcontext
 
 from fastapi import FastAPI, Request, Response
 from fastapi.concurrency import run_in_threadpool
-from fastapi.openapi.docs import get_swagger_ui_html
-from fastapi.responses import JSONResponse, RedirectResponse
+from fastapi.responses import JSONResponse
 
 from veilface.api import Readiness, Timings
 from veilface.errors import Problem
@@ -19,13 +18,13 @@ from veilface_edge.cameras.board import Board
 from veilface_edge.cameras.receiver import Receiver, listen
 from veilface_edge.forwarding import AuthHttp, relay
 from veilface_edge.pipeline import Pipeline
-from veilface_edge.routes import cameras, faces, images, kept, videos
+from veilface_edge.routes import cameras, faces, images, kept, pages, videos
 from veilface_edge.routes.calls import Reading
 from veilface_edge.settings import EdgeSettings
 from veilface_edge.vectors import NO_MODEL
 
 _POST_ONLY = re.compile(
-    r"/v1/(engines/[^/]+/(identify|verify|import)|people/[^/]+/photos|(images|videos/[^/]+)/(seal|open)|videos/faces)"
+    r"/v1/(engines/[^/]+/(identify|verify|import)|people/[^/]+/photos|(images|videos/[^/]+)/(seal|open)|videos/faces|qr)"
 )
 
 
@@ -44,7 +43,7 @@ def build(
     app = create_app(lifespan=lifespan, openapi_url=None, summary="Face authentication, matched under encryption")
     app.state.pipeline, app.state.board, app.state.stopping = pipeline, board, stopping or threading.Event()
     app.state.admission = Admission(settings.max_requests)
-    for routes in (faces, kept, images, videos, cameras):
+    for routes in (faces, kept, images, videos, cameras, pages):
         app.include_router(routes.router)
 
     @app.get("/readyz", response_model=Readiness, tags=["health"], summary="Whether every service can answer")
@@ -72,13 +71,7 @@ def build(
     async def description() -> Response:
         return JSONResponse(openapi.merge(app.openapi(), (await auth.get("/openapi.json")).json()))
 
-    @app.get("/docs", include_in_schema=False)
-    async def docs() -> Response:
-        return get_swagger_ui_html(openapi_url="openapi.json", title="Veilface")
-
-    @app.get("/", include_in_schema=False)
-    async def home() -> Response:
-        return RedirectResponse("docs")
+    pages.add_to(app)
 
     @app.api_route("/v1/{rest:path}", methods=["GET", "POST", "PUT", "PATCH", "DELETE"], include_in_schema=False)
     async def forward(request: Request) -> Response:

@@ -8,7 +8,7 @@ from sqlalchemy import Connection, func, select
 from veilface import api
 from veilface.errors import Problem
 from veilface.models.manifest import Calibration
-from veilface.models.thresholds import Threshold, chances, derive
+from veilface.models.thresholds import Threshold, chances, derive, expected_errors
 from veilface_auth.keys.principal import Principal
 from veilface_auth.storage.paging import AnyRow, Window
 from veilface_auth.storage.tables import blocks, clusterings, engines, jobs, links
@@ -85,7 +85,13 @@ def describe(connection: Connection, engine: AnyRow) -> api.Engine:
         name: connection.scalar(select(func.count()).where(table.c.engine_id == engine.id))
         for name, table in (("blocks", blocks), ("pending_jobs", jobs))
     }
+    passing = failing = None
+    if engine.calibration:
+        tries = max(chances(engine.people, engine.templates), 1)
+        passing, failing = expected_errors(Calibration.model_validate(engine.calibration), threshold.distance, tries)
     derived = {
+        "expected_false_match_rate": passing,
+        "expected_false_non_match_rate": failing,
         "threshold": threshold.distance,
         "verify_threshold": threshold_of(engine, 1).distance,
         "calibrated": threshold.calibrated,

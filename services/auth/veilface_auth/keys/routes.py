@@ -4,7 +4,7 @@ from fastapi import APIRouter, Query
 
 from veilface import api
 from veilface.web.app import BearerKey, IdempotencyKey
-from veilface_auth.dependencies import Admin, Auth, Store
+from veilface_auth.dependencies import Admin, AnyKey, Auth, Store
 from veilface_auth.keys import service, tokens
 from veilface_auth.storage.replies import Attempt
 
@@ -24,6 +24,11 @@ def create_key(
 def list_keys(_: Admin, database: Store, window: Annotated[service.KeyWindow, Query()]) -> api.Page[api.Key]:
     with database.read() as connection:
         return service.page(connection, window)
+
+
+@router.get("/whoami")
+def read_own_key(principal: AnyKey) -> api.Holder:
+    return api.Holder(id=principal.key_id, scopes=sorted(principal.scopes), engines=sorted(principal.engines))
 
 
 @router.delete("/keys/{key_id}")

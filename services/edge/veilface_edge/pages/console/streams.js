@@ -1,0 +1,60 @@
+// A camera's live view and its decisions. An <img> or an EventSource could carry a key only in its URL, so both are fetched.
+
+import { path } from "../api.js";
+import { dialog } from "../dialogs.js";
+import { badge, button, el, fill, note, quiet, row, slot, theirs, when } from "../dom.js";
+
+async function readFrames(reply, draw) {
+  const reader = reply.body.getReader();
+  let buffer = new Uint8Array();
+  for (let chunk; !(chunk = await reader.read()).done; ) {
+    const joined = new Uint8Array(buffer.length + chunk.value.length);
+    joined.set(buffer);
+    joined.set(chunk.value, buffer.length);
+    buffer = joined;
+    let newest;
+    for (let head; (head = /Content-Length: (\d+)\r\n\r\n/.exec(String.fromCharCode(...buffer.subarray(0, 100)))); ) {
+      const start = head.index + head[0].length;
+      const end = start + Number(head[1]);
+      if (buffer.length < end) break;
+      [newest, buffer] = [buffer.subarray(start, end), buffer.subarray(end)];
+    }
+    if (newest) await createImageBitmap(new Blob([newest])).then(draw, () => {});
+  }
+}
+
+async function readEvents(reply, use) {
+  const reader = reply.body.pipeThrough(new TextDecoderStream()).getReader();
+  for (let chunk, rest = ""; !(chunk = await reader.read()).done; ) {
+    const lines = (rest + chunk.value).split("\n");
+    rest = lines.pop();
+    lines.filter((line) => line.startsWith("data: ")).forEach((line) => use(JSON.parse(line.slice(6))));
+  }
+}
+
+export function showLive(api, camera) {
+  const leaving = new AbortController();
+  const canvas = el("canvas", { class: "viewfinder", role: "img", "aria-label": "What the camera sees" });
+  const [view, latest] = [slot(canvas), el("div", { role: "status" }, quiet("No one has come by since you opened this."))];
+  const open = (route) => api.open("GET", route, { signal: leaving.signal });
+
+  function draw(bitmap) {
+    Object.assign(canvas, { width: bitmap.width, height: bitmap.height }).getContext("2d").drawImage(bitmap, 0, 0);
+    bitmap.close();
+  }
+
+  function tell({ camera: id, person, at }) {
+    const outcome = person ? [badge("good", "Recognised"), theirs(person.name ?? person.id)] : badge("bad", "Not recognised");
+    if (id === camera.id) fill(latest, row(outcome, when(at)));
+  }
+
+  // A last frame that stayed up would pass for a live one.
+  open(path`engines/${camera.engine}/cameras/${camera.id}/live`)
+    .then((reply) => readFrames(reply, draw))
+    .then(() => fill(view, note("warn", "The stream has ended.")), (error) => fill(view, note("bad", error.message)));
+  open(path`engines/${camera.engine}/decisions`)
+    .then((reply) => readEvents(reply, tell))
+    .catch(() => {})
+    .then(() => fill(latest, note("warn", "Decisions are no longer coming.")));
+  dialog(camera.label ?? "Live view", (close) => [view, latest, row(button("Close", close))], () => leaving.abort());
+}

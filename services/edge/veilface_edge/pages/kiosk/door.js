@@ -1,0 +1,95 @@
+// Watching the camera, and showing each decision for a moment. Whatever is not a match is never shown as one.
+
+import { path } from "../api.js";
+import { Camera, adviceFor, uploadButton } from "../camera.js";
+import { button, el, fill, note, quiet, row, show, slot, theirs } from "../dom.js";
+
+const SHOWN_MS = 3500;
+const BETWEEN_MS = 300;
+// An empty scene is sent again only when it changes, or after this long.
+const STILL_MS = 3000;
+const STIRRED = 16;
+// A first glimpse is often blurred. But each try is also one more chance for a stranger.
+const TRIES = 2;
+const UNUSABLE = ["no_face", "face_too_small", "poor_quality", "invalid_image", "unsupported_format", "too_large"];
+
+const pause = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
+
+export function showDoor(api, engine, onRefused) {
+  const camera = new Camera();
+  const view = slot();
+  const result = el("div", { class: "result", role: "status", "aria-atomic": "true" });
+  let shownUntil = 0;
+  let timer;
+
+  function say(tone, title, detail) {
+    if (!tone && result.firstChild?.textContent === title) return;
+    fill(result, el("h1", {}, title), el("p", {}, detail)).className = `result ${tone}`;
+    clearTimeout(timer);
+    shownUntil = tone ? performance.now() + SHOWN_MS : 0;
+    if (tone) timer = setTimeout(rest, SHOWN_MS);
+  }
+
+  function rest() {
+    if (camera.isOn) say("", "Look at the camera", "Stand close, and keep still for a moment.");
+    else say("", "Ready for a photo", "Upload one to see who it is.");
+  }
+
+  function announce({ outcome, person }) {
+    if (outcome === "match") say("good", person.name ? ["Welcome, ", theirs(person.name)] : "Welcome", "You are recognised.");
+    else if (outcome === "ambiguous") say("warn", "Not sure who you are", "Please try again, or ask for help.");
+    else say("bad", "Not recognised", "You may not have opted in here. Try again, or ask for help.");
+  }
+
+  function complain(refusal) {
+    if (["unauthorized", "forbidden"].includes(refusal.code)) return camera.stop(), onRefused(refusal);
+    if (UNUSABLE.includes(refusal.code)) say("warn", "Please try again", adviceFor(refusal));
+    else say("warn", "Out of service", refusal.message);
+  }
+
+  const identify = (photo) => api.send("POST", path`engines/${engine}/identify`, photo);
+
+  async function watch() {
+    let [misses, emptyScene, emptyAt] = [0, null, 0];
+    while (camera.isOn) {
+      const small = camera.draw(32);
+      const scene = small.getContext("2d").getImageData(0, 0, small.width, small.height).data;
+      const isStill = performance.now() - emptyAt < STILL_MS && emptyScene?.every((v, i) => Math.abs(v - scene[i]) < STIRRED);
+      if (!isStill && !document.hidden && performance.now() > shownUntil) {
+        try {
+          const decision = await identify(await camera.photo(800));
+          misses = decision.outcome === "match" ? 0 : (misses + 1) % TRIES;
+          if (!misses) announce(decision);
+        } catch (refusal) {
+          [misses, emptyScene, emptyAt] = [0, scene, performance.now()];
+          if (refusal.code !== "no_face") complain(refusal);
+        }
+      }
+      await pause(BETWEEN_MS);
+    }
+  }
+
+  async function start() {
+    fill(view, el("p", { class: "empty" }, "Allow the camera when the browser asks."));
+    try {
+      await camera.start();
+      fill(view, camera.video);
+      camera.video.play();
+      rest();
+      await watch();
+      throw new Error("The camera has stopped. Check its cable, or upload a photo.");
+    } catch (error) {
+      fill(view, note("warn", error.message), isSecureContext && row(button("Try the camera again", start)));
+      if (!shownUntil) rest();
+    }
+  }
+
+  const upload = uploadButton((photo) => {
+    say("", "Checking…", "One moment.");
+    identify(photo).then(announce, complain);
+  });
+  const footer = el("div", { class: "row spread" }, quiet("Pictures from this kiosk are not stored."), el("div", {}, upload));
+  show(el("div", { class: "door" }, view, result), footer);
+  rest();
+  start();
+}

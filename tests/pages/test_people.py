@@ -1,0 +1,158 @@
+"""The enrolment page and the kiosk."""
+
+import json
+
+from playwright.sync_api import expect
+
+from tests.support.pages import MARKUP, press, sees, upload
+from tests.support.photos import ADMIRAL, encoded, opened
+from tests.support.stack import on_one_database
+
+pytestmark = on_one_database
+
+NOTICE = "We use your face only to open the front door.\nYou can switch this off whenever you like."
+
+
+def invitation(stack, *engines):
+    return f"{stack.url}/enrol#invitation={stack.client.invite(engines).key}"
+
+
+def kiosk(stack, engine):
+    return f"{stack.url}/kiosk#key={stack.client.create_key(['identify'], [engine]).key}"
+
+
+def test_from_an_invitation_to_a_match_then_withdrawal_refusal_and_erasure(stack, device, look):
+    office = stack.client.create_engine("head-office", purpose="Entry", notice=NOTICE, notice_version="3").id
+    canteen = stack.client.create_engine("canteen", purpose="Paying for lunch", consent_days=365, release=[]).id
+    link = stack.run("people", "invite", "-e", office, "-e", canteen).stdout.strip()
+    phone = device(link)
+    phone.get_by_label("Your name").fill("Eileen Collins")
+    assert "#" not in phone.url
+    look(phone, "enrol-start")
+    phone.keyboard.press("Tab")  # To the camera's button, and then each next step has the focus.
+    phone.keyboard.press("Enter")
+    expect(phone.get_by_role("button", name="Take the photo")).to_be_focused()
+    look(phone, "enrol-camera")
+    phone.keyboard.press("Enter")
+    expect(phone.get_by_role("button", name="Register with this photo")).to_be_focused()
+    phone.keyboard.press("Enter")
+    sees(phone, "Hello, Eileen Collins")
+    sees(phone, "only to open the front door")
+    sees(phone, "not been recognised anywhere")
+    look(phone, "enrol-registered")
+    assert stack.client.engine(office).people == 0
+    expect(switch := press(phone, office, "switch")).to_be_checked()
+    (person,) = stack.client.people(engine=office)
+    assert [(consent.engine, consent.notice_version) for consent in person.consents] == [(office, "3")]
+
+    door = device(kiosk(stack, office), "desktop")
+    sees(door, "Welcome, Eileen Collins")
+    look(door, "kiosk-match")
+    phone.goto("about:blank")
+    phone.goto(link)
+    expect(phone.locator("li", has=phone.locator("time"), has_text=office).first).to_be_visible()
+    look(phone, "enrol-manage")
+    sees(device(link), "This link no longer works")
+
+    expect(press(phone, office, "switch")).not_to_be_checked()
+    sees(door, "Not recognised")
+    look(door, "kiosk-refusal")
+    door.close()
+    with phone.expect_download() as download:
+        press(phone, "Download my data")
+    assert list(json.loads(download.value.path().read_text())["photos"]) == [person.photos[0].id]
+    press(phone, "Erase me")
+    expect(phone.get_by_role("button", name="Cancel")).to_be_focused()
+    look(phone, "enrol-confirm")
+    press(phone, "Erase everything")
+    sees(phone, "You have been erased")
+    expect(switch).to_be_hidden()
+    assert stack.http.get(f"/v1/people/{person.id}").status_code == 404
+    phone.reload()
+    sees(phone, "Download the receipt")
+    look(phone, "enrol-erased")
+    secrets = [link.partition("=")[2], phone.evaluate("localStorage['veilface.token']")]
+    assert not any(secret in log.read_text() for secret in secrets for log in (stack.data.path / "logs").iterdir())
+
+
+def test_a_refused_camera_offers_upload_a_poor_photo_is_explained_and_markup_stays_text(stack, device, look):
+    engine = stack.new_engine(purpose=MARKUP, notice=MARKUP)
+    phone = device(invitation(stack, engine), camera=False)
+    press(phone, "Use the camera")
+    sees(phone, "The camera is blocked")
+    look(phone, "enrol-blocked")
+    phone.get_by_label("Your name").fill(MARKUP)
+    poor = {
+        "could not find a face": opened(ADMIRAL).crop((0, 0, 99, 99)),
+        "too dark": opened(ADMIRAL).point(lambda v: v // 6),
+    }
+    for advice, picture in poor.items():
+        upload(phone, encoded(picture))
+        press(phone, "Register with this photo")
+        sees(phone, advice)
+    look(phone, "enrol-poor")
+    # The server registers them, and its reply is lost.
+    phone.route("**/v1/people", lambda route: route.fetch() and route.abort(), times=1)
+    upload(phone, ADMIRAL)
+    press(phone, "Register with this photo")
+    sees(phone, "did not answer")
+    press(phone, "Register with this photo")
+    expect(phone.get_by_role("heading", level=1)).to_have_text(f"Hello, {MARKUP}")
+    expect(press(phone, engine, "switch")).to_be_checked()
+    press(phone, "Add a photo")
+    upload(phone, ADMIRAL)
+    press(phone, "Add this photo")
+    sees(phone, "added this photo already")
+
+    door = device(kiosk(stack, engine), camera=False)
+    sees(door, "The camera is blocked")
+    look(door, "kiosk-blocked")
+    upload(door, ADMIRAL)
+    expect(door.get_by_role("heading")).to_have_text(f"Welcome, {MARKUP}")
+    assert [page.locator("main b, img[src=x]").count() for page in (phone, door)] == [0, 0]
+
+
+def test_without_https_each_page_says_so_and_takes_an_upload(stack, engine, device, look):
+    phone = device(invitation(stack, engine).replace("127.0.0.1", "door.test"))
+    sees(phone, "served over HTTPS")
+    look(phone, "enrol-http")
+    upload(phone, ADMIRAL)
+    press(phone, "Register with this photo")
+    expect(press(phone, engine, "switch")).to_be_checked()
+    door = device(kiosk(stack, engine).replace("127.0.0.1", "door.test"))
+    sees(door, "served over HTTPS")
+    upload(door, ADMIRAL)
+    sees(door, "You are recognised")
+
+
+def test_a_kiosk_takes_no_stronger_key_and_shows_no_match_while_the_server_fails(stack, engine, device, look):
+    door = device(f"{stack.url}/kiosk#key={stack.key}")
+    sees(door, "only the identify scope")
+    look(door, "kiosk-setup")
+    assert door.evaluate("localStorage.length") == 0
+    door.route("**/identify", lambda route: route.fulfill(status=502, body="<h1>Bad gateway</h1>"))
+    door.get_by_label("Kiosk key").fill((key := stack.client.create_key(["identify"], [engine])).key)
+    door.keyboard.press("Enter")
+    sees(door, "Out of service")
+    look(door, "kiosk-error")
+    stack.client.revoke_key(key.id)
+    door.unroute("**/identify")
+    sees(door, "unknown or revoked")
+    assert door.evaluate("localStorage.length") == 0
+
+
+def test_the_enrolment_page_explains_a_missing_link_and_recovers_from_a_failure(stack, engine, device, look):
+    phone, held = device(f"{stack.url}/enrol"), []
+    sees(phone, "You need an invitation")
+    look(phone, "enrol-empty")
+    phone.route("**/v1/offers*", lambda route: held.append(route))
+    with phone.expect_request("**/v1/offers*"):
+        phone.goto(invitation(stack, engine))
+    sees(phone, "Loading")
+    look(phone, "enrol-loading")
+    held[0].abort()
+    sees(phone, "did not answer")
+    look(phone, "enrol-error")
+    phone.unroute("**/v1/offers*")
+    press(phone, "Try again")
+    sees(phone, "Register your face")
