@@ -7,9 +7,13 @@ BUILD_INPUTS := pyproject.toml constraints.txt $(shell find native proto -type f
 # The tests start hundreds of processes, and each would compile every module again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: install demo test test-models test-native compose-test faults soak fuzz loadtest lint bench wheel clean
+.PHONY: install up demo test test-models test-native compose-test faults soak fuzz loadtest lint bench wheel clean
 
 install: .venv/installed-demo
+
+up: install
+	@[ -n "$$VEILFACE_MODEL_DIR" ] || $(BIN)/veilface models pull || echo "Going on with no face model."
+	$(BIN)/veilface up
 
 demo: install
 	$(BIN)/veilface demo $(if $(PHOTOS),--photos "$$PHOTOS")

@@ -117,7 +117,14 @@ def _unpack(keys_file: Path, folder: Path) -> None:
     folder.mkdir(mode=0o700, parents=True)
     try:
         with tarfile.open(keys_file, "r:") as archive:
-            archive.extractall(folder, filter="data")
+            # Not extractall, which has no safe filter in Debian 12's Python.
+            for member in archive:
+                path = folder / member.name
+                if not (path.resolve().is_relative_to(folder.resolve()) and (member.isdir() or member.isfile())):
+                    raise tarfile.TarError
+                (path if member.isdir() else path.parent).mkdir(mode=0o700, parents=True, exist_ok=True)
+                if content := archive.extractfile(member):
+                    path.write_bytes(content.read())
         usable = (folder / "version").exists() and (folder / "version").read_text() == f"{VERSION}\n"
     except tarfile.TarError:
         usable = False

@@ -48,6 +48,7 @@ def name_of(section):
 def test_a_first_run_leads_from_the_printed_url_to_a_match(stack, device, look):
     console = sign_in(device(stack.url, "desktop"), "vf_wrong")
     sees(console, "unknown or revoked")
+    assert console.locator(".brand img").evaluate("logo => logo.decode().then(() => true)")
     look(console, "console-sign-in")
     sees(sign_in(console, stack.key), "Set up a first door")
     for section, text in EMPTY.items():
@@ -167,7 +168,7 @@ def test_deliveries_a_live_camera_and_the_round_trip_are_shown(stack, console, l
     stack.client.identify(engine, ADMIRAL)
     press(console, "Health", "link")
     sees(console, "the 3 s target")
-    sees(console, "are waiting for")
+    sees(console, "is behind by 1")
     look(console, "console-health")
     console.get_by_role("meter").last.scroll_into_view_if_needed()
     look(console, "console-timings")

@@ -23,7 +23,7 @@ def kiosk(stack, engine):
 
 def test_from_an_invitation_to_a_match_then_withdrawal_refusal_and_erasure(stack, device, look):
     office = stack.client.create_engine("head-office", purpose="Entry", notice=NOTICE, notice_version="3").id
-    canteen = stack.client.create_engine("canteen", purpose="Paying for lunch", consent_days=365, release=[]).id
+    canteen = stack.client.create_engine("cafeteria", purpose="Paying for lunch", consent_days=365, release=[]).id
     link = stack.run("people", "invite", "-e", office, "-e", canteen).stdout.strip()
     phone = device(link)
     phone.get_by_label("Your name").fill("Eileen Collins")

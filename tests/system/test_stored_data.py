@@ -1,27 +1,32 @@
-"""Data folders that released versions wrote. The first has a purge still to do, and the second has clusters."""
+"""Data folders that released versions wrote. The first has a purge still to do, and the second has clusters.
+
+The third has consents, a linked engine, a camera, a sealed video and a backup, after a rotation of every key.
+"""
 
 import hashlib
 import json
-import tarfile
+import shutil
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 from tests.support.calls import face, matched
-from tests.support.stack import running
+from tests.support.stack import run_command, running
+from veilface.camera.connection import Connection
+from veilface.camera.handshake import CameraKey
+from veilface.client import Client
 from veilface.sealing.schemes import Scheme
 
 FIXTURES = sorted((Path(__file__).parents[1] / "fixtures").glob("data-*.tar.xz"))
 
 
 @pytest.mark.parametrize("fixture", FIXTURES, ids=lambda path: path.name)
-def test_a_released_data_folder_opens_whole_and_can_be_changed(tmp_path, fixture):
-    with tarfile.open(fixture) as archive:
-        archive.extractall(tmp_path / "data", filter="data")
+def test_a_released_data_folder_opens_whole_and_can_be_changed(tmp_path, fixture, model_dir):
+    shutil.unpack_archive(fixture, tmp_path / "data")
     expected = json.loads((tmp_path / "data/expected.json").read_text())
     vectors, people = np.array(expected["vectors"]), expected["people"]
-    with running(tmp_path / "data") as stack:
+    with running(tmp_path / "data", VEILFACE_MODEL_DIR=model_dir) as stack:
         assert stack.client.wait_until_purged(expected["receipt"]).state == "purged"
         replay = stack.http.post("/v1/people", json=expected["request"], headers={"Idempotency-Key": "stored"})
         assert replay.json().items() >= expected["reply"].items()
@@ -38,3 +43,19 @@ def test_a_released_data_folder_opens_whole_and_can_be_changed(tmp_path, fixture
         if "clusters" in expected:
             assert engine.cluster_count == expected["clusters"]
             assert "search_route" in stack.client.identify("office", face(vectors[1])).milliseconds
+        if "camera" not in expected:
+            return
+        assert stack.client.verify_audit().intact
+        assert (
+            Client(stack.url, expected["token"]).person("me").model_dump(mode="json")["consents"]
+            == expected["consents"]
+        )
+        assert [event["type"] for event in stack.http.get("/v1/engines/vendor/events").json()["items"]] == [
+            "person.opted_in"
+        ]
+        assert stack.run("video", "open", "data/sealed.mp4", "opened.mp4").returncode == 0
+        host, port = stack.camera_address.split(":")
+        with Connection((host, int(port)), CameraKey.parse(expected["camera"])):
+            assert len(list(stack.client.connected_cameras("office"))) == 1
+    again = ["restore", "data/backup.db", "--keys", "data/backup.tar", "--without-ledger", "--data", "restored"]
+    assert run_command(tmp_path, *again).returncode == 0

@@ -71,7 +71,7 @@ def _webhooks(parts: Parts) -> Iterator[str]:
         failing = connection.execute(select(links).where(links.c.failures > 0)).all()
     for link in failing:
         waiting = link.last_event - link.delivered
-        yield f"{waiting:,} are waiting for {link.engine_id}. See `veilface engines deliveries {link.engine_id}`."
+        yield f"{link.engine_id} is behind by {waiting:,}. See `veilface engines deliveries {link.engine_id}`."
 
 
 def _rotation(parts: Parts) -> Iterator[str]:

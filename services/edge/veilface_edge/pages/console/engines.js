@@ -40,8 +40,11 @@ export function engines(api) {
         field("Notice that people read before they opt in", { name: "notice", rows: 4, maxlength: 10000 }, "textarea"),
       ],
       "Create",
-      (data) => {
+      async (data) => {
         const given = filled(data, "id", "purpose", "notice");
+        if (!/^[a-z0-9][\w.-]*$/i.test(given.id ?? "")) {
+          throw new Error("An id starts with a letter or digit, and has only those, dots, dashes and underscores.");
+        }
         return api.send("POST", "engines", { ...given, notice_version: given.notice && "1" }).then(list.reload);
       },
     );

@@ -1,5 +1,5 @@
 import { badge, button, count, el, empty, loaded, row } from "../dom.js";
-import { heading, table } from "./parts.js";
+import { code, heading, table } from "./parts.js";
 
 const TARGET_MS = 3000;
 const LEVELS = { ok: ["good", "Well"], warning: ["warn", "Warning"] };
@@ -21,7 +21,7 @@ export function health(api) {
     const columns = {
       Check: (c) => el("strong", {}, c.name),
       State: (c) => badge(...(LEVELS[c.level] ?? ["bad", "Failing"])),
-      Detail: (c) => c.detail,
+      Detail: (c) => c.detail.split("`").map((part, index) => (index % 2 ? code(part) : part)),
     };
     return table(columns, [first, ...status.checks]);
   });

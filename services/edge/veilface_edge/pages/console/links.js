@@ -17,7 +17,7 @@ async function share(api, title, advice, link) {
   );
   const isLocal = ["127.0.0.1", "localhost", "[::1]"].includes(location.hostname);
   const reach = isLocal && note("warn", "This address works only on this computer. For a phone, serve Veilface over HTTPS, and open the console there.");
-  reveal(title, advice, link, canvas, reach, el("a", { href: link, target: "_blank", rel: "noopener" }, "Open it in a new tab"));
+  reveal(title, advice, link, canvas, reach, el("p", {}, el("a", { href: link, target: "_blank", rel: "noopener" }, "Open it in a new tab")));
 }
 
 export async function invitationLink(api, request) {

@@ -4,7 +4,6 @@ import { cameras } from "./cameras.js";
 import { engines } from "./engines.js";
 import { health } from "./health.js";
 import { keys } from "./keys.js";
-import { code } from "./parts.js";
 import { people } from "./people.js";
 import { audit, erasures, webhooks } from "./records.js";
 import { start } from "./start.js";
@@ -46,6 +45,8 @@ async function signIn(key) {
   enter(api, (await api.get("people", { limit: 1 })).items.length ? "engines" : "start");
 }
 
+const command = (text) => el("code", { class: "command" }, text);
+
 function askForKey(error) {
   const key = field("Admin key", { name: "key", type: "password", required: true });
   show(
@@ -56,8 +57,8 @@ function askForKey(error) {
       error && note("bad", error.message),
       !isSecureContext && note("warn", "This page is not served over HTTPS, so the key would cross the network unencrypted."),
       form(key, "Sign in", (data) => signIn(data.get("key").trim())),
-      quiet("The first key is in the data folder: ", code("cat veilface-data/admin.key")),
-      quiet("Under Compose: ", code("docker compose exec auth cat /run/veilface/admin.key")),
+      quiet("The first key is in the data folder: ", command("cat veilface-data/admin.key")),
+      quiet("Under Compose: ", command("docker compose exec auth cat /run/veilface/admin.key")),
     ),
   );
   key.lastChild.focus();

@@ -18,7 +18,7 @@ export function people(api) {
       consent.notice_version && small("notice ", theirs(consent.notice_version)),
       consent.expires_at && small("until ", when(consent.expires_at)),
     ];
-    return el("div", { class: "row spread" }, el("div", {}, theirs(consent.engine), terms), button("Withdraw", withdraw, "small"));
+    return el("div", { class: "consent" }, el("div", {}, theirs(consent.engine), terms), button("Withdraw", withdraw, "small"));
   }
 
   function erase(person) {
