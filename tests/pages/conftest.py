@@ -6,9 +6,8 @@ import av
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from tests.support.photos import ASTRONAUT
+from tests.support.photos import ASTRONAUT, opened
 from tests.support.servers import missing
-from tests.support.videos import scene
 
 expect.set_options(timeout=30_000)
 
@@ -19,7 +18,7 @@ SIZES = {"phone": {"width": 390, "height": 800}, "desktop": {"width": 1280, "hei
 def browser(tmp_path_factory):
     """Its camera plays a video of a portrait. It resolves no name but one, which is loopback without being trusted."""
     program = shutil.which("chromium") or missing("Chromium")
-    pictures = [scene(ASTRONAUT, 110 + i, (640, 480)) for i in range(10)]
+    pictures = [opened(ASTRONAUT).resize((640, 480), box=(70 + i, 0, 370 + i, 225)) for i in range(10)]
     frames = (av.VideoFrame.from_image(picture).to_ndarray(format="yuv420p").tobytes() for picture in pictures)
     video = tmp_path_factory.mktemp("camera") / "face.y4m"
     video.write_bytes(b"FRAME\n".join([b"YUV4MPEG2 W640 H480 F5:1 Ip C420jpeg\n", *frames]))
