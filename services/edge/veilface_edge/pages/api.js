@@ -3,7 +3,11 @@
 const PATIENCE_MS = 40_000;
 
 export class Refusal extends Error {
-  constructor({ code = "unavailable", detail = "Veilface did not answer. Check the connection, and try again.", reason }) {
+  constructor({
+    code = "unavailable",
+    detail = "Veilface did not answer. Check the connection, and try again.",
+    reason,
+  }) {
     super(detail);
     Object.assign(this, { code, reason });
   }
@@ -26,7 +30,7 @@ export class Api {
 
   async all(route) {
     const items = [];
-    for (let cursor = ""; cursor != null; ) {
+    for (let cursor = ""; cursor != null;) {
       const page = await this.get(route, { cursor, limit: 1000 });
       items.push(...page.items);
       cursor = page.next_cursor;

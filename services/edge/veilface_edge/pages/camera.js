@@ -7,7 +7,8 @@ const TROUBLES = {
   NotFoundError: "No camera was found on this device. You can upload a photo.",
   NotReadableError: "The camera is in use by another app or tab. Close that, or upload a photo.",
 };
-const INSECURE = "A browser lends its camera only to a page served over HTTPS, and this one is not. You can upload a photo.";
+const INSECURE =
+  "A browser lends its camera only to a page served over HTTPS, and this one is not. You can upload a photo.";
 
 export const whyNoCamera = () => (isSecureContext ? null : `${INSECURE} It will cross the network unencrypted.`);
 

@@ -3,7 +3,14 @@ import { button, el, form, row } from "./dom.js";
 // `content` is given a function that closes the dialog.
 export function dialog(title, content, onclose = () => {}) {
   const node = el("dialog", { "aria-label": title, onclose: () => (node.remove(), onclose()) });
-  node.append(el("section", {}, el("h2", {}, title), content(() => node.close())));
+  node.append(
+    el(
+      "section",
+      {},
+      el("h2", {}, title),
+      content(() => node.close()),
+    ),
+  );
   document.body.append(node);
   node.showModal();
   return node;
@@ -27,7 +34,10 @@ export function reveal(title, advice, secret, ...more) {
   const copy = button("Copy", async () => {
     getSelection().selectAllChildren(text);
     // Without HTTPS there is no clipboard.
-    const copied = await navigator.clipboard?.writeText(secret).then(() => true, () => false);
+    const copied = await navigator.clipboard?.writeText(secret).then(
+      () => true,
+      () => false,
+    );
     copy.textContent = copied ? "Copied" : "Selected: now copy it";
   });
   dialog(title, (close) => [el("p", {}, advice), more, text, row(copy, button("Done", close, "primary"))]);

@@ -40,7 +40,12 @@ export function when(moment) {
 }
 
 export function field(label, properties, tag = "input", ...children) {
-  return el("label", { class: "field" }, el("span", {}, label), el(tag, { autocomplete: "off", ...properties }, children));
+  return el(
+    "label",
+    { class: "field" },
+    el("span", {}, label),
+    el(tag, { autocomplete: "off", ...properties }, children),
+  );
 }
 
 // Runs once at a time, and says in `messages` what went wrong. It is never disabled, which would lose the focus.

@@ -16,10 +16,14 @@ export function cameras(api) {
       Camera: (c) => [c.label && el("strong", {}, theirs(c.label)), small(code(c.id))],
       Engine: (c) => theirs(c.engine),
       Added: (c) => when(c.created_at),
-      State: (c) => (c.revoked_at ? badge("bad", "Revoked") : isOn(c) ? badge("good", "Streaming") : badge("warn", "Not connected")),
+      State: (c) =>
+        c.revoked_at ? badge("bad", "Revoked") : isOn(c) ? badge("good", "Streaming") : badge("warn", "Not connected"),
       "": (c) =>
         !c.revoked_at &&
-        row(isOn(c) && button("Watch", () => showLive(api, c), "small"), revokeButton(api, path`cameras/${c.id}`, "camera", list.reload)),
+        row(
+          isOn(c) && button("Watch", () => showLive(api, c), "small"),
+          revokeButton(api, path`cameras/${c.id}`, "camera", list.reload),
+        ),
     };
     return table(columns, all);
   });
@@ -27,10 +31,20 @@ export function cameras(api) {
   async function add() {
     const hosted = (await api.all("engines")).filter((engine) => !engine.link && !engine.verify_only);
     if (!hosted.length) throw new Error("Create an engine first.");
-    const fields = [choice("Engine", "engine", hosted.map(({ id }) => id)), field("Where it is", { name: "label", maxlength: 256 })];
+    const fields = [
+      choice(
+        "Engine",
+        "engine",
+        hosted.map(({ id }) => id),
+      ),
+      field("Where it is", { name: "label", maxlength: 256 }),
+    ];
     ask("Add a camera", fields, "Add", async (data) => {
       const { key } = await api.send("POST", "cameras", filled(data, "engine", "label"));
-      const advice = ["It is shown only this once. Save it on the camera, and run ", code("veilface camera send --key-file FILE --to HOST")];
+      const advice = [
+        "It is shown only this once. Save it on the camera, and run ",
+        code("veilface camera send --key-file FILE --to HOST"),
+      ];
       reveal("The camera's key", advice, key);
       list.reload();
     });

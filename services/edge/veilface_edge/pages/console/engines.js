@@ -10,12 +10,14 @@ function errorRates(engine) {
   if (engine.expected_false_match_rate == null) return badge("warn", "Unknown");
   return [
     el("div", {}, `${percent(engine.expected_false_match_rate)} of strangers pass`),
-    engine.expected_false_non_match_rate != null && el("div", {}, `${percent(engine.expected_false_non_match_rate)} of members fail`),
+    engine.expected_false_non_match_rate != null &&
+      el("div", {}, `${percent(engine.expected_false_non_match_rate)} of members fail`),
   ];
 }
 
 function state(engine) {
-  const busy = (engine.moving_to && "Changing model") || (engine.rotating && "Rotating") || (engine.pending_jobs && "Tidying");
+  const busy =
+    (engine.moving_to && "Changing model") || (engine.rotating && "Rotating") || (engine.pending_jobs && "Tidying");
   const mark = engine.warnings.length ? badge("warn", "Warning") : badge("good", busy || "Ready");
   return [mark, engine.warnings.map((warning) => small(warning))];
 }
@@ -24,13 +26,24 @@ export function engines(api) {
   const columns = {
     Engine: (e) => [el("strong", {}, theirs(e.id)), small(theirs(e.purpose)), small(e.model)],
     Size: (e) => [count(e.people, "person", "people"), !e.link && small(count(e.templates, "template"))],
-    Clusters: (e) => !e.link && (e.cluster_count ? [String(e.cluster_count), small(`searches ${e.probe_clusters ?? "all"}`)] : "None"),
+    Clusters: (e) =>
+      !e.link && (e.cluster_count ? [String(e.cluster_count), small(`searches ${e.probe_clusters ?? "all"}`)] : "None"),
     Threshold: (e) => !e.link && [e.threshold.toFixed(3), small(`${e.verify_threshold.toFixed(3)} to verify`)],
     "Expected errors": errorRates,
     State: state,
-    "": (e) => row(action("Invite", () => invite(api, e.id)), !e.link && !e.verify_only && action("Kiosk", () => shareKiosk(api, e.id))),
+    "": (e) =>
+      row(
+        action("Invite", () => invite(api, e.id)),
+        !e.link && !e.verify_only && action("Kiosk", () => shareKiosk(api, e.id)),
+      ),
   };
-  const list = listing(api, "engines", () => ({}), columns, "No engines yet. An engine is one door, gate or shop, with its own gallery and key.");
+  const list = listing(
+    api,
+    "engines",
+    () => ({}),
+    columns,
+    "No engines yet. An engine is one door, gate or shop, with its own gallery and key.",
+  );
   const create = () =>
     ask(
       "New engine",
@@ -48,6 +61,7 @@ export function engines(api) {
         return api.send("POST", "engines", { ...given, notice_version: given.notice && "1" }).then(list.reload);
       },
     );
-  const caveat = "Error rates are for one attempt and one enrolled photo, from the model's calibration. Your cameras and people will differ.";
+  const caveat =
+    "Error rates are for one attempt and one enrolled photo, from the model's calibration. Your cameras and people will differ.";
   return [heading("Engines", button("New engine", create, "primary")), list, small(caveat)];
 }

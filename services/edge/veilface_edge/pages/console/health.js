@@ -33,10 +33,15 @@ export function health(api) {
       Stage: (s) => (s === total ? el("strong", {}, "total") : s.stage),
       Median: (s) => ms(s.p50_ms),
       "95th percentile": (s) => ms(s.p95_ms),
-      "Of the 3 s": (s) => el("meter", { max: TARGET_MS, value: s.p95_ms, "aria-label": `${s.stage}, as a share of 3 s` }),
+      "Of the 3 s": (s) =>
+        el("meter", { max: TARGET_MS, value: s.p95_ms, "aria-label": `${s.stage}, as a share of 3 s` }),
     };
-    const verdict = total.p95_ms <= TARGET_MS ? badge("good", "Within the 3 s target") : badge("bad", "Over the 3 s target");
-    return [row(verdict, `Of the last ${count(decisions, "decision")}, 95 % took ${ms(total.p95_ms)} or less inside edge.`), table(columns, stages)];
+    const verdict =
+      total.p95_ms <= TARGET_MS ? badge("good", "Within the 3 s target") : badge("bad", "Over the 3 s target");
+    return [
+      row(verdict, `Of the last ${count(decisions, "decision")}, 95 % took ${ms(total.p95_ms)} or less inside edge.`),
+      table(columns, stages),
+    ];
   });
   const refresh = button("Refresh", () => (checks.reload(), timings.reload()));
   return [heading("Health", refresh), checks, el("h2", {}, "Round trip, by stage"), timings];

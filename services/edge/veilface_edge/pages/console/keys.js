@@ -8,11 +8,16 @@ const KINDS = { "API keys": "key", Invitations: "invitation", "People's links": 
 
 export function revokeButton(api, route, what, done) {
   const revoke = () => api.send("DELETE", route).then(done);
-  return button("Revoke", () => confirmLoss(`Revoke this ${what}?`, "It stops working at once, for good.", "Revoke", revoke), "small danger");
+  return button(
+    "Revoke",
+    () => confirmLoss(`Revoke this ${what}?`, "It stops working at once, for good.", "Revoke", revoke),
+    "small danger",
+  );
 }
 
 function state(key) {
-  if (key.revoked_at) return key.scopes.includes("invited") && key.person_id ? badge("good", "Used") : badge("bad", "Revoked");
+  if (key.revoked_at)
+    return key.scopes.includes("invited") && key.person_id ? badge("good", "Used") : badge("bad", "Revoked");
   return key.expires_at && new Date(key.expires_at) < new Date() ? badge("bad", "Expired") : badge("good", "Active");
 }
 
@@ -33,7 +38,11 @@ export function keys(api) {
     const fields = [
       field("What it is for", { name: "label", maxlength: 256 }),
       checkboxes("Scopes", "scopes", SCOPES),
-      checkboxes("Engines (none for admin)", "engines", (await api.all("engines")).map((engine) => engine.id)),
+      checkboxes(
+        "Engines (none for admin)",
+        "engines",
+        (await api.all("engines")).map((engine) => engine.id),
+      ),
     ];
     ask("New API key", fields, "Create", async (data) => {
       if (!data.has("scopes")) throw new Error("Choose at least one scope.");

@@ -7,7 +7,13 @@ import { checkboxes, filled } from "./parts.js";
 
 async function share(api, title, advice, link) {
   const { rows } = await api.send("POST", "qr", { text: link });
-  const canvas = el("canvas", { class: "qr", role: "img", "aria-label": "The link as a QR code", width: rows.length, height: rows.length });
+  const canvas = el("canvas", {
+    class: "qr",
+    role: "img",
+    "aria-label": "The link as a QR code",
+    width: rows.length,
+    height: rows.length,
+  });
   const pen = canvas.getContext("2d");
   rows.forEach((modules, y) =>
     [...modules].forEach((module, x) => {
@@ -16,8 +22,20 @@ async function share(api, title, advice, link) {
     }),
   );
   const isLocal = ["127.0.0.1", "localhost", "[::1]"].includes(location.hostname);
-  const reach = isLocal && note("warn", "This address works only on this computer. For a phone, serve Veilface over HTTPS, and open the console there.");
-  reveal(title, advice, link, canvas, reach, el("p", {}, el("a", { href: link, target: "_blank", rel: "noopener" }, "Open it in a new tab")));
+  const reach =
+    isLocal &&
+    note(
+      "warn",
+      "This address works only on this computer. For a phone, serve Veilface over HTTPS, and open the console there.",
+    );
+  reveal(
+    title,
+    advice,
+    link,
+    canvas,
+    reach,
+    el("p", {}, el("a", { href: link, target: "_blank", rel: "noopener" }, "Open it in a new tab")),
+  );
 }
 
 export async function invitationLink(api, request) {
@@ -53,6 +71,11 @@ export async function sharePersonal(api, person) {
   const offered = checkboxes("Engines that they may opt in to", "engines", await engineIds(api), person.engines);
   ask("A link for this person", offered, "Make the link", async (data) => {
     const { key } = await api.send("POST", path`people/${person.id}/tokens`, { engines: data.getAll("engines") });
-    await share(api, "Private link", "Whoever has it can act as this person. Give it only to them.", linkTo("enrol", { token: key }));
+    await share(
+      api,
+      "Private link",
+      "Whoever has it can act as this person. Give it only to them.",
+      linkTo("enrol", { token: key }),
+    );
   });
 }

@@ -27,14 +27,19 @@ const nav = document.querySelector("nav");
 function enter(api, home) {
   function route() {
     const name = SECTIONS.has(location.hash.slice(1)) ? location.hash.slice(1) : home;
-    const links = [...SECTIONS].map(([id, [title]]) => el("a", { href: `#${id}`, "aria-current": id === name && "page" }, title));
+    const links = [...SECTIONS].map(([id, [title]]) =>
+      el("a", { href: `#${id}`, "aria-current": id === name && "page" }, title),
+    );
     fill(nav, links, el("a", { href: "docs" }, "API reference")).hidden = false;
     const [title, section] = SECTIONS.get(name);
     document.title = `${title} · Veilface`;
     show(section(api));
   }
   addEventListener("hashchange", route);
-  fill(document.querySelector("#account"), button("Sign out", () => (stored.forget(), location.reload()), "small"));
+  fill(
+    document.querySelector("#account"),
+    button("Sign out", () => (stored.forget(), location.reload()), "small"),
+  );
   route();
 }
 
@@ -55,7 +60,8 @@ function askForKey(error) {
       { class: "card narrow" },
       el("h1", {}, "Sign in to the console"),
       error && note("bad", error.message),
-      !isSecureContext && note("warn", "This page is not served over HTTPS, so the key would cross the network unencrypted."),
+      !isSecureContext &&
+        note("warn", "This page is not served over HTTPS, so the key would cross the network unencrypted."),
       form(key, "Sign in", (data) => signIn(data.get("key").trim())),
       quiet("The first key is in the data folder: ", command("cat veilface-data/admin.key")),
       quiet("Under Compose: ", command("docker compose exec auth cat /run/veilface/admin.key")),
@@ -65,7 +71,8 @@ function askForKey(error) {
 }
 
 // While a service is down the key cannot be checked, and that is when Health is wanted.
-const resume = (key) => signIn(key).catch((error) => (error.code === "unavailable" ? enter(new Api(key), "health") : askForKey(error)));
+const resume = (key) =>
+  signIn(key).catch((error) => (error.code === "unavailable" ? enter(new Api(key), "health") : askForKey(error)));
 
 if (stored.get()) resume(stored.get());
 else askForKey();

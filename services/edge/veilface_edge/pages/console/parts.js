@@ -8,12 +8,17 @@ export const code = (text) => text && el("code", {}, text);
 
 // `columns` maps each heading to a function of an item. The column with an empty heading holds buttons.
 export function table(columns, items) {
-  const head = el("tr", {}, Object.keys(columns).map((label) => el("th", { scope: "col", "aria-label": label ? null : "Actions" }, label)));
+  const head = el(
+    "tr",
+    {},
+    Object.keys(columns).map((label) => el("th", { scope: "col", "aria-label": label ? null : "Actions" }, label)),
+  );
   return el("table", {}, el("thead", {}, head), el("tbody", {}, rows(columns, items)));
 }
 
 function rows(columns, items) {
-  const cells = (item) => Object.entries(columns).map(([label, cell]) => el("td", { "data-label": label }, el("div", {}, cell(item))));
+  const cells = (item) =>
+    Object.entries(columns).map(([label, cell]) => el("td", { "data-label": label }, el("div", {}, cell(item))));
   return items.map((item) => el("tr", {}, cells(item)));
 }
 
@@ -42,12 +47,18 @@ export function action(label, work, kind = "small") {
 }
 
 export function checkboxes(legend, name, values, checked = []) {
-  const box = (value) => el("label", {}, el("input", { type: "checkbox", name, value, checked: checked.includes(value) }), value);
+  const box = (value) =>
+    el("label", {}, el("input", { type: "checkbox", name, value, checked: checked.includes(value) }), value);
   return el("fieldset", {}, el("legend", {}, legend), values.length ? values.map(box) : small("There are none yet."));
 }
 
 export const choice = (label, name, values) =>
-  field(label, { name, required: true }, "select", values.map((value) => el("option", { value }, value)));
+  field(
+    label,
+    { name, required: true },
+    "select",
+    values.map((value) => el("option", { value }, value)),
+  );
 
 // The fields of a form that were filled in.
 export const filled = (data, ...names) =>

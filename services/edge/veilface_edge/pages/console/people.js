@@ -12,13 +12,23 @@ export function people(api) {
   function consentLine(person, consent) {
     const consequence = [named(person), " will no longer be recognised at ", theirs(consent.engine), "."];
     const withdraw = () =>
-      confirmLoss("Withdraw this consent?", consequence, "Withdraw", remove(path`people/${person.id}/consents/${consent.engine}`));
+      confirmLoss(
+        "Withdraw this consent?",
+        consequence,
+        "Withdraw",
+        remove(path`people/${person.id}/consents/${consent.engine}`),
+      );
     const terms = [
       small(consent.purpose && [theirs(consent.purpose), ", "], "since ", when(consent.granted_at)),
       consent.notice_version && small("notice ", theirs(consent.notice_version)),
       consent.expires_at && small("until ", when(consent.expires_at)),
     ];
-    return el("div", { class: "consent" }, el("div", {}, theirs(consent.engine), terms), button("Withdraw", withdraw, "small"));
+    return el(
+      "div",
+      { class: "consent" },
+      el("div", {}, theirs(consent.engine), terms),
+      button("Withdraw", withdraw, "small"),
+    );
   }
 
   function erase(person) {
@@ -31,7 +41,11 @@ export function people(api) {
     "External id": (p) => p.external_id && theirs(p.external_id),
     Photos: (p) => String(p.photos.length),
     Consents: (p) => (p.consents.length ? p.consents.map((consent) => consentLine(p, consent)) : small("None")),
-    "": (p) => row(action("Link", () => sharePersonal(api, p)), button("Erase", () => erase(p), "small danger")),
+    "": (p) =>
+      row(
+        action("Link", () => sharePersonal(api, p)),
+        button("Erase", () => erase(p), "small danger"),
+      ),
   };
   const list = listing(api, "people", () => query, columns, "No one was found. Invite a person, or change the search.");
   const search = form(
@@ -40,5 +54,12 @@ export function people(api) {
     (data) => ((query = filled(data, "external_id", "engine")), list.reload()),
     { kind: "" },
   );
-  return [heading("People", action("Invite a person", () => invite(api), "primary")), el("div", { class: "filters" }, search), list];
+  return [
+    heading(
+      "People",
+      action("Invite a person", () => invite(api), "primary"),
+    ),
+    el("div", { class: "filters" }, search),
+    list,
+  ];
 }

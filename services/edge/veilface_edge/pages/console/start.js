@@ -14,11 +14,23 @@ async function steps(api, node) {
   const [enrol, kiosk] = [await invitationLink(api, { engines: [ENGINE], days: 1 }), await kioskLink(api, ENGINE)];
   const marks = [el("span", { role: "status" }), el("span", { role: "status" })];
   const step = (text, label, href, mark) =>
-    el("li", {}, slot(el("p", {}, text), row(el("a", { class: "button primary", href, target: "_blank", rel: "noopener" }, label), mark)));
+    el(
+      "li",
+      {},
+      slot(
+        el("p", {}, text),
+        row(el("a", { class: "button primary", href, target: "_blank", rel: "noopener" }, label), mark),
+      ),
+    );
   const list = el(
     "ol",
     { class: "steps" },
-    step(`Take a photo, and switch on ${ENGINE}. This is the page that people see on their phones.`, "Register your face", enrol, marks[0]),
+    step(
+      `Take a photo, and switch on ${ENGINE}. This is the page that people see on their phones.`,
+      "Register your face",
+      enrol,
+      marks[0],
+    ),
     step("Look at the camera. This is the page for a tablet at a door.", "Open the kiosk", kiosk, marks[1]),
   );
   fill(node, list, quiet("Each opens in a new tab. You can erase your face again from the first."));
@@ -30,7 +42,16 @@ async function steps(api, node) {
     if (people && !marks[0].firstChild) fill(marks[0], badge("good", "Opted in"));
     if (items.some((entry) => entry.detail.outcome === "match")) fill(marks[1], badge("good", "Recognised"));
   }
-  const poll = () => setTimeout(() => list.isConnected && !marks[1].firstChild && check().catch(() => {}).then(poll), POLL_MS);
+  const poll = () =>
+    setTimeout(
+      () =>
+        list.isConnected &&
+        !marks[1].firstChild &&
+        check()
+          .catch(() => {})
+          .then(poll),
+      POLL_MS,
+    );
   poll();
 }
 

@@ -7,13 +7,13 @@ import { badge, button, el, fill, note, quiet, row, slot, theirs, when } from ".
 async function readFrames(reply, draw) {
   const reader = reply.body.getReader();
   let buffer = new Uint8Array();
-  for (let chunk; !(chunk = await reader.read()).done; ) {
+  for (let chunk; !(chunk = await reader.read()).done;) {
     const joined = new Uint8Array(buffer.length + chunk.value.length);
     joined.set(buffer);
     joined.set(chunk.value, buffer.length);
     buffer = joined;
     let newest;
-    for (let head; (head = /Content-Length: (\d+)\r\n\r\n/.exec(String.fromCharCode(...buffer.subarray(0, 100)))); ) {
+    for (let head; (head = /Content-Length: (\d+)\r\n\r\n/.exec(String.fromCharCode(...buffer.subarray(0, 100))));) {
       const start = head.index + head[0].length;
       const end = start + Number(head[1]);
       if (buffer.length < end) break;
@@ -25,7 +25,7 @@ async function readFrames(reply, draw) {
 
 async function readEvents(reply, use) {
   const reader = reply.body.pipeThrough(new TextDecoderStream()).getReader();
-  for (let chunk, rest = ""; !(chunk = await reader.read()).done; ) {
+  for (let chunk, rest = ""; !(chunk = await reader.read()).done;) {
     const lines = (rest + chunk.value).split("\n");
     rest = lines.pop();
     lines.filter((line) => line.startsWith("data: ")).forEach((line) => use(JSON.parse(line.slice(6))));
@@ -35,7 +35,10 @@ async function readEvents(reply, use) {
 export function showLive(api, camera) {
   const leaving = new AbortController();
   const canvas = el("canvas", { class: "viewfinder", role: "img", "aria-label": "What the camera sees" });
-  const [view, latest] = [slot(canvas), el("div", { role: "status" }, quiet("No one has come by since you opened this."))];
+  const [view, latest] = [
+    slot(canvas),
+    el("div", { role: "status" }, quiet("No one has come by since you opened this.")),
+  ];
   const open = (route) => api.open("GET", route, { signal: leaving.signal });
 
   function draw(bitmap) {
@@ -44,17 +47,26 @@ export function showLive(api, camera) {
   }
 
   function tell({ camera: id, person, at }) {
-    const outcome = person ? [badge("good", "Recognised"), theirs(person.name ?? person.id)] : badge("bad", "Not recognised");
+    const outcome = person
+      ? [badge("good", "Recognised"), theirs(person.name ?? person.id)]
+      : badge("bad", "Not recognised");
     if (id === camera.id) fill(latest, row(outcome, when(at)));
   }
 
   // A last frame that stayed up would pass for a live one.
   open(path`engines/${camera.engine}/cameras/${camera.id}/live`)
     .then((reply) => readFrames(reply, draw))
-    .then(() => fill(view, note("warn", "The stream has ended.")), (error) => fill(view, note("bad", error.message)));
+    .then(
+      () => fill(view, note("warn", "The stream has ended.")),
+      (error) => fill(view, note("bad", error.message)),
+    );
   open(path`engines/${camera.engine}/decisions`)
     .then((reply) => readEvents(reply, tell))
     .catch(() => {})
     .then(() => fill(latest, note("warn", "Decisions are no longer coming.")));
-  dialog(camera.label ?? "Live view", (close) => [view, latest, row(button("Close", close))], () => leaving.abort());
+  dialog(
+    camera.label ?? "Live view",
+    (close) => [view, latest, row(button("Close", close))],
+    () => leaving.abort(),
+  );
 }

@@ -18,7 +18,8 @@ async function manage(key, ...notes) {
     const [person, offers] = await Promise.all([api.get("people/me"), api.all("offers")]);
     showManage(api, key, person, offers, notes);
   } catch (refusal) {
-    const receipt = refusal.code === "not_found" && (await api.all("erasures")).find((each) => each.erased === "person");
+    const receipt =
+      refusal.code === "not_found" && (await api.all("erasures")).find((each) => each.erased === "person");
     if (!receipt) throw refusal;
     showReceipt(api, receipt);
   }
@@ -41,14 +42,19 @@ async function register(key) {
     token.set(person.token);
     origin.set(key.slice(-8));
     invitation.forget();
-    await manage(person.token, note("good", "You are registered. Now switch on the places that may recognise you.")).catch(fail);
+    await manage(
+      person.token,
+      note("good", "You are registered. Now switch on the places that may recognise you."),
+    ).catch(fail);
   });
   show(
     el("h1", {}, "Register your face"),
     el("p", {}, "You are invited to use your face at ", theirs(new Intl.ListFormat("en").format(places)), "."),
     token.get() && note("warn", "Someone else is signed in on this browser. Registering signs them out."),
     card(null, name, el("p", {}, "Look straight at the camera, alone, in good light."), taker),
-    quiet("Your photo is stored encrypted. No place can recognise you until you switch it on, and you can erase it at any time."),
+    quiet(
+      "Your photo is stored encrypted. No place can recognise you until you switch it on, and you can erase it at any time.",
+    ),
   );
 }
 
@@ -74,7 +80,10 @@ async function start() {
   } else if (known) {
     await manage(known).catch(fail);
   } else {
-    show(el("h1", {}, "You need an invitation"), el("p", {}, "Open the link, or scan the QR code, that the operator gave you."));
+    show(
+      el("h1", {}, "You need an invitation"),
+      el("p", {}, "Open the link, or scan the QR code, that the operator gave you."),
+    );
   }
 }
 

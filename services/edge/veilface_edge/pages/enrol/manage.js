@@ -2,7 +2,22 @@
 
 import { linkTo, path } from "../api.js";
 import { confirmLoss, dialog, reveal } from "../dialogs.js";
-import { attempt, badge, button, card, download, el, empty, loaded, quiet, row, show, slot, theirs, when } from "../dom.js";
+import {
+  attempt,
+  badge,
+  button,
+  card,
+  download,
+  el,
+  empty,
+  loaded,
+  quiet,
+  row,
+  show,
+  slot,
+  theirs,
+  when,
+} from "../dom.js";
 import { offerList } from "./offers.js";
 import { photoTaker } from "./photo.js";
 
@@ -21,7 +36,10 @@ function history(api) {
     if (!page.items.length) return empty("You have not been recognised anywhere yet.");
     const outcome = (entry) => entry.detail.outcome !== "match" && [" ", badge("warn", "Checked, not matched")];
     const line = (entry) => item(el("strong", {}, theirs(entry.engine), outcome(entry)), when(entry.at));
-    return [el("ul", { class: "list" }, page.items.map(line)), page.next_cursor && quiet("The download has earlier ones.")];
+    return [
+      el("ul", { class: "list" }, page.items.map(line)),
+      page.next_cursor && quiet("The download has earlier ones."),
+    ];
   });
   return card("Where you were recognised", list, row(button("Refresh", list.reload, "small")));
 }
@@ -48,7 +66,10 @@ function photos(api) {
   const list = loaded(async () => {
     const { photos } = await api.get("people/me");
     const line = (photo) =>
-      item(el("span", {}, "Added ", when(photo.created_at)), photos.length > 1 && button("Remove", () => remove(photo), "small"));
+      item(
+        el("span", {}, "Added ", when(photo.created_at)),
+        photos.length > 1 && button("Remove", () => remove(photo), "small"),
+      );
     return [
       photos.length < 2 && quiet("Another photo, in different light, helps you be recognised more often."),
       el("ul", { class: "list" }, photos.map(line)),
@@ -63,7 +84,11 @@ function data(api, token) {
   const save = async () => download("veilface-export.json", await api.get("people/me/export"));
   const get = button("Download my data", () => attempt(get, messages, save));
   const link = () =>
-    reveal("Your private link", "It opens this page on another device. Whoever has it can act as you.", linkTo("enrol", { token }));
+    reveal(
+      "Your private link",
+      "It opens this page on another device. Whoever has it can act as you.",
+      linkTo("enrol", { token }),
+    );
   const erase = () =>
     confirmLoss(
       "Erase everything?",
@@ -95,7 +120,10 @@ export function showReceipt(api, { id }) {
       el("p", {}, STATES[receipt.state] ?? receipt.state),
       waiting && quiet("Still to confirm: ", theirs(waiting)),
       quiet("Receipt ", el("code", {}, id), ", ", when(receipt.requested_at)),
-      row(button("Download the receipt", () => download("veilface-receipt.json", receipt)), button("Refresh", state.reload)),
+      row(
+        button("Download the receipt", () => download("veilface-receipt.json", receipt)),
+        button("Refresh", state.reload),
+      ),
     ];
   });
   show(el("h1", {}, "You have been erased"), card(null, state));

@@ -39,12 +39,21 @@ function offerItem(api, offer, consent) {
     draw();
     const outcome = consent ? "It can recognise you from now on." : "It can no longer recognise you.";
     const vendor = " The company is being told to delete your photos.";
-    fill(messages, note("good", outcome, !consent && offer.linked && vendor), consent?.notices.map((n) => note("warn", n.detail)));
+    fill(
+      messages,
+      note("good", outcome, !consent && offer.linked && vendor),
+      consent?.notices.map((n) => note("warn", n.detail)),
+    );
   }
 
   toggle.addEventListener("click", () => attempt(toggle, messages, flip));
   draw();
-  const heading = el("div", {}, el("h3", {}, theirs(offer.engine)), theirs((consent ?? offer).purpose ?? offer.purpose));
+  const heading = el(
+    "div",
+    {},
+    el("h3", {}, theirs(offer.engine)),
+    theirs((consent ?? offer).purpose ?? offer.purpose),
+  );
   const notice = offer.notice && el("p", { class: "notice", dir: "auto" }, offer.notice);
   return el("li", { class: "offer" }, el("div", { class: "row spread" }, heading, toggle), notice, terms, messages);
 }
@@ -52,5 +61,9 @@ function offerItem(api, offer, consent) {
 export function offerList(api, offers, person) {
   if (!offers.length) return empty("No place is on offer to you yet.");
   const consentTo = (offer) => person.consents.find((consent) => consent.engine === offer.engine);
-  return el("ul", { class: "list" }, offers.map((offer) => offerItem(api, offer, consentTo(offer))));
+  return el(
+    "ul",
+    { class: "list" },
+    offers.map((offer) => offerItem(api, offer, consentTo(offer))),
+  );
 }

@@ -28,7 +28,10 @@ export function photoTaker(label, send) {
     await camera.start();
     if (!node.isConnected) return camera.stop();
     fill(picture, camera.video);
-    offer(button("Take the photo", async () => review(await camera.photo(1280)), "primary"), uploadButton(review));
+    offer(
+      button("Take the photo", async () => review(await camera.photo(1280)), "primary"),
+      uploadButton(review),
+    );
   }
 
   function review(photo) {
@@ -49,7 +52,10 @@ export function photoTaker(label, send) {
       }
     };
     const use = button(label, () => attempt(use, messages, submit), "primary");
-    offer(use, button("Choose another", () => (fill(picture), fill(messages), begin())));
+    offer(
+      use,
+      button("Choose another", () => (fill(picture), fill(messages), begin())),
+    );
   }
 
   begin();

@@ -36,13 +36,14 @@ export function showDoor(api, engine, onRefused) {
   }
 
   function announce({ outcome, person }) {
-    if (outcome === "match") say("good", person.name ? ["Welcome, ", theirs(person.name)] : "Welcome", "You are recognised.");
+    if (outcome === "match")
+      say("good", person.name ? ["Welcome, ", theirs(person.name)] : "Welcome", "You are recognised.");
     else if (outcome === "ambiguous") say("warn", "Not sure who you are", "Please try again, or ask for help.");
     else say("bad", "Not recognised", "You may not have opted in here. Try again, or ask for help.");
   }
 
   function complain(refusal) {
-    if (["unauthorized", "forbidden"].includes(refusal.code)) return camera.stop(), onRefused(refusal);
+    if (["unauthorized", "forbidden"].includes(refusal.code)) return (camera.stop(), onRefused(refusal));
     if (UNUSABLE.includes(refusal.code)) say("warn", "Please try again", adviceFor(refusal));
     else say("warn", "Out of service", refusal.message);
   }
@@ -54,7 +55,8 @@ export function showDoor(api, engine, onRefused) {
     while (camera.isOn) {
       const small = camera.draw(32);
       const scene = small.getContext("2d").getImageData(0, 0, small.width, small.height).data;
-      const isStill = performance.now() - emptyAt < STILL_MS && emptyScene?.every((v, i) => Math.abs(v - scene[i]) < STIRRED);
+      const isStill =
+        performance.now() - emptyAt < STILL_MS && emptyScene?.every((v, i) => Math.abs(v - scene[i]) < STIRRED);
       if (!isStill && !document.hidden && performance.now() > shownUntil) {
         try {
           const decision = await identify(await camera.photo(800));
@@ -88,7 +90,12 @@ export function showDoor(api, engine, onRefused) {
     say("", "Checking…", "One moment.");
     identify(photo).then(announce, complain);
   });
-  const footer = el("div", { class: "row spread" }, quiet("Pictures from this kiosk are not stored."), el("div", {}, upload));
+  const footer = el(
+    "div",
+    { class: "row spread" },
+    quiet("Pictures from this kiosk are not stored."),
+    el("div", {}, upload),
+  );
   show(el("div", { class: "door" }, view, result), footer);
   rest();
   start();

@@ -36,7 +36,9 @@ function setUp(error) {
 function start(key) {
   open(key).catch((error) => {
     if (!["unavailable", "rate_limited", "internal"].includes(error.code)) return setUp(error);
-    show(el("div", { class: "result warn", role: "status" }, el("h1", {}, "Out of service"), el("p", {}, error.message)));
+    show(
+      el("div", { class: "result warn", role: "status" }, el("h1", {}, "Out of service"), el("p", {}, error.message)),
+    );
     setTimeout(start, RETRY_MS, key);
   });
 }
