@@ -43,6 +43,11 @@ def pytest_terminal_summary(terminalreporter):
 
 
 @pytest.fixture
+def thorough(request):
+    return request.config.getoption("--thorough")
+
+
+@pytest.fixture
 def rng(request):
     return np.random.default_rng(zlib.crc32(request.node.nodeid.encode()))
 

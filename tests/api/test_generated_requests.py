@@ -8,7 +8,7 @@ from tests.support.photos import ADMIRAL
 
 
 @pytest.mark.slow("postgresql")
-def test_schemathesis_finds_no_server_error(stack, engine, tmp_path):
+def test_schemathesis_finds_no_server_error(stack, engine, tmp_path, thorough):
     """Most requests name a real engine and person, or they would all end at a 404."""
     person = stack.client.enroll(ADMIRAL, engines=[engine])
     key = stack.client.create_key(["admin"]).key
@@ -22,7 +22,8 @@ def test_schemathesis_finds_no_server_error(stack, engine, tmp_path):
         "path.person_id" = {{ dictionary = "people", probability = 0.8 }}
         """
     )
-    options = "--checks not_a_server_error --phases coverage,fuzzing --max-examples 15 --seed 1 --no-color"
+    options = "--checks not_a_server_error --seed 1 --no-color"
+    options += " --phases coverage,fuzzing --max-examples 15" if thorough else " --phases fuzzing --max-examples 6"
     # It would find the keys that it is using, and revoke them.
     options += " --exclude-operation-id revoke_key_v1_keys__key_id__delete --generation-database none"
     options += " --exclude-path-regex encryption-keys/|/decisions$"  # Other tests share these; that never ends.

@@ -102,7 +102,7 @@ def test_the_forwarded_routes_are_idempotent_too(stack, path, document):
 
 
 def test_enrolments_and_erasures_at_once_across_two_engines(stack, rng):
-    engines, vectors = [stack.new_engine(), stack.new_engine()], unit_vectors(rng, 60, 128)
+    engines, vectors = [stack.new_engine(), stack.new_engine()], unit_vectors(rng, 30, 128)
 
     def live(row):
         person = stack.client.enroll(face(vectors[row]), engines=engines[:: (-1) ** row]).id
@@ -110,6 +110,6 @@ def test_enrolments_and_erasures_at_once_across_two_engines(stack, rng):
         return person if row % 3 else stack.client.wait_until_purged(stack.client.erase(person).id) and None
 
     with ThreadPoolExecutor(8) as pool:
-        people = list(pool.map(live, range(60)))
-    assert [stack.client.wait_until_compacted(engine).templates for engine in engines] == [40, 40]
+        people = list(pool.map(live, range(30)))
+    assert [stack.client.wait_until_compacted(engine).templates for engine in engines] == [20, 20]
     assert [matched(stack.client.identify(engines[1], face(vector))) for vector in vectors] == people

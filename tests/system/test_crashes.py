@@ -21,7 +21,7 @@ def stack(tmp_path, new_database):
 
 
 @pytest.mark.slow("postgresql")
-def test_no_acknowledged_write_is_lost_whichever_service_is_killed(stack):
+def test_no_acknowledged_write_is_lost_whichever_service_is_killed(stack, thorough):
     engine, stop = stack.new_engine(), threading.Event()
     kept, erased, receipts = {}, {}, []
 
@@ -41,7 +41,7 @@ def test_no_acknowledged_write_is_lost_whichever_service_is_killed(stack):
     with ThreadPoolExecutor(3) as pool:
         workers = [pool.submit(work, seed) for seed in range(3)]
         try:
-            for service in ("auth", "keyvault", "edge") * 2:
+            for service in ("auth", "keyvault", "edge") * (1 + thorough):
                 goal = len(kept) + 10
                 eventually(lambda goal=goal: len(kept) > goal and stack.client.engine(engine).pending_jobs)
                 stack.kill(service)
