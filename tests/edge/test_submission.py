@@ -1,5 +1,6 @@
 import base64
 import json
+import math
 
 import httpx
 import numpy as np
@@ -9,7 +10,7 @@ from hypothesis import strategies as st
 
 from veilface.errors import Problem
 from veilface_edge.intake.embeddings import Embedding
-from veilface_edge.intake.submission import parse_submission
+from veilface_edge.intake.submission import Submission, parse_submission
 
 
 def form(image, **fields):
@@ -30,6 +31,15 @@ def test_a_retry_has_the_same_content_under_a_new_boundary():
     assert (
         parse_submission(*first).content() == parse_submission(*again).content() != parse_submission(*other).content()
     )
+
+
+@pytest.mark.parametrize("add_up", [math.fsum, np.sum, lambda squares: squares.reshape(-1, 4).sum(axis=0).sum()])
+def test_a_retry_is_known_at_a_replica_that_adds_in_another_order(add_up):
+    for vector in np.random.default_rng(0).normal(size=(200, 512)):
+        body = json.dumps({"embedding": vector.tolist(), "model": "m"}).encode()
+        scaled = vector / np.abs(vector).max()
+        elsewhere = Submission(Embedding(scaled / math.sqrt(add_up(scaled**2)), "m"), {})
+        assert elsewhere.content() in parse_submission(body, "application/json", []).contents()
 
 
 def test_a_form_cut_anywhere_is_refused():

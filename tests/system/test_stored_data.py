@@ -6,6 +6,8 @@ The third has consents, a linked engine, a camera, a sealed video and a backup, 
 import hashlib
 import json
 import shutil
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np
@@ -21,9 +23,18 @@ from veilface.sealing.schemes import Scheme
 FIXTURES = sorted((Path(__file__).parents[1] / "fixtures").glob("data-*.tar.xz"))
 
 
+def as_if_written_today(database):
+    """A stored reply lasts a day and a token a year, and a fixture has to outlast both."""
+    with closing(sqlite3.connect(database)) as connection, connection:
+        connection.execute("UPDATE replies SET created_at = datetime('now')")
+        if connection.execute("SELECT 1 FROM pragma_table_info('api_keys') WHERE name = 'expires_at'").fetchone():
+            connection.execute("UPDATE api_keys SET expires_at = datetime('now', '+1 day') WHERE expires_at NOT NULL")
+
+
 @pytest.mark.parametrize("fixture", FIXTURES, ids=lambda path: path.name)
 def test_a_released_data_folder_opens_whole_and_can_be_changed(tmp_path, fixture, model_dir):
     shutil.unpack_archive(fixture, tmp_path / "data")
+    as_if_written_today(tmp_path / "data/auth/veilface.db")
     expected = json.loads((tmp_path / "data/expected.json").read_text())
     vectors, people = np.array(expected["vectors"]), expected["people"]
     with running(tmp_path / "data", VEILFACE_MODEL_DIR=model_dir) as stack:

@@ -218,4 +218,5 @@ def _terms(text: str) -> api.Terms:
 
 
 def _attempt(reply_type: type[R], caller: pb.Caller, route: str) -> Attempt[R]:
-    return Attempt(reply_type, caller.api_key, caller.idempotency_key, route.encode() + caller.fingerprint)
+    first, *others = (route.encode() + each for each in (caller.fingerprint, *caller.other_fingerprints))
+    return Attempt(reply_type, caller.api_key, caller.idempotency_key, first, others)

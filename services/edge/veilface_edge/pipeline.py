@@ -182,7 +182,7 @@ class Call:
         if isinstance(submission.face, Embedding):
             self._note_embedding()
         if self._caller.idempotency_key:
-            self._note_content(submission.content())
+            self._note_content(*submission.contents())
         return self.pipeline.vectoriser.read(submission.face, self.engines, self.stopwatch, enrolling=enrolling)
 
     def _encrypt(self, reading: Reading) -> pb.Sample:
@@ -202,6 +202,7 @@ class Call:
             raise Problem("forbidden", "This key lacks the `embeddings` scope. Send a photo, or use another key.")
         self._caller.sent_embedding = True
 
-    def _note_content(self, content: bytes) -> None:
+    def _note_content(self, *contents: bytes) -> None:
         # Keyed, so that the stored value cannot confirm a guessed photo.
-        self._caller.fingerprint = hmac.digest(self._caller.api_key.encode(), content, "sha256")
+        first, *others = (hmac.digest(self._caller.api_key.encode(), content, "sha256") for content in contents)
+        self._caller.fingerprint, self._caller.other_fingerprints[:] = first, others

@@ -5,7 +5,7 @@ It is sealed under a key derived from the caller's API key, of which the databas
 
 import hmac
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from datetime import timedelta
 from typing import Generic, TypeVar
@@ -34,6 +34,8 @@ class Attempt(Generic[R]):
     idempotency_key: str | None
     # The route and the content.
     request: bytes = field(repr=False)
+    # What an earlier try may have had as `request`.
+    same_requests: Sequence[bytes] = field(default=(), repr=False)
 
     def earlier(self, database: Database) -> R | None:
         """Look before any costly preparation. `commit` looks again."""
@@ -47,7 +49,7 @@ class Attempt(Generic[R]):
         with database.write() as connection:
             if not self.idempotency_key:
                 return work(connection)
-            row = {"id": self._derive(b"id"), "fingerprint": self._fingerprint(), "created_at": now()}
+            row = {"id": self._derive(b"id"), "fingerprint": self._fingerprint(self.request), "created_at": now()}
             while not insert_new(connection, replies, **row):
                 if (found := self._find(connection)) is not None:
                     return found
@@ -62,7 +64,8 @@ class Attempt(Generic[R]):
         row = connection.execute(select(replies).where(replies.c.id == self._derive(b"id"))).first()
         if row is None:
             return None
-        if not hmac.compare_digest(row.fingerprint, self._fingerprint()):
+        fingerprints = map(self._fingerprint, (self.request, *self.same_requests))
+        if not any(hmac.compare_digest(row.fingerprint, fingerprint) for fingerprint in fingerprints):
             raise Problem("conflict", "This Idempotency-Key was used for another request. Use a new one.")
         if row.sealed is None:
             raise Problem(
@@ -74,8 +77,8 @@ class Attempt(Generic[R]):
     def _derive(self, purpose: bytes) -> bytes:
         return hmac.digest(self.api_key.encode(), purpose + b"\0" + str(self.idempotency_key).encode(), "sha256")
 
-    def _fingerprint(self) -> bytes:
-        return hmac.digest(self._derive(b"fingerprint"), self.request, "sha256")
+    def _fingerprint(self, request: bytes) -> bytes:
+        return hmac.digest(self._derive(b"fingerprint"), request, "sha256")
 
     def _cipher(self) -> AESGCM:
         return AESGCM(self._derive(b"reply"))

@@ -1,5 +1,6 @@
 """Only edge can check a vector, since the other services see it encrypted. A scaled probe would match anyone."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,11 +11,14 @@ from veilface.ckks.parameters import MAX_DIMENSION
 from veilface.errors import Problem
 from veilface_rpc.v1.auth_pb2 import AuthoriseResponse
 
+_ROUNDINGS = 8
+
 
 @dataclass(frozen=True, repr=False)
 class Embedding:
     vector: Vectors
     model: str
+    as_sent: Vectors | None = None
 
     @classmethod
     def parse(cls, values: JsonValue, model: JsonValue) -> "Embedding":
@@ -25,9 +29,18 @@ class Embedding:
         if not 1 <= len(values) <= MAX_DIMENSION:
             raise _invalid(f"The embedding has {len(values)} numbers. Send as many as the engine's dimension.")
         try:
-            return cls(unit(np.array(values, np.float64)), model)
+            sent = np.array(values, np.float64)
         except OverflowError:
             raise _invalid("The embedding holds a number that is too large.") from None
+        return cls(unit(sent), model, sent)
+
+    def other_roundings(self) -> list[Vectors]:
+        """`vector` as other processors might have it: the last bits of a norm depend on the order of its sum."""
+        if self.as_sent is None:
+            return []
+        scaled = self.as_sent / np.abs(self.as_sent).max()
+        norm = float(np.linalg.norm(scaled))
+        return [scaled / (norm + steps * math.ulp(norm)) for steps in range(-_ROUNDINGS, _ROUNDINGS + 1) if steps]
 
     def for_engine(self, engine: AuthoriseResponse.Engine) -> Vectors:
         if self.model != engine.model:

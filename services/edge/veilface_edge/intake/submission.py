@@ -35,10 +35,15 @@ class Submission:
 
     def content(self) -> bytes:
         """The same for a retry, whatever its multipart boundary or its order of fields."""
+        return self.contents()[0]
+
+    def contents(self) -> list[bytes]:
+        """`content`, and then what it might be at a replica with another processor."""
         fields = json.dumps(self.fields, sort_keys=True).encode()
         if isinstance(self.face, Embedding):
-            return fields + json.dumps(self.face.model).encode() + self.face.vector.tobytes()
-        return fields + b"\0" + self.face
+            start = fields + json.dumps(self.face.model).encode()
+            return [start + vector.tobytes() for vector in (self.face.vector, *self.face.other_roundings())]
+        return [fields + b"\0" + self.face]
 
 
 def validate(schema: type[M], fields: JsonValue) -> M:
