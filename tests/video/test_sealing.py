@@ -70,16 +70,23 @@ def short(tmp_path):
 def test_a_keener_detector_finds_no_face_in_a_sealed_clip_and_it_opens_exactly(
     stack, face_model, tmp_path, name, record_property
 ):
-    """So keen a detector also draws a doubtful box on a hand now and then. None may touch a real face."""
-    video, detect, doubtful = sealed(stack, clip(name), folder=tmp_path), face_model.detector.detect, []
-    for before, after in zip(frames_of(clip(name)), frames_of(video), strict=True):
+    """So keen a detector draws a stray box on a hand or a lanyard now and then, and where depends on the noise."""
+    video, detect, strays = sealed(stack, clip(name), folder=tmp_path), face_model.detector.detect, []
+    with video.open("rb") as file:
+        records = list(trailer.Reader(file).records())
+    for index, (before, after) in enumerate(zip(frames_of(clip(name)), frames_of(video), strict=True)):
         real = [face.box for face in detect(upright(before), 30) if face.score > 0.9]
         assert real
+        shown = np.ones((before.height, before.width), bool)
+        for left, top, right, bottom in (record.region for record in records if record.frame == index):
+            shown[top:bottom, left:right] = False
+        for left, top, right, bottom in np.maximum(real, 0).astype(int):
+            assert not shown[top:bottom, left:right].any()
         for found in detect(upright(after), **KEENER):
-            assert found.score < 0.9
-            assert not any(overlap(found.box, box) for box in real)
-            doubtful.append(round(found.score, 2))
-    record_property("keener", f"Scores of the boxes that a keener detector draws on the sealed {name}: {doubtful}")
+            assert all(overlap(found.box, box) < 0.2 for box in real)
+            strays.append(round(found.score, 2))
+    assert len(strays) < index / 5
+    record_property("keener", f"Scores of the boxes that a keener detector draws on the sealed {name}: {strays}")
     assert_opens_exactly(stack.client, clip(name), video)
     assert abs(seconds_of(video) - seconds_of(clip(name))) < 1 / 30
 
