@@ -5,7 +5,7 @@ import json
 from playwright.sync_api import expect
 
 from tests.support.pages import MARKUP, press, sees, upload
-from tests.support.photos import ADMIRAL, encoded, opened
+from tests.support.photos import ADMIRAL, ASTRONAUT, encoded, opened
 from tests.support.stack import on_one_database
 
 pytestmark = on_one_database
@@ -142,7 +142,7 @@ def test_a_kiosk_takes_no_stronger_key_and_shows_no_match_while_the_server_fails
 
 
 def test_the_enrolment_page_explains_a_missing_link_and_recovers_from_a_failure(stack, engine, device, look):
-    phone, held = device(f"{stack.url}/enrol"), []
+    phone, held = device(f"{stack.url}/enrol/"), []
     sees(phone, "You need an invitation")
     look(phone, "enrol-empty")
     phone.route("**/v1/offers*", lambda route: held.append(route))
@@ -156,3 +156,60 @@ def test_the_enrolment_page_explains_a_missing_link_and_recovers_from_a_failure(
     phone.unroute("**/v1/offers*")
     press(phone, "Try again")
     sees(phone, "Register your face")
+
+
+def test_a_switch_shows_what_the_server_holds_and_agrees_only_to_what_was_shown(stack, device):
+    engine = stack.new_engine(notice="First", notice_version="1", consent_days=1)
+    person = stack.client.enroll(ADMIRAL)
+    phone = device(f"{stack.url}/enrol#token={stack.client.create_token(person.id, [engine]).key}")
+    sees(phone, "would last 1 day")
+    stack.http.patch(f"/v1/engines/{engine}", json={"notice": "Second", "notice_version": "2"}).raise_for_status()
+    press(phone, engine, "switch")
+    sees(phone, "The notice has changed")
+    sees(phone, "Second")
+    stack.http.patch(f"/v1/engines/{engine}", json={"consent_days": 3650}).raise_for_status()
+    phone.route("**/consents/*", lambda route: route.fetch() and route.abort())
+    expect(press(phone, engine, "switch")).to_be_checked()
+    (consent,) = stack.client.person(person.id).consents
+    assert (consent.notice_version, (consent.expires_at - consent.granted_at).days < 2) == ("2", True)
+    phone.route("**/people/me?*", lambda route: route.abort(), times=1)
+    expect(switch := press(phone, engine, "switch")).to_have_text("Unknown")
+    switch.click()
+    expect(switch).to_have_text("Off")
+    assert stack.client.person(person.id).consents == []
+
+    other = stack.client.enroll(ADMIRAL, name="Other")
+    phone.goto(f"{stack.url}/enrol#token={stack.client.create_token(other.id).key}")
+    press(phone, "Open this link")
+    sees(phone, "Hello, Other")
+
+
+def test_someone_who_leaves_before_the_reply_is_told_that_they_are_registered(stack, engine, device):
+    phone = device(invitation(stack, engine), camera=False)
+    phone.route("**/v1/people", lambda route: route.fetch() and route.abort())
+    upload(phone, ADMIRAL)
+    press(phone, "Register with this photo")
+    sees(phone, "did not answer")
+    phone.reload()
+    sees(phone, "probably registered")
+
+
+def test_a_kiosk_drops_a_late_match_and_keeps_its_key_after_a_bad_link(stack, engine, device):
+    stack.client.enroll(ADMIRAL, engines=[engine])
+    door, held = device(kiosk(stack, engine), camera=False), []
+    door.route("**/identify", lambda route: held.append(route), times=1)
+    with door.expect_request("**/identify"):
+        upload(door, ADMIRAL)
+    upload(door, ASTRONAUT)
+    sees(door, "Not recognised")
+    door.evaluate("""new MutationObserver(() => (window.seen += document.body.innerText))
+        .observe(document, {childList: true, subtree: true})""")
+    with door.expect_response("**/identify") as late:
+        held[0].continue_()
+    assert late.value.json()["outcome"] == "match"
+    sees(door, "Ready for a photo")
+    assert "Welcome" not in door.evaluate("String(window.seen)")
+    door.goto(f"{stack.url}/kiosk#key=vf_cut")
+    sees(door, "Set up this kiosk")
+    door.reload()
+    sees(door, "Ready for a photo")

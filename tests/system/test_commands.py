@@ -174,7 +174,13 @@ def test_the_crypto_benchmark_covers_each_set_and_back_end(stack):
 def test_the_demo_on_photos(stack, model_dir):
     done = stack.run("demo", VEILFACE_MODEL_DIR=model_dir)
     assert done.returncode == 0, done.stderr
-    for line in ("match Eileen Collins", "Grace Hopper, never enrolled: no_match", "of CKKS ciphertext", ": purged"):
+    for line in (
+        "match Eileen Collins",
+        "Grace Hopper, never enrolled: no_match",
+        "details encrypted",
+        "of CKKS ciphertext",
+        ": purged",
+    ):
         assert line in done.stdout
 
 

@@ -11,7 +11,7 @@ _FIRST_WORD = 32  # Past the ciphertext's header.
 
 def show(data: DataFolder) -> None:
     with closing(sqlite3.connect(f"{data.database.as_uri()}?mode=ro", uri=True)) as database:
-        people = database.execute("SELECT id, name FROM people").fetchall()
+        people = database.execute("SELECT id, substr(sealed, -16) FROM people").fetchall()
         blocks = database.execute(
             "SELECT live_count, length(ciphertexts), substr(ciphertexts, ?, 24) FROM blocks "
             "JOIN block_contents ON block_id = id",
@@ -19,9 +19,9 @@ def show(data: DataFolder) -> None:
         ).fetchall()
         photos = database.execute("SELECT length(envelope), substr(envelope, -24) FROM sealed_photos").fetchall()
         hashes = database.execute("SELECT hash FROM api_keys").fetchall()
-    say(f"  people:    {len(people)}, with names in the clear" if people else "  people:    none")
-    for person_id, name in people[:3]:
-        say(f"             {person_id}  {name}")
+    say(f"  people:    {len(people)}, with names and details encrypted" if people else "  people:    none")
+    for person_id, end in people[:3]:
+        say(f"             {person_id}: ... {end.hex(' ', -8)}")
     say(f"  blocks:    {len(blocks)}, of CKKS ciphertext" if blocks else "  blocks:    none")
     for live, size, start in blocks[:3]:
         say(f"             {live} live, {size:,} bytes: {start.hex(' ', -8)} ...")

@@ -1,8 +1,14 @@
-import { button, el, form, row } from "./dom.js";
+import { button, el, form, main, row } from "./dom.js";
 
 // `content` is given a function that closes the dialog.
 export function dialog(title, content, onclose = () => {}) {
-  const node = el("dialog", { "aria-label": title, onclose: () => (node.remove(), onclose()) });
+  function closed() {
+    node.remove();
+    onclose();
+    // What opened it may be gone.
+    if (document.activeElement === document.body) main.focus({ preventScroll: true });
+  }
+  const node = el("dialog", { "aria-label": title, onclose: closed });
   node.append(
     el(
       "section",

@@ -14,6 +14,14 @@ export function fill(node, ...children) {
   return node;
 }
 
+// The keyboard keeps its place, though the control that had the focus is gone.
+function refill(node, ...children) {
+  const hadFocus = node.contains(document.activeElement);
+  fill(node, children);
+  if (hadFocus) Object.assign(node, { tabIndex: -1 }).focus({ preventScroll: true });
+  return node;
+}
+
 export const main = document.querySelector("main");
 
 export function show(...children) {
@@ -85,9 +93,9 @@ export function loaded(load) {
   const node = slot(loading());
   node.reload = async () => {
     try {
-      fill(node, await load());
+      refill(node, await load());
     } catch (error) {
-      fill(node, note("bad", error.message), row(button("Try again", () => fill(node, loading()).reload())));
+      refill(node, note("bad", error.message), row(button("Try again", () => refill(node, loading()).reload())));
     }
   };
   node.reload();

@@ -47,6 +47,7 @@ class _Assets(StaticFiles):
 def add_to(app: FastAPI) -> None:
     for name in ("console", "enrol", "kiosk", "docs"):
         app.add_route(f"/{name}", _page(name), include_in_schema=False)
+        app.add_route(f"/{name}/", _redirect(f"../{name}"), include_in_schema=False)
     for path, name in (("/", "console"), ("/enroll", "enrol")):
         app.add_route(path, _redirect(name), include_in_schema=False)
     app.mount("/pages", _Assets(directory=_FOLDER))

@@ -2,7 +2,7 @@
 
 import { linkTo, path } from "../api.js";
 import { ask, reveal } from "../dialogs.js";
-import { el, field, note } from "../dom.js";
+import { el, field, note, quiet } from "../dom.js";
 import { checkboxes, filled } from "./parts.js";
 
 async function share(api, title, advice, link) {
@@ -69,13 +69,18 @@ export async function invite(api, ...chosen) {
 
 export async function sharePersonal(api, person) {
   const offered = checkboxes("Engines that they may opt in to", "engines", await engineIds(api), person.engines);
-  ask("A link for this person", offered, "Make the link", async (data) => {
-    const { key } = await api.send("POST", path`people/${person.id}/tokens`, { engines: data.getAll("engines") });
-    await share(
-      api,
-      "Private link",
-      "Whoever has it can act as this person. Give it only to them.",
-      linkTo("enrol", { token: key }),
-    );
-  });
+  ask(
+    "A link for this person",
+    [offered, quiet("With none, they can still see, download and erase their data.")],
+    "Make the link",
+    async (data) => {
+      const { key } = await api.send("POST", path`people/${person.id}/tokens`, { engines: data.getAll("engines") });
+      await share(
+        api,
+        "Private link",
+        "Whoever has it can act as this person. Give it only to them.",
+        linkTo("enrol", { token: key }),
+      );
+    },
+  );
 }

@@ -1,6 +1,5 @@
 // From nothing to a first match.
 
-import { path } from "../api.js";
 import { badge, card, el, fill, loaded, note, quiet, row, slot } from "../dom.js";
 import { invitationLink, kioskLink } from "./links.js";
 import { action, heading } from "./parts.js";
@@ -12,6 +11,11 @@ async function steps(api, node) {
   const policy = { id: ENGINE, purpose: "Trying out Veilface", release: ["name"] };
   await api.send("POST", "engines", policy).catch((refusal) => refusal.code === "conflict" || Promise.reject(refusal));
   const [enrol, kiosk] = [await invitationLink(api, { engines: [ENGINE], days: 1 }), await kioskLink(api, ENGINE)];
+  const latest = async (action) =>
+    (await api.get("audit", { action, engine: ENGINE, newest_first: true, limit: 20 })).items;
+  const [before] = await latest();
+  const since = async (action) => (await latest(action)).filter((entry) => entry.sequence > (before?.sequence ?? 0));
+  history.replaceState(null, "", "#start");
   const marks = [el("span", { role: "status" }), el("span", { role: "status" })];
   const step = (text, label, href, mark) =>
     el(
@@ -37,10 +41,9 @@ async function steps(api, node) {
   list.querySelector("a").focus();
 
   async function check() {
-    const { people } = await api.get(path`engines/${ENGINE}`);
-    const { items } = await api.get("audit", { action: "decision", engine: ENGINE, newest_first: true, limit: 20 });
-    if (people && !marks[0].firstChild) fill(marks[0], badge("good", "Opted in"));
-    if (items.some((entry) => entry.detail.outcome === "match")) fill(marks[1], badge("good", "Recognised"));
+    const [consents, decisions] = [await since("consent.granted"), await since("decision")];
+    if (consents.length && !marks[0].firstChild) fill(marks[0], badge("good", "Opted in"));
+    if (decisions.some((entry) => entry.detail.outcome === "match")) fill(marks[1], badge("good", "Recognised"));
   }
   const poll = () =>
     setTimeout(

@@ -21,6 +21,8 @@ export function showDoor(api, engine, onRefused) {
   const result = el("div", { class: "result", role: "status", "aria-atomic": "true" });
   let shownUntil = 0;
   let timer;
+  // A reply that comes after a later upload is about someone else.
+  let uploads = 0;
 
   function say(tone, title, detail) {
     if (!tone && result.firstChild?.textContent === title) return;
@@ -58,13 +60,14 @@ export function showDoor(api, engine, onRefused) {
       const isStill =
         performance.now() - emptyAt < STILL_MS && emptyScene?.every((v, i) => Math.abs(v - scene[i]) < STIRRED);
       if (!isStill && !document.hidden && performance.now() > shownUntil) {
+        const turn = uploads;
         try {
           const decision = await identify(await camera.photo(800));
           misses = decision.outcome === "match" ? 0 : (misses + 1) % TRIES;
-          if (!misses) announce(decision);
+          if (!misses && turn === uploads) announce(decision);
         } catch (refusal) {
           [misses, emptyScene, emptyAt] = [0, scene, performance.now()];
-          if (refusal.code !== "no_face") complain(refusal);
+          if (refusal.code !== "no_face" && turn === uploads) complain(refusal);
         }
       }
       await pause(BETWEEN_MS);
@@ -87,8 +90,11 @@ export function showDoor(api, engine, onRefused) {
   }
 
   const upload = uploadButton((photo) => {
+    const turn = ++uploads;
+    const ifLatest = (tell) => (reply) => turn === uploads && tell(reply);
     say("", "Checking…", "One moment.");
-    identify(photo).then(announce, complain);
+    shownUntil = Infinity;
+    identify(photo).then(ifLatest(announce), ifLatest(complain));
   });
   const footer = el(
     "div",

@@ -14,11 +14,15 @@ async function open(key) {
   }
   stored.set(key);
   fill(document.querySelector("#account"), el("strong", {}, theirs(engines[0])));
-  showDoor(api, engines[0], setUp);
+  showDoor(api, engines[0], (error) => refused(key, error));
+}
+
+function refused(key, error) {
+  if (error.code === "unauthorized" && key === stored.get()) stored.forget();
+  setUp(error);
 }
 
 function setUp(error) {
-  if (error?.code === "unauthorized") stored.forget();
   const key = field("Kiosk key", { name: "key", type: "password", required: true });
   show(
     el(
@@ -35,7 +39,7 @@ function setUp(error) {
 // No one is there to reload a kiosk that started before its server.
 function start(key) {
   open(key).catch((error) => {
-    if (!["unavailable", "rate_limited", "internal"].includes(error.code)) return setUp(error);
+    if (!["unavailable", "rate_limited", "internal"].includes(error.code)) return refused(key, error);
     show(
       el("div", { class: "result warn", role: "status" }, el("h1", {}, "Out of service"), el("p", {}, error.message)),
     );
