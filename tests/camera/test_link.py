@@ -16,7 +16,7 @@ from tests.support.stack import eventually, on_one_database, run_command, runnin
 from tests.support.videos import clip, frames_of, scene, write_video
 from veilface.camera.connection import Connection
 from veilface.camera.handshake import CameraKey
-from veilface.camera.records import MAX_PAYLOAD_BYTES, TAKEN_AT, Broken, Kind, Refused
+from veilface.camera.records import MAX_PAYLOAD_BYTES, TAKEN_AT, Broken, Kind, Refused, Replaced
 
 GRACE = encoded(scene(ADMIRAL, size=(640, 480)))
 
@@ -107,6 +107,18 @@ def test_a_bad_frame_is_refused_and_gives_no_decision(stack, engine, fault):
     assert not list(stack.client.audit_log(engine=engine, action="decision"))
 
 
+@on_one_database
+def test_a_sender_is_told_when_another_takes_its_key_and_only_jpeg_is_passed_on(stack, engine):
+    camera = stack.client.add_camera(engine)
+    with connect(stack, camera) as first, connect(stack, camera) as second:
+        with pytest.raises(Replaced):
+            eventually(first.ping)
+        for frame in (b"<html>", GRACE):
+            second.send(frame, time.monotonic())
+        second.ping()
+        assert frames_from(stack, engine) == 1
+
+
 def test_a_camera_is_refused_once_revoked_and_its_key_is_good_for_nothing_else(stack, engine):
     camera = stack.client.add_camera(engine)
     for method, path in (("POST", f"/v1/engines/{engine}/identify"), ("GET", "/v1/engines")):
@@ -136,7 +148,7 @@ def test_stalled_senders_and_viewers_hold_up_no_other_and_a_view_is_authorised(s
             hold(socket.create_connection(address_of(stack))).sendall(b"VFCL")
         link, following = hold(connect(stack, camera)), hold(listening(stack.http, engine))
         hold(stack.http.stream("GET", live))
-        for frame in [os.urandom(MAX_PAYLOAD_BYTES - 8)] * 8 + [GRACE]:
+        for frame in [GRACE[:3] + os.urandom(MAX_PAYLOAD_BYTES - 11)] * 8 + [GRACE]:
             link.wait_for_room()
             link.send(frame, time.monotonic())
         assert following()["person"]["name"] == "Grace"

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from tests.support.photos import ADMIRAL
-from tests.support.stack import on_one_database
+from tests.support.stack import eventually, on_one_database
 from tests.support.videos import clip, frames_of, scene, sound_of, write_video
 from veilface.bench.machine import memory
 from veilface.boxes import overlap
@@ -167,6 +167,39 @@ def test_damage_and_wrong_files_are_named_and_leave_nothing_behind(stack, short,
         with pytest.raises(Explained, match=complaint):
             sealed(stack, video, "out.mp4")
     assert sorted(path.name for path in tmp_path.iterdir()) == ["in.mp4", "sealed.mp4"]
+
+
+def test_joined_recordings_keep_their_sound_and_a_turned_phone_shows_no_face(stack, face_model, tmp_path):
+    upright_phone = scene(ADMIRAL, size=(384, 400)).crop((100, 0, 340, 400))
+    parts = [
+        write_video(tmp_path / f"{index}.ts", [picture] * 6, [0.04] * 6, sound="aac")
+        for index, picture in enumerate((scene(ADMIRAL, size=(640, 240)).point(lambda _: 99), upright_phone))
+    ]
+    (source := tmp_path / "in.ts").write_bytes(b"".join(part.read_bytes() for part in parts))
+    video = sealed(stack, source)
+    restore(stack.client, video, opened := tmp_path / "opened.mkv", LOSSLESS, ignore)
+    hidden, shown = (upright(frames_of(path)[-1]) for path in (video, opened))
+    assert [len(face_model.detector.detect(picture)) for picture in (hidden, shown)] == [0, 1]
+    assert shown[:, :100].max() < 10
+    assert len(sound_of(video)) == len(sound_of(source))
+
+
+def test_half_a_second_is_covered_at_a_high_frame_rate_and_a_cut_source_is_told(stack, tmp_path):
+    face = scene(ADMIRAL, 20, size=(160, 120))
+    source = write_video(tmp_path / "in.mkv", [face.point(lambda _: 99)] * 61 + [face], [Fraction(1, 120)] * 62)
+    report = seal(stack.client, source, tmp_path / "out.mkv", Options(LOSSLESS), ignore)
+    assert (report.frames_with_faces, report.is_cut_short) == (61, False)
+    whole = write_video(source, [face] * 8, [0.5] * 8, codec="ffv1").read_bytes()
+    source.write_bytes(whole[: len(whole) // 2])
+    assert seal(stack.client, source, tmp_path / "out.mkv", Options(LOSSLESS), ignore).is_cut_short
+
+
+def test_a_terminated_command_leaves_no_partial_file(stack, tmp_path):
+    source = write_video(tmp_path / "in.mp4", [scene(ADMIRAL)] * 100, [0.04] * 100)
+    with stack.start("video", "seal", source, tmp_path / "out.mp4") as process:
+        eventually((tmp_path / "out.mp4.partial").exists)
+        process.terminate()
+    assert (process.returncode, list(tmp_path.iterdir())) == (143, [source])
 
 
 @pytest.mark.slow

@@ -14,6 +14,8 @@ from veilface.errors import Explained
 
 _STREAMS = ("rtsp://", "rtsps://")
 _PATIENCE_SECONDS = 10
+# A longer gap in a file's times is skipped.
+_GAP_SECONDS = 5
 
 
 class Capture:
@@ -75,7 +77,8 @@ class Capture:
             frames = container.decode(video=0) if container.streams.video else iter(())
             for index, frame in zip(itertools.count(), frames):
                 moment = index / 25 if frame.time is None else frame.time
-                origin = time.monotonic() - moment if origin is None else origin
+                if origin is None or abs(origin + moment - time.monotonic()) > _GAP_SECONDS:
+                    origin = time.monotonic() - moment
                 if self._stopping.wait(0 if self._is_live else origin + moment - time.monotonic()):
                     return
                 with self._changed:

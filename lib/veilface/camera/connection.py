@@ -8,7 +8,7 @@ from typing import Self
 from PIL import Image
 
 from veilface.camera.handshake import CameraKey, Greeting, Status
-from veilface.camera.records import MAX_PAYLOAD_BYTES, TAKEN_AT, Broken, Kind, Refused
+from veilface.camera.records import MAX_PAYLOAD_BYTES, TAKEN_AT, Broken, Kind, Refused, Replaced
 from veilface.sealing.envelope import ENCAPSULATION_BYTES
 
 # Records on their way at once. TCP's own buffers would hold seconds of video.
@@ -78,6 +78,8 @@ class Connection:
                     self._channel.feed(data)
                 case Kind.REFUSAL, reason:
                     raise Refused(reason.decode(errors="replace"))
+                case Kind.REPLACED, _:
+                    raise Replaced("Another sender has connected with this key. Give each camera its own.")
                 case _:
                     self._unacknowledged -= 1
 

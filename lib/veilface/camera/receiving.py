@@ -12,6 +12,7 @@ SILENCE_SECONDS = 10
 # A frame that was held up on the way must not open a door after its person has gone.
 _LATE_SECONDS = 2
 _CLOCK_DRIFT = 0.001
+_JPEG = b"\xff\xd8\xff"
 
 
 class Incoming:
@@ -58,11 +59,14 @@ class Incoming:
             arrived = time.monotonic()
             lag = arrived - TAKEN_AT.unpack_from(payload)[0] / 1000
             least_lag, before = min(lag, least_lag + _CLOCK_DRIFT * (arrived - before)), arrived
-            if kind is Kind.FRAME and lag - least_lag < _LATE_SECONDS:
+            if kind is Kind.FRAME and lag - least_lag < _LATE_SECONDS and payload.startswith(_JPEG, TAKEN_AT.size):
                 yield payload[TAKEN_AT.size :]
 
     def refuse(self, reason: str) -> None:
         self._send(Kind.REFUSAL, reason.encode())
+
+    def say_replaced(self) -> None:
+        self._send(Kind.REPLACED)
 
     def _send(self, kind: Kind, payload: bytes = b"") -> None:
         if self._channel:

@@ -26,11 +26,15 @@ class Kind(IntEnum):
     # From the camera. Its first record has its key.
     KEY, FRAME, PING, END = 1, 2, 3, 4
     # From edge: one ACK for each record, or the reason why there will be no more.
-    ACK, REFUSAL = 5, 6
+    ACK, REFUSAL, REPLACED = 5, 6, 7
 
 
 class Broken(Explained):
     """The connection cannot go on, though a new one may do."""
+
+
+class Replaced(Broken):
+    """A newer connection has the same key."""
 
 
 class Refused(Explained):

@@ -12,11 +12,13 @@ from PIL import Image
 from veilface.camera.capture import Capture
 from veilface.camera.connection import Connection, Unknown, compress
 from veilface.camera.handshake import CameraKey
-from veilface.camera.records import Broken
+from veilface.camera.records import Broken, Replaced
 from veilface.errors import Explained
 from veilface.video.orientation import Orientation
 
 _FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 0.25, 5
+# Or two senders with one key would push each other out, and announce one visit, every second.
+_REPLACED_SECONDS = 60
 _PING_SECONDS = 2
 
 
@@ -49,6 +51,7 @@ class Sender:
                         raise Explained("The source ended while edge was out of reach.") from None
                     if complaint != (complaint := str(error).rstrip(".")):
                         self.report(f"No link to {self.address[0]} port {self.address[1]}: {complaint}. Still trying.")
+                    pause = _REPLACED_SECONDS if isinstance(error, Replaced) else pause
                 time.sleep(secrets.SystemRandom().uniform(pause / 2, pause))
                 pause = min(2 * pause, _LONGEST_PAUSE_SECONDS)
         finally:

@@ -1,3 +1,5 @@
+import signal
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -37,9 +39,11 @@ def seal(
 
     _check(source, target, force)
     options = sealing.Options(Encoding.for_target(target, audio=audio, lossless=lossless), scheme, smallest)
-    with connect(_RETRIES) as client, _bar("Sealing") as advance:
+    with connect(_RETRIES) as client, _working("Sealing") as advance:
         report = sealing.seal(client, source, target, options, advance)
     _tell(report, as_json, f"Sealed {source} into {target}")
+    if report.is_cut_short:
+        warn(f"{source} ends before the length that it states, so it may be incomplete.")
     if not report.frames_with_faces:
         warn("No face was found, so nothing is hidden. For small faces, lower --smallest.")
 
@@ -59,7 +63,7 @@ def open_video(
 
     _check(source, target, force)
     encoding = Encoding.for_target(target, audio=audio, lossless=lossless)
-    with connect(_RETRIES) as client, _bar("Opening") as advance:
+    with connect(_RETRIES) as client, _working("Opening") as advance:
         report = restore(client, source, target, encoding, advance)
     _tell(report, as_json, f"Opened {source} into {target}")
 
@@ -73,7 +77,10 @@ def _check(source: Path, target: Path, force: bool) -> None:
 
 
 @contextmanager
-def _bar(title: str) -> Iterator[Callable[[float], None]]:
+def _working(title: str) -> Iterator[Callable[[float], None]]:
+    for number in (signal.SIGTERM, signal.SIGHUP):  # So that no half-written video is left behind.
+        if signal.getsignal(number) == signal.SIG_DFL:
+            signal.signal(number, lambda number, _: sys.exit(128 + number))
     with progress() as bar:
         task = bar.add_task(title, total=1)
         yield lambda share: bar.update(task, completed=share)

@@ -17,6 +17,7 @@ Region = tuple[int, int, int, int]
 RGB = "bgr0"
 LIMITED, FULL, BT601 = 1, 2, 6
 _KEPT = r"(yuv4(20|22|44)p|gray)(10le|12le)?"
+_SAME_PROPORTIONS = 1.03
 
 
 class Shape(BaseModel, frozen=True):
@@ -38,6 +39,14 @@ class Shape(BaseModel, frozen=True):
             name = "yuv444p12le" if frame.format.components[0].bits > 8 else "yuv444p"
         return cls(width=frame.width, height=frame.height, format=name, colorspace=colorspace, color_range=color_range)
 
+    def inside(self, frame: av.VideoFrame) -> "Shape":
+        """The most of this shape that the frame fills undistorted. A stretched face would escape the detector."""
+        narrow, wide = sorted((self.width / frame.width, self.height / frame.height))
+        if wide < narrow * _SAME_PROPORTIONS:
+            return self
+        width, height = (max(int(side * narrow) // 2 * 2, 1) for side in (frame.width, frame.height))
+        return self.model_copy(update={"width": width, "height": height})
+
     def fit(self, frame: av.VideoFrame) -> av.VideoFrame:
         if (frame.width, frame.height, _plain_name(frame)) == (self.width, self.height, self.format):
             return frame
@@ -56,8 +65,13 @@ class Canvas:
         self.frame.pts, self.frame.duration = decoded.pts, decoded.duration
         self._bits = self.frame.format.components[0].bits
         self._planes = list(self._samples(self.frame))
-        for mine, theirs in zip(self._planes, self._samples(shape.fit(decoded)), strict=True):
-            mine[...] = theirs
+        if (inner := shape.inside(decoded)) == shape:
+            self._copy(shape.fit(decoded))
+            return
+        self._copy(shape.fit(av.VideoFrame.from_ndarray(np.zeros((16, 16, 3), np.uint8))))
+        left, top = (shape.width - inner.width) // 4 * 2, (shape.height - inner.height) // 4 * 2
+        picture = Canvas(inner.fit(decoded), inner).cut((0, 0, inner.width, inner.height))
+        self.paste((left, top, left + inner.width, top + inner.height), picture)
 
     def rgb(self, size: tuple[int, int]) -> NDArray[np.uint8]:
         # Not the frame's own reformatter, whose threads would last as long as the frame does.
@@ -87,6 +101,10 @@ class Canvas:
             grains = np.frombuffer(os.urandom(plane.size), np.uint8).reshape(plane.shape).astype(plane.dtype)
             plane[...] = (grains // 4 + 96) << (canvas._bits - 8)
         return canvas
+
+    def _copy(self, frame: av.VideoFrame) -> None:
+        for mine, theirs in zip(self._planes, self._samples(frame), strict=True):
+            mine[...] = theirs
 
     def _parts(self, region: Region) -> Iterator[NDArray[Any]]:
         left, top, right, bottom = region

@@ -7,6 +7,7 @@ class Report(BaseModel):
     id: str = Field(description="The video's, as the audit log has it.")
     frames: int = 0
     frames_with_faces: int = 0
+    is_cut_short: bool = Field(False, description="The source ended before the length that it states.")
     frames_per_second: float = 0
     stage_seconds: dict[str, float] = Field({}, description="What the command waited for. Stages overlap.")
 

@@ -25,7 +25,9 @@ from veilface.video.transcoding import Encoding, Transcoder, transcoding
 
 _FRAMES_AT_ONCE, _REQUESTS_AT_ONCE = 4, 2
 _SEARCHED_SIDE, _FINEST = 1920, 12
-_REACH_SECONDS, _LEAST_REACH, _MOST_REACH = 0.5, 4, 30
+_REACH_SECONDS, _LEAST_REACH, _MOST_REACH = 0.5, 4, 480
+# A reach's frames are held in memory.
+_HELD_PIXELS = 30 * 3840 * 2160
 # A batch is sent once it passes this, and no region is larger, so even its lattice envelopes fit one reply.
 _BATCH_BYTES = 3 << 19
 _MOST_BYTES_A_PIXEL = 6
@@ -59,9 +61,8 @@ def seal(client: Client, source: Path, target: Path, options: Options, progress:
                         writer.add(label, envelope)
                     batch.clear()
 
-            reach = min(max(round(video.rate * _REACH_SECONDS), _LEAST_REACH), _MOST_REACH)
             faces, noise = _with_faces(client, video, options.smallest, stopwatch), Canvas.noise(video.shape)
-            for canvas, regions in tracking.covered(faces, reach, (video.shape.width, video.shape.height)):
+            for canvas, regions in tracking.covered(faces, _reach(video), (video.shape.width, video.shape.height)):
                 for band in itertools.chain.from_iterable(map(_bands, regions)):
                     add(band, canvas.cut(band))
                     canvas.hide(band, noise)
@@ -70,8 +71,14 @@ def seal(client: Client, source: Path, target: Path, options: Options, progress:
                 report.frames, report.frames_with_faces = report.frames + 1, report.frames_with_faces + bool(regions)
                 progress(video.share_done(canvas))
             add(trailer.NOWHERE, b"end")
+            report.is_cut_short = video.is_cut_short
         writer.append_to(partial, options.encoding.container)
     return report.timed(stopwatch)
+
+
+def _reach(video: Transcoder) -> int:
+    room = _HELD_PIXELS // (video.shape.width * video.shape.height)
+    return max(min(round(video.rate * _REACH_SECONDS), room, _MOST_REACH), _LEAST_REACH)
 
 
 def _with_faces(

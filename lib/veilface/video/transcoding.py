@@ -19,6 +19,7 @@ from veilface.video.pixels import BT601, LIMITED, RGB, Canvas, Shape
 CONTAINERS = {".mp4": "mp4", ".m4v": "mp4", ".mov": "mov", ".mkv": "matroska"}
 # A broadcast's clock starts anywhere, and a player would wait for it.
 _LATE_START_SECONDS = 0.5
+_MISSING_SECONDS = 0.5
 
 
 @dataclass(frozen=True)
@@ -87,6 +88,9 @@ class Transcoder:
         start = Fraction(source.start_time or 0, av.time_base)
         self._start = start if start > _LATE_START_SECONDS else Fraction(0)
         self._durations: dict[int, int] = {}
+        self._read_to = float(start)
+        # For each audio stream, in its own ticks: the last time written, and what is added to its times.
+        self._sound_clocks: dict[int, tuple[int, int]] = {}
         self._encoded = shape if encoding.lossless else _playable(shape)
         self._video = self._add_video(first, encoding)
         self._audio = {each.index: self._add_audio(each) for each in source.streams.audio if encoding.audio}
@@ -96,6 +100,8 @@ class Transcoder:
         previous: int | None = None
         duration = usual = max(1, round(1 / self.rate / self._tick))
         for packet in self._source.demux():
+            if packet.pts is not None and packet.time_base:
+                self._read_to = max(self._read_to, float((packet.pts + (packet.duration or 0)) * packet.time_base))
             if packet.stream.index in self._audio and packet.size:
                 self._copy_sound(packet)
             elif packet.stream.index == self._stream.index:
@@ -107,6 +113,12 @@ class Transcoder:
                     frame.pts = previous = pts or 0
                     frame.duration = duration = frame.duration or usual
                     yield Canvas(frame, self.shape)
+
+    @property
+    def is_cut_short(self) -> bool:
+        """Once every frame has been read."""
+        read = self._read_to - (self._source.start_time or 0) / av.time_base
+        return 0 < read < self.seconds - _MISSING_SECONDS
 
     def time_of(self, canvas: Canvas) -> float:
         return float((canvas.frame.pts or 0) * self._tick)
@@ -145,13 +157,19 @@ class Transcoder:
         try:
             copy = self._output.add_stream_from_template(stream)
         except ValueError:
-            raise Explained("This kind of file cannot hold that sound. Write an .mkv, or give --no-audio.") from None
+            other = ".mov" if self._output.format.name == "matroska" else ".mkv"
+            raise Explained(f"This kind of file cannot hold that sound. Try {other}, or give --no-audio.") from None
         return copy
 
     def _copy_sound(self, packet: "av.Packet[Any]") -> None:
-        shift = round(self._start / (packet.time_base or 1))
-        packet.pts, packet.dts = (None if moment is None else moment - shift for moment in (packet.pts, packet.dts))
-        packet.stream = self._audio[packet.stream.index]
+        index = packet.stream.index
+        last, shift = self._sound_clocks.get(index, (None, -round(self._start / (packet.time_base or 1))))
+        if packet.dts is not None:
+            if last is not None and packet.dts + shift <= last:  # As where recordings were joined.
+                shift = last + (packet.duration or 1) - packet.dts
+            self._sound_clocks[index] = packet.dts + shift, shift
+        packet.pts, packet.dts = (None if moment is None else moment + shift for moment in (packet.pts, packet.dts))
+        packet.stream = self._audio[index]
         self._output.mux(packet)
 
 

@@ -17,7 +17,7 @@ from prometheus_client import Counter
 from veilface.api import Decision
 from veilface.camera.handshake import CameraKey, Status
 from veilface.camera.receiving import Incoming
-from veilface.camera.records import Broken
+from veilface.camera.records import Broken, Replaced
 from veilface.errors import Explained, Problem
 from veilface.settings import Address
 from veilface_edge.cameras.board import Board, Feed
@@ -72,8 +72,13 @@ class Receiver:
         except Problem as problem:
             ending = "refused"
             if problem.code != "unavailable":
-                await _part_with(incoming, reader, problem)
+                incoming.refuse("This camera was revoked." if problem.code == "unauthorized" else problem.detail)
+                await _drain(reader)
             log.warning("a camera was refused: %s", problem.detail)
+        except Replaced:
+            ending = "replaced"
+            incoming.say_replaced()
+            await _drain(reader)
         except (Broken, EOFError, OSError) as error:
             ending = "broken"
             if writer not in self._strangers:
@@ -107,6 +112,8 @@ class Receiver:
                 done, _ = await asyncio.wait([watching, *ends], return_when=asyncio.FIRST_COMPLETED)
                 for task in done:
                     task.result()
+                if self._board.feeds.get(camera_id) is not feed:
+                    raise Replaced
             finally:
                 feed.end()
                 for task in ends:
@@ -155,9 +162,8 @@ async def _read(incoming: Incoming, feed: Feed) -> None:
         feed.put(frame)
 
 
-async def _part_with(incoming: Incoming, reader: asyncio.StreamReader, problem: Problem) -> None:
+async def _drain(reader: asyncio.StreamReader) -> None:
     """To close with frames unread would reset the connection, and the camera would lose the reason."""
-    incoming.refuse("This camera was revoked." if problem.code == "unauthorized" else problem.detail)
     with suppress(OSError):
         async with asyncio.timeout(3):
             while await reader.read(1 << 16):
