@@ -1,3 +1,5 @@
+from concurrent.futures import ThreadPoolExecutor
+
 from tests.support.calls import body, face, matched, refusal
 from tests.support.photos import ADMIRAL
 from veilface import api
@@ -89,3 +91,11 @@ def test_failed_verifications_lock_one_person_out_and_a_match_forgets_them(stack
     assert attempt(0).json()["outcome"] == "match"
     assert refusal(stack.http.post(f"/v1/engines/{engine}/identify", json=body(vectors[0]))) == (403, "forbidden")
     assert "already_enrolled" not in str(stack.client.enroll(face(vectors[0]), engines=[engine]).notices)
+
+
+def test_guesses_sent_at_once_get_no_more_answers_than_the_lock_out_allows(stack, rng):
+    engine, vectors = stack.new_engine(lockout_attempts=5), unit_vectors(rng, 2, 128)
+    guess = body(vectors[1], person_id=stack.client.enroll(face(vectors[0]), engines=[engine]).id)
+    with ThreadPoolExecutor(12) as pool:
+        replies = list(pool.map(lambda _: stack.http.post(f"/v1/engines/{engine}/verify", json=guess), range(24)))
+    assert sorted(reply.status_code for reply in replies) == [200] * 5 + [429] * 19

@@ -106,12 +106,7 @@ def _count_attempt(parts: Parts, search: _Search) -> bool:
     policy = policy_of(search.engine)
     if search.claimed is None or not policy.lockout_attempts:
         return False
-    # Again, or many guesses sent at once would all be answered.
-    parts.limits.require_unlocked(search.engine.id, policy, search.claimed)
-    if not search.candidates:
-        return parts.limits.count_failure(search.engine.id, policy, search.claimed)
-    parts.limits.unlock(search.engine.id, search.claimed)
-    return False
+    return parts.limits.count_attempt(search.engine.id, policy, search.claimed, matched=bool(search.candidates))
 
 
 def _conclude(

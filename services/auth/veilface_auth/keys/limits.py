@@ -39,7 +39,7 @@ class Limits:
 
     def warnings(self) -> list[str]:
         with suppress(Problem), self._store() as store:
-            store.get("ping")
+            store.incr("ping", 1)
             return []
         return ["Redis is not answering. Each replica counts requests by itself, and verify is refused."]
 
@@ -64,26 +64,29 @@ class Limits:
         """Without Redis the count is unknown, so this refuses."""
         if policy.lockout_attempts:
             with self._store() as store:
-                name = _lockout(engine_id, person_id)
-                wait = store.get(name) >= policy.lockout_attempts and _seconds_left(store, name)
-            if wait:
-                detail = f"Too many verifications of this person have failed. Try again in {wait} s."
-                raise Problem("rate_limited", detail, "locked_out", wait)
+                _, lock = _names(engine_id, person_id)
+                if store.get(lock):
+                    raise _locked_out(store, lock)
 
-    def count_failure(self, engine_id: str, policy: api.Policy, person_id: str) -> bool:
-        """Whether this is the one that locks the person out."""
-        if not policy.lockout_attempts:
-            return False
+    def count_attempt(self, engine_id: str, policy: api.Policy, person_id: str, *, matched: bool) -> bool:
+        """Whether this one locks the person out. A match too needs a place in the count before it may be told."""
+        self.require_unlocked(engine_id, policy, person_id)
+        attempts, lock = _names(engine_id, person_id)
         with self._store() as store:
-            name = _lockout(engine_id, person_id)
-            if locks := store.incr(name, policy.lockout_seconds) == policy.lockout_attempts:
-                store.clear(name)  # The lock-out lasts its whole time from now, not from the first failure.
-                store.incr(name, policy.lockout_seconds, policy.lockout_attempts)
-        return locks
+            count = store.incr(attempts, policy.lockout_seconds)
+            if count > policy.lockout_attempts:
+                raise _locked_out(store, attempts)
+            if matched:
+                store.clear(attempts)
+            elif count == policy.lockout_attempts:
+                store.incr(lock, policy.lockout_seconds)  # Which lasts from now, not from the first failure.
+                return True
+        return False
 
     def unlock(self, engine_id: str, person_id: str) -> None:
         with self._store() as store:
-            store.clear(_lockout(engine_id, person_id))
+            for name in _names(engine_id, person_id):
+                store.clear(name)
 
     @contextmanager
     def _store(self) -> Iterator[Storage]:
@@ -98,8 +101,14 @@ class Limits:
             raise down from None
 
 
-def _lockout(engine_id: str, person_id: str) -> str:
-    return f"lockout/{engine_id}/{person_id}"
+def _names(engine_id: str, person_id: str) -> tuple[str, str]:
+    return f"attempts/{engine_id}/{person_id}", f"lockout/{engine_id}/{person_id}"
+
+
+def _locked_out(store: Storage, name: str) -> Problem:
+    wait = _seconds_left(store, name)
+    detail = f"Too many verifications of this person have failed. Try again in {wait} s."
+    return Problem("rate_limited", detail, "locked_out", wait)
 
 
 def _seconds_left(store: Storage, name: str) -> int:
