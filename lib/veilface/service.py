@@ -38,6 +38,8 @@ def run(name: str, settings_type: type[S], serve: Callable[[S, threading.Event],
         signal.signal(number, lambda *_: draining.set())
     try:
         settings = read_settings(settings_type)
+        if absent := [file.name for file in Identity(settings.tls_dir).files if not file.exists()]:
+            raise Explained(f"VEILFACE_TLS_DIR lacks {', '.join(absent)}. `veilface provision` makes them.")
         if settings.supervised:
             threading.Thread(target=_stop_with_supervisor, daemon=True).start()
         threading.Thread(target=_keep_watch, args=(settings, draining, stopping), daemon=True).start()

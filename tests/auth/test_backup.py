@@ -1,9 +1,11 @@
 import itertools
 from contextlib import closing
 
+import pytest
 from sqlalchemy import select
 
 from tests.support.gallery import Gallery
+from veilface.errors import Explained
 from veilface.samples import unit_vectors
 from veilface_auth.storage import backup
 from veilface_auth.storage.database import Database
@@ -31,3 +33,13 @@ def test_a_backup_goes_whole_from_sqlite_to_postgresql_and_back(postgres, vault,
     assert first == middle == last
     assert len(contents(urls[2])["people"]) == 49
     assert not list(tmp_path.glob("*.partial*"))
+
+
+def test_a_database_of_another_release_is_not_backed_up_in_part(postgres, tmp_path):
+    with closing(Database(url := postgres.new_database())) as database:
+        database.migrate()
+        with database.write() as connection:
+            connection.exec_driver_sql("UPDATE alembic_version SET version_num = '9999'")
+    with pytest.raises(Explained, match="revision 9999"):
+        backup.dump(url, tmp_path / "data.db")
+    assert not (tmp_path / "data.db").exists()

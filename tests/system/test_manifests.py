@@ -55,3 +55,11 @@ def test_the_kubernetes_manifests_fit_their_schemas_and_every_pod_is_bounded(ove
         assert container["resources"]["limits"]["memory"]
         assert {source["configMapRef"]["name"] for source in container.get("envFrom", [])} <= settings
     assert {d["metadata"]["name"] for d in documents if d["kind"] == "NetworkPolicy"} > SERVICES
+
+
+def test_the_maintenance_pod_fits_its_schema_and_mounts_the_claims_that_keyvault_makes():
+    pod = yaml.safe_load((ROOT / "deploy/kubernetes/maintenance.yaml").read_text())
+    kubernetes_validate.validate(pod, "1.32", strict=True)
+    keyvault, _ = yaml.safe_load_all((ROOT / "deploy/kubernetes/base/keyvault.yaml").read_text())
+    claims = {v["persistentVolumeClaim"]["claimName"] for v in pod["spec"]["volumes"] if "persistentVolumeClaim" in v}
+    assert claims == {f"{each['metadata']['name']}-keyvault-0" for each in keyvault["spec"]["volumeClaimTemplates"]}

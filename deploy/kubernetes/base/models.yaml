@@ -10,6 +10,8 @@ kind: Job
 metadata:
   name: model
 spec:
+  # Or the next release could not be applied: a Job cannot be changed.
+  ttlSecondsAfterFinished: 600
   template:
     metadata:
       labels: {app: model}

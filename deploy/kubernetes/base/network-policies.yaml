@@ -51,7 +51,7 @@ metadata: {name: postgres}
 spec:
   podSelector: {matchExpressions: [{key: app, operator: In, values: [postgres]}]}
   ingress:
-    - from: [{podSelector: {matchExpressions: [{key: app, operator: In, values: [auth, matcher]}]}}]
+    - from: [{podSelector: {matchExpressions: [{key: app, operator: In, values: [auth, matcher, maintenance]}]}}]
       ports: [{port: 5432}]
 ---
 apiVersion: networking.k8s.io/v1

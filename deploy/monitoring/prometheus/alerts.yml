@@ -2,9 +2,18 @@ groups:
   - name: veilface
     rules:
       - alert: ServiceDown
-        expr: count(count by (service) (up{job="veilface"} == 1)) < 4
+        expr: (count(count by (service) (up{job="veilface"} == 1)) or vector(0)) < 4
         for: 1m
         annotations: {summary: "A service is not answering"}
+      - alert: DatabaseDown
+        # Auth reads this from the database at each scrape.
+        expr: absent(veilface_erasures_pending)
+        for: 1m
+        annotations: {summary: "No replica of auth can read the database"}
+      - alert: RequestsFailing
+        expr: sum(rate(veilface_request_seconds_count{status=~"5.."}[2m])) / sum(rate(veilface_request_seconds_count[2m])) > 0.05
+        for: 3m
+        annotations: {summary: "Over 5 % of requests fail. The doctor says why"}
       - alert: SlowDecisions
         expr: histogram_quantile(0.95, sum by (le) (rate(veilface_request_seconds_bucket{route=~".*/(identify|verify)"}[5m]))) > 3
         for: 5m

@@ -12,6 +12,7 @@ from contextlib import closing
 from pathlib import Path
 from urllib.parse import quote
 
+from alembic.migration import MigrationContext
 from sqlalchemy import Connection, make_url, select
 
 from veilface.backups import APPLICATION_ID, VERSION
@@ -33,6 +34,7 @@ def dump(url: str, target: Path) -> None:
         with closing(Database(url)) as source:
             if source.is_shared:
                 with closing(_opened(partial)) as copy, source.read() as reading, copy.write() as writing:
+                    _require_same_schema(reading, writing)
                     _copy(reading, writing)
             else:
                 with closing(sqlite3.connect(_file_of(url))) as live:
@@ -76,6 +78,13 @@ def _opened(path: Path) -> Database:
 
 def _file_of(url: str) -> Path:
     return Path(make_url(url).database or "")
+
+
+def _require_same_schema(reading: Connection, writing: Connection) -> None:
+    """Only the tables and columns that this release knows would be copied."""
+    theirs, ours = (MigrationContext.configure(each).get_current_revision() for each in (reading, writing))
+    if theirs != ours:
+        raise Explained(f"It is at revision {theirs}, and this release at {ours}. Use the release that last served it.")
 
 
 def _copy(reading: Connection, writing: Connection) -> None:

@@ -140,6 +140,8 @@ def _explained() -> Iterator[None]:
         yield
     except (exc.OperationalError, exc.InterfaceError, exc.TimeoutError) as error:
         cause = getattr(error, "orig", error)
+        if "password authentication failed" in str(cause):
+            raise Problem("unavailable", "The database refused the password. Check auth's settings.") from None
         log.error("the database failed: %s", getattr(cause, "sqlite_errorname", type(cause).__name__))
         raise Problem("unavailable", "The database is unreachable, busy or full. Try again shortly.") from None
     except exc.DatabaseError as error:
