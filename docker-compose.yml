@@ -186,7 +186,7 @@ services:
     restart: "no"
     working_dir: /opt/loadtests
     entrypoint: [locust, -f, loadtests/locustfile.py, --host, "http://edge:8000", --headless, --only-summary]
-    command: [--users=10, --spawn-rate=10, --run-time=30, --stop-timeout=30, Door]
+    command: ["--users=${VEILFACE_LOAD_USERS:-10}", --spawn-rate=10, --run-time=30, --stop-timeout=30, Door]
     environment: {VEILFACE_API_KEY: "${VEILFACE_API_KEY:-}"}
     healthcheck: {disable: true}
     networks: [front]
