@@ -73,7 +73,9 @@ $(BIN)/pip:
 		{ echo "Veilface needs Python 3.11 or newer. Name one: make PYTHON=python3.12 ..."; exit 1; }
 	$(PYTHON) -m venv .venv
 
+# Most of what the tests install is never imported.
+.venv/installed-test: PIP_OPTIONS := --no-compile
 .venv/installed-%: $(BUILD_INPUTS) | $(BIN)/pip
 	@echo "Installing Veilface and its dependencies in .venv, which takes a minute or two."
-	$(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable '.[$*]'
+	$(BIN)/pip install --quiet --disable-pip-version-check $(PIP_OPTIONS) --constraint constraints.txt --editable '.[$*]'
 	@touch $@

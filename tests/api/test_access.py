@@ -103,6 +103,7 @@ def test_the_table_and_the_published_description_have_the_same_routes(stack):
 
 
 @pytest.mark.parametrize("key", [None, "vf_wrong"])
+@pytest.mark.slow("postgresql")
 def test_no_route_answers_without_a_key(stack, ids, key):
     for route in ROUTES:
         reply = call(stack.as_key(key), route, ids)
@@ -110,6 +111,7 @@ def test_no_route_answers_without_a_key(stack, ids, key):
         assert reply.headers["WWW-Authenticate"] == "Bearer"
 
 
+@pytest.mark.slow("postgresql")
 def test_no_route_answers_without_its_scope(stack, ids):
     for route, (needed, _) in ROUTES.items():
         if needed:

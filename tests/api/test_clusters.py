@@ -11,7 +11,7 @@ def filled(stack, rng, count, **options):
     return engine, vectors, [item.id for item in items]
 
 
-@pytest.mark.slow("postgresql")
+@pytest.mark.slow
 def test_500_people_make_five_clusters_by_themselves_and_again_on_request(stack, rng):
     engine, vectors, people = filled(stack, rng, 500)
     assert stack.client.wait_until_compacted(engine).cluster_count == 5

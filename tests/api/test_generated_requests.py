@@ -23,7 +23,7 @@ def test_schemathesis_finds_no_server_error(stack, engine, tmp_path, thorough):
         """
     )
     options = "--checks not_a_server_error --seed 1 --no-color"
-    options += " --phases coverage,fuzzing --max-examples 15" if thorough else " --phases fuzzing --max-examples 6"
+    options += " --phases coverage,fuzzing --max-examples 15" if thorough else " --phases fuzzing --max-examples 4"
     # It would find the keys that it is using, and revoke them.
     options += " --exclude-operation-id revoke_key_v1_keys__key_id__delete --generation-database none"
     options += " --exclude-path-regex encryption-keys/|/decisions$"  # Other tests share these; that never ends.

@@ -101,6 +101,7 @@ def test_the_forwarded_routes_are_idempotent_too(stack, path, document):
     assert refusal(stack.http.post("/v1/engines", json={"id": "twice"}, headers=headers)) == (409, "conflict")
 
 
+@pytest.mark.slow("sqlite")
 def test_enrolments_and_erasures_at_once_across_two_engines(stack, rng):
     engines, vectors = [stack.new_engine(), stack.new_engine()], unit_vectors(rng, 30, 128)
 

@@ -66,6 +66,7 @@ def test_sorting_ends_in_a_few_passes_with_clusters_gathered(count, clusters, de
     assert (census() > 0).sum() <= (3 if depth < 512 else 5) * (count + clusters)
 
 
+@pytest.mark.slow("postgresql")
 def test_exact_search_is_unchanged_by_clustering_and_pruning_visits_few_blocks(gallery, rng):
     centres = unit_vectors(rng, 12, 128)
     vectors = np.array([at_distance(rng, centres[row % 12], 0.8) for row in range(3000)])
@@ -100,13 +101,13 @@ def test_a_request_during_a_run_is_not_lost_and_a_shrunken_gallery_drops_its_clu
 
 
 @pytest.mark.slow("postgresql")
-def test_a_seeded_history_with_crashes_agrees_with_a_plaintext_gallery(gallery, rng):
+def test_a_seeded_history_with_crashes_agrees_with_a_plaintext_gallery(gallery, rng, thorough):
     def crash():
         raise Problem("unavailable", "The reply was lost.")
 
     known, present, receipts = list(unit_vectors(rng, 220, 128)), {}, []
     present |= dict(enumerate(gallery.import_all(np.array(known[:140]))))
-    for index in range(140, 220):
+    for index in range(140, 220 if thorough else 165):
         present[index] = gallery.enrol(known[index])
 
         def erase():

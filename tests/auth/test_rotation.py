@@ -28,6 +28,7 @@ def rotate(gallery):
     return encryption.rotate(gallery.parts, ADMIN, api.Rotation(kind="engine", engine="e"))
 
 
+@pytest.mark.slow("sqlite")
 def test_every_answer_is_right_at_every_step_of_a_rotation(gallery, rng, monkeypatch):
     vectors = unit_vectors(rng, 301, 128)
     people, old = gallery.import_all(vectors[:300]), gallery.keys

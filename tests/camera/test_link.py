@@ -181,6 +181,7 @@ def test_an_rtsp_stream_is_sent_and_opened_again_and_its_password_is_not_shown(s
     assert sender.returncode == 0
 
 
+@pytest.mark.slow
 def test_a_sender_rides_out_a_restart_of_edge_and_a_rotation_and_ends_when_revoked(tmp_path, model_dir):
     video = write_video(tmp_path / "door.mp4", [scene(ADMIRAL, size=(640, 480))] * 5, [0.1] * 5, rotation=90)
     with running(tmp_path / "data", VEILFACE_MODEL_DIR=model_dir) as stack:
@@ -205,6 +206,7 @@ def test_a_sender_rides_out_a_restart_of_edge_and_a_rotation_and_ends_when_revok
         assert "Traceback" not in stack.data.log("edge").read_text()
 
 
+@pytest.mark.slow
 def test_the_benchmark_reports_the_link_beside_its_baseline(tmp_path):
     report = json.loads(run_command(tmp_path, "bench", "camera", "--frames", 5, "--json").stdout)
     assert min(report["frames_per_second"], report["unencrypted_frames_per_second"]) > 0

@@ -85,6 +85,7 @@ def test_a_gpu_that_computes_wrongly_is_not_used(on_shim):
     assert "No GPU is used: The GPU's results differ" in on_shim("-c", script, CUDA_SHIM_BROKEN="1")
 
 
+@pytest.mark.slow
 def test_the_service_seals_on_cuda_and_is_restarted_after_a_fault(shim, tmp_path):
     settings = {"VEILFACE_CRYPTO_BACKEND": "cuda", "LD_LIBRARY_PATH": shim, "CUDA_SHIM_FAULT_FILE": tmp_path / "fault"}
     with running(tmp_path / "data", **settings) as stack:

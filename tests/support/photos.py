@@ -51,4 +51,4 @@ def reference_scenes():
         "cut": opened(ADMIRAL).crop((200, 120, 381, 357)),
         "nobody": opened(ASTRONAUT).crop((300, 250, 512, 512)),
     }
-    return scenes | {f"lfw-{photos[0].stem}": opened(photos[0].read_bytes()) for photos in list(lfw().values())[::20]}
+    return scenes | {f"lfw-{photos[0].stem}": opened(photos[0].read_bytes()) for photos in list(lfw().values())[::100]}

@@ -111,6 +111,7 @@ def test_a_csv_reports_each_failed_row_and_goes_on_where_it_stopped(stack, engin
     assert (person.name, person.attributes, len(person.photos)) == ("=1+1", {"Team": "Zoë"}, 2)
 
 
+@pytest.mark.slow
 def test_an_archive_imports_across_batches_and_can_be_run_again(stack, engine, tmp_path, rng):
     vectors, ids = unit_vectors(rng, 5000, 128).astype("f4"), np.arange(5000)
     vectors[7], ids[4999] = np.nan, 0
@@ -123,6 +124,7 @@ def test_an_archive_imports_across_batches_and_can_be_run_again(stack, engine, t
     assert stack.client.engine(engine).templates == 4999
 
 
+@pytest.mark.slow
 def test_an_archive_goes_on_among_a_persons_rows_and_opts_no_one_in_elsewhere(stack, engine, tmp_path, rng):
     (first,) = unit_vectors(rng, 1, 128)
     vectors = [first, at_distance(rng, first, 0.7), at_distance(rng, first, 0.7)]
@@ -146,6 +148,7 @@ def test_an_archive_gives_nobody_a_strangers_face(stack, engine, tmp_path, rng):
     assert stack.client.engine(engine).templates == 2
 
 
+@pytest.mark.slow
 def test_an_image_is_sealed_opened_and_analysed(stack, tmp_path):
     source, sealed = tmp_path / "in.jpg", tmp_path / "in.sealed"
     source.write_bytes(ADMIRAL)

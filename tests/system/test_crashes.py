@@ -56,8 +56,7 @@ def test_no_acknowledged_write_is_lost_whichever_service_is_killed(stack, thorou
 
 
 @pytest.mark.parametrize("service", ["auth", "keyvault"])
-@pytest.mark.slow("postgresql")
-@pytest.mark.slow("keyvault")
+@pytest.mark.slow
 def test_a_kill_in_the_middle_of_a_repack_is_made_good(stack, rng, service):
     engine, vectors = stack.new_engine(), unit_vectors(rng, 4096, 128)
     items = stack.client.import_people(engine, "facenet-casia", [{"embedding": v.tolist()} for v in vectors]).items
@@ -73,6 +72,7 @@ def test_a_kill_in_the_middle_of_a_repack_is_made_good(stack, rng, service):
         assert found == [None, items[row + 1].id]
 
 
+@pytest.mark.slow
 def test_with_gpu_crypto_down_a_photo_is_refused_rather_than_lost(tmp_path, model_dir):
     with running(tmp_path / "data", VEILFACE_MODEL_DIR=model_dir) as stack:
         engine = stack.new_engine()

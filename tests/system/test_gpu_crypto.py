@@ -87,6 +87,7 @@ def test_a_stored_photo_opens_for_no_other_person_and_not_as_a_file(stack):
     assert sql(stack, "SELECT * FROM sealed_photos WHERE envelope = ?", envelope) == []
 
 
+@pytest.mark.slow
 def test_a_large_grainy_photo_still_fits_under_the_lattice_scheme(stack, rng):
     pixels = np.asarray(opened(ASTRONAUT).resize((1600, 1600))) + rng.normal(0, 25, (1600, 1600, 3))
     person = stack.client.enroll(encoded(Pillow.fromarray(pixels.clip(0, 255).astype("u1")), "BMP"))

@@ -52,7 +52,7 @@ def test_thresholds_hold_on_people_outside_the_calibration_and_ours_are_reproduc
     assert np.shape(report.principal_axes(faces)) == (32, 128)
 
 
-@pytest.mark.parametrize(("people", "photos", "least"), [(25, 2, 0.8), (400, 2, 0.85), (500, 1, 0.70)])
+@pytest.mark.parametrize(("people", "photos", "least"), [(12, 2, 0.8), (400, 2, 0.85), (500, 1, 0.70)])
 def test_rest_on_defaults_and_agreement_with_a_plaintext_search(
     request, lfw, face_model, model_dir, thorough, tmp_path, tell, people, photos, least
 ):

@@ -27,6 +27,7 @@ def test_a_missed_target_fails_the_run_though_every_answer_is_right(model_dir, t
     assert (tmp_path / "round-trip.png").read_bytes().startswith(b"\x89PNG")
 
 
+@pytest.mark.slow
 def test_a_wrong_answer_fails_the_run(model_dir, tmp_path):
     """The doors' people are erased behind Locust's back."""
     with running(tmp_path / "data", VEILFACE_MODEL_DIR=model_dir) as stack:

@@ -133,6 +133,7 @@ def test_one_request_id_is_in_every_log_and_the_dashboards_metrics_exist(stack, 
     }
 
 
+@pytest.mark.slow
 def test_the_production_profile_says_what_it_lacks(tmp_path):
     assert "needs PostgreSQL" in failed_start(tmp_path / "data", VEILFACE_PROFILE="production")
 

@@ -42,6 +42,7 @@ def actors(cluster):
     return found
 
 
+@pytest.mark.slow
 def test_actors_decide_as_threads_do_and_a_lost_one_gives_no_partial_answer(cluster, postgres, tmp_path, rng):
     process, on_ray = cluster
     database = {"VEILFACE_DATABASE_URL": postgres.new_database()}

@@ -37,7 +37,7 @@ def test_a_released_data_folder_opens_whole_and_can_be_changed(tmp_path, fixture
     as_if_written_today(tmp_path / "data/auth/veilface.db")
     expected = json.loads((tmp_path / "data/expected.json").read_text())
     vectors, people = np.array(expected["vectors"]), expected["people"]
-    with running(tmp_path / "data", VEILFACE_MODEL_DIR=model_dir) as stack:
+    with running(tmp_path / "data", VEILFACE_MODEL_DIR=model_dir if "camera" in expected else None) as stack:
         assert stack.client.wait_until_purged(expected["receipt"]).state == "purged"
         replay = stack.http.post("/v1/people", json=expected["request"], headers={"Idempotency-Key": "stored"})
         assert replay.json().items() >= expected["reply"].items()

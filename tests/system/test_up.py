@@ -21,6 +21,7 @@ def gone(processes):
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL], ids=lambda number: number.name)
 @pytest.mark.slow("SIGINT")
+@pytest.mark.slow("SIGTERM")
 def test_no_service_outlives_the_supervisor_and_nothing_is_lost(tmp_path, rng, number):
     path, probe = tmp_path / "a folder #1 100%?", face(unit_vectors(rng, 1, 128)[0])
     with running(path) as stack:
@@ -38,6 +39,7 @@ def test_no_service_outlives_the_supervisor_and_nothing_is_lost(tmp_path, rng, n
         assert matched(stack.client.identify(engine, probe)) == person
 
 
+@pytest.mark.slow
 def test_a_signal_stops_it_whichever_thread_receives_it(tmp_path):
     with running(tmp_path / "data") as stack:
         # On Linux, a signal sent to a thread's id is offered to that thread first.
@@ -58,6 +60,7 @@ def test_without_a_model_an_hsm_or_a_gpu_it_serves_embeddings_and_says_what_is_m
         assert "veilface models pull" in reply.json()["detail"]
 
 
+@pytest.mark.slow
 def test_with_softhsm_there_is_no_key_file_and_no_warning(tmp_path, softhsm, model_dir):
     with running(tmp_path / "data", VEILFACE_MODEL_DIR=model_dir) as stack:
         assert stack.client.ready().warnings == []
@@ -82,6 +85,7 @@ def test_services_listen_on_loopback_and_auth_wants_a_certificate(tmp_path):
         assert "already running" in failed_start(tmp_path / "data")
 
 
+@pytest.mark.slow
 def test_a_lost_admin_key_is_replaced_through_its_file(tmp_path):
     with running(tmp_path / "data") as stack:
         (first,) = stack.client.keys()
