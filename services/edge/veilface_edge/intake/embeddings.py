@@ -38,8 +38,7 @@ class Embedding:
         """`vector` as other processors might have it: the last bits of a norm depend on the order of its sum."""
         if self.as_sent is None:
             return []
-        scaled = self.as_sent / np.abs(self.as_sent).max()
-        norm = float(np.linalg.norm(scaled))
+        scaled, norm = _scaled_with_norm(self.as_sent)
         return [scaled / (norm + steps * math.ulp(norm)) for steps in range(-_ROUNDINGS, _ROUNDINGS + 1) if steps]
 
     def for_engine(self, engine: AuthoriseResponse.Engine) -> Vectors:
@@ -53,14 +52,18 @@ class Embedding:
 
 
 def unit(vector: Vectors) -> Vectors:
+    scaled, norm = _scaled_with_norm(vector)
+    return scaled / norm
+
+
+def _scaled_with_norm(vector: Vectors) -> tuple[Vectors, float]:
     if not np.isfinite(vector).all():
         raise _invalid("The embedding holds NaN or infinity. Send finite numbers.")
     largest = np.abs(vector).max()
     if largest == 0:
         raise _invalid("The embedding is all zeros, so it has no direction.")
     scaled = vector / largest  # Or the squares could overflow or vanish.
-    normalised: Vectors = scaled / np.linalg.norm(scaled)
-    return normalised
+    return scaled, float(np.linalg.norm(scaled))
 
 
 def _invalid(detail: str) -> Problem:
