@@ -7,16 +7,17 @@ BUILD_INPUTS := pyproject.toml constraints.txt $(shell find native proto -type f
 # The tests start hundreds of processes, and each would compile every module again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: install up demo test test-models test-native compose-test faults soak fuzz loadtest lint bench wheel clean
+.PHONY: install up demo test test-models test-native accuracy compose-test faults soak fuzz loadtest lint bench wheel clean
 
-install: .venv/installed-demo
+install: .venv/installed-run
 
 up: install
-	@[ -n "$$VEILFACE_MODEL_DIR" ] || $(BIN)/veilface models pull || echo "Going on with no face model."
+	@[ -n "$$VEILFACE_MODEL_DIR" ] || $(BIN)/veilface models pull "$${MODEL:-sface}" || \
+		{ [ -z "$$MODEL" ] && echo "Going on without sface."; }
 	$(BIN)/veilface up
 
 demo: install
-	$(BIN)/veilface demo $(if $(PHOTOS),--photos "$$PHOTOS")
+	$(BIN)/veilface demo $(if $(MODEL),--model "$$MODEL") $(if $(PHOTOS),--photos "$$PHOTOS")
 
 test: .venv/installed-test test-models
 	$(BIN)/pytest --numprocesses 3 --dist loadfile $(PYTEST_ARGS)
@@ -34,6 +35,9 @@ test-native:
 	cmake --build .cache/optimised --parallel 2 --target constant_time -- --silent
 	valgrind --quiet --error-exitcode=1 .cache/optimised/tests/constant_time
 	valgrind --quiet --error-exitcode=1 .cache/optimised/tests/constant_time leak 2>&1 | grep -q 'Conditional jump'
+
+accuracy: .venv/installed-test test-models
+	$(BIN)/pytest --thorough tests/accuracy $(PYTEST_ARGS)
 
 compose-test: .venv/installed-test test-models
 	docker compose --project-name veilface-test --profile load --profile maintenance build
@@ -77,5 +81,5 @@ $(BIN)/pip:
 .venv/installed-test: PIP_OPTIONS := --no-compile
 .venv/installed-%: $(BUILD_INPUTS) | $(BIN)/pip
 	@echo "Installing Veilface and its dependencies in .venv, which takes a minute or two."
-	$(BIN)/pip install --quiet --disable-pip-version-check $(PIP_OPTIONS) --constraint constraints.txt --editable '.[$*]'
+	$(BIN)/pip install --quiet --disable-pip-version-check $(PIP_OPTIONS) --constraint constraints.txt --editable '.$(patsubst %,[%],$(filter-out run,$*))'
 	@touch $@

@@ -151,7 +151,7 @@ services:
       - redis-secrets:/secrets/redis
       - grafana-secrets:/secrets/grafana
 
-  # Gets the face model, once. Without it the rest still starts, and serves embeddings.
+  # Gets sface and FaceNet, or whichever it can, unless a ready folder is named. With neither, embeddings are served.
   model:
     <<: *locked
     build: *build
@@ -159,8 +159,10 @@ services:
     command:
       - sh
       - -c
-      - find /models -name manifest.json -not -path '*/.*' | grep . || veilface models pull || echo "Going on with no face model."
-    environment: {<<: *models, TMPDIR: /scratch}
+      - >-
+        [ -n "${VEILFACE_MODEL_DIR:+named}" ] && find /models -name manifest.json -not -path '*/.*' | grep .
+        || veilface models pull || echo "Going on with no face model."
+    environment: {<<: *models, TMPDIR: /scratch, HF_ENDPOINT: "${HF_ENDPOINT:-}"}
     healthcheck: {disable: true}
     volumes: ["${VEILFACE_MODEL_DIR:-models}:/models/veilface/models", /scratch]
     networks: [outside]
@@ -231,7 +233,7 @@ services:
 
 networks:
   front: {}
-  # For webhooks, and the model's download.
+  # For webhooks, and the models' download.
   outside: {}
   monitoring: {}
   services: {internal: true}

@@ -11,7 +11,7 @@ from veilface.bench.galleries import Probe
 from veilface.client import ApiError, Client
 from veilface.errors import Explained
 from veilface.importing import ITEM_CODES
-from veilface.models.catalogue import DEFAULT_MODEL
+from veilface.models.catalogue import FACENET
 
 _THRESHOLD = 0.85
 # A probe near the threshold may go either way by the model's own error, which says nothing about load.
@@ -28,10 +28,10 @@ class Building:
 
 
 def build(client: Client, people: int, photos: Path | None) -> Building:
-    if DEFAULT_MODEL not in client.ready().models:
-        raise Explained(f"The doors send photos, so the server needs {DEFAULT_MODEL}. `veilface models pull` gets it.")
+    if FACENET not in client.ready().models:
+        raise Explained(f"The doors send photos, so the server needs `veilface models pull {FACENET}`.")
     doors, visitors = (
-        client.create_engine(f"load-{name}-{os.urandom(4).hex()}", model=DEFAULT_MODEL, threshold=_THRESHOLD).id
+        client.create_engine(f"load-{name}-{os.urandom(4).hex()}", model=FACENET, threshold=_THRESHOLD).id
         for name in ("doors", "visitors")
     )
     real = galleries.enrol_photos(client, doors, photos, min(people, _PHOTOS))

@@ -20,7 +20,7 @@ from locust.env import Environment
 from loadtests.building import Building, build
 from veilface.client import Client
 from veilface.errors import Explained
-from veilface.models.catalogue import DEFAULT_DIMENSION, DEFAULT_MODEL
+from veilface.models.catalogue import FACENET, FACENET_DIMENSION
 from veilface.samples import at_distance, unit_vectors
 
 log = logging.getLogger(__name__)
@@ -83,10 +83,8 @@ class Caller(FastHttpUser):
 
     def join(self) -> tuple[str | None, dict[str, Any]]:
         """Enrol someone whom nobody resembles. A door must know them at once. Gives their id and a probe."""
-        (vector,) = unit_vectors(rng, 1, DEFAULT_DIMENSION)
-        face, probe = (
-            {"embedding": v.tolist(), "model": DEFAULT_MODEL} for v in (vector, at_distance(rng, vector, 0.5))
-        )
+        (vector,) = unit_vectors(rng, 1, FACENET_DIMENSION)
+        face, probe = ({"embedding": v.tolist(), "model": FACENET} for v in (vector, at_distance(rng, vector, 0.5)))
         person = self.call("enrol, embedding", "POST", "/v1/people", face | {"engines": [self.building.doors]})
         if person:
             self.identify("identify, just enrolled", probe, id=person["id"])

@@ -1,17 +1,16 @@
 import zlib
 from contextlib import ExitStack
-from pathlib import Path
 
 import numpy as np
 import pytest
 from hypothesis import settings
 
 from tests.support import photos, servers
+from tests.support.models import DETECTING, MODEL_DIR, MODELS, loaded
 from tests.support.production import production
 from tests.support.stack import running
 from tests.support.vault import running_vault
-from veilface.faces.model import FaceModel
-from veilface.models.manifest import FILE_NAME, ModelFolder
+from veilface.models.manifest import FILE_NAME
 from veilface_keyvault.wrapping.softhsm import find_module
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
@@ -22,7 +21,7 @@ DATABASES = ["sqlite", "postgresql"]
 
 def pytest_addoption(parser):
     parser.addoption("--packaging", action="store_true", help="also build and install the package, which takes minutes")
-    parser.addoption("--thorough", action="store_true", help="also the slow tests, and accuracy on all of LFW")
+    parser.addoption("--thorough", action="store_true", help="also the slow tests, and accuracy on every set of faces")
     parser.addoption(
         "--compose", action="store_true", help="also the tests of the Compose stack, whose images are built"
     )
@@ -54,15 +53,20 @@ def rng(request):
 
 @pytest.fixture(scope="session")
 def model_dir():
-    folder = Path(__file__).parents[1] / ".cache" / "test-models"
-    if not (folder / FILE_NAME).exists():
-        pytest.fail("The test model is missing. Run `make test-models`.")
-    return folder
+    if not all((MODEL_DIR / model / FILE_NAME).exists() for model in MODELS):
+        pytest.fail("A test model is missing. Run `make test-models`.")
+    return MODEL_DIR
 
 
-@pytest.fixture(scope="session")
-def face_model(model_dir):
-    return FaceModel(ModelFolder(model_dir))
+@pytest.fixture(scope="session", params=DETECTING)
+def face_model(request, model_dir):
+    return loaded(request.param)
+
+
+@pytest.fixture
+def tell(record_property):
+    """Prints figures at the end of the run."""
+    return lambda figures: record_property("figures", figures)
 
 
 @pytest.fixture(scope="session")

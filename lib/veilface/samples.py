@@ -1,4 +1,4 @@
-"""Faces for the demo, the benchmarks and the tests: two public-domain portraits, and synthetic embeddings."""
+"""Faces for trying a model, the demo and the benchmarks: two public-domain portraits, and synthetic embeddings."""
 
 import io
 from importlib.util import find_spec
@@ -22,7 +22,7 @@ def portraits() -> dict[str, Path]:
     for name, (package, file) in _PORTRAITS.items():
         spec = find_spec(package)
         if spec is None or spec.origin is None:
-            raise Explained("The portraits come with scikit-image and matplotlib. Install them, or give --photos.")
+            raise Explained("The portraits come with scikit-image and matplotlib. Install both.")
         found[name] = Path(spec.origin).parent / file
     return found
 

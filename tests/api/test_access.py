@@ -87,7 +87,7 @@ def ids(stack):
 
 def call(http, route, ids):
     method, path = route
-    document = {"embedding": [1] * 128, "model": "facenet-casia", "engines": [ids["engine_id"]]}
+    document = {"embedding": [1] * 128, "model": "sface", "engines": [ids["engine_id"]]}
     document = {
         "replay": {"from_sequence": 1},
         "log": {"decisions": [{"id": "1", "at": "2026-01-01T00:00:00Z", "outcome": "no_match"}]},

@@ -7,7 +7,7 @@ from PIL import Image
 from tests.support.calls import refusal
 from tests.support.photos import ADMIRAL, ASTRONAUT, encoded
 
-GOOD = {"embedding": [1] * 128, "model": "facenet-casia"}
+GOOD = {"embedding": [1] * 128, "model": "sface"}
 
 
 def embedding(values, **fields):

@@ -7,7 +7,7 @@ from veilface.samples import unit_vectors
 
 def filled(stack, rng, count, **options):
     engine, vectors = stack.new_engine(**options), default_spread().sample(rng, count)
-    items = stack.client.import_people(engine, "facenet-casia", [{"embedding": v.tolist()} for v in vectors]).items
+    items = stack.client.import_people(engine, "sface", [{"embedding": v.tolist()} for v in vectors]).items
     return engine, vectors, [item.id for item in items]
 
 

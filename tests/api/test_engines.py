@@ -8,7 +8,7 @@ from veilface.samples import at_distance, unit_vectors
 def test_an_engine_has_defaults_and_a_unique_id(stack):
     made = stack.http.post("/v1/engines", json={"id": "Office_1.a"})
     assert made.status_code == 201
-    expected = {"model": "facenet-casia", "dimension": 128, "templates": 0, "threshold": 0.911, "pending_jobs": 0}
+    expected = {"model": "sface", "dimension": 128, "templates": 0, "threshold": 0.911, "pending_jobs": 0}
     assert made.json().items() >= (expected | {"cluster_count": 0, "false_match_rate": 0.01}).items()
     assert stack.http.get("/v1/engines/Office_1.a").json() == made.json()
     assert refusal(stack.http.post("/v1/engines", json={"id": "Office_1.a"})) == (409, "conflict")
@@ -23,7 +23,7 @@ def test_the_threshold_tightens_as_the_gallery_grows_but_not_for_verify(stack, e
     person = stack.client.enroll(face(vectors[0]), engines=[engine]).id
     probe = face(at_distance(rng, vectors[0], 0.87))
     assert matched(stack.client.identify(engine, probe)) == person
-    stack.client.import_people(engine, "facenet-casia", [{"embedding": v.tolist()} for v in vectors[1:]])
+    stack.client.import_people(engine, "sface", [{"embedding": v.tolist()} for v in vectors[1:]])
     assert stack.client.engine(engine).threshold == 0.83
     assert stack.client.identify(engine, probe).outcome == "no_match"
     assert matched(stack.client.verify(engine, person, probe)) == person

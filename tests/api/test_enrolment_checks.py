@@ -3,7 +3,8 @@ from PIL import Image, ImageEnhance, ImageFilter
 
 from tests.support.calls import body, face, matched, refusal
 from tests.support.forms import PORTRAIT
-from tests.support.photos import ADMIRAL, ASTRONAUT, encoded, opened, with_bystander
+from tests.support.photos import ADMIRAL, ASTRONAUT, encoded, opened, public_data, with_bystander
+from tests.support.stack import on_one_database
 from veilface.client import ApiError
 from veilface.samples import altered, at_distance, unit_vectors
 
@@ -93,3 +94,13 @@ def test_names_come_back_as_they_were_sent_and_can_be_erased(stack, engine, rng)
 def test_an_external_id_is_found_by_its_other_spelling(stack, rng):
     person = stack.client.enroll(face(unit_vectors(rng, 1, 128)[0]), external_id="Rene\u0301e")
     assert [found.id for found in stack.client.people(external_id="Ren\u00e9e")] == [person.id]
+
+
+@on_one_database
+@pytest.mark.parametrize(("case", "reason"), [("blocky", "blocky"), ("cartoon", "drawn"), ("infrared", "infrared")])
+def test_a_picture_that_would_let_its_like_in_is_not_enrolled(stack, engine, case, reason):
+    folder = public_data("cases") or pytest.skip("VEILFACE_TEST_DATA has no cases/")
+    for path in folder.glob(f"{case}-*.jpg"):
+        reply = stack.http.post(f"/v1/people?engines={engine}", content=path.read_bytes())
+        assert (refusal(reply), reply.json()["reason"]) == ((422, "poor_quality"), reason)
+    assert stack.client.engine(engine).templates == 0

@@ -5,14 +5,15 @@ import pytest
 
 from tests.support.calls import matched, refusal
 from tests.support.forms import FILES, PORTRAIT, REQUESTS, tagged
+from tests.support.models import DETECTING
 from tests.support.photos import ADMIRAL, ASTRONAUT, encoded, opened, public_data, with_bystander
 
 pytestmark = pytest.mark.parametrize("stack", ["sqlite"], indirect=True)
 
 
-@pytest.fixture(scope="module")
-def engine(stack):
-    return stack.new_engine()
+@pytest.fixture(scope="module", params=DETECTING)
+def engine(request, stack):
+    return stack.new_engine(model=request.param)
 
 
 @pytest.fixture(scope="module")
@@ -47,7 +48,7 @@ def test_a_48_megapixel_photo_has_its_box_in_its_own_upright_pixels(stack, engin
 def test_a_distant_face_in_a_large_photo_is_read_with_its_own_pixels(stack, engine, plain):
     scene = PORTRAIT.resize((1, 1)).resize((4000, 3000))
     scene.paste(PORTRAIT.resize((340, 400)), (2500, 900))
-    person = stack.client.enroll(encoded(scene), engines=[stack.new_engine()])
+    person = stack.client.enroll(encoded(scene), engines=[stack.new_engine(model=stack.client.engine(engine).model)])
     assert np.abs((np.array(person.face.box) - [2500, 900] * 2) * 1.5 - plain.face.box).max() < 30
     assert matched(stack.client.identify(engine, encoded(scene))) == matched(plain)
 
@@ -65,12 +66,13 @@ def test_a_crop_tight_on_the_face(stack, engine, plain, photo, inset):
 def test_a_sideways_photo_with_no_tag_is_refused_and_never_a_template(stack, engine, plain, photo, angle):
     for path in (f"/v1/engines/{engine}/identify", f"/v1/people?engines={engine}"):
         reply = stack.http.post(path, content=encoded(opened(photo).rotate(angle, expand=True)))
-        assert (refusal(reply)[1], reply.json().get("reason")) in {("no_face", None), ("poor_quality", "sideways")}
+        assert (refusal(reply)[1], reply.json().get("reason")) == ("poor_quality", "sideways")
     assert stack.client.engine(engine).templates == 2
 
 
-def test_only_the_most_prominent_face_is_ever_tried(stack):
-    engine = stack.new_engine()
+@pytest.mark.parametrize("model", DETECTING)
+def test_only_the_most_prominent_face_is_ever_tried(stack, model):
+    engine = stack.new_engine(model=model)
     person = stack.client.enroll(ASTRONAUT, engines=[engine]).id
     scene = encoded(with_bystander(ADMIRAL, ASTRONAUT, bystander_side=350))
     for decision in (stack.client.identify(engine, scene), stack.client.verify(engine, person, scene)):

@@ -39,7 +39,7 @@ def test_two_engines_share_no_id_or_time_and_each_sees_only_what_was_released(st
 
 def test_no_notice_import_or_cursor_gives_a_real_id_away(stack, engine, rng):
     key, vectors = tenant(stack, engine), unit_vectors(rng, 3, 128)
-    items = key.import_people(engine, "facenet-casia", [{"embedding": vector.tolist()} for vector in vectors]).items
+    items = key.import_people(engine, "sface", [{"embedding": vector.tolist()} for vector in vectors]).items
     again = key.enroll(face(vectors[0]), engines=[engine])
     assert again.notices[0].person_id == items[0].id
     first = key._http.get("/v1/people", params={"limit": 2}).json()

@@ -52,8 +52,8 @@ def test_photos_are_added_up_to_the_cap_and_removed(stack, engine, rng):
 def test_an_import_skips_known_ids_and_lists_page_by_page(stack, engine, rng):
     vectors = unit_vectors(rng, 301, 128)
     people = [{"external_id": f"{engine}-{row % 300}", "embedding": v.tolist()} for row, v in enumerate(vectors)]
-    first = stack.client.import_people(engine, "facenet-casia", people[:100]).items
-    second = stack.client.import_people(engine, "facenet-casia", people).items
+    first = stack.client.import_people(engine, "sface", people[:100]).items
+    second = stack.client.import_people(engine, "sface", people).items
     assert [item.status for item in second] == ["exists"] * 100 + ["created"] * 200 + ["exists"]
     ids = [item.id for item in first + second[100:]]
     for row in (0, 99, 100, 299, 300):
@@ -69,7 +69,7 @@ def test_an_import_skips_known_ids_and_lists_page_by_page(stack, engine, rng):
 
 def test_one_bad_row_refuses_its_whole_batch_and_is_named(stack, engine):
     people = [{"embedding": [1] * 128}, {"embedding": [0] * 128}]
-    reply = stack.http.post(f"/v1/engines/{engine}/import", json={"model": "facenet-casia", "people": people})
+    reply = stack.http.post(f"/v1/engines/{engine}/import", json={"model": "sface", "people": people})
     assert refusal(reply) == (422, "invalid_embedding")
     assert "people.1" in reply.json()["detail"]
     assert stack.client.engine(engine).templates == 0

@@ -65,7 +65,9 @@ def test_the_stack_serves_photos_survives_down_and_up_passes_locust_and_restores
     client = Client(url, key, retries=30)
     assert client.ready().warnings == []
     client.create_engine("office")
-    grace, eileen = (client.enroll(photo, engines=["office"], name="Name") for photo in (ADMIRAL, ASTRONAUT))
+    client.create_engine("paper", model="facenet-casia")
+    grace, eileen = (client.enroll(photo, engines=["office", "paper"], name="Name") for photo in (ADMIRAL, ASTRONAUT))
+    assert (client.engine("office").model, matched(client.identify("paper", altered(ADMIRAL)))) == ("sface", grace.id)
 
     def known():
         return [matched(client.identify("office", altered(photo))) for photo in (ADMIRAL, ASTRONAUT)]

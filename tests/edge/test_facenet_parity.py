@@ -4,12 +4,18 @@ import numpy as np
 import pytest
 
 from tests.support.build_models import reference_folder
+from tests.support.models import loaded
 from tests.support.photos import reference_scenes
+from veilface.faces.detection import Detection
 from veilface.faces.model import FaceModel
-from veilface.faces.mtcnn import Detection
 from veilface.models.manifest import ModelFolder
 
 SCENES = reference_scenes()
+
+
+@pytest.fixture(scope="module")
+def face_model(model_dir):
+    return loaded("facenet-casia")
 
 
 @pytest.fixture(scope="module")

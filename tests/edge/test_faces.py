@@ -1,14 +1,22 @@
+from collections import Counter
+
+import cv2
 import numpy as np
 import pytest
 from PIL import Image
 
+from tests.support.build_models import publishers_files
 from tests.support.forms import heic
+from tests.support.models import loaded
 from tests.support.photos import ADMIRAL, ASTRONAUT, encoded, opened, with_bystander
 from veilface.bench.hostile import pixel_bomb
+from veilface.boxes import overlap
 from veilface.errors import Problem
 from veilface.faces.decoding import decode
-from veilface.faces.finding import find, prominence
-from veilface.faces.mtcnn import Detection
+from veilface.faces.detection import Detection
+from veilface.faces.finding import every_face, find, prominence
+from veilface.faces.geometry import aligned
+from veilface.models.catalogue import PUBLISHED, YUNET
 from veilface.timing import Stopwatch
 
 PORTRAIT = opened(ADMIRAL)
@@ -52,6 +60,51 @@ def test_an_image_of_any_shape_has_no_face_rather_than_a_fault(face_model, size)
 
 def test_a_tiny_face_is_refused(face_model):
     assert code_of(look, face_model, encoded(PORTRAIT.resize((70, 82)), "PNG")) == "face_too_small"
+
+
+def refusal_of(model, image):
+    try:
+        find(model.detector, encoded(image, quality=95), Stopwatch())
+    except Problem as problem:
+        return problem.reason or problem.code
+    return None
+
+
+def test_a_face_that_fills_the_frame_is_upright_and_a_turned_photo_is_sideways(face_model, lfw, thorough, tell):
+    tight, turned = [], []
+    for index, paths in enumerate(list(lfw.values())[:: 14 if thorough else 144]):
+        image = opened(paths[0].read_bytes())
+        box = find(face_model.detector, paths[0].read_bytes(), Stopwatch()).describe().box
+        tight.append(refusal_of(face_model, image.crop(box).resize((480, 600)) if index % 2 else image.crop(box)))
+        turned.append(refusal_of(face_model, image.rotate(90 * (1 + index % 3))))
+    tell(f"{face_model.manifest.detector}: tight crops {Counter(tight)}; turned photos {Counter(turned)}")
+    assert sum(map(bool, tight)) <= len(tight) // 50
+    assert turned.count("sideways") >= len(turned) - len(turned) // 50
+
+
+@pytest.mark.parametrize("side", [90, 200, 500, 1080, 1800])
+def test_a_face_of_any_size_in_a_frame_is_found_for_hiding(face_model, side):
+    frame = Image.new("RGB", (1920, 1080), "grey")
+    frame.paste(PORTRAIT.resize((side, side * 600 // 512)), (60, -side // 12))
+    wanted = np.array([168, 100, 362, 335]) * side / 512 + [60, -side // 12] * 2
+    assert max(overlap(face.box, wanted) for face in every_face(face_model.detector, frame, 30)) > 0.5
+
+
+@pytest.mark.parametrize("angle", [0, 20])
+def test_detection_alignment_and_embedding_are_opencvs_on_the_publishers_files(model_dir, angle):
+    model, files = loaded("sface"), publishers_files(model_dir)
+    image = opened(ASTRONAUT).rotate(angle)
+    pixels = np.ascontiguousarray(np.asarray(image)[..., ::-1])
+    (theirs,) = cv2.FaceDetectorYN.create(str(files / YUNET.name), "", image.size, 0.8).detect(pixels)[1]
+    ours = model.detector.detect(np.asarray(image))[0]
+    assert ours.score == pytest.approx(theirs[14], abs=0.002)
+    # Ours is a mean over the cells that saw the face, and theirs the best cell's.
+    assert np.abs(np.r_[ours.box[:2], ours.sides, ours.landmarks.ravel()] - theirs[:14]).max() < 4
+    reference = cv2.FaceRecognizerSF.create(str(files / PUBLISHED["sface"].weights.name), "")
+    crop = reference.alignCrop(pixels, theirs[None])
+    our_crop = aligned(image, Detection(ours.box, theirs[4:14].reshape(5, 2), 1), 112)
+    assert np.abs(np.asarray(our_crop, int)[..., ::-1] - crop).mean() < 1
+    assert model.embed(Image.fromarray(crop[..., ::-1])) == pytest.approx(reference.feature(crop)[0], abs=1e-3)
 
 
 @pytest.mark.parametrize("side", [11_000, 30_000])

@@ -42,6 +42,20 @@ def test_a_retry_is_known_at_a_replica_that_adds_in_another_order(add_up):
         assert elsewhere.content() in parse_submission(body, "application/json", []).contents()
 
 
+def test_frames_come_in_order_from_a_form_or_a_list_up_to_a_limit():
+    def both(frames):
+        request = httpx.Request("POST", "http://edge", files=[("image", frame) for frame in frames])
+        listed = json.dumps({"images": [base64.b64encode(frame).decode() for frame in frames]}).encode()
+        return (request.read(), request.headers["Content-Type"], []), (listed, "", [])
+
+    for sent in both([b"1", b"2", b"3"]):
+        parsed = parse_submission(*sent, most_frames=3)
+        assert [parsed.face, *parsed.further_frames] == [b"1", b"2", b"3"]
+        for most, cause in ((2, "at most 2 frames"), (1, "exactly one face")):
+            with pytest.raises(Problem, match=cause):
+                parse_submission(*sent, most_frames=most)
+
+
 def test_a_form_cut_anywhere_is_refused():
     body, content_type, _ = form(b"photo", name="x")
     for length in range(len(body) - 2):
@@ -64,7 +78,7 @@ def test_any_finite_embedding_becomes_a_unit_vector(values):
 
 documents = st.recursive(
     st.none() | st.booleans() | st.integers() | st.floats() | st.text(),
-    lambda inner: st.lists(inner) | st.dictionaries(st.sampled_from(["image", "embedding", "model", "engines"]), inner),
+    lambda inner: st.lists(inner) | st.dictionaries(st.sampled_from(["image", "images", "embedding", "model"]), inner),
 )
 
 

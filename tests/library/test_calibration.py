@@ -6,6 +6,8 @@ from veilface.calibration import curves, pairs, report
 from veilface.calibration.faces import Faces
 from veilface.calibration.pairs import Pairs
 from veilface.errors import Explained
+from veilface.models.tables import SHIPPED
+from veilface.models.thresholds import distance_at
 from veilface.samples import at_distance, unit_vectors
 
 
@@ -38,6 +40,17 @@ def test_a_group_that_looks_alike_shows_its_higher_rate(rng, tmp_path):
     assert (alone.different_pairs, alone.same_pairs) == (0, 1)
     curves.draw(found, drawn, tmp_path / "curves.png")
     assert (tmp_path / "curves.png").stat().st_size > 10_000
+
+
+@pytest.mark.parametrize(("people", "dimension"), [(50, 512), (50, 64), (50, 16), (400, 32), (400, 48)])
+def test_a_calibration_loosens_no_threshold_and_tightens_those_that_it_must(rng, people, dimension):
+    present, found = SHIPPED["sface"], Pairs.of(crowd(rng, people, dimension=dimension))
+    merged = found.no_looser_than(present, measured := found.calibration(""))
+    assert (merged == present) == (dimension > 48)
+    for rate in np.logspace(-1, -10, 40):
+        assert distance_at(merged, rate) <= distance_at(present, rate) + 0.002
+    for point in measured.points:
+        assert distance_at(merged, point.pair_rate) <= point.distance + 0.01
 
 
 def test_the_split_is_by_person(rng):

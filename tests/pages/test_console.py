@@ -62,12 +62,15 @@ def test_a_first_run_leads_from_the_printed_url_to_a_match(stack, device, look):
     for step in ("Use the camera", "Take the photo", "Register with this photo"):
         press(opened.value, step)
     expect(press(opened.value, "first-door", "switch")).to_be_checked()
-    with console.context.expect_page() as opened:
-        press(console, "Open the kiosk", "link")
-    sees(opened.value, "You are recognised")
-    assert stack.key not in opened.value.evaluate("JSON.stringify([localStorage, sessionStorage])")
-    opened.value.close()
-    sees(console, "Recognised")
+    expect(press(opened.value, "second-door", "switch")).to_be_checked()
+    for link in ("Open the kiosk", "Open the second kiosk"):
+        with console.context.expect_page() as opened:
+            press(console, link, "link")
+        sees(opened.value, "You are recognised")
+        assert stack.key not in opened.value.evaluate("JSON.stringify([localStorage, sessionStorage])")
+        opened.value.close()
+    expect(console.get_by_text("Recognised", exact=True)).to_have_count(2)
+    assert [engine.model for engine in stack.client.engines()] == ["sface", "facenet-casia"]
     look(console, "console-start")
 
 
@@ -83,7 +86,7 @@ def test_an_operator_makes_an_engine_an_invitation_and_a_key_and_withdraws_and_e
     dialog.get_by_label("Purpose").fill(MARKUP)
     press(dialog, "Create")
     lobby = console.get_by_role("row").filter(has_text="lobby")
-    for text in (MARKUP, "0.911", "0.01% of strangers pass", "15% of members fail"):
+    for text in (MARKUP, f"{stack.client.engine('lobby').threshold:.3f}", "0.01% of strangers pass", "of members fail"):
         expect(lobby).to_contain_text(text)
     look(console, "console-engines")
     press(lobby, "Invite")

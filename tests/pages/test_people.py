@@ -213,3 +213,23 @@ def test_a_kiosk_drops_a_late_match_and_keeps_its_key_after_a_bad_link(stack, en
     sees(door, "Set up this kiosk")
     door.reload()
     sees(door, "Ready for a photo")
+
+
+def test_a_kiosk_fuses_frames_and_searches_a_stranger_five_times_but_the_next_person_at_once(stack, engine, device):
+    stack.client.enroll(ADMIRAL, engines=[engine], name="Grace")
+    door = device(f"{stack.url}/kiosk")
+    door.add_init_script("""const append = FormData.prototype.append;
+        FormData.prototype.append = function (...field) {
+          append.apply(this, field);
+          window.frameCount = this.getAll("image").length;
+        };""")
+    door.goto("about:blank")
+    door.goto(kiosk(stack, engine))
+    sees(door, "Wait half a minute")
+    for _ in range(2):
+        with door.expect_response("**/identify") as refused:
+            assert door.evaluate("frameCount") == 3
+        assert refused.value.json()["reason"] == "too_many_tries"
+    assert len(list(stack.client.audit_log(engine=engine, action="decision"))) == 5
+    upload(door, ADMIRAL)
+    sees(door, "Welcome, Grace")

@@ -1,13 +1,12 @@
 from veilface.client import Embedding
-from veilface.models.catalogue import DEFAULT_MODEL
 
 
-def face(vector):
-    return Embedding(vector.tolist(), DEFAULT_MODEL)
+def face(vector, model="sface"):
+    return Embedding(vector.tolist(), model)
 
 
 def body(vector, **fields):
-    return {"embedding": vector.tolist(), "model": DEFAULT_MODEL, **fields}
+    return {"embedding": vector.tolist(), "model": "sface", **fields}
 
 
 def matched(decision):

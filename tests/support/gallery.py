@@ -19,6 +19,7 @@ from veilface_auth.links.addresses import Addresses
 from veilface_auth.matchers.threads import ThreadMatchers
 from veilface_auth.parts import Parts
 from veilface_auth.people import enrolment
+from veilface_auth.people.checks import Findings
 from veilface_auth.people.photos import Sample
 from veilface_auth.storage import tables
 from veilface_auth.storage.replies import Attempt
@@ -99,7 +100,7 @@ class Gallery:
         self.write(management.recluster, "e")
 
     def prune(self, count):
-        self.write(management.change, ADMIN, "e", api.EngineChange(probe_clusters=count))
+        self.write(management.change, self.parts.models, ADMIN, "e", api.EngineChange(probe_clusters=count))
 
     def read(self, function, *arguments):
         with self.database.read() as connection:
@@ -111,7 +112,9 @@ class Gallery:
 
     def enrol(self, vector):
         sample = Sample(new_id(), new_id(), {"e": self.keys.encryptor.vector(vector).to_bytes()})
-        return self.write(enrolment.register, self.parts.records, ADMIN, api.PersonDetails(), IN_E, sample).id
+        return self.write(
+            enrolment.register, self.parts.records, ADMIN, api.PersonDetails(), IN_E, sample, Findings()
+        ).id
 
     def erase(self, person):
         return self.write(erasures.erase_person, ADMIN, person)

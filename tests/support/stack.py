@@ -15,6 +15,7 @@ from contextlib import contextmanager, suppress
 import httpx
 import pytest
 
+from tests.support.models import MODEL_DIR
 from veilface.client import Client
 from veilface.embedded.deployment import DataFolder
 
@@ -117,6 +118,7 @@ def no_outside_calls():
 
 @contextmanager
 def running(path, command=VEILFACE, **settings):
+    settings.setdefault("VEILFACE_MODEL_DIR", MODEL_DIR / "sface")
     with no_outside_calls() as proxies, _started(path, command, proxies | settings) as stack:
         yield stack
 

@@ -57,9 +57,9 @@ def test_a_person_from_enrolment_to_erasure(stack, tmp_path):
 def test_a_mistake_is_one_line_and_status_2(stack, engine, tmp_path):
     lay_out(tmp_path, {"junk.jpg": b"junk", "junk.json": b"[]", "junk.npz": b"junk"})
     np.savez(tmp_path / "objects.npz", embeddings=np.ones((1, 128)), external_ids=np.array(["a"], object), model="m")
-    np.savez(tmp_path / "other.npz", embeddings=np.ones((1, 512)), external_ids=["a"], model="facenet-casia")
+    np.savez(tmp_path / "other.npz", embeddings=np.ones((1, 512)), external_ids=["a"], model="sface")
     np.savez(tmp_path / "bare.npz", embeddings=np.ones((1, 128)))
-    np.savez(tmp_path / "flipped.npz", embeddings=np.ones((99, 128)), external_ids=range(99), model="facenet-casia")
+    np.savez(tmp_path / "flipped.npz", embeddings=np.ones((99, 128)), external_ids=range(99), model="sface")
     whole = (tmp_path / "flipped.npz").read_bytes()
     (tmp_path / "flipped.npz").write_bytes(whole[:90_000] + b"!" + whole[90_001:])
     for arguments, settings, cause in (
@@ -115,7 +115,7 @@ def test_a_csv_reports_each_failed_row_and_goes_on_where_it_stopped(stack, engin
 def test_an_archive_imports_across_batches_and_can_be_run_again(stack, engine, tmp_path, rng):
     vectors, ids = unit_vectors(rng, 5000, 128).astype("f4"), np.arange(5000)
     vectors[7], ids[4999] = np.nan, 0
-    np.savez(tmp_path / "people.npz", embeddings=vectors, external_ids=ids, model="facenet-casia")
+    np.savez(tmp_path / "people.npz", embeddings=vectors, external_ids=ids, model="sface")
     status, report = result(stack.run("import", tmp_path / "people.npz", "--engine", engine, "--json"))
     assert (status, report["enrolled"], report["added"], report["failures"][0]["source"]) == (1, 4998, 1, "row 7")
     for row in (0, 8, 4097, 4998, 4999):
@@ -129,7 +129,7 @@ def test_an_archive_goes_on_among_a_persons_rows_and_opts_no_one_in_elsewhere(st
     (first,) = unit_vectors(rng, 1, 128)
     vectors = [first, at_distance(rng, first, 0.7), at_distance(rng, first, 0.7)]
     stack.client.enroll(face(first), engines=[engine], external_id="cut short")
-    np.savez(tmp_path / "people.npz", embeddings=vectors, external_ids=["cut short"] * 3, model="facenet-casia")
+    np.savez(tmp_path / "people.npz", embeddings=vectors, external_ids=["cut short"] * 3, model="sface")
     for target, expected in ((engine, (0, 2, 0)), (engine, (0, 0, 0)), (stack.new_engine(), (1, 0, 3))):
         status, report = result(stack.run("import", tmp_path / "people.npz", "--engine", target, "--json"))
         assert (status, report["added"], report["failed"]) == expected
@@ -139,7 +139,7 @@ def test_an_archive_gives_nobody_a_strangers_face(stack, engine, tmp_path, rng):
     vectors = unit_vectors(rng, 5, 128)
     stack.client.enroll(face(vectors[4]), engines=[engine], external_id="taken")
     rows = {"external_ids": ["taken", "taken", "shared", "shared"], "names": ["", "", "A", "B"]}
-    np.savez(tmp_path / "people.npz", embeddings=vectors[:4], model="facenet-casia", **rows)
+    np.savez(tmp_path / "people.npz", embeddings=vectors[:4], model="sface", **rows)
     report = result(stack.run("import", tmp_path / "people.npz", "--engine", engine, "--json"))[1]
     assert [(f["source"], f["code"]) for f in report["failures"]] == [
         ("row 1", "different_person"),
@@ -185,12 +185,16 @@ def test_the_demo_on_photos(stack, model_dir):
         ": purged",
     ):
         assert line in done.stdout
+    assert ("Model sface" in done.stdout, "Model facenet-casia" in done.stdout) == (True, True)
+    assert [done.stdout.count(line) for line in ("Collins: enrolled", ": match Eileen", ": no_match")] == [1, 2, 4]
 
 
 @pytest.mark.slow
 def test_the_demo_goes_on_with_embeddings_when_the_model_cannot_be_fetched(stack, tmp_path):
     nowhere = f"http://127.0.0.1:{free_port()}"
-    done = stack.run("demo", XDG_DATA_HOME=tmp_path, https_proxy=nowhere, no_proxy="")
+    done = stack.run(
+        "demo", XDG_DATA_HOME=tmp_path, https_proxy=nowhere, no_proxy="", HF_ENDPOINT=nowhere, http_proxy=nowhere
+    )
     assert done.returncode == 0, done.stderr
     assert "VEILFACE_MODEL_DIR" in done.stderr
     for line in ("SYNTHETIC EMBEDDINGS", "match synthetic-5", "never enrolled: no_match", ": purged"):

@@ -59,7 +59,7 @@ def test_no_acknowledged_write_is_lost_whichever_service_is_killed(stack, thorou
 @pytest.mark.slow
 def test_a_kill_in_the_middle_of_a_repack_is_made_good(stack, rng, service):
     engine, vectors = stack.new_engine(), unit_vectors(rng, 4096, 128)
-    items = stack.client.import_people(engine, "facenet-casia", [{"embedding": v.tolist()} for v in vectors]).items
+    items = stack.client.import_people(engine, "sface", [{"embedding": v.tolist()} for v in vectors]).items
     stack.client.wait_until_compacted(engine)
     gone = range(0, 4096, 256)  # From every block, so that the purge is long.
     receipts = [stack.client.erase(items[row].id).id for row in gone]

@@ -11,7 +11,6 @@ import pytest
 
 from tests.support.calls import face, matched
 from tests.support.photos import ADMIRAL, ASTRONAUT
-from tests.support.second_model import write_embedder
 from tests.support.stack import eventually, run_command, running
 from tests.support.vendor import Linked
 from veilface.client import Client
@@ -24,10 +23,7 @@ DETAILS = {"name": "Grace Brewster Hopper", "external_id": "badge-19061209", "at
 @pytest.fixture(scope="module")
 def stack(tmp_path_factory, model_dir):
     root = tmp_path_factory.mktemp("privacy")
-    shutil.copytree(model_dir, root / "models" / "facenet-casia")
-    settings = {"VEILFACE_MODEL_DIR": root / "models", "VEILFACE_WEBHOOK_NETWORKS": "127.0.0.0/8"}
-    adding = ["models", "add", write_embedder(model_dir, root / "own.onnx"), "--id", "own", "--kind", "sface"]
-    assert run_command(root, *adding, **settings).returncode == 0
+    settings = {"VEILFACE_MODEL_DIR": model_dir, "VEILFACE_WEBHOOK_NETWORKS": "127.0.0.0/8"}
     with running(root / "data", **settings) as started:
         yield started
 
@@ -38,7 +34,7 @@ def sql(stack, statement, *values):
 
 
 def test_one_registration_serves_two_models_and_a_vendor_and_outlives_a_withdrawal_and_a_move(stack):
-    engines = [stack.new_engine(), stack.new_engine(model="own", threshold=0.8)]
+    engines = [stack.new_engine(), stack.new_engine(model="facenet-casia")]
     doors = {engine: Client(stack.url, stack.client.create_key(["identify"], [engine]).key) for engine in engines}
 
     def names():
@@ -55,8 +51,8 @@ def test_one_registration_serves_two_models_and_a_vendor_and_outlives_a_withdraw
         me.withdraw("me", engines[0])
         assert names() == [None, "Eileen"]
         assert linked.client.person(alias).name == "Eileen"
-    moved = stack.run("engines", "move", engines[1], "facenet-casia", "--json")
-    assert json.loads(moved.stdout)["model"] == "facenet-casia"
+    moved = stack.run("engines", "move", engines[1], "sface", "--json")
+    assert json.loads(moved.stdout)["model"] == "sface"
     assert names() == [None, "Eileen"]
 
 
@@ -138,7 +134,7 @@ def test_an_erased_person_leaves_the_store_then_the_backups_and_no_restore_bring
     assert "no ledger" in run_command(tmp_path, "restore", data, "--keys", keys, "--data", tmp_path / "bare").stderr
     assert run_command(tmp_path, "restore", data, "--keys", keys, "--data", target, "--replace").returncode == 0
     shutil.copy(stack.data.admin_key, target)
-    with running(target, VEILFACE_MODEL_DIR=stack.data.path.parent / "models") as restored:
+    with running(target) as restored:
         assert [matched(restored.client.identify(engine, photo)) for photo in (ADMIRAL, ASTRONAUT)] == [None, other.id]
         assert restored.http.get(f"/v1/people/{person.id}").status_code == 404
         assert restored.as_key(door.key).get("/v1/engines").status_code == 401

@@ -54,7 +54,7 @@ def test_actors_decide_as_threads_do_and_a_lost_one_gives_no_partial_answer(clus
 
     with running(tmp_path / "data", **database) as stack:
         stack.client.create_engine("office")
-        stack.client.import_people("office", "facenet-casia", [{"embedding": v.tolist()} for v in vectors])
+        stack.client.import_people("office", "sface", [{"embedding": v.tolist()} for v in vectors])
         assert stack.client.wait_until_compacted("office").cluster_count == 10
         expected = decisions(stack)
         assert [outcome for outcome, _ in expected] == ["match", "no_match"] * 4

@@ -20,7 +20,7 @@ def test_a_rotation_of_100_000_that_is_killed_halfway_gives_no_wrong_answer(tmp_
         engine = stack.new_engine(clusters=0, threshold=0.5)
         for batch in np.split(vectors[:TEMPLATES], 25):
             rows = [{"embedding": vector.round(5).tolist()} for vector in batch]
-            people += [item.id for item in stack.client.import_people(engine, "facenet-casia", rows).items]
+            people += [item.id for item in stack.client.import_people(engine, "sface", rows).items]
         people += [None] * 10_000
         stack.client.wait_until_compacted(engine)
 

@@ -12,6 +12,7 @@ import pytest
 import zstandard
 
 from tests.support.calls import body, face
+from tests.support.models import loaded
 from tests.support.photos import ADMIRAL, encoded, opened
 from tests.support.servers import softhsm_released
 from tests.support.stack import running
@@ -62,7 +63,7 @@ def exercise(client, vectors):
     person = client.enroll(ADMIRAL, engines=["office"], name=NAME, external_id=EXTERNAL_ID)
     client.add_photo(person.id, SMALL_PHOTO)
     others = [client.enroll(face(vector), engines=["office"]).id for vector in vectors[:3]]
-    client.import_people("office", "facenet-casia", [{"embedding": vector.tolist()} for vector in vectors[3:]])
+    client.import_people("office", "sface", [{"embedding": vector.tolist()} for vector in vectors[3:]])
     assert client.identify("office", ADMIRAL).outcome == client.verify("office", others[1], face(vectors[1])).outcome
     assert next(client.people(external_id=EXTERNAL_ID)).name == NAME
     client.wait_until_purged(client.erase(others[0]).id)
@@ -78,7 +79,8 @@ def exercise(client, vectors):
 
 
 @pytest.fixture(scope="module")
-def seen(tmp_path_factory, model_dir, face_model):
+def seen(tmp_path_factory, model_dir):
+    face_model = loaded("sface")
     root = tmp_path_factory.mktemp("secrecy")
     (root / "tmp").mkdir()
     vectors = unit_vectors(np.random.default_rng(0), 8, 128)

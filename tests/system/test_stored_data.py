@@ -18,6 +18,8 @@ from tests.support.stack import run_command, running
 from veilface.camera.connection import Connection
 from veilface.camera.handshake import CameraKey
 from veilface.client import Client
+from veilface.models.catalogue import FACENET
+from veilface.models.tables import SHIPPED
 from veilface.sealing.schemes import Scheme
 
 FIXTURES = sorted((Path(__file__).parents[1] / "fixtures").glob("data-*.tar.xz"))
@@ -47,13 +49,14 @@ def test_a_released_data_folder_opens_whole_and_can_be_changed(tmp_path, fixture
             assert stack.client.open_image(envelope) == (tmp_path / "data/image.png").read_bytes()
         kept = expected["photo"]
         assert hashlib.sha256(stack.client.photo(kept["person"], kept["id"])).hexdigest() == kept["sha256"]
-        people[0] = stack.client.enroll(face(vectors[0]), engines=["office"]).id
-        assert [matched(stack.client.identify("office", face(vector))) for vector in vectors] == people
+        people[0] = stack.client.enroll(face(vectors[0], FACENET), engines=["office"]).id
+        assert [matched(stack.client.identify("office", face(vector, FACENET))) for vector in vectors] == people
         engine = stack.client.engine("office")
         assert engine.people == sum("office" in person.engines for person in stack.client.people())
+        assert engine.verify_threshold == SHIPPED[FACENET].points[4].distance < 0.75
         if "clusters" in expected:
             assert engine.cluster_count == expected["clusters"]
-            assert "search_route" in stack.client.identify("office", face(vectors[1])).milliseconds
+            assert "search_route" in stack.client.identify("office", face(vectors[1], FACENET)).milliseconds
         if "camera" not in expected:
             return
         assert stack.client.verify_audit().intact

@@ -7,6 +7,7 @@ import av
 import numpy as np
 import pytest
 
+from tests.support.models import loaded
 from tests.support.photos import ADMIRAL
 from tests.support.stack import eventually, on_one_database
 from tests.support.videos import clip, frames_of, scene, sound_of, write_video
@@ -25,7 +26,7 @@ pytestmark = on_one_database
 
 LOSSLESS = Encoding("matroska", lossless=True)
 # Sealing asks for 0.55, 0.6 and 0.6, and 20 pixels.
-KEENER = {"smallest": 15, "least": (0.4, 0.5, 0.5)}
+KEENER = (0.4, 0.5, 0.5)
 
 
 def ignore(_):
@@ -61,6 +62,12 @@ def seconds_of(path):
 
 
 @pytest.fixture
+def face_model(model_dir):
+    """Edge hides faces with YuNet, so the other detector is the judge."""
+    return loaded("facenet-casia")
+
+
+@pytest.fixture
 def short(tmp_path):
     return write_video(tmp_path / "in.mp4", [scene(ADMIRAL)] * 3, [0.04] * 3, sound="aac")
 
@@ -68,9 +75,10 @@ def short(tmp_path):
 @pytest.mark.slow("mkv")
 @pytest.mark.parametrize("name", ["two-faces.gif", "yes.mkv", "book.mkv"])
 def test_a_keener_detector_finds_no_face_in_a_sealed_clip_and_it_opens_exactly(
-    stack, face_model, tmp_path, name, record_property
+    stack, face_model, tmp_path, name, record_property, monkeypatch
 ):
     """So keen a detector draws a stray box on a hand or a lanyard now and then, and where depends on the noise."""
+    monkeypatch.setattr("veilface.faces.mtcnn._EAGER", KEENER)
     video, detect, strays = sealed(stack, clip(name), folder=tmp_path), face_model.detector.detect, []
     with video.open("rb") as file:
         records = list(trailer.Reader(file).records())
@@ -82,7 +90,7 @@ def test_a_keener_detector_finds_no_face_in_a_sealed_clip_and_it_opens_exactly(
             shown[top:bottom, left:right] = False
         for left, top, right, bottom in np.maximum(real, 0).astype(int):
             assert not shown[top:bottom, left:right].any()
-        for found in detect(upright(after), **KEENER):
+        for found in detect(upright(after), 15, eager=True):
             assert all(overlap(found.box, box) < 0.2 for box in real)
             strays.append(round(found.score, 2))
     assert len(strays) < index / 5

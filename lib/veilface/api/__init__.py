@@ -11,6 +11,7 @@ from veilface.api.fields import (
     ENGINE_ID,
     MAX_ATTRIBUTE_BYTES,
     MAX_ATTRIBUTE_DEPTH,
+    MAX_FRAMES,
     MAX_IMPORT,
     MAX_PHOTOS,
     MAX_THRESHOLD,
@@ -65,6 +66,7 @@ from veilface.api.people import (
     PersonDetails,
     Photo,
     PhotoOptions,
+    PhotoReview,
     Registration,
 )
 
@@ -72,6 +74,7 @@ __all__ = [
     "ENGINE_ID",
     "MAX_ATTRIBUTE_BYTES",
     "MAX_ATTRIBUTE_DEPTH",
+    "MAX_FRAMES",
     "MAX_IMPORT",
     "MAX_PHOTOS",
     "MAX_THRESHOLD",
@@ -124,6 +127,7 @@ __all__ = [
     "PersonDetails",
     "Photo",
     "PhotoOptions",
+    "PhotoReview",
     "Policy",
     "ProblemDocument",
     "QrCode",

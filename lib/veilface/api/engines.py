@@ -1,5 +1,5 @@
 from datetime import datetime
-from typing import Self
+from typing import Annotated, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
@@ -14,6 +14,8 @@ from veilface.api.fields import (
 )
 from veilface.api.links import Link, LinkRequest
 from veilface.ckks.parameters import MAX_DIMENSION
+
+Rate = Annotated[float, Field(ge=1e-9, lt=1)]
 
 
 class Policy(Request):
@@ -38,7 +40,7 @@ class ModelChoice(Request):
 
     model: Text | None = None
     threshold: float | None = Field(None, ge=MIN_THRESHOLD, le=MAX_THRESHOLD)
-    false_match_rate: float | None = Field(None, ge=1e-9, lt=1)
+    false_match_rate: Rate | None = None
 
     @model_validator(mode="after")
     def _one_way_to_decide(self) -> Self:
@@ -68,11 +70,14 @@ class EngineChange(Policy):
     """Only the fields that are sent change."""
 
     probe_clusters: int | None = Field(None, ge=1, le=4096, description="Null makes the search exact.")
+    false_match_rate: Rate | None = Field(None, description="It also takes the place of a fixed threshold.")
 
     @model_validator(mode="after")
     def _changes_something(self) -> Self:
         if not self.model_fields_set:
             raise ValueError("give a field to change")
+        if "false_match_rate" in self.model_fields_set and self.false_match_rate is None:
+            raise ValueError("false_match_rate cannot be cleared: give a number")
         return self
 
 
@@ -104,6 +109,9 @@ class Engine(Policy):
     calibrated: bool = Field(description="Whether the model's calibration covers this threshold.")
     expected_false_match_rate: float | None = Field(None, description="Of one identify, if the calibration tells.")
     expected_false_non_match_rate: float | None = Field(None, description="Likewise, with one enrolled photo.")
+    tightened_by: float = Field(0, description="What the engine has taken off its thresholds, to keep its rate.")
+    enrolments_checked: int = Field(0, description="The newcomers against whom it has checked that rate.")
+    better_model: str | None = Field(None, description="The model to move to, once the gallery has outgrown its own.")
     warnings: list[str]
     clusters: int | None
     probe_clusters: int | None

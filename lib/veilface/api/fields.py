@@ -8,6 +8,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, JsonValue
 T = TypeVar("T")
 
 MAX_PHOTOS = 5
+MAX_FRAMES = 5
 MAX_IMPORT = 4096
 MAX_ATTRIBUTE_BYTES = 8192
 MAX_ATTRIBUTE_DEPTH = 16
@@ -74,7 +75,7 @@ class ProblemDocument(BaseModel):
     status: int
     code: str
     detail: str
-    reason: str | None = Field(None, examples=["blurred", "dark", "turned_away", "sideways"])
+    reason: str | None = Field(None, examples=["blurred", "dark", "turned_away", "sideways", "covered"])
 
 
 class Face(BaseModel):

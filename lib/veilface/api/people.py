@@ -42,6 +42,15 @@ class Photo(BaseModel):
     created_at: datetime
 
 
+class PhotoReview(BaseModel):
+    """Whether a kept photo would be enrolled today and, if not, the refusal that it would get."""
+
+    usable: bool
+    code: str | None = None
+    reason: str | None = None
+    detail: str | None = None
+
+
 ONLY_ONE_PHOTO = Notice(
     code="another_photo_would_help",
     detail="Add a second photo, in other light or from another day, to miss less often.",

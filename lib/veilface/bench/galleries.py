@@ -13,7 +13,7 @@ from veilface.errors import Explained
 from veilface.importing import ITEM_CODES
 from veilface.importing.archive import Archive, import_archive
 from veilface.importing.folder import people_in
-from veilface.models.catalogue import DEFAULT_DIMENSION, DEFAULT_MODEL
+from veilface.models.catalogue import FACENET, FACENET_DIMENSION
 from veilface.models.spread import default_spread
 
 _PROBE_DISTANCE = 0.5
@@ -38,13 +38,13 @@ class _SyntheticRows:
 
 def fill(client: Client, engine: str, rng: np.random.Generator, size: int, probes: int) -> list[Probe]:
     """Import synthetic templates with the spread of real ones, and give probes for some of them."""
-    rows = _SyntheticRows(rng, (size, DEFAULT_DIMENSION), set(rng.permutation(size)[:probes].tolist()))
-    archive = Archive(rows, [f"{engine}-{row}" for row in range(size)], DEFAULT_MODEL)
+    rows = _SyntheticRows(rng, (size, FACENET_DIMENSION), set(rng.permutation(size)[:probes].tolist()))
+    archive = Archive(rows, [f"{engine}-{row}" for row in range(size)], FACENET)
     if any(outcome.status != "enrolled" for outcome in import_archive(client, client.engine(engine), archive)):
         raise Explained("The gallery could not be filled.")
     return [
         (
-            Embedding(samples.at_distance(rng, vector, _PROBE_DISTANCE).tolist(), DEFAULT_MODEL),
+            Embedding(samples.at_distance(rng, vector, _PROBE_DISTANCE).tolist(), FACENET),
             archive.external_ids[row],
         )
         for row, vector in rows.kept.items()

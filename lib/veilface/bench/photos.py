@@ -18,7 +18,7 @@ from veilface import samples
 from veilface.bench import hostile, machine
 from veilface.embedded.scratch import scratch_services
 from veilface.errors import Explained
-from veilface.models.catalogue import HOW_TO_GET_ONE
+from veilface.models.catalogue import how_to_get
 from veilface.timing import parse_header
 
 _SIZES = {"250 px": (250, 250), "12 MP": (3000, 4000), "48 MP": (6000, 8000)}
@@ -53,7 +53,7 @@ def measure(repeats: int, requests: int, model_dir: Path | None, say: Callable[[
         photos = {name: _as_from_a_phone(portrait, size) for name, size in _SIZES.items()}
     with scratch_services(model_dir, say) as services:
         if not services.readiness.models:
-            raise Explained(f"No face model is installed. {HOW_TO_GET_ONE}")
+            raise Explained(f"No face model is installed. {how_to_get()}")
         client, edge = services.client, services.data.running()["pids"]["edge"]
         client.create_engine("bench", threshold=0.85)
         client.enroll(photos["250 px"], engines=["bench"])

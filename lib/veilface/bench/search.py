@@ -13,7 +13,7 @@ from veilface.client import ApiError, Client
 from veilface.embedded.scratch import Scratch, scratch_services
 from veilface.errors import Explained
 from veilface.importing import ITEM_CODES
-from veilface.models.catalogue import DEFAULT_DIMENSION, DEFAULT_MODEL
+from veilface.models.catalogue import FACENET, FACENET_DIMENSION
 
 _WARM_UPS = 2
 # Fixed, so that photos match at every size. It has no bearing on the time.
@@ -59,12 +59,12 @@ def measure(
 ) -> Report:
     rng = np.random.default_rng(0)
     say("Timing the paper's method")
-    report = Report(hardware=machine.describe(), paper=paper.measure(rng, DEFAULT_DIMENSION))
+    report = Report(hardware=machine.describe(), paper=paper.measure(rng, FACENET_DIMENSION))
     for size in dict.fromkeys(sizes):
         say(f"Filling, clustering and searching a gallery of {size:,}")
         with scratch_services(model_dir, say) as services:
-            if DEFAULT_MODEL not in services.readiness.models:
-                say(f"{DEFAULT_MODEL} is not installed, so no photo is timed. `veilface models pull` gets it.")
+            if FACENET not in services.readiness.models:
+                say(f"{FACENET} is not installed, so no photo is timed. `veilface models pull {FACENET}` gets it.")
             _measure_size(report, services, rng, size, count, photos)
     return report
 
@@ -73,9 +73,9 @@ def _measure_size(
     report: Report, services: Scratch, rng: np.random.Generator, size: int, count: int, photos: Path | None
 ) -> None:
     client, pids = services.client, services.data.running()["pids"]
-    engine = client.create_engine("bench", model=DEFAULT_MODEL, threshold=_THRESHOLD).id
+    engine = client.create_engine("bench", model=FACENET, threshold=_THRESHOLD).id
     auth, keyvault = (machine.memory(pids[name], "VmRSS") for name in ("auth", "keyvault"))
-    has_model = DEFAULT_MODEL in services.readiness.models
+    has_model = FACENET in services.readiness.models
     real = (
         galleries.enrol_photos(client, engine, photos, min(size if photos else max(1, size // 2), 500))
         if has_model

@@ -5,7 +5,7 @@ from pydantic import BaseModel
 
 from veilface.calibration.faces import Faces
 from veilface.calibration.pairs import distances, slices
-from veilface.models.manifest import Calibration
+from veilface.models.tables import Calibration
 from veilface.models.thresholds import MARGIN, derive
 
 _MIN_DRAWS = 10

@@ -7,7 +7,8 @@ from numpy.typing import NDArray
 
 from veilface.calibration.faces import Faces
 from veilface.errors import Explained
-from veilface.models.manifest import Calibration, Point
+from veilface.models.tables import Calibration, Point
+from veilface.models.thresholds import distance_at
 
 STEPS = 1000  # To a unit of distance.
 # A rate that rests on fewer errors is off by more than a third.
@@ -78,6 +79,20 @@ class Pairs:
             )
         points = (self._point(rate, step / STEPS) for rate, step in zip(rates, steps, strict=True))
         return Calibration(source=source, points=tuple(points))
+
+    def no_looser_than(self, present: Calibration, measured: Calibration) -> Calibration:
+        """`present`, shortened wherever these pairs came nearer, and by at least as much at every rarer rate."""
+        rates = [point.pair_rate for point in present.points]
+        rates += [point.pair_rate for point in measured.points if point.pair_rate < rates[-1] / 2]
+        leads = {point.pair_rate: distance_at(present, point.pair_rate) - point.distance for point in measured.points}
+        if max(leads.values()) < 1 / STEPS:
+            return present
+        points = []
+        for rate in rates:
+            lead = max([0, *(lead for at, lead in leads.items() if at >= rate or rate == rates[-1])])
+            if (distance := round(distance_at(present, rate) - lead, 3)) > 0:
+                points.append(self._point(rate, distance))
+        return Calibration(source=f"{measured.source}, and no looser than the table before", points=tuple(points))
 
     def _point(self, rate: float, distance: float) -> Point:
         missed, pairs = self.false_non_matches(distance)

@@ -10,7 +10,7 @@ from veilface.calibration.faces import Faces
 from veilface.calibration.galleries import GalleryRates, simulate
 from veilface.calibration.pairs import Pairs
 from veilface.errors import Explained
-from veilface.models.manifest import Calibration
+from veilface.models.tables import Calibration
 from veilface.models.thresholds import DEFAULT_FALSE_MATCH_RATE, derive
 
 _SIZES = (10, 20, 50, 100, 200, 500, 1000, 2000, 5000, 10_000, 20_000, 50_000)

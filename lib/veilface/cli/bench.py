@@ -119,6 +119,31 @@ def photo_costs(
 
 
 @app.command()
+def models(
+    repeats: Annotated[int, typer.Option(min=1, help="Timings for each median.")] = 100,
+    model_dir: ModelDir = None,
+    as_json: Json = False,
+) -> None:
+    """Time each installed model from a 640 by 480 JPEG to an embedding, beside FaceNet."""
+    from veilface.bench.models import measure
+
+    report = measure(repeats, model_dir)
+    if as_json:
+        print(report.model_dump_json(indent=2))
+        return
+    say(f"{report.hardware}\n")
+    rows = (
+        [
+            run.model,
+            *(f"{ms:.1f}" for ms in (run.milliseconds, *run.stage_milliseconds.values())),
+            run.of_facenet and f"{run.of_facenet:.2f}",
+        ]
+        for run in report.runs
+    )
+    table(["model", "ms", *report.runs[0].stage_milliseconds, "of FaceNet's"], rows)
+
+
+@app.command()
 def camera(
     frames: Annotated[int, typer.Option(min=1, help="In each of three rounds.")] = 500,
     video: Annotated[Path | None, typer.Option(help="Take the frames from this, not from two portraits.")] = None,

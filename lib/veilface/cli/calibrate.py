@@ -26,9 +26,12 @@ def calibrate(
     leave_out: Annotated[list[str] | None, typer.Option(help="A folder that is wrongly labelled. Repeatable.")] = None,
     out: Annotated[Path, typer.Option(help="The folder for the report and its curves.")] = Path("calibration"),
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Leave the model's manifest as it is.")] = False,
+    loosen: Annotated[
+        bool, typer.Option("--loosen", help="Take these photos' table alone, even where it lets more in.")
+    ] = False,
     as_json: Json = False,
 ) -> None:
-    """Measure a model's error rates on your photos, and write its thresholds into its manifest."""
+    """Measure a model's error rates on your photos, and tighten its thresholds where they need it."""
     from veilface.calibration import curves, report
     from veilface.calibration.faces import embed_all
     from veilface.calibration.groups import read_groups
@@ -52,17 +55,27 @@ def calibrate(
     curves.draw(found, pairs, out / "curves.png")
     print(found.model_dump_json()) if as_json else _print(found)
     warn(f"The report and its curves are in {out}.")
-    if not dry_run:
-        axes = report.principal_axes(faces) or folder.manifest.principal_axes
-        folder.rewrite(calibration=found.calibration, principal_axes=axes)
-        warn(f"The manifest in {folder.path} is rewritten. It holds for engines that are made after a restart.")
+    if dry_run:
+        return
+    present = folder.manifest.calibration
+    chosen = pairs[""].no_looser_than(present, found.calibration) if present and not loosen else found.calibration
+    folder.rewrite(principal_axes=report.principal_axes(faces) or folder.manifest.principal_axes)
+    if chosen == present:
+        warn("The model's table holds for these photos, and stays as it is. --loosen would replace it with theirs.")
+        return
+    folder.rewrite(
+        calibration=chosen, earlier_calibrations=[*folder.manifest.earlier_calibrations, *filter(None, [present])]
+    )
+    warn(f"The manifest in {folder.path} has a new table. It holds for engines that are made after a restart.")
+    if present:
+        warn(f"The one before is kept there too: `veilface models revert {folder.manifest.id}` brings it back.")
 
 
 def _print(report: "Report") -> None:
     say(f"{report.model}: {report.photos:,} photos of {report.people:,} people.\n")
     table(["distance", "false matches", "false non-matches"], map(_cells, report.pairs))
     if report.galleries:
-        say(f"\nAt {report.false_match_rate:.0%} for strangers, on {report.held_out_people:,} held-out people:")
+        say(f"\nAt {100 * report.false_match_rate:g}% for strangers, on {report.held_out_people:,} held-out people:")
         rows = (
             [
                 f"{g.people:,}",

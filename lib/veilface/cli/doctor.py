@@ -6,12 +6,13 @@ from typing import Annotated
 
 import typer
 
-from veilface.api import Check, Status
+from veilface.api import Check, Person, Status
 from veilface.cli.options import Json, connect
-from veilface.cli.output import say
-from veilface.client import ApiError
+from veilface.cli.output import progress, say
+from veilface.client import ApiError, Client
 from veilface.embedded.deployment import DataFolder
 from veilface.errors import Explained
+from veilface.models.catalogue import how_to_get
 
 app = typer.Typer()
 
@@ -22,10 +23,13 @@ _STYLES = {"ok": "green", "warning": "yellow", "failure": "bold red"}
 @app.command()
 def doctor(
     data: Annotated[Path | None, typer.Option(help="A data folder on this machine, to check as well.")] = None,
+    photos: Annotated[
+        bool, typer.Option("--photos", help="Also list people whose kept photos would now be refused. It opens each.")
+    ] = False,
     as_json: Json = False,
 ) -> None:
     """Check a running deployment, and say what to fix. Exits with 1 on a failure."""
-    checks = [*(_folder(DataFolder(data)) if data else ()), *_server()]
+    checks = [*(_folder(DataFolder(data)) if data else ()), *_server(), *(_photos() if photos else ())]
     if as_json:
         print(Status(checks=checks).model_dump_json())
     else:
@@ -70,7 +74,7 @@ def _server() -> Iterator[Check]:
                     name="services", level="ok", detail=f"All answer. Lattice back end: {readiness.crypto_backend}"
                 )
                 found = ", ".join(readiness.models) or "None is installed."
-                yield _judge("models", bool(readiness.models), found, "Run `veilface models pull`, and restart.")
+                yield _judge("models", bool(readiness.models), found, how_to_get())
             except ApiError as error:
                 if error.status is None:
                     raise
@@ -82,6 +86,35 @@ def _server() -> Iterator[Check]:
                 yield from (Check(name="engines", level="warning", detail=f"{engine.id}: {w}") for w in engine.warnings)
     except Explained as error:
         yield Check(name="api", level="failure", detail=str(error))
+
+
+def _photos() -> Iterator[Check]:
+    reviewed = refused = 0
+    try:
+        with connect(retries=5) as client, progress() as bar:
+            for person in bar.track(client.people(), description="Reviewing kept photos"):
+                reviewed += sum(photo.stored for photo in person.photos)
+                for detail in _refusals(client, person):
+                    refused += 1
+                    yield Check(name="photos", level="warning", detail=detail)
+    except Explained as error:
+        yield Check(name="photos", level="failure", detail=f"The review stopped after {reviewed:,} photos. {error}")
+        return
+    found = f"{refused:,} of {reviewed:,} kept photos would be refused today."
+    yield _judge("photos", not refused, found, "Give each of these people a new photo, and then remove the old one.")
+
+
+def _refusals(client: Client, person: Person) -> Iterator[str]:
+    who = f"Person {person.id}" + (f" (external id {person.external_id})" if person.external_id else "")
+    for photo in (photo for photo in person.photos if photo.stored):
+        try:
+            review = client.review_photo(person.id, photo.id)
+        except ApiError as error:
+            if error.code != "not_found":  # Erased a moment ago.
+                raise
+            continue
+        if not review.usable:
+            yield f"{who}, photo {photo.id}: {review.reason or review.code}. {review.detail}"
 
 
 def _judge(name: str, well: bool, found: str, advice: str) -> Check:

@@ -11,7 +11,8 @@ from veilface.errors import Explained
 
 app = typer.Typer(help="Create and inspect engines.")
 
-_POLICY_HELP = f"The fields are {', '.join(api.Policy.model_fields)}. An empty value clears one."
+_FIELDS = ("false_match_rate", *api.Policy.model_fields)
+_POLICY_HELP = f"The fields are {', '.join(_FIELDS)}. An empty value clears one."
 
 
 @app.command()
@@ -20,7 +21,7 @@ def create(
     model: Annotated[str | None, typer.Option(help="An installed model, or any name for your own embeddings.")] = None,
     dimension: Annotated[int | None, typer.Option(help="Of your own embeddings.")] = None,
     threshold: Annotated[float | None, typer.Option(help="A fixed distance, in place of a rate.")] = None,
-    false_match_rate: Annotated[float | None, typer.Option(help="Per attempt; 0.01 by default.")] = None,
+    false_match_rate: Annotated[float | None, typer.Option(help="Per attempt; 0.001 by default.")] = None,
     clusters: Annotated[int | None, typer.Option(help="By default it follows the size. 0 turns them off.")] = None,
     probe_clusters: Annotated[int | None, typer.Option(help="Search only this many, not exactly.")] = None,
     webhook: Annotated[str | None, typer.Option(help="Makes a linked engine, whose vendor is told here.")] = None,
@@ -40,11 +41,10 @@ def create(
             model=model,
             dimension=dimension,
             threshold=threshold,
-            false_match_rate=false_match_rate,
             clusters=clusters,
             probe_clusters=probe_clusters,
             link=link,
-            **_policy(policy or []),
+            **{"false_match_rate": false_match_rate} | _policy(policy or []),
         )
     _show(made, as_json)
     if made.link and not as_json:
@@ -57,7 +57,7 @@ def set_policy(
     policy: Annotated[list[str], typer.Argument(metavar="FIELD=VALUE...", help=_POLICY_HELP)],
     as_json: Json = False,
 ) -> None:
-    """Change an engine's notice, retention or limits."""
+    """Change an engine's false match rate, notice, retention or limits."""
     with connect() as client:
         _show(client.change_engine(engine, **_policy(policy)), as_json)
 
@@ -142,7 +142,7 @@ def recluster(
 def _policy(pairs: list[str]) -> dict[str, Any]:
     fields: dict[str, Any] = {}
     for name, equals, text in (pair.partition("=") for pair in pairs):
-        if not equals or name not in api.Policy.model_fields:
+        if not equals or name not in _FIELDS:
             raise Explained(f"Give FIELD=VALUE. {_POLICY_HELP}")
         if name == "release":
             fields[name] = [item.strip() for item in text.split(",") if item.strip()]
@@ -160,6 +160,7 @@ def _show(engine: api.Engine, as_json: bool) -> None:
     facts = (
         f"{engine.model}, {engine.templates:,} templates, {engine.cluster_count} clusters, threshold {engine.threshold}"
     )
+    facts += f" for a false match rate of {engine.false_match_rate:g}" if engine.false_match_rate else ""
     facts += f", {engine.pending_jobs} pending jobs"
     if link := engine.link:
         facts = f"linked, {engine.people:,} people, {link.last_event - link.delivered:,} webhooks waiting"

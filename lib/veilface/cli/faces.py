@@ -15,6 +15,9 @@ app = typer.Typer()
 FaceFile = Annotated[
     Path, typer.Argument(metavar="PHOTO", help="An image, or a .json file with `embedding` and `model`.")
 ]
+Frames = Annotated[
+    list[Path], typer.Argument(metavar="PHOTO...", help="Up to five frames of one attempt, or one .json embedding.")
+]
 
 
 @app.command()
@@ -56,22 +59,22 @@ def enroll(
 
 
 @app.command()
-def identify(photo: FaceFile, engine: Engine, as_json: Json = False) -> None:
+def identify(photos: Frames, engine: Engine, as_json: Json = False) -> None:
     """Find who is in a photo. Exits with 1 unless it is a match."""
     with connect() as client:
-        _report(client.identify(engine, _read(photo)), as_json)
+        _report(client.identify(engine, _attempt(photos)), as_json)
 
 
 @app.command()
 def verify(
-    photo: FaceFile,
+    photos: Frames,
     engine: Engine,
     person: Annotated[str, typer.Option("--person", "--person-id", help="The person's id.")],
     as_json: Json = False,
 ) -> None:
     """Check that a photo shows a given person. Exits with 1 unless it is a match."""
     with connect() as client:
-        _report(client.verify(engine, person, _read(photo)), as_json)
+        _report(client.verify(engine, person, _attempt(photos)), as_json)
 
 
 @app.command()
@@ -99,6 +102,10 @@ def erase(
 def _tell(notices: list[api.Notice]) -> None:
     for notice in notices:
         warn(f"note: {notice.detail}")
+
+
+def _attempt(paths: list[Path]) -> Face | list[bytes]:
+    return _read(paths[0]) if len(paths) == 1 else [path.read_bytes() for path in paths]
 
 
 def _read(path: Path) -> Face:

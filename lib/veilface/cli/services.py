@@ -62,11 +62,15 @@ def up(
 
 
 @app.command()
-def demo(photos: Photos = None, model_dir: ModelDir = None) -> None:
+def demo(
+    photos: Photos = None,
+    model: Annotated[str | None, typer.Option(help="Only this one, in place of sface and FaceNet.")] = None,
+    model_dir: ModelDir = None,
+) -> None:
     """Start throw-away services, then enrol, identify, refuse and erase."""
     from veilface.cli.demo.tour import run
 
-    run(photos, model_dir)
+    run(photos, model, model_dir)
 
 
 @app.command()

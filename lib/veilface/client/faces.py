@@ -49,6 +49,9 @@ class Faces(Transport):
         """A kept photo, as JPEG."""
         return self._send("GET", path_of("people", person, "photos", photo), None).content
 
+    def review_photo(self, person: str, photo: str) -> api.PhotoReview:
+        return self._call(api.PhotoReview, "GET", path_of("people", person, "photos", photo, "review"))
+
     def seal_image(self, image: bytes, scheme: str | None = None) -> bytes:
         return self._send("POST", "/v1/images/seal", _face(image) | {"scheme": scheme}).content
 
@@ -60,10 +63,11 @@ class Faces(Transport):
         body = {"model": model, "people": people}
         return self._call(api.ImportResult, "POST", path_of("engines", engine, "import"), body)
 
-    def identify(self, engine: str, face: Face) -> TimedDecision:
+    def identify(self, engine: str, face: Face | Sequence[bytes]) -> TimedDecision:
+        """A list is up to five frames of one attempt."""
         return self._decide(path_of("engines", engine, "identify"), _face(face))
 
-    def verify(self, engine: str, person: str, face: Face) -> TimedDecision:
+    def verify(self, engine: str, person: str, face: Face | Sequence[bytes]) -> TimedDecision:
         return self._decide(path_of("engines", engine, "verify"), _face(face) | {"person_id": person})
 
     def _decide(self, path: str, body: Mapping[str, Any]) -> TimedDecision:
@@ -72,7 +76,9 @@ class Faces(Transport):
         return parse(TimedDecision, reply).model_copy(update={"milliseconds": timings})
 
 
-def _face(face: Face) -> dict[str, Any]:
+def _face(face: Face | Sequence[bytes]) -> dict[str, Any]:
     if isinstance(face, Embedding):
         return {"embedding": [float(value) for value in face.values], "model": face.model}
-    return {"image": base64.b64encode(face).decode()}
+    if isinstance(face, bytes | bytearray | memoryview):
+        return {"image": base64.b64encode(face).decode()}
+    return {"images": [base64.b64encode(frame).decode() for frame in face]}

@@ -8,7 +8,7 @@ from PIL import Image, ImageOps
 from veilface.api import Face
 from veilface.errors import Problem
 from veilface.faces.decoding import WORKING_SIDE, Picture, decode
-from veilface.faces.mtcnn import SMALLEST, Detection, Detector
+from veilface.faces.detection import SMALLEST, Detection, Detector
 from veilface.timing import Stopwatch
 
 # Below this, faces blur into embeddings that resemble each other.
@@ -20,23 +20,20 @@ _COARSE, _FINE = 1 / 14, 1 / 40
 _FALLOFF = 0.35
 # Or someone far behind would be taken over the person who stands at the camera, a little to one side.
 _LEAST_WEIGHT = 0.2
-# Among specks, the detector sees faces that are not there.
-_SURE_OF_A_SPECK = 0.98
 # A face that fills this share of the photo lacks the surroundings that the detector looks for.
 _TIGHT = 0.45
 _BORDER, _TIGHT_SIDE = 0.35, 400
 # A face smaller than this in a shrunken photo is read again, with more pixels.
 _ENOUGH_PIXELS = 90
-_PATCH = 48
-_EAGER = (0.55, 0.6, 0.6)
 # Logarithms of the odds that a patch is an upright face. Nine upright photos in ten are clear on both counts.
-_LEAST_ODDS, _CLEAR_ODDS, _CLEAR_LEAD = 1, 4.5, 1.5
+_LEAST_ODDS, _CLEAR_ODDS, _CLEAR_LEAD = 1, 5.25, 1.5
 
 
 @dataclass(frozen=True, repr=False)
 class Sighting:
     picture: Picture
     face: Detection
+    # The other faces that the detector is sure of, the most prominent first.
     others: list[Detection]
 
     def describe(self) -> Face:
@@ -50,22 +47,21 @@ def find(detector: Detector, photo: bytes, stopwatch: Stopwatch) -> Sighting:
         picture = decode(photo)
     with stopwatch.stage("detect"):
         found = _detect(detector, picture.image)
-        if not found:
-            raise Problem("no_face", "No face was found. Send an upright, well-lit photo of one person's face.")
-        if _is_sideways(detector, picture.image, found[0]):
-            raise Problem("poor_quality", "The photo is on its side or upside down. Turn it upright.", "sideways")
+        _require_upright(detector, picture.image, found[0] if found else None)
     if (width := float(min(found[0].sides))) < _ENOUGH_PIXELS and picture.zoom >= 2:
         with stopwatch.stage("decode"):
             finer = decode(photo, WORKING_SIDE * (2 if 2 * width >= _ENOUGH_PIXELS else 3))
         picture, found = finer, [face.moved(picture.zoom / finer.zoom) for face in found]
     if min(found[0].sides) < MIN_FACE_PIXELS:
         raise Problem("face_too_small", f"The face is under {MIN_FACE_PIXELS} pixels wide. Move closer.")
-    return Sighting(picture, found[0], found[1:])
+    with stopwatch.stage("detect"):
+        face = detector.refined(picture.image, found[0])
+    return Sighting(picture, face, [other for other in found[1:] if other.score >= detector.sure])
 
 
 def every_face(detector: Detector, image: Image.Image, smallest: float) -> list[Detection]:
     """For hiding faces, where a false find costs little and a miss costs much. One face may be given twice."""
-    return detector.detect(np.asarray(image), smallest, _EAGER) + _with_a_border(detector, image)
+    return detector.detect(np.asarray(image), smallest, eager=True) + _with_a_border(detector, image)
 
 
 def visible_area(face: Detection, size: tuple[int, int]) -> float:
@@ -80,21 +76,22 @@ def prominence(face: Detection, size: tuple[int, int]) -> float:
     return visible_area(face, size) * max(float(np.exp(-((offset / _FALLOFF) ** 2))), _LEAST_WEIGHT)
 
 
-def _detect(detector: Detector, image: Image.Image) -> list[Detection]:
+def _detect(detector: Detector, image: Image.Image, finest: float = _FINE) -> list[Detection]:
     """The most prominent first."""
     pixels, size = np.asarray(image), image.size
-    coarse, fine = (max(SMALLEST, share * max(size)) for share in (_COARSE, _FINE))
-    found = _ranked(detector.detect(pixels, coarse), size)
+    coarse, fine = (max(SMALLEST, share * max(size)) for share in (_COARSE, finest))
+    found = _ranked(detector, detector.detect(pixels, coarse), size)
     # Only then could a face that was too small for the first pass be the most prominent, or its equal.
     if fine < coarse and (not found or prominence(found[0], size) < 2 * coarse**2):
-        found = _ranked(detector.detect(pixels, fine), size)
+        found = _ranked(detector, detector.detect(pixels, fine), size)
     if not found or visible_area(found[0], size) > _TIGHT * image.width * image.height:
-        found = _ranked(_with_a_border(detector, image), size) or found
+        found = _ranked(detector, _with_a_border(detector, image), size) or found
     return found
 
 
-def _ranked(found: list[Detection], size: tuple[int, int]) -> list[Detection]:
-    real = [face for face in found if min(face.sides) >= MIN_FACE_PIXELS or face.score >= _SURE_OF_A_SPECK]
+def _ranked(detector: Detector, found: list[Detection], size: tuple[int, int]) -> list[Detection]:
+    """Among specks, a detector sees faces that are not there."""
+    real = [face for face in found if min(face.sides) >= MIN_FACE_PIXELS or face.score >= detector.sure]
     return sorted(real, key=lambda face: -prominence(face, size))
 
 
@@ -105,25 +102,18 @@ def _with_a_border(detector: Detector, image: Image.Image) -> list[Detection]:
     return [face.moved(factor, -border * factor) for face in found]
 
 
-def _is_sideways(detector: Detector, image: Image.Image, face: Detection) -> bool:
-    """The detector finds half of the faces that lie on their side, and their embeddings are of nobody."""
-    upright, *turned = _odds(detector, image, face, turns=4)
-    if upright >= _CLEAR_ODDS and upright >= max(turned) + _CLEAR_LEAD:
-        return False
-    if upright < _LEAST_ODDS or upright < max(turned) - _CLEAR_LEAD:
-        return True
+def _require_upright(detector: Detector, image: Image.Image, face: Detection | None) -> None:
+    """Detectors find half of the faces that lie on their side, and their embeddings are of nobody."""
+    upright, *turned = detector.odds(image, face, turns=4) if face else (_LEAST_ODDS,) * 4
+    if upright >= max(_CLEAR_ODDS, max(turned) + _CLEAR_LEAD):
+        return
     # The box may fit the real face badly, or be a speck in it, so look afresh.
+    least = 0.6 * max(face.sides) if face else 0
     for angle in (90, 180, 270):
         other = image.rotate(angle, expand=True)
-        for rival in detector.detect(np.asarray(other), max(SMALLEST, 0.6 * min(face.sides))):
-            if _odds(detector, other, rival, turns=1)[0] > upright + _CLEAR_LEAD:
-                return True
-    return False
-
-
-def _odds(detector: Detector, image: Image.Image, face: Detection, turns: int) -> list[float]:
-    centre, half = (face.box[:2] + face.box[2:]) / 2, max(face.sides) / 2
-    left, top, right, bottom = (round(float(edge)) for edge in (*(centre - half), *(centre + half)))
-    patch = np.asarray(image.crop((left, top, right, bottom)).resize((_PATCH, _PATCH), Image.Resampling.BOX))
-    odds: list[float] = detector.odds(np.stack([np.rot90(patch, turn) for turn in range(turns)])).tolist()
-    return odds
+        for rival in _detect(detector, other, _COARSE)[:1]:
+            odds = detector.odds(other, rival, turns=1)[0] if max(rival.sides) >= least else _LEAST_ODDS
+            if odds > max(upright, _LEAST_ODDS + _CLEAR_LEAD) + _CLEAR_LEAD:
+                raise Problem("poor_quality", "The photo is on its side or upside down. Turn it upright.", "sideways")
+    if face is None or (upright < _LEAST_ODDS and face.score < detector.sure):
+        raise Problem("no_face", "No face was found. Send an upright, well-lit photo of one person's face.")

@@ -5,23 +5,22 @@ from PIL import Image
 
 from veilface.ckks.packing import Vectors
 from veilface.errors import Explained
+from veilface.faces.detection import Detection, Detector
 from veilface.faces.finding import Sighting
-from veilface.faces.mtcnn import Detection, Detector
+from veilface.faces.geometry import aligned
+from veilface.faces.mtcnn import Mtcnn
 from veilface.faces.network import Network
-from veilface.models.manifest import ModelFolder
+from veilface.faces.yunet import YuNet
+from veilface.models.manifest import EMBEDDER, ModelFolder
 
-# Where ArcFace and SFace expect the five landmarks in 112 by 112 pixels, each as x + iy.
-_TEMPLATE = np.array(
-    [38.2946 + 51.6963j, 73.5318 + 51.5014j, 56.0252 + 71.7366j, 41.5493 + 92.3655j, 70.7299 + 92.2041j]
-)
 _TIGHT = 1.25
 
 
 class FaceModel:
     def __init__(self, folder: ModelFolder) -> None:
         self.manifest = folder.manifest
-        self.detector = Detector(folder)
-        self._embedder = Network(folder.read("embedder.onnx"), parallel=True)
+        self.detector: Detector = YuNet(folder) if self.manifest.detector == "yunet" else Mtcnn(folder)
+        self._embedder = Network(folder.read(EMBEDDER), parallel=True)
         if self._embedder.output_size(self.manifest.crop.size) != self.manifest.dimension:
             raise Explained(f"The model in {folder.path} does not have the dimension in its manifest.")
 
@@ -55,15 +54,3 @@ def _with_surroundings(image: Image.Image, face: Detection) -> tuple[Image.Image
     border = round(max(face.sides) / 3)
     padded = np.pad(np.asarray(image), ((border, border), (border, border), (0, 0)), "symmetric")
     return Image.fromarray(padded), face.moved(1, border)
-
-
-def aligned(image: Image.Image, face: Detection, size: int) -> Image.Image:
-    """Turned, scaled and moved so that the landmarks lie nearest to the template's, by least squares."""
-    # Landmarks count from a pixel's centre, and Pillow from its corner.
-    found, wanted = face.landmarks @ np.array([1, 1j]) + (0.5 + 0.5j), (_TEMPLATE + (0.5 + 0.5j)) * size / 112
-    forward = np.vdot(found - found.mean(), wanted - wanted.mean()) / np.sum(np.abs(found - found.mean()) ** 2)
-    # Sampling alone would alias a face that is several times the size.
-    factor = max(1, int(1 / abs(forward)))
-    step, origin = 1 / forward / factor, (found.mean() - wanted.mean() / forward) / factor
-    matrix = (step.real, -step.imag, origin.real, step.imag, step.real, origin.imag)
-    return image.reduce(factor).transform((size, size), Image.Transform.AFFINE, matrix, Image.Resampling.BILINEAR)

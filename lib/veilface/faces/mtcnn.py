@@ -1,74 +1,60 @@
 """MTCNN (Zhang et al., 2016): three networks, each refining the boxes of the one before.
 
 The rounding and the one-pixel offsets are those of facenet-pytorch, whose boxes the calibration was measured on.
-Boxes are rows of left, top, right, bottom.
 """
-
-from dataclasses import dataclass
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
+from PIL import Image
 
+from veilface.faces.detection import SMALLEST, Detection, Indices, Pixels, suppress
 from veilface.faces.network import Floats, Network
 from veilface.models.manifest import ModelFolder
 
-Indices = NDArray[np.int64]
-
-SMALLEST = 20
 _PYRAMID_STEP = 0.709
-_CELL, _STRIDE = 12, 2
+_CELL, _STRIDE, _PATCH = 12, 2, 48
 # The score that each network asks of a box.
-Scores = tuple[float, float, float]
-USUAL: Scores = (0.6, 0.7, 0.7)
-# Bounds the time and memory that a crowd, or a pattern made to look like one, can take.
-_MAX_PER_SCALE, _MAX_PROPOSALS = 2048, 1024
+_USUAL, _EAGER = (0.6, 0.7, 0.7), (0.55, 0.6, 0.6)
+_MAX_PROPOSALS = 1024
 
 
-@dataclass(frozen=True, repr=False)
-class Detection:
-    box: Floats
-    # Rows of x, y: the eyes, the nose and the corners of the mouth, each pair from the picture's left.
-    landmarks: Floats
-    score: float
+class Mtcnn:
+    sure = 0.98
 
-    @property
-    def sides(self) -> Floats:
-        sides: Floats = self.box[2:] - self.box[:2]
-        return sides
-
-    def moved(self, scale: float, offset: float = 0) -> "Detection":
-        return Detection(self.box * scale + offset, self.landmarks * scale + offset, self.score)
-
-
-class Detector:
     def __init__(self, folder: ModelFolder) -> None:
         self._pnet, self._rnet, self._onet = (
             Network(folder.read(f"{name}.onnx"), parallel=False) for name in ("pnet", "rnet", "onet")
         )
 
-    def detect(self, pixels: NDArray[np.uint8], smallest: float = SMALLEST, least: Scores = USUAL) -> list[Detection]:
-        """The faces in an RGB image of up to 8 megapixels. Halving `smallest` costs four times as much."""
-        image = _Resampler(pixels)
+    def detect(self, pixels: Pixels, smallest: float = SMALLEST, *, eager: bool = False) -> list[Detection]:
+        image, least = _Resampler(pixels), _EAGER if eager else _USUAL
         boxes = image.visible(_square(self._propose(image, smallest, least[0])))
         if not len(boxes):
             return []
         offsets, scores = self._rnet(image.crops(boxes, 24))
-        kept = _suppress(boxes, scores[:, 1], 0.7, above=least[1])
+        kept = suppress(boxes, scores[:, 1], 0.7, above=least[1])
         boxes = image.visible(_square(_shift(boxes[kept], offsets[kept], 1)))
         if not len(boxes):
             return []
-        offsets, marks, scores = self._onet(image.crops(boxes, 48))
+        offsets, marks, scores = self._onet(image.crops(boxes, _PATCH))
         corners, sides = boxes[:, None, :2], boxes[:, None, 2:] - boxes[:, None, :2] + 1
         landmarks = marks.reshape(-1, 2, 5).transpose(0, 2, 1) * sides + corners - 1
         boxes = _shift(boxes, offsets, 1)
-        kept = _suppress(boxes, scores[:, 1], 0.7, above=least[2], of_smaller=True)
+        kept = suppress(boxes, scores[:, 1], 0.7, above=least[2], of_smaller=True)
         return [Detection(boxes[row], landmarks[row], float(scores[row, 1])) for row in kept]
 
-    def odds(self, patches: NDArray[np.uint8]) -> Floats:
-        """For each 48 by 48 RGB patch, the logarithm of the odds that it is an upright face."""
-        scores = self._onet((patches.transpose(0, 3, 1, 2).astype(np.float32) - 127.5) / 128)[2].clip(1e-12)
-        odds: Floats = np.log(scores[:, 1] / scores[:, 0])
+    def refined(self, image: Image.Image, face: Detection) -> Detection:
+        """The last network has had its close look already."""
+        return face
+
+    def odds(self, image: Image.Image, face: Detection, turns: int) -> list[float]:
+        half = max(face.sides) / 2
+        left, top, right, bottom = (round(float(edge)) for edge in (*(face.centre - half), *(face.centre + half)))
+        patch = np.asarray(image.crop((left, top, right, bottom)).resize((_PATCH, _PATCH), Image.Resampling.BOX))
+        patches = np.stack([np.rot90(patch, turn) for turn in range(turns)]).transpose(0, 3, 1, 2)
+        scores = self._onet((patches.astype(np.float32) - 127.5) / 128)[2].clip(1e-12)
+        odds: list[float] = np.log(scores[:, 1] / scores[:, 0]).tolist()
         return odds
 
     def _propose(self, image: "_Resampler", smallest: float, least: float) -> Floats:
@@ -80,17 +66,17 @@ class Detector:
             corner = _STRIDE * np.stack([columns, rows], axis=1).astype(np.float32)
             boxes = np.floor(np.hstack([corner + 1, corner + _CELL]) / np.float32(scale))
             cells = np.column_stack([boxes, scores[0, 1, rows, columns], offsets[0][:, rows, columns].T])
-            found.append(cells[_suppress(cells[:, :4], cells[:, 4], 0.5)])
+            found.append(cells[suppress(cells[:, :4], cells[:, 4], 0.5)])
             scale *= _PYRAMID_STEP
         cells = np.concatenate(found)
-        cells = cells[_suppress(cells[:, :4], cells[:, 4], 0.7)[:_MAX_PROPOSALS]]
+        cells = cells[suppress(cells[:, :4], cells[:, 4], 0.7)[:_MAX_PROPOSALS]]
         return _shift(cells[:, :4], cells[:, 5:], 0)
 
 
 class _Resampler:
     """Averages over whole pixels, as torch's "area" mode does, from one table of running sums."""
 
-    def __init__(self, pixels: NDArray[np.uint8]) -> None:
+    def __init__(self, pixels: Pixels) -> None:
         self.height, self.width = pixels.shape[:2]
         self._sums = cv2.integral(pixels).reshape(-1, 3)
 
@@ -138,21 +124,3 @@ def _square(boxes: Floats) -> Floats:
     longest = sides.max(axis=1, keepdims=True)
     corner = boxes[:, :2] + sides / 2 - longest / 2
     return np.hstack([corner, corner + longest])
-
-
-def _suppress(boxes: Floats, scores: Floats, overlap: float, *, above: float = 0, of_smaller: bool = False) -> Indices:
-    """Greedy non-maximum suppression. Overlap is a share of the union, or of the smaller box."""
-    order = np.argsort(-scores, kind="stable")[: min(np.count_nonzero(scores > above), _MAX_PER_SCALE)]
-    left, top, right, bottom = boxes[order].T
-    extra = int(of_smaller)
-    areas = (right - left + extra) * (bottom - top + extra)
-    across = np.minimum.outer(right, right) - np.maximum.outer(left, left) + extra
-    down = np.minimum.outer(bottom, bottom) - np.maximum.outer(top, top) + extra
-    shared = across.clip(0) * down.clip(0)
-    whole = np.minimum.outer(areas, areas) if of_smaller else np.add.outer(areas, areas) - shared
-    apart = shared <= overlap * whole
-    kept = np.ones(len(order), np.bool_)
-    for index in range(len(order)):
-        if kept[index]:
-            kept[index + 1 :] &= apart[index, index + 1 :]
-    return order[kept]

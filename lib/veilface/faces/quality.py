@@ -10,14 +10,16 @@ import numpy as np
 from PIL import Image
 
 from veilface.errors import Problem
-from veilface.faces.finding import Sighting, visible_area
+from veilface.faces import likeness
+from veilface.faces.detection import Detection
+from veilface.faces.finding import Sighting, prominence, visible_area
+from veilface.faces.geometry import points
 
 MIN_ENROLLED_PIXELS = 48
 
-_SIMILAR_AREA = 0.6
-# A face that the frame cuts is a bystander's, unless it is much the larger.
-_WHOLE, _LARGER_AREA = 0.88, 1.5
-_SURE = 0.98
+# A second face may be the one that is meant from this share of the first one's area: if it is about as near to the
+# centre; if it is off to the side; and if the frame cuts it.
+_BESIDE, _ASIDE, _CUT = 0.6, 0.9, 1.5
 _MIN_HIGHLIGHT = 64
 _MIN_SHARPNESS = 0.15
 _MAX_TURN = 0.6
@@ -39,7 +41,7 @@ def measure(sighting: Sighting) -> Measures:
     left, top, right, bottom = (int(edge) for edge in face.box.clip(0, image.size * 2))
     patch = image.crop((left, top, right, bottom)).resize((_SIDE, _SIDE), Image.Resampling.BILINEAR)
     grey = np.asarray(patch.convert("F"))
-    marks = face.landmarks @ np.array([1, 1j])
+    marks = points(face.landmarks)
     middle, down = marks[[0, 1, 3, 4]].mean(), marks[3:].mean() - marks[:2].mean()
     across = -1j * down / max(abs(down), 1)
     return Measures(
@@ -50,12 +52,8 @@ def measure(sighting: Sighting) -> Measures:
 
 
 def check(sighting: Sighting) -> None:
-    size = sighting.picture.image.size
-    for other in sighting.others:
-        area = visible_area(other, size)
-        limit = _SIMILAR_AREA if area >= _WHOLE * other.sides.prod() else _LARGER_AREA
-        if other.score >= _SURE and area >= limit * visible_area(sighting.face, size):
-            raise Problem("multiple_faces", "There is a second large face. Take the photo alone, or crop it.")
+    if any(_is_rival(other, sighting.face, sighting.picture.image.size) for other in sighting.others):
+        raise Problem("multiple_faces", "There is a second large face. Take the photo alone, or crop it.")
     if min(sighting.face.sides) < MIN_ENROLLED_PIXELS:
         raise Problem("face_too_small", f"To enrol, a face must be {MIN_ENROLLED_PIXELS} pixels wide. Move closer.")
     measures = measure(sighting)
@@ -65,3 +63,11 @@ def check(sighting: Sighting) -> None:
         raise Problem("poor_quality", "The face is blurred. Hold still, and let the camera focus.", "blurred")
     if measures.turn > _MAX_TURN:
         raise Problem("poor_quality", "The face is turned away. Look straight at the camera.", "turned_away")
+    likeness.check(sighting)
+
+
+def _is_rival(other: Detection, face: Detection, size: tuple[int, int]) -> bool:
+    area, standing = (weigh(other, size) / weigh(face, size) for weigh in (visible_area, prominence))
+    # YuNet ends a box at the frame, and MTCNN goes on past it.
+    room = min(*other.box[:2], *(size - other.box[2:]))
+    return area >= (_CUT if room < other.sides[0] / 25 else _BESIDE if standing >= area / 3 else _ASIDE)

@@ -6,45 +6,136 @@ from pathlib import Path
 import platformdirs
 
 from veilface.errors import Explained
-from veilface.models.manifest import FILE_NAME, Calibration, ModelFolder, Point
+from veilface.models.manifest import FILE_NAME, Crop, DetectorName, ModelFolder, Normalisation
 
-DEFAULT_MODEL = "facenet-casia"
-DEFAULT_DIMENSION = 128
+SFACE, FACENET = "sface", "facenet-casia"
+FACENET_DIMENSION = 128
+# An engine that names no model takes the first of these that is installed.
+DEFAULTS = (SFACE, FACENET)
 
-HOW_TO_GET_ONE = (
-    "Run `veilface models pull`, or set VEILFACE_MODEL_DIR to a ready model folder, and start Veilface again."
-)
+ALIGNED = Crop(size=112, alignment="five_point")
+# OpenCV's SFace and the ArcFace models converted from MXNet scale their input themselves.
+KINDS = {
+    "arcface": Normalisation(mean=127.5, scale=127.5),
+    "arcface-mxnet": Normalisation(mean=0, scale=1),
+    "sface": Normalisation(mean=0, scale=1),
+}
 
-DEFAULT_CALIBRATION = Calibration(
-    source="All pairs of 4,132 photos of 2,869 people of Labeled Faces in the Wild",
-    points=(
-        Point(pair_rate=1e-1, distance=1.255),
-        Point(pair_rate=1e-2, distance=1.114, miss_rate=0.009),
-        Point(pair_rate=1e-3, distance=1.004, miss_rate=0.049),
-        Point(pair_rate=1e-4, distance=0.911, miss_rate=0.15),
-        Point(pair_rate=1e-5, distance=0.83, miss_rate=0.29),
-        Point(pair_rate=1.2e-6, distance=0.725, miss_rate=0.57),
-    ),
-)
 
-_RELEASES = "https://github.com/timesler/facenet-pytorch/releases/download/v2.2.9"
+@dataclass(frozen=True)
+class Source:
+    """A publisher's file. Its address may be that of a zip that holds it, and `{hub}` is Hugging Face or a mirror."""
+
+    address: str
+    sha256: str
+    member: str | None = None
+    # Whether the hash is only as other projects record it.
+    second_hand: bool = False
+
+    @property
+    def download_name(self) -> str:
+        return self.address.rpartition("/")[2]
+
+    @property
+    def name(self) -> str:
+        return self.member or self.download_name
 
 
 @dataclass(frozen=True)
 class Published:
-    url: str
-    training_data: str
-    # The size of the checkpoint's classifier, which tells the two sets of weights apart.
-    identities: int
-    calibration: Calibration | None = None
+    weights: Source
+    licence: str
+    normalisation: Normalisation
+    crop: Crop = ALIGNED
+    detector: DetectorName = "yunet"
+    non_commercial: bool = False
+    # For a FaceNet checkpoint: the size of its classifier, which tells the two sets of weights apart.
+    identities: int = 0
+
+
+YUNET = Source(
+    "{hub}/opencv/face_detection_yunet/resolve/main/face_detection_yunet_2023mar_int8bq.onnx",
+    "49f000ec501fef24739071fc7e68267d32209045b6822c0c72dce1da25726f10",
+)
+
+
+def _facenet(file: str, sha256: str, training_data: str, identities: int) -> Published:
+    return Published(
+        Source(
+            f"https://github.com/timesler/facenet-pytorch/releases/download/v2.2.9/{file}", sha256, second_hand=True
+        ),
+        f"Code: MIT. Trained on {training_data}; check its terms before any commercial use.",
+        Normalisation(mean=127.5, scale=128),
+        # Of the margins from 0.06 to 0.24, this one recognises most of LFW. The calibration holds for it alone.
+        Crop(size=160, margin=0.1),
+        "mtcnn",
+        identities=identities,
+    )
+
+
+def _insightface(pack: str, member: str, sha256: str, *, second_hand: bool) -> Published:
+    return Published(
+        Source(
+            f"https://github.com/deepinsight/insightface/releases/download/v0.7/{pack}", sha256, member, second_hand
+        ),
+        "YuNet: MIT. InsightFace's weights: for non-commercial research only.",
+        KINDS["arcface"],
+        non_commercial=True,
+    )
 
 
 PUBLISHED = {
-    DEFAULT_MODEL: Published(
-        f"{_RELEASES}/20180408-102900-casia-webface.pt", "CASIA-WebFace", 10575, DEFAULT_CALIBRATION
+    SFACE: Published(
+        Source(
+            "{hub}/opencv/face_recognition_sface/resolve/main/face_recognition_sface_2021dec_int8bq.onnx",
+            "fb143eea07838aa532d1c95df5f69899974ea0140e1fba05e94204be13ed74ee",
+        ),
+        "YuNet: MIT. SFace: Apache-2.0.",
+        KINDS["sface"],
     ),
-    "facenet-vggface2": Published(f"{_RELEASES}/20180402-114759-vggface2.pt", "VGGFace2", 8631),
+    FACENET: _facenet(
+        "20180408-102900-casia-webface.pt",
+        "7a67afdbbc995fce5e10128675e318799a70698c2f433ba75dd7eb9a2f096e7d",
+        "CASIA-WebFace",
+        10575,
+    ),
+    "facenet-vggface2": _facenet(
+        "20180402-114759-vggface2.pt",
+        "281cebca8662831adb987a874bdcb36e73f5b1c6dc5ee5878f305e985625d99b",
+        "VGGFace2",
+        8631,
+    ),
+    "buffalo-s": _insightface(
+        "buffalo_sc.zip",
+        "w600k_mbf.onnx",
+        "9cc6e4a75f0e2bf0b1aed94578f144d15175f357bdc05e815e5c4a02b319eb4f",
+        second_hand=False,
+    ),
+    "buffalo-l": _insightface(
+        "buffalo_l.zip",
+        "w600k_r50.onnx",
+        "4c06341c33c2ca1f86781dab0e829f88ad5b64be9fba56e56bc9ebdefc619e43",
+        second_hand=True,
+    ),
+    "auraface": Published(
+        Source(
+            "{hub}/fal/AuraFace-v1/resolve/af6d057c9b0ec4071d4c49c80e3539258798b609/glintr100.onnx",
+            "a7933ea5330113b01c9b60351d8f4c33003f145d8470ac5f0e52ee2effe25c60",
+            second_hand=True,
+        ),
+        "YuNet: MIT. AuraFace: Apache-2.0.",
+        KINDS["arcface"],
+    ),
 }
+# Where to go from a model that a gallery has outgrown, with no stricter licence.
+LARGER = {FACENET: SFACE, "facenet-vggface2": SFACE, SFACE: "auraface", "buffalo-s": "buffalo-l"}
+
+
+def how_to_get(model: str = SFACE) -> str:
+    return (
+        f"Run `veilface models pull {model}`, or set VEILFACE_MODEL_DIR to a ready model folder, "
+        "and start Veilface again."
+    )
 
 
 def home() -> Path:
@@ -52,7 +143,7 @@ def home() -> Path:
 
 
 def installed(model_dir: Path | None) -> dict[str, ModelFolder]:
-    """`model_dir` is one model's folder, or a folder of them. Without it, look where `pull` puts them."""
+    """The default first. `model_dir` is one model's folder, or a folder of them; without it, where `pull` puts them."""
     root = model_dir or home()
     paths = [found.parent for found in sorted(root.glob(f"[!.]*/{FILE_NAME}"))]
     if (root / FILE_NAME).exists() or (model_dir is not None and not paths):
@@ -61,13 +152,13 @@ def installed(model_dir: Path | None) -> dict[str, ModelFolder]:
     for folder in map(ModelFolder, paths):
         if (other := folders.setdefault(folder.manifest.id, folder)) is not folder:
             raise Explained(f"{other.path} and {folder.path} have the same id. Remove one.")
-    return folders
+    return {model: folders[model] for model in (*DEFAULTS, *folders) if model in folders}
 
 
 def choose(model_dir: Path | None, model: str | None) -> ModelFolder:
     folders = installed(model_dir)
     if not folders:
-        raise Explained(f"No face model is installed. {HOW_TO_GET_ONE}")
+        raise Explained(f"No face model is installed. {how_to_get()}")
     if model is None and len(folders) == 1:
         (model,) = folders
     if model not in folders:

@@ -2,7 +2,7 @@
 
 `veilface models pull` runs this file in a throw-away environment that has torch, so it imports nothing of ours.
 
-    export.py WEIGHTS IDENTITIES FOLDER        prints the embedding's dimension
+    export.py WEIGHTS IDENTITIES FOLDER
 """
 
 import sys
@@ -32,7 +32,7 @@ def load(weights: Path, identities: int) -> Any:
     return network
 
 
-def project(network: Any) -> int:
+def project(network: Any) -> None:
     """Fold the last batch norm into the last layer, and keep the few directions that its outputs span."""
     norm = network.last_bn
     gain = norm.weight.double() / (norm.running_var.double() + norm.eps).sqrt()
@@ -40,7 +40,7 @@ def project(network: Any) -> int:
     affine = torch.cat([gain[:, None] * network.last_linear.weight.double(), offset[:, None]], dim=1)
     directions, strengths, _ = torch.linalg.svd(affine, full_matrices=False)
     if strengths[PROJECTED:].square().sum() > MAX_LOST_ENERGY * strengths.square().sum():
-        return len(affine)
+        return
     basis = directions[:, :PROJECTED]
     # A singular vector's sign is the solver's whim. Stored templates need every export to choose alike.
     basis = basis * basis.gather(0, basis.abs().argmax(dim=0, keepdim=True)).sign()
@@ -49,7 +49,6 @@ def project(network: Any) -> int:
     network.last_linear.weight.copy_(projected[:, :-1])
     network.last_linear.bias.copy_(projected[:, -1])
     network.last_bn = torch.nn.Identity()
-    return PROJECTED
 
 
 def export(network: Any, path: Path, size: int, outputs: list[str], free_axes: dict[int, str]) -> None:
@@ -69,13 +68,12 @@ def main(weights: Path, identities: int, folder: Path) -> None:
     warnings.simplefilter("ignore")
     torch.set_grad_enabled(False)
     embedder = load(weights, identities)
-    dimension = project(embedder)
+    project(embedder)
     batch = {0: "batch"}
     export(PNet(), folder / "pnet.onnx", 24, ["offsets", "scores"], {2: "height", 3: "width"})
     export(RNet(), folder / "rnet.onnx", 24, ["offsets", "scores"], batch)
     export(ONet(), folder / "onet.onnx", 48, ["offsets", "landmarks", "scores"], batch)
     export(embedder, folder / "embedder.onnx", 160, ["embedding"], batch)
-    print(dimension)
 
 
 if __name__ == "__main__":

@@ -1,42 +1,32 @@
 """A model is a folder of ONNX files and the `manifest.json` that describes them."""
 
 import hashlib
-import itertools
+import json
+import shutil
+import tempfile
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, ValidationError, model_validator
 
 from veilface.ckks.parameters import MAX_DIMENSION
 from veilface.errors import Explained
+from veilface.models import tables
+from veilface.models.tables import Calibration
 
 FILE_NAME = "manifest.json"
-NETWORKS = ("pnet.onnx", "rnet.onnx", "onet.onnx", "embedder.onnx")
+EMBEDDER = "embedder.onnx"
+DetectorName = Literal["mtcnn", "yunet"]
+DETECTOR_FILES: dict[DetectorName, tuple[str, ...]] = {
+    "mtcnn": ("pnet.onnx", "rnet.onnx", "onet.onnx"),
+    "yunet": ("yunet.onnx",),
+}
 
 
 class _Part(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
-
-
-class Point(_Part):
-    """Of pairs of different people, `pair_rate` lie within `distance` of each other."""
-
-    pair_rate: float = Field(gt=0, lt=1)
-    distance: float = Field(gt=0, lt=2)
-    # Of pairs of the same person, the share that lie further apart.
-    miss_rate: float | None = Field(None, ge=0, le=1)
-
-
-class Calibration(_Part):
-    source: str
-    points: Annotated[tuple[Point, ...], Field(min_length=2)]
-
-    @model_validator(mode="after")
-    def _falling(self) -> Self:
-        for loose, strict in itertools.pairwise(self.points):
-            if strict.pair_rate >= loose.pair_rate or strict.distance >= loose.distance:
-                raise ValueError("each point must have a lower rate and distance than the one before")
-        return self
 
 
 class Crop(_Part):
@@ -44,7 +34,7 @@ class Crop(_Part):
 
     size: int = Field(ge=16, le=1024)
     alignment: Literal["box", "five_point"] = "box"
-    margin: float = Field(0, ge=0, le=1)
+    margin: float = Field(0.0, ge=0, le=1)
 
 
 class Normalisation(_Part):
@@ -55,15 +45,25 @@ class Normalisation(_Part):
     channels: Literal["rgb", "bgr"] = "rgb"
 
 
+class Origin(_Part):
+    """The publisher's files, and one digest of the files that were made from them."""
+
+    sources: dict[str, str] = Field(description="SHA-256 by file name.")
+    made: str
+
+
 class Manifest(_Part):
-    version: Literal[1]
+    version: Literal[1, 2] = 2
     id: str = Field(min_length=1, max_length=256)
     dimension: int = Field(ge=2, le=MAX_DIMENSION)
+    detector: DetectorName = "mtcnn"
     crop: Crop
     normalisation: Normalisation
     files: dict[str, str] = Field(description="SHA-256 by file name.")
+    origin: Origin | None = None
     licence: str
     calibration: Calibration | None = None
+    earlier_calibrations: tuple[Calibration, ...] = Field((), description="Those that were replaced, the oldest first.")
     principal_axes: list[list[FiniteFloat]] | None = Field(None, min_length=1, description="The leading first.")
 
     @model_validator(mode="after")
@@ -72,12 +72,27 @@ class Manifest(_Part):
             raise ValueError("each principal axis must have the model's dimension")
         return self
 
+    @property
+    def fingerprints(self) -> list[str]:
+        """Two models give comparable templates if they have one of these in common.
+
+        The last bits of an export depend on the processor, so files that are as they were made also go by their
+        sources.
+        """
+        weights = [self.files]
+        if self.origin and self.origin.made == digest(self.files):
+            weights.append(self.origin.sources)
+        crop, scaling = self.crop, self.normalisation
+        # Engines store these, so a field that is added later must not change them.
+        steps = [self.detector, crop.size, crop.alignment, crop.margin, scaling.mean, scaling.scale, scaling.channels]
+        return [digest([self.dimension, steps, hashes]) for hashes in weights]
+
 
 class ModelFolder:
     def __init__(self, path: Path) -> None:
         self.path = path
         try:
-            self.manifest = Manifest.model_validate_json((path / FILE_NAME).read_bytes())
+            self.manifest = _upgraded(Manifest.model_validate_json((path / FILE_NAME).read_bytes()))
         except OSError:
             raise Explained(
                 f"{path} is not a model folder: it has no readable {FILE_NAME}. `veilface models pull` makes one."
@@ -87,15 +102,21 @@ class ModelFolder:
             field = ".".join(map(str, fault["loc"])) or "JSON"
             raise Explained(f"{path / FILE_NAME} is not valid: {field}: {fault['msg']}.") from None
 
+    @classmethod
+    def create(cls, path: Path, sources: Mapping[str, str] | None = None, **fields: Any) -> "ModelFolder":
+        """Writes the manifest of the networks that are in `path`."""
+        files = {file.name: file_hash(file) for file in sorted(path.glob("*.onnx"))}
+        origin = sources and Origin(sources=dict(sources), made=digest(files))
+        _write(path, Manifest.model_validate(fields | {"files": files, "origin": origin}))
+        return cls(path)
+
     def rewrite(self, **changes: object) -> None:
         self.manifest = Manifest.model_validate(dict(self.manifest) | changes)
-        partial = self.path / f".{FILE_NAME}.partial"
-        partial.write_text(self.manifest.model_dump_json(indent=2) + "\n")
-        partial.replace(self.path / FILE_NAME)
+        _write(self.path, self.manifest)
 
     def read(self, name: str) -> bytes:
         """A file's content, which must be what the manifest promises."""
-        advice = "Run `veilface models pull --force`."
+        advice = "Get the model again, with `veilface models pull ID --force` or `veilface models add`."
         try:
             content = (self.path / name).read_bytes()
         except OSError:
@@ -103,3 +124,52 @@ class ModelFolder:
         if hashlib.sha256(content).hexdigest() != self.manifest.files.get(name):
             raise Explained(f"{self.path / name} does not have the hash in its manifest. {advice}")
         return content
+
+
+def are_comparable(bound: Collection[str] | None, installed: Collection[str] | None) -> bool:
+    """An engine's fingerprints, and a model's. Either may have none yet."""
+    return not (bound and installed) or not set(bound).isdisjoint(installed)
+
+
+def other_weights(engine_id: str, model: str) -> str:
+    return (
+        f"The installed {model} has other files or preprocessing than the one that made engine {engine_id}'s "
+        "templates, so the engine takes no photos. Put that model's folder back, or make the templates again from the "
+        f"kept photos: `veilface engines move {engine_id} {model}`."
+    )
+
+
+@contextmanager
+def building(folder: Path) -> Iterator[Path]:
+    """An empty folder that takes the place of `folder`, whole, unless the block raises."""
+    ours = {FILE_NAME, EMBEDDER}.union(*DETECTOR_FILES.values())
+    if folder.exists() and not (folder.is_dir() and {path.name for path in folder.iterdir()} <= ours):
+        raise Explained(f"{folder} holds other files than a model's. Choose a new or empty folder.")
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".partial-", dir=folder.parent) as scratch:
+        (partial := Path(scratch, "model")).mkdir()
+        yield partial
+        shutil.rmtree(folder, ignore_errors=True)
+        partial.rename(folder)
+
+
+def file_hash(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def digest(document: object) -> str:
+    return hashlib.sha256(json.dumps(document, sort_keys=True).encode()).hexdigest()
+
+
+def _write(path: Path, manifest: Manifest) -> None:
+    partial = path / f".{FILE_NAME}.partial"
+    partial.write_text(manifest.model_dump_json(indent=2) + "\n")
+    partial.replace(path / FILE_NAME)
+
+
+def _upgraded(manifest: Manifest) -> Manifest:
+    if manifest.version == 2:
+        return manifest
+    table = manifest.calibration and tables.corrected(manifest.calibration)
+    return manifest.model_copy(update={"version": 2, "calibration": table})

@@ -14,7 +14,7 @@ from veilface_auth.audit import log as audit
 from veilface_auth.cameras import service as cameras
 from veilface_auth.consents import service as consents
 from veilface_auth.decisions.service import decide, require_allowed
-from veilface_auth.engines import moves
+from veilface_auth.engines import moves, selfcheck
 from veilface_auth.engines.service import find_engines, is_linked, require_hosted
 from veilface_auth.keys.principal import Principal, authenticate
 from veilface_auth.parts import Parts
@@ -51,13 +51,14 @@ class Auth(AuthServiceServicer):
                 require_allowed(engine, verifying=request.scope == "verify")
             elif request.scope == "enroll":
                 require_hosted(engine)
-        reply.engines.extend(_message(engine) for engine in engines if not is_linked(engine))
+        reply.engines.extend(self._message(engine) for engine in engines if not is_linked(engine))
         return reply
 
     def Register(self, request: pb.RegisterRequest, context: grpc.ServicerContext) -> pb.RegisterResponse:
         principal, sample = self._permitted(request.caller, "register", request.engine_ids), _sample(request.sample)
         attempt = _attempt(api.NewPerson, request.caller, "register")
         if (person := attempt.earlier(self._database)) is None:
+            found = checks.other_people(self._parts, principal, sample)
             work = partial(
                 enrolment.register,
                 records=self._parts.records,
@@ -65,7 +66,7 @@ class Auth(AuthServiceServicer):
                 details=api.PersonDetails.model_validate_json(request.details_json),
                 agreement=enrolment.Agreement(list(request.engine_ids), _terms(request.terms_json)),
                 sample=sample,
-                notices=list(checks.other_people(self._parts, principal, sample)),
+                findings=found,
             )
             person = self._commit(attempt, work, sample)
         return pb.RegisterResponse(reply_json=person.model_dump_json())
@@ -81,7 +82,7 @@ class Auth(AuthServiceServicer):
             # Whoever may send embeddings has done their own checks, and an import must not search for each row.
             if request.only_if_new or not request.caller.sent_embedding:
                 notices = checks.own_photos(self._parts, sample, only_if_new=request.only_if_new)
-                notices += checks.other_people(self._parts, principal, sample)
+                notices += checks.other_people(self._parts, principal, sample).notices
             work = partial(enrolment.add_photo, principal=principal, sample=sample, notices=notices)
             photo = self._commit(attempt, work, sample)
         return pb.AddPhotoResponse(reply_json=photo.model_dump_json())
@@ -120,18 +121,24 @@ class Auth(AuthServiceServicer):
             person, engine = consents.admit(connection, principal, request.person_id, request.engine_id)
             photo_ids = consents.photos_to_embed(connection, person.id, engine)
         return pb.PrepareOptInResponse(
-            engine=_message(engine),
+            engine=self._message(engine),
             photos=[pb.KeptPhoto(person_id=person.id, photo_id=photo_id) for photo_id in photo_ids],
             same_person=checks.same_person(self._parts, engine),
         )
 
     def OptIn(self, request: pb.OptInRequest, context: grpc.ServicerContext) -> pb.OptInResponse:
         principal, terms = self._principal(request.caller), _terms(request.terms_json)
+        neighbours = {}
+        if request.HasField("probe"):
+            with self._database.read() as connection:
+                consents.admit(connection, principal, request.person_id, request.engine_id)
+            neighbours = checks.other_people(self._parts, principal, _sample(request.probe)).neighbours
         self._parts.worker.wait_for_room([request.engine_id] if request.templates else [])
         with self._database.write() as connection:
             consent = consents.opt_in(
                 connection, principal, request.person_id, request.engine_id, terms, request.templates
             )
+            selfcheck.record(connection, neighbours)
         return pb.OptInResponse(reply_json=consent.model_dump_json())
 
     def PrepareMove(self, request: pb.PrepareMoveRequest, context: grpc.ServicerContext) -> pb.PrepareMoveResponse:
@@ -141,7 +148,7 @@ class Auth(AuthServiceServicer):
         )
         successor, rows = moves.prepare(self._parts, principal, request.engine_id, asked)
         kept = [pb.KeptPhoto(person_id=row.person_id, photo_id=row.id) for row in rows]
-        return pb.PrepareMoveResponse(engine=_message(successor) if successor else None, photos=kept)
+        return pb.PrepareMoveResponse(engine=self._message(successor) if successor else None, photos=kept)
 
     def Move(self, request: pb.MoveRequest, context: grpc.ServicerContext) -> pb.MoveResponse:
         principal, asked = (
@@ -173,6 +180,12 @@ class Auth(AuthServiceServicer):
         self._parts.worker.wait_for_room(sample.templates)
         return attempt.commit(self._database, work, sample.person_id)
 
+    def _message(self, engine: AnyRow) -> pb.AuthoriseResponse.Engine:
+        copied = ("id", "model", "model_fingerprints", "dimension", "key_id", "previous_key_id", "templates")
+        return pb.AuthoriseResponse.Engine(
+            **{name: getattr(engine, name) for name in copied}, same_face=checks.same_face(self._parts, engine)
+        )
+
     def _permitted(self, caller: pb.Caller, deed: str, engine_ids: Iterable[str] = ()) -> Principal:
         principal = self._principal(caller, deed)
         _require(principal, deed, engine_ids)
@@ -198,15 +211,6 @@ def _require(principal: Principal, deed: str, engine_ids: Iterable[str]) -> None
     elif not (deed == "add_photo" and principal.is_person):
         scope = {"register": "enroll", "add_photo": "enroll", "verify": "identify"}.get(deed, deed)
         principal.require(cast("api.Scope", scope), engine_ids)
-
-
-def _message(engine: AnyRow) -> pb.AuthoriseResponse.Engine:
-    return pb.AuthoriseResponse.Engine(
-        **{
-            name: getattr(engine, name)
-            for name in ("id", "model", "dimension", "key_id", "previous_key_id", "templates")
-        }
-    )
 
 
 def _sample(sent: pb.Sample) -> Sample:

@@ -11,6 +11,7 @@ from veilface.sealing.client import Sealer
 from veilface_auth.background import Chore
 from veilface_auth.encryption import register
 from veilface_auth.encryption.resealing import Resealer
+from veilface_auth.engines import models
 from veilface_auth.erasures import purging
 from veilface_auth.erasures.replay import replay_ledger
 from veilface_auth.erasures.retention import Retention
@@ -39,6 +40,7 @@ def _catch_up(parts: Parts, settings: AuthSettings) -> None:
         if not parts.database.is_shared:
             jobs.release_all(connection)
             turns.end(connection)
+        models.bind(connection, parts.models)
         register.reconcile(connection, held)
     replay_ledger(parts.database, parts.keyvault)
     with parts.database.write() as connection:

@@ -2,7 +2,7 @@ import logging
 import threading
 
 from veilface import service
-from veilface.faces.model import FaceModel
+from veilface.faces.trial import tried
 from veilface.models.catalogue import installed
 from veilface.rpc.channel import connect
 from veilface.sealing.client import Sealer
@@ -19,7 +19,7 @@ log = logging.getLogger(__name__)
 
 
 def serve(settings: EdgeSettings, stopping: threading.Event) -> None:
-    models = {name: FaceModel(folder) for name, folder in installed(settings.model_dir).items()}
+    models = {name: tried(folder) for name, folder in installed(settings.model_dir).items()}
     if not models:
         log.warning("%s", NO_MODEL)
     identity = Identity(settings.tls_dir)

@@ -1,3 +1,4 @@
+import asyncio
 import re
 import threading
 from collections.abc import AsyncIterator
@@ -21,6 +22,7 @@ from veilface_edge.pipeline import Pipeline
 from veilface_edge.routes import cameras, faces, images, kept, pages, videos
 from veilface_edge.routes.calls import Reading
 from veilface_edge.settings import EdgeSettings
+from veilface_edge.tries import Tries
 from veilface_edge.vectors import NO_MODEL
 
 _POST_ONLY = re.compile(
@@ -36,8 +38,10 @@ def build(
 
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
+        forgetting = asyncio.create_task(_keep_forgetting(pipeline.tries))
         async with Receiver(pipeline, board).serving(listener) if listener else nullcontext():
             yield
+        forgetting.cancel()
         await auth.close()
 
     app = create_app(lifespan=lifespan, openapi_url=None, summary="Face authentication, matched under encryption")
@@ -80,3 +84,9 @@ def build(
         return await auth.forward(request)
 
     return app
+
+
+async def _keep_forgetting(tries: Tries) -> None:
+    while True:
+        await asyncio.sleep(5)
+        tries.forget_old()

@@ -1,4 +1,4 @@
-"""What edge does with photos that were kept: give them out, and embed them for another engine or model."""
+"""What edge does with photos that were kept: give them out, judge them, and embed them for another engine or model."""
 
 import base64
 
@@ -7,10 +7,11 @@ import numpy as np
 from veilface import api
 from veilface.ckks.packing import Vectors, smallest_shape
 from veilface.errors import Problem
+from veilface.faces import likeness, quality
 from veilface.sealing import vendors
 from veilface_edge.photos import DAMAGED, open_photo
 from veilface_edge.pipeline import BULK_SECONDS, Call
-from veilface_edge.vectors import Engine
+from veilface_edge.vectors import Check, Engine
 from veilface_rpc.v1 import auth_pb2 as pb
 
 
@@ -39,19 +40,23 @@ def opt_in(call: Call, person_id: str, engine_id: str, terms: api.Terms) -> api.
         person_id=person_id, engine_id=engine_id, terms_json=terms.model_dump_json(exclude_unset=True)
     )
     accepted: list[Vectors] = []
+    refusal = None
     for photo in prepared.photos:
-        vector = _embed(call, photo, prepared.engine, "opt_in", engine_id)
         request.templates[photo.photo_id] = b""
+        # Its light and pose were judged when it was enrolled. One that was kept long ago may still let strangers in.
+        vector = _embed(call, photo, prepared.engine, "opt_in", engine_id, likeness.check)
+        if isinstance(vector, Problem):
+            refusal = vector
         # A photo that was added while the person was in no engine has never been compared with the others.
-        if vector is not None and (
-            not accepted or np.linalg.norm(np.array(accepted) - vector, axis=1).min() <= prepared.same_person
-        ):
+        elif not accepted or np.linalg.norm(np.array(accepted) - vector, axis=1).min() <= prepared.same_person:
+            sample = call.encrypt([prepared.engine], [vector])
+            request.templates[photo.photo_id] = sample.templates[prepared.engine.id]
+            if not accepted:
+                request.probe.CopyFrom(sample)
             accepted.append(vector)
-            request.templates[photo.photo_id] = (
-                call.pipeline.encryptor(prepared.engine.key_id).vector(vector).to_bytes()
-            )
-    if prepared.photos and not accepted:
-        raise Problem("no_face", "This engine's model finds no usable face in the kept photos. Add another.")
+    if refusal and not accepted:
+        detail = f"No kept photo will do for this engine, so add another. {refusal.detail}"
+        raise Problem(refusal.code if refusal.status == 422 else "no_face", detail, refusal.reason)
     return api.NewConsent.model_validate_json(call.ask(call.pipeline.auth.OptIn, request).reply_json)
 
 
@@ -63,25 +68,42 @@ def move(call: Call, engine_id: str, asked: api.MoveRequest) -> api.Move:
     request, vectors = pb.MoveRequest(engine_id=engine_id, request_json=text), []
     for photo in prepared.photos:
         try:
-            vector = _embed(call, photo, prepared.engine, "move", engine_id)
+            vector = _embed(call, photo, prepared.engine, "move", engine_id, lambda _: None)
         except Problem as problem:
             if problem.code != "not_found":  # Erased a moment ago.
                 raise
             continue
-        (request.unusable_photo_ids if vector is None else request.photo_ids).append(photo.photo_id)
-        vectors += [] if vector is None else [vector]
+        (request.unusable_photo_ids if isinstance(vector, Problem) else request.photo_ids).append(photo.photo_id)
+        vectors += [] if isinstance(vector, Problem) else [vector]
     if vectors:
         shape = smallest_shape(prepared.engine.dimension, len(vectors))
         request.ciphertexts = call.pipeline.encryptor(prepared.engine.key_id).block(np.array(vectors), shape).to_bytes()
     return api.Move.model_validate_json(call.ask(call.pipeline.auth.Move, request, seconds=BULK_SECONDS).reply_json)
 
 
-def _embed(call: Call, kept: pb.KeptPhoto, engine: Engine, purpose: str, engine_id: str) -> Vectors | None:
-    """None if the photo is damaged, or the model finds no face. Its quality was judged when it was enrolled."""
+def review(call: Call, person_id: str, photo_id: str) -> api.PhotoReview:
+    try:
+        photo = read(call, person_id, photo_id, "review")
+        call.pipeline.vectoriser.read_to_enrol(photo, [], call.stopwatch, quality.check)
+    except Problem as problem:
+        if not _is_unusable(problem):
+            raise
+        return api.PhotoReview(usable=False, code=problem.code, reason=problem.reason, detail=problem.detail)
+    return api.PhotoReview(usable=True)
+
+
+def _embed(
+    call: Call, kept: pb.KeptPhoto, engine: Engine, purpose: str, engine_id: str, check: Check
+) -> Vectors | Problem:
     try:
         photo = read(call, kept.person_id, kept.photo_id, purpose, engine_id)
-        return call.pipeline.vectoriser.read(photo, [engine], call.stopwatch, enrolling=False).vectors[0]
+        return call.pipeline.vectoriser.read_to_enrol(photo, [engine], call.stopwatch, check).vectors[0]
     except Problem as problem:
-        if problem.status != 422 and problem.reason != DAMAGED:
+        if not _is_unusable(problem):
             raise
-        return None
+        return problem
+
+
+def _is_unusable(problem: Problem) -> bool:
+    """Whether the fault is the photo's: it is damaged, or has no face that will do."""
+    return problem.status == 422 or problem.reason == DAMAGED

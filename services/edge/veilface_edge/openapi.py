@@ -4,6 +4,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from veilface.api import MAX_FRAMES
 from veilface.web.problems import MEDIA_TYPE
 
 Document = dict[str, Any]
@@ -24,20 +25,25 @@ def binary_reply(media_type: str) -> dict[int | str, Document]:
     return {200: {"content": {media_type: {"schema": _FILE}}}}
 
 
-def face_body(fields: type[BaseModel], *, embeddings: bool = True) -> Document:
+def face_body(fields: type[BaseModel], *, embeddings: bool = True, frames: bool = False) -> Document:
     schema = _schema(fields)
 
     def with_face(**face: Document) -> Document:
         properties = face | schema["properties"]
         return schema | {"properties": properties, "required": [*face, *schema.get("required", [])]}
 
-    photo = with_face(image={"type": "string", "contentEncoding": "base64"}) | {"title": "With a photo"}
+    def several(item: Document) -> Document:
+        return {"type": "array", "items": item, "minItems": 1, "maxItems": MAX_FRAMES}
+
+    encoded = {"type": "string", "contentEncoding": "base64"}
+    photo = with_face(image=encoded) | {"title": "With a photo"}
+    attempt = [with_face(images=several(encoded)) | {"title": "With several frames"}] * frames
     numbers = {"type": "array", "items": {"type": "number"}}
     embedding = with_face(embedding=numbers, model={"type": "string"}) | {"title": "With an embedding"}
     return _body(
         {
-            "multipart/form-data": with_face(image=_FILE),
-            "application/json": {"oneOf": [photo, embedding]} if embeddings else photo,
+            "multipart/form-data": with_face(image=several(_FILE) if frames else _FILE),
+            "application/json": {"oneOf": [photo, *attempt, embedding]} if embeddings else photo,
             BINARY: _FILE,
         }
     )

@@ -13,8 +13,9 @@ from grpc_health.v1.health_pb2 import HealthCheckRequest
 from grpc_health.v1.health_pb2_grpc import HealthStub
 
 from veilface import api
-from veilface.ckks.packing import best_shape, smallest_shape
+from veilface.ckks.packing import Vectors, best_shape, smallest_shape
 from veilface.errors import KEY_CHANGED, Problem
+from veilface.faces import quality
 from veilface.ids import new_id
 from veilface.rpc.channel import calling
 from veilface.rpc.public_keys import fetch_encryptor
@@ -24,6 +25,7 @@ from veilface_edge import photos
 from veilface_edge.intake.batch import parse_batch
 from veilface_edge.intake.embeddings import Embedding
 from veilface_edge.intake.submission import Submission
+from veilface_edge.tries import Tries, Viewpoint
 from veilface_edge.vectors import Engine, Reading, Vectoriser
 from veilface_rpc.v1 import auth_pb2 as pb
 from veilface_rpc.v1.auth_pb2_grpc import AuthServiceStub
@@ -42,6 +44,7 @@ class Pipeline:
         self._auth_health: Any = HealthStub(auth)  # Its stubs declare no verbs.
         self.sealer = sealer
         self.vectoriser = vectoriser
+        self.tries = Tries()
         self.encryptor = lru_cache(maxsize=1024)(partial(fetch_encryptor, keyvault, _QUICK_SECONDS))
 
     def require_auth(self) -> None:
@@ -89,6 +92,23 @@ class Call:
     def engines(self) -> Sequence[Engine]:
         return self._grant.engines
 
+    @property
+    def viewpoint(self) -> Viewpoint:
+        (engine,) = self.engines
+        return Viewpoint((self._caller.api_key, engine.id, engine.model, engine.dimension), engine.same_face)
+
+    def encrypt(self, engines: Sequence[Engine], vectors: Sequence[Vectors]) -> pb.Sample:
+        sample = pb.Sample()
+        with self.stopwatch.stage("encrypt"):
+            for engine, vector in zip(engines, vectors, strict=True):
+                for key_id, into in (
+                    (engine.key_id, sample.templates),
+                    (engine.previous_key_id, sample.previous_probes),
+                ):
+                    if key_id:
+                        into[engine.id] = self.pipeline.encryptor(key_id).vector(vector).to_bytes()
+        return sample
+
     def through_rotation(self, work: Callable[[], R]) -> R:
         """What was encrypted under a key that has just been replaced is encrypted again."""
         for _ in range(_ROTATIONS):
@@ -130,11 +150,17 @@ class Call:
         self.note_file_use("file.opened")
         return photos.open_file(self.pipeline.sealer, envelope)
 
-    def decide(self, submission: Submission, person_id: str | None) -> api.Decision:
-        return self.decide_on(self._read(submission, enrolling=False), person_id)
+    def decide(self, submission: Submission, person_id: str | None = None, *, limit_tries: bool) -> api.Decision:
+        if isinstance(submission.face, Embedding):
+            reading = self._given(submission.face)
+        else:
+            frames = [submission.face, *submission.further_frames]
+            reading = self.pipeline.vectoriser.read_attempt(frames, self.engines[0], self.stopwatch)
+        search = partial(self.decide_on, reading, person_id)
+        return self.pipeline.tries.search(self.viewpoint, reading.vectors[0], search) if limit_tries else search()
 
     def decide_on(self, reading: Reading, person_id: str | None = None) -> api.Decision:
-        sample = self._encrypt(reading)
+        sample = self.encrypt(self.engines, reading.vectors)
         ((engine_id, probe),) = sample.templates.items()
         previous = sample.previous_probes.get(engine_id, b"")
         request = pb.DecideRequest(engine_id=engine_id, probe=probe, previous_probe=previous, person_id=person_id)
@@ -169,7 +195,15 @@ class Call:
     def _sample(
         self, submission: Submission, person_id: str, options: api.PhotoOptions
     ) -> tuple[pb.Sample, api.Face | None]:
-        sample = self._encrypt(reading := self._read(submission, enrolling=True))
+        if self._caller.idempotency_key:
+            self._note_content(*submission.contents())
+        if isinstance(submission.face, Embedding):
+            reading = self._given(submission.face)
+        else:
+            reading = self.pipeline.vectoriser.read_to_enrol(
+                submission.face, self.engines, self.stopwatch, quality.check
+            )
+        sample = self.encrypt(self.engines, reading.vectors)
         sample.person_id, sample.photo_id = person_id, new_id()
         if options.keep_photo and reading.picture is not None:
             with self.stopwatch.stage("seal"):
@@ -178,24 +212,9 @@ class Call:
                 )
         return sample, reading.face
 
-    def _read(self, submission: Submission, *, enrolling: bool) -> Reading:
-        if isinstance(submission.face, Embedding):
-            self._note_embedding()
-        if self._caller.idempotency_key:
-            self._note_content(*submission.contents())
-        return self.pipeline.vectoriser.read(submission.face, self.engines, self.stopwatch, enrolling=enrolling)
-
-    def _encrypt(self, reading: Reading) -> pb.Sample:
-        sample = pb.Sample()
-        with self.stopwatch.stage("encrypt"):
-            for engine, vector in zip(self.engines, reading.vectors, strict=True):
-                for key_id, into in (
-                    (engine.key_id, sample.templates),
-                    (engine.previous_key_id, sample.previous_probes),
-                ):
-                    if key_id:
-                        into[engine.id] = self.pipeline.encryptor(key_id).vector(vector).to_bytes()
-        return sample
+    def _given(self, embedding: Embedding) -> Reading:
+        self._note_embedding()
+        return Reading([embedding.for_engine(engine) for engine in self.engines])
 
     def _note_embedding(self) -> None:
         if not self._grant.may_send_embeddings:

@@ -2,26 +2,31 @@
 
 import os
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 from veilface.api import Face
+from veilface.boxes import overlap
 from veilface.ckks.packing import Vectors
 from veilface.errors import Problem
-from veilface.faces import quality
+from veilface.faces import fusion
 from veilface.faces.decoding import Picture, decode
 from veilface.faces.finding import MIN_FACE_PIXELS, Sighting, every_face, find
 from veilface.faces.model import FaceModel
-from veilface.models.catalogue import DEFAULT_MODEL, HOW_TO_GET_ONE, PUBLISHED
+from veilface.models.catalogue import PUBLISHED, how_to_get
+from veilface.models.manifest import are_comparable, other_weights
 from veilface.timing import Stopwatch
-from veilface_edge.intake.embeddings import Embedding
 from veilface_rpc.v1.auth_pb2 import AuthoriseResponse
 
 Engine = AuthoriseResponse.Engine
+# Raises a Problem for a photo that will not do.
+Check = Callable[[Sighting], None]
 
-NO_MODEL = f"No face model is installed, so only embeddings can be used. {HOW_TO_GET_ONE}"
+NO_MODEL = f"No face model is installed, so only embeddings can be used. {how_to_get()}"
 
-_CLEAR, _MOST_FACES = 0.98, 6
+_MOST_FACES = 6
+# Two detectors' boxes around one face share more than this.
+_SAME_BOX = 0.4
 
 
 @dataclass(frozen=True, repr=False)
@@ -33,39 +38,60 @@ class Reading:
 
 class Vectoriser:
     def __init__(self, models: Mapping[str, FaceModel]) -> None:
+        """The default model comes first."""
         self.models = models
         # A decoded photo can take hundreds of megabytes, and more at once than there are cores gains nothing.
         self._turn = threading.Semaphore(os.cpu_count() or 1)
 
-    def read(
-        self, face: bytes | Embedding, engines: Sequence[Engine], stopwatch: Stopwatch, *, enrolling: bool
-    ) -> Reading:
-        if isinstance(face, Embedding):
-            return Reading([face.for_engine(engine) for engine in engines])
-        models = [self.model_of(engine) for engine in engines]
+    def read_to_enrol(self, photo: bytes, engines: Sequence[Engine], stopwatch: Stopwatch, check: Check) -> Reading:
+        """The default model's detector chooses the face and judges it, so that a photo fares alike in every engine."""
+        models, judge = [self.model_of(engine) for engine in engines], self._default()
         with self._turn:
-            # One face serves every engine.
-            sighting = find((models[0] if models else self._any_model()).detector, face, stopwatch)
-            if enrolling:
-                quality.check(sighting)
-            with stopwatch.stage("embed"):
-                vectors = {model: model.template(sighting) for model in set(models)}
-        return Reading([vectors[model] for model in models], sighting.describe(), sighting.picture)
+            chosen = find(judge.detector, photo, stopwatch)
+            with stopwatch.stage("check"):
+                check(chosen)
+            vectors = {}
+            for model in set(models):
+                sighting = chosen if model is judge else find(model.detector, photo, stopwatch)
+                if overlap(sighting.describe().box, chosen.describe().box) < _SAME_BOX:
+                    raise Problem("multiple_faces", "It is unclear which face is meant. Take the photo alone.")
+                with stopwatch.stage("embed"):
+                    vectors[model] = model.template(sighting)
+        return Reading([vectors[model] for model in models], chosen.describe(), chosen.picture)
+
+    def read_attempt(self, frames: Sequence[bytes], engine: Engine, stopwatch: Stopwatch) -> Reading:
+        """One probe from the frames that have a usable face, with the first one's box."""
+        model, vectors, faces, refusals = self.model_of(engine), [], [], []
+        for frame in frames:
+            with self._turn:
+                try:
+                    sighting = find(model.detector, frame, stopwatch)
+                except Problem as problem:
+                    if problem.status != 422:
+                        raise
+                    refusals.append(problem.with_traceback(None))
+                    continue
+                with stopwatch.stage("embed"):
+                    vectors.append(model.template(sighting))
+                faces.append(sighting.describe())
+        if not vectors:
+            raise refusals[0]
+        return Reading([fusion.fuse(vectors, engine.same_face)], faces[0])
 
     def read_each(self, frame: bytes, engine: Engine, stopwatch: Stopwatch) -> list[Reading]:
         """The clear faces in a camera's frame, the most prominent first."""
         model = self.model_of(engine)
         with self._turn:
             first = find(model.detector, frame, stopwatch)
-            clear = [face for face in first.others if face.score >= _CLEAR and min(face.sides) >= MIN_FACE_PIXELS]
-            sightings = [first, *(Sighting(first.picture, face, []) for face in clear[: _MOST_FACES - 1])]
+            clear = [face for face in first.others if min(face.sides) >= MIN_FACE_PIXELS][: _MOST_FACES - 1]
+            others = (Sighting(first.picture, model.detector.refined(first.picture.image, face), []) for face in clear)
             with stopwatch.stage("embed"):
-                return [Reading([model.template(sighting)], sighting.describe()) for sighting in sightings]
+                return [Reading([model.template(sighting)], sighting.describe()) for sighting in (first, *others)]
 
     def boxes(self, frame: bytes, smallest: int) -> list[list[float]]:
         with self._turn:
             picture = decode(frame)
-            found = every_face(self._any_model().detector, picture.image, smallest)
+            found = every_face(self._default().detector, picture.image, smallest)
         return [(face.box * picture.zoom).tolist() for face in found]
 
     def check_image(self, content: bytes) -> None:
@@ -74,18 +100,20 @@ class Vectoriser:
 
     def model_of(self, engine: Engine) -> FaceModel:
         model = self.models.get(engine.model)
+        if model is not None and not are_comparable(engine.model_fingerprints, model.manifest.fingerprints):
+            raise Problem("unavailable", other_weights(engine.id, engine.model))
         if model is not None and model.manifest.dimension == engine.dimension:
             return model
-        if model is None and engine.model in PUBLISHED:
-            which = "" if engine.model == DEFAULT_MODEL else f" Its name for `pull` is {engine.model}."
-            raise Problem("unavailable", f"The face model {engine.model} is not installed. {HOW_TO_GET_ONE}{which}")
+        if model is None and (engine.model in PUBLISHED or engine.model_fingerprints):
+            advice = how_to_get(engine.model) if engine.model in PUBLISHED else "Put its folder back, and restart."
+            raise Problem("unavailable", f"The face model {engine.model} is not installed. {advice}")
         raise Problem(
             "invalid_request",
             f"Engine {engine.id} takes only embeddings, since its model is not installed here. "
             "Send `embedding` and `model`.",
         )
 
-    def _any_model(self) -> FaceModel:
+    def _default(self) -> FaceModel:
         if not self.models:
             raise Problem("unavailable", NO_MODEL)
         return next(iter(self.models.values()))

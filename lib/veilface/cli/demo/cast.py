@@ -9,7 +9,7 @@ from veilface import samples
 from veilface.client import Embedding, Face
 from veilface.errors import Explained
 from veilface.importing.folder import people_in, photos_in
-from veilface.models.catalogue import DEFAULT_DIMENSION, DEFAULT_MODEL
+from veilface.models.catalogue import FACENET, FACENET_DIMENSION
 
 _MOST = 8
 
@@ -49,11 +49,11 @@ def synthetic() -> Cast:
     *members, stranger = (
         Member(
             f"synthetic-{number}",
-            Embedding(vector.tolist(), DEFAULT_MODEL),
-            Embedding(samples.at_distance(rng, vector, 0.6).tolist(), DEFAULT_MODEL),
+            Embedding(vector.tolist(), FACENET),
+            Embedding(samples.at_distance(rng, vector, 0.6).tolist(), FACENET),
             "a nearby embedding",
         )
-        for number, vector in enumerate(samples.unit_vectors(rng, 6, DEFAULT_DIMENSION), 1)
+        for number, vector in enumerate(samples.unit_vectors(rng, 6, FACENET_DIMENSION), 1)
     )
     return Cast("SYNTHETIC EMBEDDINGS, not photos: no face is detected or recognised in this run", members, stranger)
 

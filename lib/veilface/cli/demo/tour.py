@@ -1,46 +1,42 @@
 import time
+from collections.abc import Sequence
 from pathlib import Path
 
 from veilface.cli.demo import cast, stored
-from veilface.cli.models import pull_with_progress
 from veilface.cli.output import say, warn
 from veilface.client import ApiError, Client, Face, TimedDecision
 from veilface.embedded.scratch import scratch_services
 from veilface.errors import Explained
 from veilface.importing import ITEM_CODES
 from veilface.models import catalogue
-from veilface.models.pull import HostUnreachable
+from veilface.models.pull import pull
 
-ENGINE = "front-door"
+_DOORS = ("front-door", "side-door")
 
 
-def run(photos: Path | None, model_dir: Path | None) -> None:
+def run(photos: Path | None, model: str | None, model_dir: Path | None) -> None:
     players = cast.from_folder(photos) if photos else cast.from_portraits()
-    if not _have_model(model_dir):
-        players = cast.synthetic()
+    if not (models := _models(model, model_dir)):
+        warn("  Going on with embeddings in place of photos.")
+        players, models = cast.synthetic(), [catalogue.FACENET]
     _heading("Starting edge, auth, keyvault and gpu-crypto")
     with scratch_services(model_dir, warn) as services:
-        client = services.client
+        client, engines = services.client, _DOORS[: len(models)]
         for warning in services.readiness.warnings if services.readiness.models else ():
             warn(f"  {warning}")
-        engine = client.create_engine(ENGINE)
-        say(f"  Engine {engine.id} has a new key pair. Model {engine.model}, threshold {engine.threshold}.")
+        for name, its_model in zip(engines, models, strict=True):
+            engine = client.create_engine(name, model=its_model)
+            say(f"  Engine {engine.id} has a new key pair. Model {engine.model}, threshold {engine.threshold}.")
 
-        _heading(f"Enrolling {players.about}")
-        enrolled = [(member, found) for member in players.members if (found := _enrol(client, member))]
+        _heading(f"Enrolling {players.about}" + ", each once for both engines" * (len(engines) > 1))
+        enrolled = [(member, found) for member in players.members if (found := _enrol(client, engines, member))]
         if not enrolled:
             raise Explained("None of the photos could be enrolled.")
-        client.wait_until_compacted(ENGINE)
 
-        _heading("Identifying")
-        decisions = [_identify(client, f"{m.name}, from {m.second_is}", m.second) for m, _ in enrolled]
-        if timed := [decision.milliseconds for decision in decisions if decision]:
-            say("  The last one's time, in ms: " + ", ".join(f"{name} {ms:.0f}" for name, ms in timed[-1].items()))
-
-        _heading("A stranger")
-        admitted = _identify(client, f"{players.stranger.name}, never enrolled", players.stranger.first)
-        if admitted and admitted.person:
-            say("  Either that is a false match, or the photos show one person: give each person a folder.")
+        for name, its_model in zip(engines, models, strict=True):
+            _heading(f"Identifying at {name}, with {its_model}")
+            client.wait_until_compacted(name)
+            _try_door(client, name, [member for member, _ in enrolled], players.stranger)
 
         _heading("What the database holds")
         stored.show(services.data)
@@ -50,30 +46,46 @@ def run(photos: Path | None, model_dir: Path | None) -> None:
         _heading(f"Erasing {member.name}")
         receipt = client.erase(person_id)
         say(f"  Receipt {receipt.id}: {receipt.state}")
-        after = _identify(client, "The very face that was enrolled", member.first)
-        if after and after.person and after.person.id == person_id:
-            raise Explained("An erased person was matched. Please report this.")
+        for name in engines:
+            after = _identify(client, name, f"The very face that was enrolled, at {name}", member.first)
+            if after and after.person and after.person.id == person_id:
+                raise Explained("An erased person was matched. Please report this.")
         say(f"  Receipt {receipt.id}: {client.wait_until_purged(receipt.id).state}. The database now holds:")
         stored.show(services.data)
     say("\nThe services have stopped, and their data is deleted. `veilface up` runs them for good.")
 
 
-def _have_model(model_dir: Path | None) -> bool:
-    if catalogue.installed(model_dir):
-        return True
-    _heading("Getting the face model, this once")
-    try:
-        pull_with_progress(catalogue.DEFAULT_MODEL, catalogue.home() / catalogue.DEFAULT_MODEL, None)
-    except HostUnreachable as error:
-        warn(f"  {error}\n  Going on with embeddings in place of photos.")
-        return False
-    return True
+def _models(asked: str | None, model_dir: Path | None) -> list[str]:
+    """Those that were wanted and can be had. A folder that the user named is taken as it is."""
+    wanted = [asked] if asked else catalogue.DEFAULTS
+    for model in wanted:
+        if model_dir is None and model not in catalogue.installed(None):
+            _heading(f"Getting {model}, this once")
+            try:
+                pull(model, catalogue.home() / model, lambda step: warn(f"  {step}"))
+            except Explained as error:
+                if asked:
+                    raise
+                warn(f"  {error}")
+    if asked:
+        return [catalogue.choose(model_dir, asked).manifest.id]
+    installed = list(catalogue.installed(model_dir))
+    return [model for model in wanted if model in installed] or installed[:1]
 
 
-def _enrol(client: Client, member: cast.Member) -> str | None:
+def _try_door(client: Client, engine: str, members: Sequence[cast.Member], stranger: cast.Member) -> None:
+    decisions = [_identify(client, engine, f"{m.name}, from {m.second_is}", m.second) for m in members]
+    if timed := [decision.milliseconds for decision in decisions if decision]:
+        say("  The last one's time, in ms: " + ", ".join(f"{name} {ms:.0f}" for name, ms in timed[-1].items()))
+    admitted = _identify(client, engine, f"{stranger.name}, never enrolled", stranger.first)
+    if admitted and admitted.person:
+        say("  Either that is a false match, or the photos show one person: give each person a folder.")
+
+
+def _enrol(client: Client, engines: Sequence[str], member: cast.Member) -> str | None:
     started = time.perf_counter()
     try:
-        person = client.enroll(member.first, engines=[ENGINE], name=member.name)
+        person = client.enroll(member.first, engines=engines, name=member.name)
     except ApiError as error:
         _refused(member.name, error)
         return None
@@ -81,10 +93,10 @@ def _enrol(client: Client, member: cast.Member) -> str | None:
     return person.id
 
 
-def _identify(client: Client, label: str, face: Face) -> TimedDecision | None:
+def _identify(client: Client, engine: str, label: str, face: Face) -> TimedDecision | None:
     started = time.perf_counter()
     try:
-        decision = client.identify(ENGINE, face)
+        decision = client.identify(engine, face)
     except ApiError as error:
         _refused(label, error)
         return None

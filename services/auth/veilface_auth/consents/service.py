@@ -15,7 +15,7 @@ from veilface_auth.people.service import engines_of, find_person, kept_photos_of
 from veilface_auth.storage.paging import AnyRow
 from veilface_auth.storage.tables import consents
 
-_LEFT_OUT = "A kept photo was left out of this engine: its model found no face in it, or another person's."
+_LEFT_OUT = "A kept photo was left out of this engine: it shows no usable face, or another person's."
 
 
 def offers(connection: Connection, principal: Principal) -> api.Page[api.Offer]:

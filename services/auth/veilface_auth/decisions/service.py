@@ -10,7 +10,8 @@ from veilface.ids import is_id, new_id, now
 from veilface.timing import Stopwatch
 from veilface_auth.audit import log as audit
 from veilface_auth.consents import store
-from veilface_auth.engines.service import find_engine, policy_of, require_hosted, threshold_of
+from veilface_auth.engines.accuracy import threshold_of
+from veilface_auth.engines.service import find_engine, policy_of, require_hosted
 from veilface_auth.erasures import retention
 from veilface_auth.gallery.blocks import Gone
 from veilface_auth.gallery.search import Candidate

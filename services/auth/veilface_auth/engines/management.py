@@ -9,17 +9,20 @@ from sqlalchemy import Connection, select
 from veilface import api
 from veilface.errors import Problem
 from veilface.ids import now
+from veilface.models.catalogue import PUBLISHED, how_to_get
+from veilface.models.manifest import are_comparable, other_weights
 from veilface.models.thresholds import DEFAULT_FALSE_MATCH_RATE
 from veilface_auth.audit import log as audit
 from veilface_auth.clusters import policy
 from veilface_auth.encryption import register
 from veilface_auth.engines.models import KnownModel
-from veilface_auth.engines.service import describe, find_engine, is_linked
+from veilface_auth.engines.service import describe, find_engine, is_linked, require_hosted
 from veilface_auth.gallery.jobs import schedule_clustering
 from veilface_auth.keys.principal import Principal
 from veilface_auth.links import service as links
 from veilface_auth.parts import Parts
 from veilface_auth.storage.database import insert_new
+from veilface_auth.storage.paging import AnyRow
 from veilface_auth.storage.replies import Attempt
 from veilface_auth.storage.tables import engines
 
@@ -56,11 +59,19 @@ def create(parts: Parts, principal: Principal, request: api.EngineRequest, attem
     return attempt.commit(parts.database, insert)
 
 
-def change(connection: Connection, principal: Principal, engine_id: str, request: api.EngineChange) -> api.Engine:
+def change(
+    connection: Connection,
+    models: Mapping[str, KnownModel],
+    principal: Principal,
+    engine_id: str,
+    request: api.EngineChange,
+) -> api.Engine:
     engine, changes = find_engine(connection, engine_id, lock=True), request.model_dump(exclude_unset=True)
     if is_linked(engine) and changes.get("pseudonyms", engine.policy["pseudonyms"]) != engine.policy["pseudonyms"]:
         raise Problem("conflict", "The vendor could not tell which people later withdrawals and erasures mean.")
     values = request.model_dump(exclude_unset=True, exclude=_POLICY)
+    if request.false_match_rate and not engine.calibration:
+        values |= {"threshold": None, "calibration": _calibration_for(engine, models)}
     values["policy"] = engine.policy | request.model_dump(exclude_unset=True, include=_POLICY)
     connection.execute(engines.update().where(engines.c.id == engine_id).values(values))
     audit.record(connection, "engine.changed", principal.key_id, engine=engine_id, **changes)
@@ -88,7 +99,23 @@ def matching_columns(
         "threshold": choice.threshold and round(choice.threshold, 3),
         "false_match_rate": (choice.false_match_rate or DEFAULT_FALSE_MATCH_RATE) if calibration else None,
         "calibration": calibration and calibration.model_dump(),
+        "model_fingerprints": model.fingerprints,
     }
+
+
+def _calibration_for(engine: AnyRow, models: Mapping[str, KnownModel]) -> dict[str, Any]:
+    """For an engine that gives up its fixed threshold."""
+    require_hosted(engine)
+    model = models.get(engine.model)
+    if model is None or model.calibration is None or model.dimension != engine.dimension:
+        raise Problem(
+            "invalid_request",
+            f"The error rates of engine {engine.id}'s model are unknown, so it cannot follow a `false_match_rate`. "
+            "Run `veilface calibrate`, and restart.",
+        )
+    if not are_comparable(engine.model_fingerprints, model.fingerprints):
+        raise Problem("conflict", other_weights(engine.id, engine.model))
+    return model.calibration.model_dump()
 
 
 def _model_for(
@@ -97,6 +124,8 @@ def _model_for(
     name = request.model or next(iter(models))
     model = models.get(name)
     if model is None:
+        if dimension is None and name in PUBLISHED:
+            raise Problem("invalid_request", f"The model {name} is not installed. {how_to_get(name)}")
         if dimension is None:
             raise Problem(
                 "invalid_request",

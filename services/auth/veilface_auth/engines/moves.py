@@ -5,7 +5,7 @@ missing from it, one transaction gives its gallery and key to the engine.
 """
 
 import secrets
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from sqlalchemy import Connection, and_, exists, func, select
 
@@ -13,10 +13,13 @@ from veilface import api
 from veilface.ckks.packing import Shape
 from veilface.errors import Problem
 from veilface.ids import now
+from veilface.models.manifest import are_comparable
 from veilface_auth.audit import log as audit
 from veilface_auth.clusters import store
 from veilface_auth.encryption import register
+from veilface_auth.engines import selfcheck
 from veilface_auth.engines.management import EMPTY_GALLERY, matching_columns
+from veilface_auth.engines.models import KnownModel
 from veilface_auth.engines.service import SUCCESSOR_MARK, describe, find_engine, find_gallery, require_hosted
 from veilface_auth.gallery import jobs, templates
 from veilface_auth.keys.principal import Principal
@@ -27,7 +30,7 @@ from veilface_auth.storage.paging import AnyRow
 from veilface_auth.storage.tables import blocks, consents, engines, photos, sealed_photos, unusable_photos
 
 _BATCH = 32
-_MATCHING = ("model", "dimension", "threshold", "false_match_rate", "calibration")
+_MATCHING = ("model", "dimension", "threshold", "false_match_rate", "calibration", "model_fingerprints")
 
 
 def prepare(
@@ -38,11 +41,11 @@ def prepare(
         engine = find_engine(connection, engine_id)
     require_hosted(engine)
     if engine.successor_id is None:
-        if engine.model == request.model:
+        if _has(engine, parts.models, request.model):
             asked = request.model_dump(include={"threshold", "false_match_rate"}, exclude_none=True)
             if any(getattr(engine, name) != value for name, value in asked.items()):
                 raise Problem(
-                    "conflict", f"Engine {engine.id} has that model. A move cannot change only its threshold."
+                    "conflict", f"Engine {engine.id} has that model. Change its `false_match_rate` in place of a move."
                 )
             return None, []
         _start(parts, principal, engine, request)
@@ -92,10 +95,18 @@ def cancel(connection: Connection, principal: Principal, engine_id: str) -> api.
     return describe(connection, find_engine(connection, engine_id))
 
 
+def _has(engine: AnyRow, models: Mapping[str, KnownModel], name: str) -> bool:
+    """Other weights under the engine's own id are another model."""
+    installed = models[name].fingerprints if name in models else None
+    return bool(engine.model == name) and are_comparable(engine.model_fingerprints, installed)
+
+
 def _start(parts: Parts, principal: Principal, seen: AnyRow, request: api.MoveRequest) -> None:
     if request.model not in parts.models:
         raise Problem("invalid_request", f"That model is not installed. Use {' or '.join(parts.models)}.")
     columns = matching_columns(parts.models, request, None)
+    if columns["false_match_rate"] and seen.false_match_rate and not request.false_match_rate:
+        columns["false_match_rate"] = min(columns["false_match_rate"], seen.false_match_rate)
     with parts.database.read() as connection:
         kept = exists().where(photos.c.person_id == consents.c.person_id, sealed_photos.c.photo_id == photos.c.id)
         _refuse_loss(request, connection.scalar(select(func.count()).where(consents.c.engine_id == seen.id, ~kept)))
@@ -157,6 +168,7 @@ def _take_over(
         connection.execute(table.update().where(table.c.engine_id == successor.id).values(engine_id=engine.id))
     inherited = {name: getattr(successor, name) for name in (*_MATCHING, "key_id", "templates", "next_serial")}
     templates.record_change(connection, engine.id, **inherited)
+    selfcheck.forget(connection, engine.id)
     _remove(connection, engine, successor)
     jobs.schedule(connection, engine.id, urgent=True)
     store.schedule_if_stale(connection, engine.id)

@@ -34,9 +34,9 @@ def read_engine(engine_id: str, principal: AnyKey, database: Store) -> api.Engin
 
 
 @router.patch("/{engine_id}")
-def change_engine(engine_id: str, request: api.EngineChange, principal: Admin, database: Store) -> api.Engine:
-    with database.write() as connection:
-        return management.change(connection, principal, engine_id, request)
+def change_engine(engine_id: str, request: api.EngineChange, principal: Admin, auth: Auth) -> api.Engine:
+    with auth.database.write() as connection:
+        return management.change(connection, auth.models, principal, engine_id, request)
 
 
 @router.post("/{engine_id}/recluster", status_code=202)

@@ -7,8 +7,7 @@ from sqlalchemy import Connection, func, select
 
 from veilface import api
 from veilface.errors import Problem
-from veilface.models.manifest import Calibration
-from veilface.models.thresholds import Threshold, chances, derive, expected_errors
+from veilface_auth.engines import accuracy
 from veilface_auth.keys.principal import Principal
 from veilface_auth.storage.paging import AnyRow, Window
 from veilface_auth.storage.tables import blocks, clusterings, engines, jobs, links
@@ -51,14 +50,6 @@ def policy_of(engine: AnyRow) -> api.Policy:
     return api.Policy.model_validate(engine.policy, strict=False)
 
 
-def threshold_of(engine: AnyRow, claimed_templates: int | None = None) -> Threshold:
-    """For the whole gallery, or for one person with this many templates."""
-    if engine.threshold is not None:
-        return Threshold(engine.threshold, calibrated=False)
-    count = chances(engine.people, engine.templates) if claimed_templates is None else chances(1, claimed_templates)
-    return derive(Calibration.model_validate(engine.calibration), engine.false_match_rate, count)
-
-
 def page(connection: Connection, principal: Principal, window: Window) -> api.Page[api.Engine]:
     mine = ~engines.c.id.contains(SUCCESSOR_MARK) if principal.is_admin else engines.c.id.in_(principal.engines)
     query = select(engines).where(mine)
@@ -67,41 +58,17 @@ def page(connection: Connection, principal: Principal, window: Window) -> api.Pa
 
 
 def describe(connection: Connection, engine: AnyRow) -> api.Engine:
-    threshold = threshold_of(engine)
-    warnings = []
-    link = (
-        connection.execute(select(links).where(links.c.engine_id == engine.id)).first() if is_linked(engine) else None
-    )
-    if link:
-        warnings += ["The vendor is not acknowledging webhooks."] * bool(link.failures)
-    elif engine.threshold is not None:
-        warnings.append("The threshold is fixed, so more strangers will match as the gallery grows.")
-    elif not threshold.calibrated:
-        warnings.append(
-            "This gallery size and false match rate lie beyond the model's calibration. The threshold is "
-            "extrapolated, the true rate is unknown, and most genuine attempts may fail. Prefer verify."
-        )
-    counts = {
-        name: connection.scalar(select(func.count()).where(table.c.engine_id == engine.id))
-        for name, table in (("blocks", blocks), ("pending_jobs", jobs))
-    }
-    passing = failing = None
-    if engine.calibration:
-        tries = max(chances(engine.people, engine.templates), 1)
-        passing, failing = expected_errors(Calibration.model_validate(engine.calibration), threshold.distance, tries)
-    derived = {
-        "expected_false_match_rate": passing,
-        "expected_false_non_match_rate": failing,
-        "threshold": threshold.distance,
-        "verify_threshold": threshold_of(engine, 1).distance,
-        "calibrated": threshold.calibrated,
-        "warnings": warnings,
-        "link": link and link._asdict(),
+    derived = accuracy.report(engine)
+    if is_linked(engine):
+        link = connection.execute(select(links).where(links.c.engine_id == engine.id)).one()
+        derived["link"] = link._asdict()
+        derived["warnings"] = ["The vendor is not acknowledging webhooks."] * bool(link.failures)
+    for name, table in (("blocks", blocks), ("pending_jobs", jobs)):
+        derived[name] = connection.scalar(select(func.count()).where(table.c.engine_id == engine.id))
+    clusters = select(clusterings.c.cluster_count).where(clusterings.c.engine_id == engine.id)
+    derived |= {
         "moving_to": engine.successor_id and find_gallery(connection, engine.successor_id).model,
         "rotating": engine.previous_key_id is not None,
-        "cluster_count": connection.scalar(
-            select(clusterings.c.cluster_count).where(clusterings.c.engine_id == engine.id)
-        )
-        or 0,
+        "cluster_count": connection.scalar(clusters) or 0,
     }
-    return api.Engine.model_validate(engine._asdict() | engine.policy | counts | derived)
+    return api.Engine.model_validate(engine._asdict() | engine.policy | derived)

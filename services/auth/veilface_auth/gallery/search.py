@@ -21,9 +21,6 @@ from veilface_auth.matchers.matcher import matcher_for
 from veilface_auth.storage.paging import AnyRow
 from veilface_rpc.v1.keyvault_pb2 import NearestRequest, RouteRequest
 
-# One more than a person can have, or their own photos could hide the runner-up.
-_CANDIDATES = MAX_PHOTOS + 1
-
 
 @dataclass(frozen=True)
 class Candidate:
@@ -40,9 +37,20 @@ class Searcher:
         self._axes: WeakKeyDictionary[Clustering, Stack] = WeakKeyDictionary()
 
     def search(
-        self, engine: AnyRow, sent: Sequence[bytes], threshold: float, only: Sequence[int] | None, stopwatch: Stopwatch
+        self,
+        engine: AnyRow,
+        sent: Sequence[bytes],
+        threshold: float,
+        only: Sequence[int] | None,
+        stopwatch: Stopwatch,
+        *,
+        margin: float = MARGIN,
+        people: int = 1,
     ) -> list[Candidate]:
-        """The nearest templates first, among all or `only` these serials. `sent` is the probe, under each key."""
+        """The nearest templates first, among all or `only` these serials. `sent` is the probe, under each key.
+
+        They lie within `threshold` plus `margin`, and cover the runner-up behind the nearest so many `people`.
+        """
         probes = {
             key_id: Ciphertexts.parse(data, key_id, Kind.TEMPLATES, count=1)
             for data in sent
@@ -64,8 +72,8 @@ class Searcher:
         query = NearestRequest.Query(
             key_id=engine.key_id,
             threshold=round(threshold * 1000),
-            margin=round(MARGIN * 1000),
-            count=_CANDIDATES,
+            margin=round(margin * 1000),
+            count=people * MAX_PHOTOS + 1,
             blocks=len(blocks),
         )
 

@@ -9,6 +9,7 @@ from veilface import api
 from veilface.errors import Problem
 from veilface.ids import now
 from veilface.tls import Identity, expiry
+from veilface_auth.engines.models import mismatches
 from veilface_auth.parts import Parts
 from veilface_auth.storage.tables import encryption_keys, erasures, jobs, links
 
@@ -20,7 +21,10 @@ _CERTIFICATE_WARNING = timedelta(days=14)
 def warnings(parts: Parts) -> list[str]:
     """For /readyz, which anyone can read, so they name no engine."""
     stuck = ["A gallery is damaged, or its job keeps failing. `veilface doctor` says which."] * any(_galleries(parts))
-    return [*_keys(parts), *parts.limits.warnings(), *stuck]
+    replaced = ["An engine's model was replaced by another. `veilface doctor` says which."] * bool(
+        list(_weights(parts))
+    )
+    return [*_keys(parts), *parts.limits.warnings(), *stuck, *replaced]
 
 
 def status(parts: Parts, identity: Identity) -> api.Status:
@@ -28,6 +32,7 @@ def status(parts: Parts, identity: Identity) -> api.Status:
         "keyvault": (lambda: _keys(parts), "warning", "It answers, with an HSM and every key."),
         "counters": (lambda: iter(parts.limits.warnings()), "failure", "Rate limits and lock-outs are being counted."),
         "galleries": (lambda: _galleries(parts), "failure", "All are loaded, and no job is stuck."),
+        "weights": (lambda: _weights(parts), "failure", "No engine's model has been replaced by another."),
         "erasures": (lambda: _erasures(parts), "failure", "None is overdue."),
         "webhooks": (lambda: _webhooks(parts), "warning", "No vendor is behind."),
         "rotation": (lambda: _rotation(parts), "warning", "No old key is left."),
@@ -56,6 +61,11 @@ def _galleries(parts: Parts) -> Iterator[str]:
     with parts.database.read() as connection:
         stuck = connection.execute(select(jobs).where(jobs.c.failures >= _FAILURES_TO_REPORT)).all()
     yield from (f"The {job.kind} job of engine {job.engine_id} keeps failing. Auth's log says why." for job in stuck)
+
+
+def _weights(parts: Parts) -> Iterator[str]:
+    with parts.database.read() as connection:
+        yield from mismatches(connection, parts.models)
 
 
 def _erasures(parts: Parts) -> Iterator[str]:

@@ -1,17 +1,19 @@
-"""What the galleries say of a new face: whether it is this person's, and whether someone else has it.
+"""What the galleries say of a new face: whether it is this person's, and how near others come to it.
 
 These are ordinary encrypted searches, made before the write and outside its locks.
 """
 
-from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
 
 from veilface import api
 from veilface.errors import KEY_CHANGED, Problem
-from veilface.models import thresholds
-from veilface.models.manifest import Calibration
+from veilface.models import thresholds, tightening
+from veilface.models.tables import Calibration
+from veilface.models.tightening import Neighbours
 from veilface.timing import Stopwatch
 from veilface_auth.decisions.service import consenting_owners, serials_of
-from veilface_auth.engines.service import find_engines, policy_of, threshold_of
+from veilface_auth.engines.accuracy import calibration_of, threshold_of
+from veilface_auth.engines.service import find_engines, policy_of
 from veilface_auth.gallery.search import Candidate
 from veilface_auth.keys.principal import Principal
 from veilface_auth.parts import Parts
@@ -34,7 +36,9 @@ def own_photos(parts: Parts, sample: Sample, *, only_if_new: bool) -> list[api.N
             serials = serials_of(connection, engine.id, sample.person_id)
         if serials:
             compared = True
-            nearest += [c.distance for c in _within(parts, engine, sample, same_person(parts, engine), serials)]
+            limit = same_person(parts, engine)
+            found = parts.searcher.search(engine, sample.probes(engine.id), limit, serials, Stopwatch())
+            nearest += [candidate.distance for candidate in found if candidate.within_threshold]
     if not compared:
         return []
     if not nearest:
@@ -44,29 +48,58 @@ def own_photos(parts: Parts, sample: Sample, *, only_if_new: bool) -> list[api.N
     return [_TOO_ALIKE] if min(nearest) <= _ALIKE else []
 
 
-def other_people(parts: Parts, principal: Principal, sample: Sample) -> Iterator[api.Notice]:
-    """A report, not a refusal: twins must be able to enrol, and so must the one stranger in a hundred who matches."""
+@dataclass
+class Findings:
+    notices: list[api.Notice] = field(default_factory=list)
+    # By engine, for its check of itself.
+    neighbours: dict[str, Neighbours] = field(default_factory=dict)
+
+
+def other_people(parts: Parts, principal: Principal, sample: Sample) -> Findings:
+    """A report, not a refusal: twins must be able to enrol, and so must the odd stranger who matches."""
+    # Someone who enrols on their own word is told nothing, or they would learn who is there.
+    found, may_be_told = Findings(), not (principal.is_person or principal.is_invited)
     for engine in _engines(parts, sample):
-        # A 1:1 engine is never searched, and neither is any on a person's own word: it would tell them who is there.
-        if not engine.templates or policy_of(engine).verify_only or principal.is_person or principal.is_invited:
+        if not engine.templates or policy_of(engine).verify_only:
             continue
+        tries = max(thresholds.chances(engine.people, engine.templates), 1)
         try:
-            candidates = _within(parts, engine, sample, threshold_of(engine).distance, None)
+            others = _nearest_people(parts, engine, sample, tries)
         except Problem as problem:
             if problem.code != "unavailable" or problem.reason == KEY_CHANGED:
                 raise
             detail = f"Engine {engine.id} could not be searched for this face. {problem.detail}"
-            yield api.Notice(code="duplicates_not_checked", detail=detail, engine=engine.id)
+            found.notices.append(api.Notice(code="duplicates_not_checked", detail=detail, engine=engine.id))
             continue
-        with parts.database.read() as connection:
-            owners = consenting_owners(connection, engine.id, candidates) if candidates else {}
-        others = (owners[c.serial].person_id for c in candidates if c.serial in owners)
-        if other := next((person_id for person_id in others if person_id != sample.person_id), None):
-            # Saying who would let any enroller identify faces.
-            shown = principal.mask([engine.id]).hide(other) if principal.has("identify") else None
-            who = f"person {shown}" if shown else "someone"
-            detail = f"This face matches {who} in engine {engine.id}. With both enrolled, either may be `ambiguous`."
-            yield api.Notice(code="already_enrolled", detail=detail, engine=engine.id, person_id=shown)
+        distances = [*(candidate.distance for _, candidate in others), *[None] * tightening.RANK]
+        found.neighbours[engine.id] = Neighbours(tries, distances[0], distances[tightening.RANK - 1])
+        if others and others[0][1].within_threshold:
+            found.notices.append(_already_enrolled(principal, engine.id, others[0][0]))
+    return found if may_be_told else replace(found, notices=[])
+
+
+def _nearest_people(parts: Parts, engine: AnyRow, sample: Sample, tries: float) -> list[tuple[str, Candidate]]:
+    """Other than the sample's own, each with their nearest template, the nearest first."""
+    threshold, table = threshold_of(engine).distance, calibration_of(engine)
+    beyond = max(0, min(tightening.reach(table, tries), api.MAX_THRESHOLD) - threshold) if table else 0
+    candidates = parts.searcher.search(
+        engine, sample.probes(engine.id), threshold, None, Stopwatch(), margin=beyond, people=tightening.RANK
+    )
+    with parts.database.read() as connection:
+        owners = consenting_owners(connection, engine.id, candidates) if candidates else {}
+    nearest: dict[str, Candidate] = {}
+    for candidate in candidates:
+        if candidate.serial in owners and owners[candidate.serial].person_id != sample.person_id:
+            nearest.setdefault(owners[candidate.serial].person_id, candidate)
+    return list(nearest.items())
+
+
+def _already_enrolled(principal: Principal, engine_id: str, person_id: str) -> api.Notice:
+    # Saying who would let any enroller identify faces.
+    shown = principal.mask([engine_id]).hide(person_id) if principal.has("identify") else None
+    who = f"person {shown}" if shown else "someone"
+    detail = f"This face matches {who} in engine {engine_id}. With both enrolled, either may be `ambiguous`."
+    return api.Notice(code="already_enrolled", detail=detail, engine=engine_id, person_id=shown)
 
 
 def _engines(parts: Parts, sample: Sample) -> list[AnyRow]:
@@ -75,14 +108,14 @@ def _engines(parts: Parts, sample: Sample) -> list[AnyRow]:
 
 
 def same_person(parts: Parts, engine: AnyRow) -> float:
-    calibration = Calibration.model_validate(engine.calibration) if engine.calibration else None
-    if calibration is None and engine.model in parts.models:
-        calibration = parts.models[engine.model].calibration
-    return thresholds.same_person(calibration, threshold_of(engine, 1).distance)
+    return thresholds.same_person(_best_table(parts, engine), threshold_of(engine, 1).distance)
 
 
-def _within(
-    parts: Parts, engine: AnyRow, sample: Sample, distance: float, only: Sequence[int] | None
-) -> list[Candidate]:
-    sent = [sample.templates[engine.id], sample.previous_probes.get(engine.id, b"")]
-    return [c for c in parts.searcher.search(engine, sent, distance, only, Stopwatch()) if c.within_threshold]
+def same_face(parts: Parts, engine: AnyRow) -> float:
+    return thresholds.same_face(_best_table(parts, engine), threshold_of(engine, 1).distance, engine.tightened_by)
+
+
+def _best_table(parts: Parts, engine: AnyRow) -> Calibration | None:
+    """An engine with a fixed threshold has none of its own."""
+    model = parts.models.get(engine.model)
+    return calibration_of(engine) or (model.calibration if model else None)

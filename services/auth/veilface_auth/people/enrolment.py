@@ -14,11 +14,13 @@ from veilface.ids import new_id, now
 from veilface_auth.audit import log as audit
 from veilface_auth.consents import store
 from veilface_auth.encryption.records import Records
+from veilface_auth.engines import selfcheck
 from veilface_auth.engines.service import find_engine, find_engines, is_linked
 from veilface_auth.gallery import templates
 from veilface_auth.keys import tokens
 from veilface_auth.keys.principal import SELF, Principal
 from veilface_auth.links import outbox
+from veilface_auth.people.checks import Findings
 from veilface_auth.people.details import columns
 from veilface_auth.people.photos import Sample, keep
 from veilface_auth.people.service import (
@@ -48,7 +50,7 @@ def register(
     details: api.PersonDetails,
     agreement: Agreement,
     sample: Sample,
-    notices: Sequence[api.Notice] = (),
+    findings: Findings,
 ) -> api.NewPerson:
     token = None
     if principal.is_invited:
@@ -69,8 +71,9 @@ def register(
     for engine in engines.values():
         store.grant(connection, principal, engine, [sample.person_id], agreement.terms)
     _add_sample(connection, engines, sample)
+    selfcheck.record(connection, findings.neighbours)
     (person,) = describe(connection, records, principal, [find_person(connection, principal, sample.person_id)])
-    return api.NewPerson(**dict(person), token=token, notices=[*notices, api.ONLY_ONE_PHOTO])
+    return api.NewPerson(**dict(person), token=token, notices=[*findings.notices, api.ONLY_ONE_PHOTO])
 
 
 def add_photo(

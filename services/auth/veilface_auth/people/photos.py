@@ -33,6 +33,9 @@ class Sample:
     # The same vectors under the previous key, for each engine that is being rotated.
     previous_probes: dict[str, bytes] = field(default_factory=dict, repr=False)
 
+    def probes(self, engine_id: str) -> list[bytes]:
+        return [self.templates[engine_id], self.previous_probes.get(engine_id, b"")]
+
 
 def keep(connection: Connection, sample: Sample) -> None:
     if sample.sealed_photo:
@@ -55,7 +58,7 @@ def release(connection: Connection, principal: Principal, request: ReadPhotoRequ
         principal = Principal(
             principal.key_id, principal.scopes - {"admin"}, frozenset([engine_id]), masks={engine_id: Mask.of(engine)}
         )
-    elif purpose == "move":
+    elif purpose in ("move", "review"):
         principal.require("admin")
     else:
         principal.require_unless_person("admin" if purpose == "export" else "photos")

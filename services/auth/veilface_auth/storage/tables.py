@@ -95,6 +95,19 @@ engines = Table(
     Column("previous_key_id", String),
     # The hidden engine in which a move to another model builds the new gallery.
     Column("successor_id", String),
+    # Of the model that made its templates. Null until auth has seen that model installed.
+    Column("model_fingerprints", JSON(none_as_null=True)),
+    # Taken off every distance of the calibration.
+    Column("tightened_by", Double, nullable=False, server_default="0"),
+    Column("enrolments_checked", BigInteger, nullable=False, server_default="0"),
+)
+
+# How near others came to an engine's latest newcomers, with no word of who: see veilface.models.tightening.
+neighbours = Table(
+    "neighbours",
+    metadata,
+    Column("engine_id", String, ForeignKey("engines.id"), primary_key=True),
+    Column("searches", JSON, nullable=False),
 )
 
 # A successor's photos in which its model found no face.

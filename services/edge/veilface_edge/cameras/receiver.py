@@ -150,7 +150,8 @@ class Receiver:
                 log.warning("camera %s got no decision: %s", feed.camera_id, problem.detail)
                 again_at += _CHECK_SECONDS
             await asyncio.sleep(again_at - time.monotonic())
-        watcher.look(None, math.inf, announce)
+        with suppress(Problem):  # The camera was revoked, or there is no one to ask.
+            await self._ask(partial(watcher.look, None, math.inf, announce))
 
     async def _ask(self, work: Callable[[], T]) -> T:
         return await to_thread.run_sync(work, limiter=self._asking, abandon_on_cancel=True)

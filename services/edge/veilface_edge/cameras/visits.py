@@ -1,27 +1,37 @@
 """One decision for each visit, however many frames it lasts. A visit is a face that stays in view."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 
 from veilface import api
 from veilface.boxes import overlap
+from veilface.ckks.packing import Vectors
+from veilface.errors import Problem
+from veilface.faces import fusion
+from veilface_edge.tries import TOO_MANY, Tries, Viewpoint
 from veilface_edge.vectors import Reading
 
 GONE_SECONDS = 2
-# A first glimpse is often blurred. But each try is also one more chance for a stranger.
-_TRIES, _SECONDS_BETWEEN = 3, 0.3
-# A face this far from the one that was last tried may be someone else, who has stepped into the same place.
-_OTHER_FACE, _SECONDS_BEFORE_OTHER = 1.0, 1
-_SAME_FACE, _SAME_PLACE = 0.7, 0.2
+# A search fuses this many frames, or as many as came in this time.
+_FRAMES, _GATHERING_SECONDS = 3, 0.3
+# A first glimpse is often blurred, so a refusal is announced only after this many searches.
+_QUICK_TRIES = 3
+# The rest of a face's few tries are kept for when it has come nearer.
+_LATER_SECONDS = 3
+_SAME_PLACE = 0.2
 
 
 @dataclass(repr=False, eq=False)
 class _Visit:
     seen: Reading
     seen_at: float
-    tried: Reading
+    # The latest that have not been searched, all of one face.
+    frames: list[Vectors] = field(default_factory=list)
+    gathered_since: float = 0
+    tried: list[Vectors] = field(default_factory=list)
     tried_at: float = -np.inf
     tries: int = 0
     person: str | None = None
@@ -30,7 +40,9 @@ class _Visit:
 
 
 class Visits:
-    def __init__(self) -> None:
+    def __init__(self, tries: Tries, viewpoint: Viewpoint) -> None:
+        self.viewpoint = viewpoint
+        self._tries = tries
         self._visits: list[_Visit] = []
 
     def __bool__(self) -> bool:
@@ -42,42 +54,62 @@ class Visits:
         """The decisions to announce, given the faces of one frame."""
         unclaimed = list(self._visits)
         for face in faces:
-            visit = min((v for v in unclaimed if _continues(v, face)), key=lambda v: _apart(v.seen, face), default=None)
-            if visit is None:
-                self._visits.append(visit := _Visit(face, moment, face))
-            else:
+            going_on = (visit for visit in unclaimed if self._continues(visit, face))
+            if visit := min(going_on, key=lambda visit: _apart(visit.seen, face), default=None):
                 unclaimed.remove(visit)
-            visit.seen, visit.seen_at = face, moment
-            if _is_due(visit, moment):
-                yield from self._settle(visit, decide(face), moment)
-        for visit in unclaimed:
-            if moment - visit.seen_at > GONE_SECONDS:
+            else:
+                self._visits.append(visit := _Visit(face, moment))
+            self._gather(visit, face, moment)
+        for visit in list(self._visits):
+            has_left = moment - visit.seen_at > GONE_SECONDS
+            if has_left:
                 self._visits.remove(visit)
-                yield from [visit.pending] if visit.pending else []
+            # Whoever has left gets a search only if they have had none.
+            if self._is_due(visit, moment) and not (has_left and visit.tries):
+                yield from self._search(visit, moment, decide)
+            if has_left and visit.pending:
+                yield visit.pending
 
-    def _settle(self, visit: _Visit, decision: api.Decision, moment: float) -> Iterator[api.Decision]:
-        visit.tried, visit.tried_at, visit.tries, visit.pending = visit.seen, moment, visit.tries + 1, None
+    def _continues(self, visit: _Visit, face: Reading) -> bool:
+        in_place = visit.seen.face and face.face and overlap(visit.seen.face.box, face.face.box) > _SAME_PLACE
+        return bool(in_place) or _apart(visit.seen, face) <= self.viewpoint.same_face
+
+    def _gather(self, visit: _Visit, face: Reading, moment: float) -> None:
+        (look,), kept = face.vectors, visit.frames[1 - _FRAMES :]
+        self._tries.follow(self.viewpoint, look)
+        if not kept:
+            visit.gathered_since = moment
+        visit.frames = [*kept, look] if fusion.agrees(look, kept, self.viewpoint.same_face) else [look]
+        visit.seen, visit.seen_at = face, moment
+
+    def _is_due(self, visit: _Visit, moment: float) -> bool:
+        if not visit.frames or (len(visit.frames) < _FRAMES and moment - visit.gathered_since < _GATHERING_SECONDS):
+            return False
+        # Someone else may have stepped into the same place.
+        has_changed = not fusion.agrees(visit.frames[-1], visit.tried, self.viewpoint.same_face)
+        is_unknown = visit.person is None and (visit.tries < _QUICK_TRIES or moment - visit.tried_at >= _LATER_SECONDS)
+        return has_changed or is_unknown
+
+    def _search(
+        self, visit: _Visit, moment: float, decide: Callable[[Reading], api.Decision]
+    ) -> Iterator[api.Decision]:
+        probe, visit.frames = fusion.fuse(visit.frames, self.viewpoint.same_face), []
+        try:
+            decision = self._tries.search(self.viewpoint, probe, partial(decide, Reading([probe], visit.seen.face)))
+        except Problem as problem:
+            if problem.reason != TOO_MANY:
+                raise
+            return
+        visit.tried, visit.tried_at, visit.tries, visit.pending = [probe], moment, visit.tries + 1, None
         if decision.person:
-            is_news = all(other.person != decision.person.id for other in self._visits)
+            is_news = all(other.person != decision.person.id for other in (visit, *self._visits))
             visit.person = decision.person.id
             yield from [decision] if is_news else []
-        elif visit.person is None and visit.tries < _TRIES:
+        elif visit.person is None and visit.tries < _QUICK_TRIES:
             visit.pending = decision
-        elif visit.person is None and visit.tries == _TRIES:
+        elif visit.person is None and visit.tries == _QUICK_TRIES:
             yield decision
 
 
-def _is_due(visit: _Visit, moment: float) -> bool:
-    if visit.person is None and visit.tries < _TRIES:
-        return moment - visit.tried_at >= _SECONDS_BETWEEN
-    return moment - visit.tried_at >= _SECONDS_BEFORE_OTHER and _apart(visit.tried, visit.seen) > _OTHER_FACE
-
-
-def _continues(visit: _Visit, face: Reading) -> bool:
-    in_place = visit.seen.face and face.face and overlap(visit.seen.face.box, face.face.box) > _SAME_PLACE
-    return bool(in_place) or _apart(visit.seen, face) < _SAME_FACE
-
-
 def _apart(one: Reading, other: Reading) -> float:
-    first, second = one.vectors[0], other.vectors[0]
-    return float(np.linalg.norm(first - second)) if first.shape == second.shape else np.inf  # After a change of model.
+    return float(np.linalg.norm(one.vectors[0] - other.vectors[0]))

@@ -15,7 +15,7 @@ from veilface.errors import Problem
 from veilface.timing import Stopwatch
 from veilface_edge.cameras.visits import Visits
 from veilface_edge.pipeline import Call, Pipeline
-from veilface_edge.vectors import Reading
+from veilface_edge.vectors import Engine, Reading
 
 # An empty scene costs the detector most, so it is searched only when it changes, or this often.
 _STILL_SECONDS = 2
@@ -26,23 +26,26 @@ _MAX_PIXELS = 4096 * 4096
 class Watcher:
     def __init__(self, pipeline: Pipeline, key: str, engine_id: str) -> None:
         self._pipeline, self._key, self._engine_id = pipeline, key, engine_id
-        self._visits = Visits()
         self._scene, self._searched_at = np.zeros(_THUMBNAIL[::-1], np.int16), -math.inf
         self.check()
+        self._visits = Visits(pipeline.tries, self._known.viewpoint)
 
     def check(self) -> None:
         """Raises a Problem unless the camera may still ask, and its engine can read photos."""
-        (self._engine,) = self._authorised().engines
-        self._pipeline.vectoriser.model_of(self._engine)
+        self._known = self._authorised()
+        self._pipeline.vectoriser.model_of(self._known.engines[0])
 
     def look(self, jpeg: bytes | None, moment: float, announce: Callable[[api.Decision], None]) -> None:
-        """With no frame, it only lets visits end."""
-        engine = self._engine
+        """With no frame, it only searches what has been gathered, and lets visits end."""
+        known = self._known
+        if known.viewpoint.name != self._visits.viewpoint.name:  # The engine has another model.
+            self._visits = Visits(self._pipeline.tries, known.viewpoint)
+        self._visits.viewpoint = known.viewpoint
         faces: list[Reading] = []
         if jpeg is not None and self._is_worth_searching(jpeg, moment):
             with suppress(Problem):  # It has no usable face.
-                faces = self._pipeline.vectoriser.read_each(jpeg, engine, Stopwatch())
-        for decision in self._visits.see(faces, moment, partial(self._decide, engine.model)):
+                faces = self._pipeline.vectoriser.read_each(jpeg, known.engines[0], Stopwatch())
+        for decision in self._visits.see(faces, moment, partial(self._decide, known.engines[0])):
             announce(decision)
 
     def _is_worth_searching(self, jpeg: bytes, moment: float) -> bool:
@@ -55,11 +58,11 @@ class Watcher:
         self._scene, self._searched_at = scene, moment
         return True
 
-    def _decide(self, model: str, face: Reading) -> api.Decision:
+    def _decide(self, engine: Engine, face: Reading) -> api.Decision:
         call = self._authorised()
 
         def decide() -> api.Decision:
-            if call.engines[0].model != model:
+            if (call.engines[0].model, call.engines[0].model_fingerprints) != (engine.model, engine.model_fingerprints):
                 raise Problem("unavailable", "The engine has just moved to another model.")
             return call.decide_on(face)
 

@@ -3,7 +3,7 @@
 import base64
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -22,7 +22,8 @@ Fields = dict[str, JsonValue]
 MAX_BODY_BYTES = MAX_BYTES * 3 // 2  # Room for base64, in lines.
 
 # A raw image has nowhere else to put these. A proxy that logs URLs learns no name from them.
-_QUERY_FIELDS = ("engines", "person_id", "keep_photo", "only_if_new", "scheme")
+_QUERY_FIELDS = ("engines", "person_id", "keep_photo", "only_if_new", "scheme", "limit_tries")
+_IMAGE_FIELDS = ("image", "images")
 _JSON_IN_FORMS = ("attributes", "consent", "embedding")
 _BASE64_START = re.compile(rb"data:|[A-Za-z0-9+/_-]{60}")
 _URL_SAFE = bytes.maketrans(b"-_", b"+/")
@@ -32,6 +33,8 @@ _URL_SAFE = bytes.maketrans(b"-_", b"+/")
 class Submission:
     face: bytes | Embedding
     fields: Fields
+    # The rest of an attempt whose first frame is `face`.
+    further_frames: Sequence[bytes] = ()
 
     def content(self) -> bytes:
         """The same for a retry, whatever its multipart boundary or its order of fields."""
@@ -53,7 +56,9 @@ def validate(schema: type[M], fields: JsonValue) -> M:
         raise invalid(error.errors()) from None
 
 
-def parse_submission(body: bytes, content_type: str, query: Iterable[tuple[str, str]]) -> Submission:
+def parse_submission(
+    body: bytes, content_type: str, query: Iterable[tuple[str, str]], most_frames: int = 1
+) -> Submission:
     parts = [(name, value.encode()) for name, value in query]
     if any(name not in _QUERY_FIELDS for name, _ in parts):
         raise Problem(
@@ -69,14 +74,19 @@ def parse_submission(body: bytes, content_type: str, query: Iterable[tuple[str, 
         fields = {name: value for name, value in document.items() if value is not None}
     else:
         parts.append(("image", body))
-    images = [_from_form(content) for name, content in parts if name == "image"]
-    _add_form_fields(fields, [part for part in parts if part[0] != "image"])
-    if "image" in fields:
-        images.append(_from_base64(fields.pop("image")))
-    if len(images) + ("embedding" in fields) != 1:
+    images = [_from_form(content) for name, content in parts if name in _IMAGE_FIELDS]
+    _add_form_fields(fields, [part for part in parts if part[0] not in _IMAGE_FIELDS])
+    encoded = fields.pop("images", [])
+    if not isinstance(encoded, list):
+        raise Problem("invalid_request", "`images` is a list of files, each in base64.")
+    encoded += [fields.pop("image")] if "image" in fields else []
+    count = len(images) + len(encoded)
+    if count > most_frames > 1:
+        raise Problem("invalid_request", f"An attempt may have at most {most_frames} frames, and this has {count}.")
+    if count > most_frames or bool(count) == ("embedding" in fields):
         raise Problem("invalid_request", "Send exactly one face: a field `image`, or `embedding` with `model`.")
-    if images:
-        return Submission(images[0], fields)
+    if images := images + [_from_base64(value) for value in encoded]:
+        return Submission(images[0], fields, images[1:])
     return Submission(Embedding.parse(fields.pop("embedding"), fields.pop("model", None)), fields)
 
 

@@ -17,11 +17,11 @@ from veilface_edge.routes.calls import Reading, Writing, reply
 router = APIRouter(prefix="/v1")
 
 
-class NoFields(api.Request):
-    pass
+class Attempt(api.Request):
+    limit_tries: bool = Field(False, description="For a kiosk: a face that keeps failing has to wait for its next try.")
 
 
-class Claim(api.Request):
+class Claim(Attempt):
     person_id: str = Field(min_length=1, max_length=64)
 
 
@@ -48,21 +48,31 @@ async def add_photo(person_id: str, request: Request, call: Writing) -> Response
 
 
 @router.post(
-    "/engines/{engine_id}/identify", response_model=api.Decision, tags=["decisions"], openapi_extra=face_body(NoFields)
+    "/engines/{engine_id}/identify",
+    response_model=api.Decision,
+    tags=["decisions"],
+    openapi_extra=face_body(Attempt, frames=True),
 )
 async def identify(engine_id: str, request: Request, call: Reading) -> Response:
-    """Who is this? Searches the engine's gallery with the most prominent face."""
+    """Who is this? Searches the engine's gallery with the most prominent face, of one frame or several."""
     await run_in_threadpool(call.authorise, "identify", [engine_id])
-    return await _answer(request, call, 200, lambda s: call.decide(_bare(s), None))
+    return await _answer(
+        request, call, 200, lambda s: call.decide(s, **dict(validate(Attempt, s.fields))), api.MAX_FRAMES
+    )
 
 
 @router.post(
-    "/engines/{engine_id}/verify", response_model=api.Decision, tags=["decisions"], openapi_extra=face_body(Claim)
+    "/engines/{engine_id}/verify",
+    response_model=api.Decision,
+    tags=["decisions"],
+    openapi_extra=face_body(Claim, frames=True),
 )
 async def verify(engine_id: str, request: Request, call: Reading) -> Response:
     """Is this the person with `person_id`?"""
     await run_in_threadpool(call.authorise, "verify", [engine_id])
-    return await _answer(request, call, 200, lambda s: call.decide(s, validate(Claim, s.fields).person_id))
+    return await _answer(
+        request, call, 200, lambda s: call.decide(s, **dict(validate(Claim, s.fields))), api.MAX_FRAMES
+    )
 
 
 @router.post(
@@ -75,13 +85,10 @@ async def import_people(engine_id: str, request: Request, call: Writing) -> Resp
     return await reply(request, call, 200, lambda: call.import_batch(body))
 
 
-def _bare(submission: Submission) -> Submission:
-    validate(NoFields, submission.fields)
-    return submission
-
-
-async def _answer(request: Request, call: Call, status: int, work: Callable[[Submission], BaseModel]) -> Response:
+async def _answer(
+    request: Request, call: Call, status: int, work: Callable[[Submission], BaseModel], most_frames: int = 1
+) -> Response:
     with call.stopwatch.stage("upload"):
         body = await read_body(request, MAX_BODY_BYTES)
     content_type, query = request.headers.get("Content-Type", ""), request.query_params.multi_items()
-    return await reply(request, call, status, lambda: work(parse_submission(body, content_type, query)))
+    return await reply(request, call, status, lambda: work(parse_submission(body, content_type, query, most_frames)))

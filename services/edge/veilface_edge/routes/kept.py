@@ -28,6 +28,12 @@ async def read_photo(person_id: str, photo_id: str, request: Request, call: Read
     return Response(photo, media_type="image/jpeg")
 
 
+@router.get(_PHOTO + "/review", response_model=api.PhotoReview, tags=["people"])
+async def review_photo(person_id: str, photo_id: str, request: Request, call: Reading) -> Response:
+    """Whether this kept photo would be enrolled today. The photo does not leave the server."""
+    return await reply(request, call, 200, lambda: kept.review(call, person_id, photo_id))
+
+
 @router.get(
     "/engines/{engine_id}" + _PHOTO, tags=["linked engines"], response_class=Response, responses=binary_reply(BINARY)
 )

@@ -11,14 +11,15 @@ function errorRates(engine) {
   return [
     el("div", {}, `${percent(engine.expected_false_match_rate)} of strangers pass`),
     engine.expected_false_non_match_rate != null &&
-      el("div", {}, `${percent(engine.expected_false_non_match_rate)} of members fail`),
+      el("div", {}, `Up to ${percent(engine.expected_false_non_match_rate)} of members fail`),
   ];
 }
 
 function state(engine) {
   const busy =
     (engine.moving_to && "Changing model") || (engine.rotating && "Rotating") || (engine.pending_jobs && "Tidying");
-  const mark = engine.warnings.length ? badge("warn", "Warning") : badge("good", busy || "Ready");
+  const warning = engine.better_model ? `Move to ${engine.better_model}` : "Warning";
+  const mark = engine.warnings.length ? badge("warn", warning) : badge("good", busy || "Ready");
   return [mark, engine.warnings.map((warning) => small(warning))];
 }
 
@@ -62,6 +63,6 @@ export function engines(api) {
       },
     );
   const caveat =
-    "Error rates are for one attempt and one enrolled photo, from the model's calibration. Your cameras and people will differ.";
+    "Error rates are for one attempt and one enrolled photo, from the model's calibration. Members fail far less often when they face the camera.";
   return [heading("Engines", button("New engine", create, "primary")), list, small(caveat)];
 }

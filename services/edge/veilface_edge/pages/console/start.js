@@ -4,19 +4,29 @@ import { badge, card, el, fill, loaded, note, quiet, row, slot } from "../dom.js
 import { invitationLink, kioskLink } from "./links.js";
 import { action, heading } from "./parts.js";
 
-const ENGINE = "first-door";
 const POLL_MS = 2000;
 
-async function steps(api, node) {
-  const policy = { id: ENGINE, purpose: "Trying out Veilface", release: ["name"] };
-  await api.send("POST", "engines", policy).catch((refusal) => refusal.code === "conflict" || Promise.reject(refusal));
-  const [enrol, kiosk] = [await invitationLink(api, { engines: [ENGINE], days: 1 }), await kioskLink(api, ENGINE)];
-  const latest = async (action) =>
-    (await api.get("audit", { action, engine: ENGINE, newest_first: true, limit: 20 })).items;
+// A door with the default model and, where the paper's model is installed beside it, a second with that.
+function doorsFor(models) {
+  const hasBoth = models.includes("sface") && models.includes("facenet-casia");
+  return [{ id: "first-door" }, ...(hasBoth ? [{ id: "second-door", model: "facenet-casia" }] : [])];
+}
+
+async function steps(api, node, doors) {
+  const engines = doors.map((door) => door.id);
+  const kiosks = [];
+  for (const door of doors) {
+    const policy = { ...door, purpose: "Trying out Veilface", release: ["name"] };
+    await api.send("POST", "engines", policy).catch((error) => error.code === "conflict" || Promise.reject(error));
+    kiosks.push(await kioskLink(api, door.id));
+  }
+  const enrol = await invitationLink(api, { engines, days: 1 });
+  const latest = async (query) => (await api.get("audit", { ...query, newest_first: true, limit: 20 })).items;
   const [before] = await latest();
-  const since = async (action) => (await latest(action)).filter((entry) => entry.sequence > (before?.sequence ?? 0));
+  const since = async (action, engine) =>
+    (await latest({ action, engine })).filter((entry) => entry.sequence > (before?.sequence ?? 0));
   history.replaceState(null, "", "#start");
-  const marks = [el("span", { role: "status" }), el("span", { role: "status" })];
+  const [optedIn, ...recognised] = [enrol, ...kiosks].map(() => el("span", { role: "status" }));
   const step = (text, label, href, mark) =>
     el(
       "li",
@@ -30,26 +40,31 @@ async function steps(api, node) {
     "ol",
     { class: "steps" },
     step(
-      `Take a photo, and switch on ${ENGINE}. This is the page that people see on their phones.`,
+      `Take a photo, and switch on ${engines.join(" and ")}. This is the page that people see on their phones.`,
       "Register your face",
       enrol,
-      marks[0],
+      optedIn,
     ),
-    step("Look at the camera. This is the page for a tablet at a door.", "Open the kiosk", kiosk, marks[1]),
+    step("Look at the camera. This is the page for a tablet at a door.", "Open the kiosk", kiosks[0], recognised[0]),
+    kiosks[1] &&
+      step("The same registration serves a door with another model.", "Open the second kiosk", kiosks[1], recognised[1]),
   );
   fill(node, list, quiet("Each opens in a new tab. You can erase your face again from the first."));
   list.querySelector("a").focus();
 
   async function check() {
-    const [consents, decisions] = [await since("consent.granted"), await since("decision")];
-    if (consents.length && !marks[0].firstChild) fill(marks[0], badge("good", "Opted in"));
-    if (decisions.some((entry) => entry.detail.outcome === "match")) fill(marks[1], badge("good", "Recognised"));
+    for (const [index, engine] of engines.entries()) {
+      const [consents, decisions] = [await since("consent.granted", engine), await since("decision", engine)];
+      if (consents.length && !optedIn.firstChild) fill(optedIn, badge("good", "Opted in"));
+      const hasMatched = decisions.some((entry) => entry.detail.outcome === "match");
+      if (hasMatched && !recognised[index].firstChild) fill(recognised[index], badge("good", "Recognised"));
+    }
   }
   const poll = () =>
     setTimeout(
       () =>
         list.isConnected &&
-        !marks[1].firstChild &&
+        recognised.some((mark) => !mark.firstChild) &&
         check()
           .catch(() => {})
           .then(poll),
@@ -64,9 +79,11 @@ export function start(api) {
     if (!reply?.ok) throw new Error("Veilface is not ready yet. Health says why.");
     const { models, warnings } = await reply.json();
     if (!models.length) return warnings.map((warning) => note("warn", warning));
+    const doors = doorsFor(models);
+    const names = doors.map((door) => door.id).join(" and ");
     return [
-      el("p", {}, `This makes an engine called ${ENGINE}, with an invitation for you and a key for a kiosk.`),
-      row(action("Set up a first door", () => steps(api, node), "primary")),
+      el("p", {}, `This sets up ${names}, with an invitation for you and a kiosk for each door.`),
+      row(action("Set up a first door", () => steps(api, node, doors), "primary")),
     ];
   });
   const limit = note("warn", "There is no liveness check: a printed photo of an enrolled person matches too.");

@@ -9,8 +9,11 @@ const BETWEEN_MS = 300;
 // An empty scene is sent again only when it changes, or after this long.
 const STILL_MS = 3000;
 const STIRRED = 16;
-// A first glimpse is often blurred. But each try is also one more chance for a stranger.
+// A first glimpse is often blurred, so a refusal is shown only after this many.
 const TRIES = 2;
+// An attempt is this many frames, which the server fuses into one search. An empty scene is watched with one.
+const FRAMES = 3;
+const FRAME_MS = 100;
 const UNUSABLE = ["no_face", "face_too_small", "poor_quality", "invalid_image", "unsupported_format", "too_large"];
 
 const pause = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
@@ -25,10 +28,11 @@ export function showDoor(api, engine, onRefused) {
   let uploads = 0;
 
   function say(tone, title, detail) {
-    if (!tone && result.firstChild?.textContent === title) return;
-    fill(result, el("h1", {}, title), el("p", {}, detail)).className = `result ${tone}`;
+    const isHeld = tone && tone !== "wait";
+    if (isHeld || result.textContent !== title + detail) fill(result, el("h1", {}, title), el("p", {}, detail));
+    result.className = `result ${tone === "wait" ? "bad" : tone}`;
     clearTimeout(timer);
-    shownUntil = tone ? performance.now() + SHOWN_MS : 0;
+    shownUntil = isHeld ? performance.now() + SHOWN_MS : 0;
     if (tone) timer = setTimeout(rest, SHOWN_MS);
   }
 
@@ -46,14 +50,28 @@ export function showDoor(api, engine, onRefused) {
 
   function complain(refusal) {
     if (["unauthorized", "forbidden"].includes(refusal.code)) return (camera.stop(), onRefused(refusal));
-    if (UNUSABLE.includes(refusal.code)) say("warn", "Please try again", adviceFor(refusal));
+    // Not shown for a set time, so that whoever steps up next is looked at at once.
+    if (refusal.reason === "too_many_tries") say("wait", "Not recognised", "Wait half a minute, or ask for help.");
+    else if (UNUSABLE.includes(refusal.code)) say("warn", "Please try again", adviceFor(refusal));
     else say("warn", "Out of service", refusal.message);
   }
 
-  const identify = (photo) => api.send("POST", path`engines/${engine}/identify`, photo);
+  // The server knows one face from another, and the page does not, so it is the server that counts a face's tries.
+  function identify(photos) {
+    const form = new FormData();
+    photos.forEach((photo) => form.append("image", photo));
+    form.append("limit_tries", "true");
+    return api.send("POST", path`engines/${engine}/identify`, form);
+  }
+
+  async function frames(count) {
+    const taken = [await camera.photo(800)];
+    while (taken.length < count) taken.push(await pause(FRAME_MS).then(() => camera.photo(800)));
+    return taken.filter(Boolean);
+  }
 
   async function watch() {
-    let [misses, emptyScene, emptyAt] = [0, null, 0];
+    let [misses, emptyScene, emptyAt, hasFace] = [0, null, 0, true];
     while (camera.isOn) {
       const small = camera.draw(32);
       const scene = small.getContext("2d").getImageData(0, 0, small.width, small.height).data;
@@ -62,12 +80,15 @@ export function showDoor(api, engine, onRefused) {
       if (!isStill && !document.hidden && performance.now() > shownUntil) {
         const turn = uploads;
         try {
-          const decision = await identify(await camera.photo(800));
+          const decision = await identify(await frames(hasFace ? FRAMES : 1));
+          hasFace = true;
           misses = decision.outcome === "match" ? 0 : (misses + 1) % TRIES;
           if (!misses && turn === uploads) announce(decision);
         } catch (refusal) {
-          [misses, emptyScene, emptyAt] = [0, scene, performance.now()];
-          if (refusal.code !== "no_face" && turn === uploads) complain(refusal);
+          [misses, emptyScene, emptyAt, hasFace] = [0, scene, performance.now(), refusal.code !== "no_face"];
+          // A face that waits is followed, so that the next is told from it. Frames differ when people change places.
+          if (refusal.reason === "too_many_tries" || refusal.code === "different_person") emptyScene = null;
+          if (!["no_face", "different_person"].includes(refusal.code) && turn === uploads) complain(refusal);
         }
       }
       await pause(BETWEEN_MS);
@@ -94,7 +115,7 @@ export function showDoor(api, engine, onRefused) {
     const ifLatest = (tell) => (reply) => turn === uploads && tell(reply);
     say("", "Checking…", "One moment.");
     shownUntil = Infinity;
-    identify(photo).then(ifLatest(announce), ifLatest(complain));
+    identify([photo]).then(ifLatest(announce), ifLatest(complain));
   });
   const footer = el(
     "div",

@@ -1,0 +1,75 @@
+"""A calibration is a table of how near strangers' faces come to each other. These are the ones that Veilface ships."""
+
+import itertools
+from typing import Annotated, Self
+
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+
+class Point(BaseModel):
+    """Of pairs of different people, `pair_rate` lie within `distance` of each other."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    pair_rate: float = Field(gt=0, lt=1)
+    distance: float = Field(gt=0, lt=2)
+    # Of pairs of the same person, the share that lie further apart.
+    miss_rate: float | None = Field(None, ge=0, le=1)
+
+
+class Calibration(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    source: str
+    points: Annotated[tuple[Point, ...], Field(min_length=2)]
+
+    @model_validator(mode="after")
+    def _falling(self) -> Self:
+        for loose, strict in itertools.pairwise(self.points):
+            if strict.pair_rate >= loose.pair_rate or strict.distance >= loose.distance:
+                raise ValueError("each point must have a lower rate and distance than the one before")
+        return self
+
+
+SHIPPED_RATES = (0.5, 1e-1, 1e-2, 1e-3, 1e-4, 1e-5, 1e-6, 1e-7)
+
+
+def _shipped(*rows: tuple[float, float]) -> Calibration:
+    """A distance and a miss rate for each pair rate, as `python -m tests.accuracy.fitting` prints them."""
+    return Calibration(
+        source="The worst of LFW, NUAA's webcam, the London Set's studio and Pointing'04; misses are LFW's",
+        points=tuple(
+            Point(pair_rate=rate, distance=distance, miss_rate=missed)
+            for rate, (distance, missed) in zip(SHIPPED_RATES, rows, strict=True)
+        ),
+    )
+
+
+# fmt: off
+SHIPPED = {
+    "sface": _shipped(
+        (1.325, 0.002), (1.231, 0.004), (1.142, 0.007), (1.074, 0.019),
+        (1.016, 0.044), (0.977, 0.074), (0.942, 0.125), (0.911, 0.178),
+    ),
+    "facenet-casia": _shipped(
+        (1.087, 0.015), (0.935, 0.112), (0.825, 0.304), (0.75, 0.496),
+        (0.692, 0.654), (0.644, 0.776), (0.603, 0.855), (0.567, 0.907),
+    ),
+    "buffalo-s": _shipped(
+        (1.36, 0.002), (1.289, 0.003), (1.185, 0.008), (1.12, 0.026),
+        (1.071, 0.062), (1.039, 0.091), (1.011, 0.126), (0.986, 0.183),
+    ),
+}
+# fmt: on
+
+# What FaceNet got in version 1 of the manifest, and up to database revision 0004. They hold for press photos alone.
+_FACENET_ON_LFW = (
+    [(1e-3, 1.006), (1e-4, 0.912), (1e-5, 0.828), (1e-6, 0.704)],
+    [(1e-1, 1.255), (1e-2, 1.114), (1e-3, 1.004), (1e-4, 0.911), (1e-5, 0.83), (1.2e-6, 0.725)],
+)
+
+
+def corrected(stored: Calibration) -> Calibration:
+    """A table that its user measured stays as it is."""
+    is_ours = [(point.pair_rate, point.distance) for point in stored.points] in _FACENET_ON_LFW
+    return SHIPPED["facenet-casia"] if is_ours else stored

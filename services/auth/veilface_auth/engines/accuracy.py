@@ -1,0 +1,72 @@
+"""An engine's thresholds, and what can be said of its errors."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from veilface.models import thresholds
+from veilface.models.catalogue import LARGER
+from veilface.models.tables import SHIPPED, Calibration
+from veilface.models.thresholds import Threshold, chances
+from veilface_auth.storage.paging import AnyRow
+
+# A gallery has outgrown its model once it misses this share of attempts. In a small one, size is not the cause.
+_TOO_MANY_MISSES, _SMALL = 0.2, 50
+
+
+def calibration_of(engine: AnyRow) -> Calibration | None:
+    """None for a fixed threshold."""
+    return Calibration.model_validate(engine.calibration) if engine.calibration else None
+
+
+def threshold_of(engine: AnyRow, claimed_templates: int | None = None) -> Threshold:
+    """For the whole gallery, or for one person with this many templates."""
+    if (table := calibration_of(engine)) is None:
+        return Threshold(engine.threshold, calibrated=False)
+    count = chances(engine.people, engine.templates) if claimed_templates is None else chances(1, claimed_templates)
+    return thresholds.derive(table, engine.false_match_rate, count, engine.tightened_by)
+
+
+def report(engine: AnyRow) -> dict[str, Any]:
+    """These fields of `api.Engine`."""
+    threshold, table = threshold_of(engine), calibration_of(engine)
+    fields = {
+        "threshold": threshold.distance,
+        "verify_threshold": threshold_of(engine, 1).distance,
+        "calibrated": threshold.calibrated,
+        "expected_false_match_rate": None,
+    }
+    if table is None:
+        return fields | {"warnings": ["The threshold is fixed, so more strangers will match as the gallery grows."]}
+    tries = max(chances(engine.people, engine.templates), 1)
+    passing, failing = thresholds.expected_errors(table, threshold.distance, tries, engine.tightened_by)
+    last = table.points[-1]
+    at_least = last.miss_rate if threshold.distance < last.distance else failing
+    outgrown = engine.people >= _SMALL and (at_least or 0) > _TOO_MANY_MISSES
+    return fields | {
+        "expected_false_match_rate": passing,
+        "expected_false_non_match_rate": failing,
+        "better_model": LARGER.get(engine.model) if outgrown else None,
+        "warnings": list(_warnings(engine, threshold, outgrown)),
+    }
+
+
+def _warnings(engine: AnyRow, threshold: Threshold, outgrown: bool) -> Iterator[str]:
+    if not threshold.calibrated:
+        yield (
+            "This gallery size and false match rate lie beyond the model's calibration. The threshold is "
+            "extrapolated, the true rate is unknown, and many genuine attempts may fail. Prefer verify."
+        )
+    if engine.tightened_by:
+        yield (
+            f"Its people resemble each other more than the calibration predicts, so it has lowered its thresholds by "
+            f"{engine.tightened_by:.3f}, and misses them more often. Check the camera and the light."
+        )
+    if outgrown:
+        advice = "Give each person a second photo, or use verify."
+        if better := LARGER.get(engine.model):
+            first = "" if better in SHIPPED else " calibrate it on your own photos,"
+            advice = (
+                f"Move to {better}: run `veilface models pull {better}`,{first} restart, and run "
+                f"`veilface engines move {engine.id} {better}`."
+            )
+        yield f"The gallery has outgrown {engine.model}, which may miss over a fifth of genuine attempts. {advice}"
