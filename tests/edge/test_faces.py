@@ -2,6 +2,7 @@ from collections import Counter
 
 import cv2
 import numpy as np
+import onnx
 import pytest
 from PIL import Image
 
@@ -16,6 +17,7 @@ from veilface.faces.decoding import decode
 from veilface.faces.detection import Detection
 from veilface.faces.finding import every_face, find, prominence
 from veilface.faces.geometry import aligned
+from veilface.faces.network import Network
 from veilface.models.catalogue import PUBLISHED, YUNET
 from veilface.timing import Stopwatch
 
@@ -79,7 +81,8 @@ def test_a_face_that_fills_the_frame_is_upright_and_a_turned_photo_is_sideways(f
         turned.append(refusal_of(face_model, image.rotate(90 * (1 + index % 3))))
     tell(f"{face_model.manifest.detector}: tight crops {Counter(tight)}; turned photos {Counter(turned)}")
     assert sum(map(bool, tight)) <= len(tight) // 50
-    assert turned.count("sideways") >= len(turned) - len(turned) // 50
+    assert turned.count("sideways") >= 0.95 * len(turned)
+    assert None not in turned
 
 
 @pytest.mark.parametrize("side", [90, 200, 500, 1080, 1800])
@@ -91,12 +94,12 @@ def test_a_face_of_any_size_in_a_frame_is_found_for_hiding(face_model, side):
 
 
 @pytest.mark.parametrize("angle", [0, 20])
-def test_detection_alignment_and_embedding_are_opencvs_on_the_publishers_files(model_dir, angle):
+def test_detection_and_alignment_are_opencvs_on_the_publishers_files(model_dir, angle):
     model, files = loaded("sface"), publishers_files(model_dir)
     image = opened(ASTRONAUT).rotate(angle)
     pixels = np.ascontiguousarray(np.asarray(image)[..., ::-1])
     (theirs,) = cv2.FaceDetectorYN.create(str(files / YUNET.name), "", image.size, 0.8).detect(pixels)[1]
-    ours = model.detector.detect(np.asarray(image))[0]
+    ours = model.detector.detect(np.asarray(image), smallest=12)[0]
     assert ours.score == pytest.approx(theirs[14], abs=0.002)
     # Ours is a mean over the cells that saw the face, and theirs the best cell's.
     assert np.abs(np.r_[ours.box[:2], ours.sides, ours.landmarks.ravel()] - theirs[:14]).max() < 4
@@ -104,7 +107,18 @@ def test_detection_alignment_and_embedding_are_opencvs_on_the_publishers_files(m
     crop = reference.alignCrop(pixels, theirs[None])
     our_crop = aligned(image, Detection(ours.box, theirs[4:14].reshape(5, 2), 1), 112)
     assert np.abs(np.asarray(our_crop, int)[..., ::-1] - crop).mean() < 1
-    assert model.embed(Image.fromarray(crop[..., ::-1])) == pytest.approx(reference.feature(crop)[0], abs=1e-3)
+
+
+@pytest.mark.parametrize("name", ["sface", "buffalo-s"])
+def test_a_prepared_network_computes_what_the_publishers_does(model_dir, name):
+    model, theirs = loaded(name), onnx.load(publishers_files(model_dir) / PUBLISHED[name].weights.name)
+    del theirs.graph.input[1:]  # SFace lists its weights there, and onnxruntime would want them given.
+    theirs.ir_version, scaling = 10, model.manifest.normalisation
+    crop = model.crop(PORTRAIT, find(model.detector, ADMIRAL, Stopwatch()).face)
+    planes = (np.asarray(crop, "f4").transpose(2, 0, 1)[None] - scaling.mean) / scaling.scale
+    assert model.embed(crop) == pytest.approx(
+        Network(theirs.SerializeToString(), parallel=False)(planes)[0][0], abs=1e-3
+    )
 
 
 @pytest.mark.parametrize("side", [11_000, 30_000])

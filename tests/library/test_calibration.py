@@ -50,7 +50,7 @@ def test_a_calibration_loosens_no_threshold_and_tightens_those_that_it_must(rng,
     for rate in np.logspace(-1, -10, 40):
         assert distance_at(merged, rate) <= distance_at(present, rate) + 0.002
     for point in measured.points:
-        assert distance_at(merged, point.pair_rate) <= point.distance + 0.01
+        assert distance_at(merged, point.pair_rate) <= point.distance + 0.002
 
 
 def test_the_split_is_by_person(rng):

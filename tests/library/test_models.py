@@ -167,7 +167,7 @@ def test_fingerprints_follow_files_and_preprocessing_and_outlast_another_export(
         assert not are_comparable(ours.fingerprints, ours.model_copy(update={name: value}).fingerprints)
     assert ours.model_copy(update={"calibration": None}).fingerprints == ours.fingerprints
     # Stored engines hold these.
-    assert again.model_copy(update={"origin": None}).fingerprints[0][:16] == "FINGERPRINT"
+    assert again.model_copy(update={"origin": None}).fingerprints[0][:16] == "7608f85f6d691ef5"
 
 
 def test_a_manifest_of_version_1_opens_with_the_corrected_table(model_dir):

@@ -88,8 +88,8 @@ class Pairs:
         if max(leads.values()) < 1 / STEPS:
             return present
         points = []
-        for rate in rates:
-            lead = max([0, *(lead for at, lead in leads.items() if at >= rate or rate == rates[-1])])
+        for rate, next_rate in zip(rates, [*rates[1:], 0], strict=True):
+            lead = max([0, *(lead for at, lead in leads.items() if at > next_rate)])
             if (distance := round(distance_at(present, rate) - lead, 3)) > 0:
                 points.append(self._point(rate, distance))
         return Calibration(source=f"{measured.source}, and no looser than the table before", points=tuple(points))

@@ -80,6 +80,10 @@ def _orientation(image: Image.Image) -> int:
 
 def _reduced(image: Image.Image, factor: int) -> Image.Image:
     """A band at a time, so that no conversion holds a second copy of a hundred megapixels."""
+    if image.mode == "RGB" and not image.has_transparency_data:
+        reduced = image.reduce(factor)
+        reduced.info.clear()
+        return reduced
     reduced = Image.new("RGB", (math.ceil(image.width / factor), math.ceil(image.height / factor)))
     rows = factor * max(1, _PIXELS_AT_ONCE // (factor * image.width))
     for top in range(0, image.height, rows):

@@ -41,6 +41,8 @@ class Detection:
 class Detector(Protocol):
     # From this score up, a detection is hardly ever anything but a face.
     sure: float
+    # And from this one up, hardly ever one that is turned.
+    surely_upright: float
 
     def detect(self, pixels: Pixels, smallest: float = SMALLEST, *, eager: bool = False) -> list[Detection]:
         """The faces in an RGB image of up to 8 megapixels. Halving `smallest` costs four times as much.

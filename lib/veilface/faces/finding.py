@@ -104,11 +104,13 @@ def _with_a_border(detector: Detector, image: Image.Image) -> list[Detection]:
 
 def _require_upright(detector: Detector, image: Image.Image, face: Detection | None) -> None:
     """Detectors find half of the faces that lie on their side, and their embeddings are of nobody."""
+    if face and face.score >= detector.surely_upright:
+        return
     upright, *turned = detector.odds(image, face, turns=4) if face else (_LEAST_ODDS,) * 4
     if upright >= max(_CLEAR_ODDS, max(turned) + _CLEAR_LEAD):
         return
     # The box may fit the real face badly, or be a speck in it, so look afresh.
-    least = 0.6 * max(face.sides) if face else 0
+    least = 0.6 * max(face.sides) if face and upright > _LEAST_ODDS else 0
     for angle in (90, 180, 270):
         other = image.rotate(angle, expand=True)
         for rival in _detect(detector, other, _COARSE)[:1]:

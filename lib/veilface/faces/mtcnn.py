@@ -3,6 +3,8 @@
 The rounding and the one-pixel offsets are those of facenet-pytorch, whose boxes the calibration was measured on.
 """
 
+import math
+
 import cv2
 import numpy as np
 from numpy.typing import NDArray
@@ -20,7 +22,7 @@ _MAX_PROPOSALS = 1024
 
 
 class Mtcnn:
-    sure = 0.98
+    sure, surely_upright = 0.98, np.inf
 
     def __init__(self, folder: ModelFolder) -> None:
         self._pnet, self._rnet, self._onet = (
@@ -55,6 +57,8 @@ class Mtcnn:
         patches = np.stack([np.rot90(patch, turn) for turn in range(turns)]).transpose(0, 3, 1, 2)
         scores = self._onet((patches.astype(np.float32) - 127.5) / 128)[2].clip(1e-12)
         odds: list[float] = np.log(scores[:, 1] / scores[:, 0]).tolist()
+        # The last network has also judged this face in a box of its own, which is the steadier opinion.
+        odds[0] = (odds[0] + 2 * math.log(face.score / max(1 - face.score, 1e-7))) / 3
         return odds
 
     def _propose(self, image: "_Resampler", smallest: float, least: float) -> Floats:

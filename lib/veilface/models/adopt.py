@@ -19,7 +19,7 @@ def adopt(embedder: Path, model: str, kind: str, lender: ModelFolder, folder: Pa
         raise Explained(f"The id {model} stands for other weights, whose templates would not compare. Choose another.")
     if folder.exists():
         raise Explained(f"{folder} exists already. Choose another id or --out.")
-    network = graphs.with_plain_weights(embedder.read_bytes())
+    network = graphs.prepared(embedder.read_bytes())
     dimension = Network(network, parallel=False).output_size(ALIGNED.size)
     if not 2 <= dimension <= MAX_DIMENSION:
         raise Explained(f"{embedder} gives {dimension:,} numbers, and an embedding has 2 to {MAX_DIMENSION:,}.")

@@ -70,10 +70,8 @@ def export(python: Path, model: str, weights: Path, folder: Path) -> None:
 
 
 def _convert(model: str, weights: Path, yunet: Path, folder: Path) -> None:
-    (folder / EMBEDDER).write_bytes(graphs.with_plain_weights(weights.read_bytes()))
-    (folder / DETECTOR_FILES["yunet"][0]).write_bytes(
-        graphs.for_any_size(graphs.with_plain_weights(yunet.read_bytes()))
-    )
+    (folder / EMBEDDER).write_bytes(graphs.prepared(weights.read_bytes()))
+    (folder / DETECTOR_FILES["yunet"][0]).write_bytes(graphs.for_any_size(graphs.prepared(yunet.read_bytes())))
     _describe(model, folder, {PUBLISHED[model].weights.name: file_hash(weights), YUNET.name: file_hash(yunet)})
 
 
