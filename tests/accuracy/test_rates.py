@@ -46,7 +46,7 @@ def strangers_accepted(rng, table, found, name, lfw, size, probes):
         near = distances(probes, found.vectors[rows]) <= threshold(table, size)
         own = found.names[:, None] == found.names[rows]
         near[:, size:] &= own.any(axis=1, keepdims=True)  # The spare takes the place of the stranger's own photo.
-        filling = lfw.vectors[one_each(rng, lfw, "lfw")[: size + 1 - len(rows)]]
+        filling = lfw.vectors[one_each(rng, lfw, "lfw")[: 0 if name == "lfw" else size + 1 - len(rows)]]
         shares.append(
             ((near & ~own).any(axis=1) | (distances(probes, filling) <= threshold(table, size)).any(axis=1)).mean()
         )

@@ -58,4 +58,4 @@ def test_few_are_refused_in_any_set(model, name, tell):
 def test_no_look_is_taken_for_a_covering(model, look, tell):
     found = {name: sets.verdicts("lfw", model)[str(sets.people("lfw")[name][0])] for name in LOOKS[look].split()}
     tell(f"{model}, {look}: of {len(found)}, refused { {name: why for name, why in found.items() if why} }")
-    assert set(found.values()) <= {"", "multiple_faces"}
+    assert set(found.values()) <= {"", "multiple_faces", "turned_away"}

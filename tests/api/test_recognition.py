@@ -119,6 +119,8 @@ def test_an_opt_in_and_an_invitation_are_checked_too_and_learn_nothing(stack, en
     assert Client(stack.url, stack.client.create_token(person, [engine]).key).opt_in("me", engine).notices == []
     invited = Client(stack.url, stack.client.invite([engine]).key).enroll(ADMIRAL, engines=[engine])
     assert [notice.code for notice in invited.notices] == ["another_photo_would_help"]
+    stack.client.withdraw(person, engine)
+    stack.client.opt_in(person, engine)
     assert stack.client.engine(engine).enrolments_checked == 2
 
 

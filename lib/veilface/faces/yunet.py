@@ -16,7 +16,7 @@ _USUAL, _EAGER = 0.7, 0.5
 # A photo is shrunk until the smallest face that is wanted has this many pixels.
 _LEAST_PIXELS = 16
 # Sides of the squares in which one face is looked at again, and the share of a side that it fills.
-_CLOSE_LOOK, _GLANCE, _FILLED = 128, 96, 0.7
+_CLOSE_LOOK, _GLANCE, _FILLED = 160, 96, 0.7
 _MIRRORED = [1, 0, 2, 4, 3]
 
 

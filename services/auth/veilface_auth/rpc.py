@@ -128,11 +128,11 @@ class Auth(AuthServiceServicer):
 
     def OptIn(self, request: pb.OptInRequest, context: grpc.ServicerContext) -> pb.OptInResponse:
         principal, terms = self._principal(request.caller), _terms(request.terms_json)
-        neighbours = {}
-        if request.HasField("probe"):
-            with self._database.read() as connection:
-                consents.admit(connection, principal, request.person_id, request.engine_id)
-            neighbours = checks.other_people(self._parts, principal, _sample(request.probe)).neighbours
+        with self._database.read() as connection:
+            person, engine = consents.admit(connection, principal, request.person_id, request.engine_id)
+            # Or one person could outvote a gallery, by leaving and coming back.
+            is_new = not consents.has_left_before(connection, person.id, engine.id)
+        neighbours = checks.other_people(self._parts, principal, _sample(request.probe)).neighbours if is_new else {}
         self._parts.worker.wait_for_room([request.engine_id] if request.templates else [])
         with self._database.write() as connection:
             consent = consents.opt_in(

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, exists, select
 
 from veilface import api
 from veilface.errors import Problem
@@ -13,7 +13,7 @@ from veilface_auth.keys.principal import Principal
 from veilface_auth.keys.pseudonyms import Mask
 from veilface_auth.people.service import engines_of, find_person, kept_photos_of
 from veilface_auth.storage.paging import AnyRow
-from veilface_auth.storage.tables import consents
+from veilface_auth.storage.tables import consents, erasures
 
 _LEFT_OUT = "A kept photo was left out of this engine: it shows no usable face, or another person's."
 
@@ -43,6 +43,11 @@ def admit(
     if principal.is_person and engine_id not in (*principal.engines, *engines_of(connection, person.id)):
         raise Problem("forbidden", "This token does not offer that engine. An admin can make one that does.")
     return person, find_engine(connection, engine_id, lock=lock)
+
+
+def has_left_before(connection: Connection, person_id: str, engine_id: str) -> bool:
+    theirs = erasures.c.person_id == person_id, erasures.c.target == f"engine {engine_id}"
+    return bool(connection.scalar(select(exists().where(*theirs))))
 
 
 def photos_to_embed(connection: Connection, person_id: str, engine: AnyRow) -> list[str]:

@@ -26,6 +26,8 @@ def record(connection: Connection, found: Mapping[str, Neighbours]) -> None:
         its = neighbours.c.engine_id == engine.id
         insert_new(connection, neighbours, engine_id=engine.id, searches=[])
         earlier = connection.execute(select(neighbours.c.searches).where(its)).scalar_one()
+        if earlier[-1:] == [list(found[engine.id])]:  # One photo, enrolled and erased again and again.
+            continue
         searches = [*(Neighbours(*search) for search in earlier), found[engine.id]][-_KEPT:]
         connection.execute(neighbours.update().where(its).values(searches=searches))
         promised = derive(table, engine.false_match_rate, chances(engine.people, engine.templates)).distance
