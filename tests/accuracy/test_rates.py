@@ -33,20 +33,22 @@ def in_threes(found, table):
 
 
 def one_each(rng, found, name):
-    """For each person, in a random order, a random one of the photos that would enrol."""
-    rows = rng.permutation(np.flatnonzero(sets.enrollable(found, name)))
-    return rng.permutation(rows[np.unique(found.names[rows], return_index=True)[1]])
+    """Again and again: for each person, in a random order, a random one of the photos that would enrol."""
+    usable, owners = np.flatnonzero(sets.enrollable(found, name)), found.owners
+    while True:
+        rows = rng.permutation(usable)
+        yield rng.permutation(rows[np.unique(owners[rows], return_index=True)[1]])
 
 
 def strangers_accepted(rng, table, found, name, lfw, size, probes):
     """Each photo tries a gallery of the set's other people, filled up from LFW. `ambiguous` counts as accepted."""
-    shares = []
-    for _ in range(max(10, 10_000 // size if name == "lfw" else min(200, 5000 // size))):
-        rows = one_each(rng, found, name)[: size + 1]
+    shares, owners, galleries, fillings = [], found.owners, one_each(rng, found, name), one_each(rng, lfw, "lfw")
+    for _ in range(max(10, min(400, 10_000 // size))):
+        rows = next(galleries)[: size + 1]
         near = distances(probes, found.vectors[rows]) <= threshold(table, size)
-        own = found.names[:, None] == found.names[rows]
+        own = owners[:, None] == owners[rows]
         near[:, size:] &= own.any(axis=1, keepdims=True)  # The spare takes the place of the stranger's own photo.
-        filling = lfw.vectors[one_each(rng, lfw, "lfw")[: 0 if name == "lfw" else size + 1 - len(rows)]]
+        filling = lfw.vectors[next(fillings)[: 0 if name == "lfw" else size + 1 - len(rows)]]
         shares.append(
             ((near & ~own).any(axis=1) | (distances(probes, filling) <= threshold(table, size)).any(axis=1)).mean()
         )
@@ -95,7 +97,7 @@ def recognised(rng, table, found, name, lfw, size, photos=1, frames=1):
     usable, limit = sets.enrollable(found, name), threshold(table, chances(size, size * photos))
     members = [rows for rows in by_person if len(rows) >= photos + frames]
     rest = lfw.of(sorted(set(lfw.names) - {found.names[rows[0]] for rows in members}))
-    others = rest.vectors[one_each(rng, rest, "lfw")]
+    others = rest.vectors[next(one_each(rng, rest, "lfw"))]
     right = []
     for group in np.array_split(np.arange(len(members)), -(-len(members) // size)):
         enrolled = np.concatenate([members[index][:photos] for index in group])

@@ -25,6 +25,7 @@ ROUTES = {
     ("DELETE", "/v1/people/{person_id}/photos/{photo_id}"): ("enroll", 404),
     ("DELETE", "/v1/people/{person_id}/consents/{engine_id}"): ("enroll", 403),
     ("GET", "/v1/people/{person_id}/photos/{photo_id}"): ("photos", 404),
+    ("GET", "/v1/people/{person_id}/photos/{photo_id}/review"): ("admin", 403),
     ("POST", "/v1/images/seal"): ("photos", 400),
     ("POST", "/v1/images/open"): ("photos", 400),
     ("GET", "/v1/erasures/{erasure_id}"): ("enroll", 404),

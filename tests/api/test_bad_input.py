@@ -26,7 +26,7 @@ BAD_FACES = {
     "not base64": ({"json": {"image": "?!"}}, 400, "invalid_image"),
     "no image": ({"json": {}}, 400, "invalid_request"),
     "wrong field": ({"files": {"photo": ADMIRAL}}, 400, "invalid_request"),
-    "two images": ({"files": [("image", ADMIRAL)] * 2}, 400, "invalid_request"),
+    "six images": ({"files": [("image", ADMIRAL)] * 6}, 400, "invalid_request"),
     "both": ({"json": GOOD | {"image": ""}}, 400, "invalid_request"),
     "broken JSON": ({"content": '{"embedding": [1,'}, 400, "invalid_request"),
     "deep JSON": ({"content": '{"embedding": ' + "[" * 100_000}, 400, "invalid_request"),

@@ -44,11 +44,11 @@ def test_verify_considers_only_the_claimed_person(stack, engine):
 
 def test_a_persons_own_photos_do_not_hide_a_close_rival(stack, engine, rng):
     (probe,) = unit_vectors(rng, 1, 128)
-    person = stack.client.enroll(face(at_distance(rng, probe, 0.9)), engines=[engine]).id
+    person = stack.client.enroll(face(at_distance(rng, probe, 1.0)), engines=[engine]).id
     for _ in range(4):
-        stack.client.add_photo(person, face(at_distance(rng, probe, 0.9)))
+        stack.client.add_photo(person, face(at_distance(rng, probe, 1.0)))
     assert matched(stack.client.identify(engine, face(probe))) == person
-    stack.client.enroll(face(at_distance(rng, probe, 0.93)), engines=[engine])  # Beyond the threshold itself.
+    stack.client.enroll(face(at_distance(rng, probe, 1.03)), engines=[engine])  # Beyond the threshold itself.
     decision = stack.client.identify(engine, face(probe))
     assert (decision.outcome, decision.person, decision.distance) == ("ambiguous", None, None)
 

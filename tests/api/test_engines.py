@@ -8,8 +8,8 @@ from veilface.samples import at_distance, unit_vectors
 def test_an_engine_has_defaults_and_a_unique_id(stack):
     made = stack.http.post("/v1/engines", json={"id": "Office_1.a"})
     assert made.status_code == 201
-    expected = {"model": "sface", "dimension": 128, "templates": 0, "threshold": 0.911, "pending_jobs": 0}
-    assert made.json().items() >= (expected | {"cluster_count": 0, "false_match_rate": 0.01}).items()
+    expected = {"model": "sface", "dimension": 128, "templates": 0, "threshold": 1.014, "pending_jobs": 0}
+    assert made.json().items() >= (expected | {"cluster_count": 0, "false_match_rate": 0.001}).items()
     assert stack.http.get("/v1/engines/Office_1.a").json() == made.json()
     assert refusal(stack.http.post("/v1/engines", json={"id": "Office_1.a"})) == (409, "conflict")
 
@@ -21,10 +21,10 @@ def test_json_needs_no_content_type(stack):
 def test_the_threshold_tightens_as_the_gallery_grows_but_not_for_verify(stack, engine, rng):
     vectors = unit_vectors(rng, 1000, 128)
     person = stack.client.enroll(face(vectors[0]), engines=[engine]).id
-    probe = face(at_distance(rng, vectors[0], 0.87))
+    probe = face(at_distance(rng, vectors[0], 0.98))
     assert matched(stack.client.identify(engine, probe)) == person
     stack.client.import_people(engine, "sface", [{"embedding": v.tolist()} for v in vectors[1:]])
-    assert stack.client.engine(engine).threshold == 0.83
+    assert stack.client.engine(engine).threshold == 0.94
     assert stack.client.identify(engine, probe).outcome == "no_match"
     assert matched(stack.client.verify(engine, person, probe)) == person
 
@@ -35,14 +35,14 @@ def test_the_threshold_follows_people_and_counts_a_further_photo_as_half(stack, 
     for _ in range(2):
         stack.client.add_photo(first, face(vector))
     state = stack.client.engine(engines[0])
-    assert (state.people, state.templates, state.threshold) == (2, 4, 0.83)
+    assert (state.people, state.templates, state.threshold) == (2, 4, 0.975)
     stack.client.withdraw(first, engines[0])
     stack.client.erase(second)
     assert [stack.client.engine(engine).people for engine in engines] == [0, 1]
 
 
 def test_an_engine_beyond_its_calibration_says_so(stack):
-    state = stack.client.engine(stack.new_engine(false_match_rate=1e-7))
+    state = stack.client.engine(stack.new_engine(false_match_rate=1e-8))
     assert not state.calibrated
     assert "extrapolated" in state.warnings[0]
 

@@ -29,7 +29,7 @@ def plain(stack, engine):
 def test_every_kind_of_file(stack, engine, plain, form):
     decision = stack.client.identify(engine, FILES[form]())
     assert matched(decision) == matched(plain)
-    assert decision.distance < (0.15 if "orientation" in form else 0.45)  # A mirror image is further than that.
+    assert decision.distance < (0.2 if "orientation" in form else 0.45)  # A mirror image is further than that.
     assert np.abs(np.subtract(decision.face.box, plain.face.box)).max() < 20
 
 

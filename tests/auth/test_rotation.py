@@ -19,6 +19,7 @@ from veilface_auth.encryption import service as encryption
 from veilface_auth.engines import moves
 from veilface_auth.gallery import planner
 from veilface_auth.people import enrolment
+from veilface_auth.people.checks import Findings
 from veilface_auth.people.photos import Sample
 
 MOVE = api.MoveRequest(model="other", threshold=0.8)
@@ -46,6 +47,7 @@ def test_every_answer_is_right_at_every_step_of_a_rotation(gallery, rng, monkeyp
             api.PersonDetails(),
             IN_E,
             Sample(new_id(), new_id(), {"e": stale}),
+            Findings(),
         ),
     ):
         with pytest.raises(Problem) as caught:
@@ -79,7 +81,9 @@ class Moving:
         (old,), (new,) = unit_vectors(self.rng, 1, 128), unit_vectors(self.rng, 1, 64)
         sealed = hybrid.seal("0" * 32, self.photo_key, Image.from_file(b"photo"), b"")
         sample = Sample(new_id(), new_id(), {"e": self.gallery.keys.encryptor.vector(old).to_bytes()}, sealed)
-        self.gallery.write(enrolment.register, self.gallery.parts.records, ADMIN, api.PersonDetails(), IN_E, sample)
+        self.gallery.write(
+            enrolment.register, self.gallery.parts.records, ADMIN, api.PersonDetails(), IN_E, sample, Findings()
+        )
         self.new[sample.photo_id] = new
         return sample.person_id, old, new
 

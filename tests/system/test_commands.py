@@ -31,7 +31,7 @@ def result(done):
 def test_a_person_from_enrolment_to_erasure(stack, tmp_path):
     lay_out(tmp_path, {"first.png": ASTRONAUT, "second.jpg": altered(ASTRONAUT), "stranger.jpg": ADMIRAL})
     name = "[red]:smile: [/x]"
-    assert result(stack.run("engines", "create", "office", "--json"))[1]["threshold"] == 0.911
+    assert result(stack.run("engines", "create", "office", "--json"))[1]["threshold"] == 1.014
     door = stack.run("keys", "create", "--scope", "identify", "--engine", "office").stdout
     enrolled = stack.run(
         "enroll", tmp_path / "first.png", "-e", "office", "--name", name, "--external-id", "#42", "--json"

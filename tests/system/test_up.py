@@ -48,7 +48,7 @@ def test_a_signal_stops_it_whichever_thread_receives_it(tmp_path):
 
 
 def test_without_a_model_an_hsm_or_a_gpu_it_serves_embeddings_and_says_what_is_missing(tmp_path, rng):
-    with running(tmp_path / "data", VEILFACE_USE_SOFTHSM=0, CUDA_VISIBLE_DEVICES=-1) as stack:
+    with running(tmp_path / "data", VEILFACE_MODEL_DIR=None, VEILFACE_USE_SOFTHSM=0, CUDA_VISIBLE_DEVICES=-1) as stack:
         assert "No GPU is used" in stack.client.ready().crypto_backend
         for report in (" ".join(stack.client.ready().warnings), (tmp_path / "data.out").read_text()):
             assert "not in an HSM" in report

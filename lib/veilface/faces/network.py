@@ -20,7 +20,8 @@ class Network:
         options = onnxruntime.SessionOptions()
         options.log_severity_level = 3
         options.intra_op_num_threads = min(4, os.cpu_count() or 1) if parallel else 1
-        # Threads that went on spinning after a run would take the cores from the search that follows.
+        # Threads spin only from one layer to the next. Any longer would take the cores from other requests.
+        options.add_session_config_entry("session.intra_op.spin_duration_us", "30")
         options.add_session_config_entry("session.force_spinning_stop", "1")
         try:
             self._session = onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])

@@ -21,7 +21,7 @@ from veilface_auth.people.photos import Sample
 from veilface_auth.storage.paging import AnyRow
 
 # So near to a photo that the person has that it teaches the gallery nothing.
-_ALIKE = 0.3
+_ALIKE = 0.25
 
 _TOO_ALIKE = api.ONLY_ONE_PHOTO.model_copy(
     update={"detail": "This photo is much like an earlier one. Add one in other light or from another day."}
