@@ -111,6 +111,8 @@ def test_an_engine_tightens_when_its_people_are_alike_and_never_loosens(stack, e
     for vector in unit_vectors(rng, 3, 128):
         stack.client.enroll(face(vector), engines=[engine])
     assert stack.client.change_engine(engine, false_match_rate=0.01).tightened_by == state.tightened_by
+    afresh = stack.client.change_engine(engine, recalibrate=True)
+    assert (afresh.tightened_by, afresh.enrolments_checked, afresh.false_match_rate) == (0, 0, 0.01)
 
 
 def test_an_opt_in_and_an_invitation_are_checked_too_and_learn_nothing(stack, engine):

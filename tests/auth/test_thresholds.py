@@ -49,8 +49,7 @@ def tightened(vectors):
     searches, by = [], 0
     for count in range(1, len(vectors)):
         apart = np.sort(np.linalg.norm(vectors[:count] - vectors[count], axis=1))
-        near = [*apart[apart <= tightening.reach(ON_LFW, count)].round(2), None, None, None]
-        searches.append(Neighbours(count, near[0], near[2]))
+        searches.append(Neighbours.among(count, apart[apart <= tightening.reach(ON_LFW, count)].round(2).tolist()))
         by = max(by, tightening.needed(ON_LFW, searches, derive(ON_LFW, 0.001, count).distance))
     return by
 
@@ -65,13 +64,15 @@ def test_people_who_are_as_predicted_tighten_nothing(rng):
 
 
 @pytest.mark.parametrize("distance", [0.05, 0.4, 0.7])
-@pytest.mark.parametrize(("people", "records"), [(100, 2), (30, 3), (1, 40), (4, 10)])
-def test_twins_and_duplicates_tighten_next_to_nothing(rng, people, records, distance):
+@pytest.mark.parametrize(
+    ("people", "records", "others"), [(100, 2, 100), (30, 3, 0), (1, 40, 100), (8, 6, 0), (8, 10, 0)]
+)
+def test_twins_and_duplicates_tighten_next_to_nothing(rng, people, records, others, distance):
     doubles = np.concatenate([alike(rng, records, distance / 2**0.5) for _ in range(people)])
-    assert tightened(rng.permutation(np.concatenate([doubles, unit_vectors(rng, 100, DIMENSION)]))) <= 0.03
+    assert tightened(rng.permutation(np.concatenate([doubles, unit_vectors(rng, others, DIMENSION)]))) <= 0.03
 
 
-@pytest.mark.parametrize(("distance", "others"), [(0.95, 0), (0.8, 0), (0.55, 0), (0.9, 200)])
+@pytest.mark.parametrize(("distance", "others"), [(0.95, 0), (0.8, 0), (0.7, 0), (0.55, 0), (0.9, 200)])
 def test_people_who_are_alike_tighten_until_their_like_is_kept_out_even_as_a_minority(rng, distance, others):
     members, strangers = np.split(alike(rng, 600, distance), [100])
     by = tightened(rng.permutation(np.concatenate([members, unit_vectors(rng, others, DIMENSION)])))

@@ -84,6 +84,15 @@ def test_someone_who_steps_into_anothers_place_is_decided_afresh():
     assert announced(*"xxxxxxxBBB")[0] == "?B"
 
 
+def test_the_next_in_a_queue_is_searched_again_after_a_poor_first_glimpse():
+    moment, answers = 0, iter("AxB")
+    visits, events = Visits(Tries(lambda: moment), DOOR), []
+    for index, letter in enumerate("A" * 9 + "B" * 9):
+        moment, face = index / 10, Reading([look(letter)], api.Face(box=(0, 0, 90, 90)))
+        events += [d.person.id for d in visits.see([face], moment, lambda _: decision(next(answers)))]
+    assert events == ["A", "B"]
+
+
 def is_searched(tries, vector, letter="x", viewpoint=DOOR):
     try:
         return bool(tries.search(viewpoint, vector, lambda: decision(letter)))
@@ -95,6 +104,8 @@ def is_searched(tries, vector, letter="x", viewpoint=DOOR):
 def test_a_head_that_turns_stays_one_face():
     tries, turning = Tries(), [np.array([np.cos(angle), np.sin(angle)]) for angle in np.linspace(0, 3, 12)]
     assert sum(is_searched(tries, vector) for vector in turning) == 5
+    tries = Tries()
+    assert sum(is_searched(tries, turning[index]) for index in (0, 0, 6, 6, 3, 0, 6, 0, 6)) == 5
 
 
 def test_tries_are_for_one_door_and_neither_a_match_nor_an_error_uses_one():

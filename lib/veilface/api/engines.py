@@ -71,6 +71,7 @@ class EngineChange(Policy):
 
     probe_clusters: int | None = Field(None, ge=1, le=4096, description="Null makes the search exact.")
     false_match_rate: Rate | None = Field(None, description="It also takes the place of a fixed threshold.")
+    recalibrate: bool = Field(False, description="Take the installed model's table, and forget any tightening.")
 
     @model_validator(mode="after")
     def _changes_something(self) -> Self:

@@ -66,7 +66,8 @@ def calibrate(
     folder.rewrite(
         calibration=chosen, earlier_calibrations=[*folder.manifest.earlier_calibrations, *filter(None, [present])]
     )
-    warn(f"The manifest in {folder.path} has a new table. It holds for engines that are made after a restart.")
+    warn(f"The manifest in {folder.path} has a new table. Restart Veilface for new engines to take it.")
+    warn("An existing engine then takes it with `veilface engines set ID recalibrate=true`.")
     if present:
         warn(f"The one before is kept there too: `veilface models revert {folder.manifest.id}` brings it back.")
 

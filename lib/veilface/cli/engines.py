@@ -11,7 +11,7 @@ from veilface.errors import Explained
 
 app = typer.Typer(help="Create and inspect engines.")
 
-_FIELDS = ("false_match_rate", *api.Policy.model_fields)
+_FIELDS = ("false_match_rate", "recalibrate", *api.Policy.model_fields)
 _POLICY_HELP = f"The fields are {', '.join(_FIELDS)}. An empty value clears one."
 
 

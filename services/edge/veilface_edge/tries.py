@@ -81,11 +81,15 @@ class Tries:
 
     def _recognise(self, viewpoint: Viewpoint, look: Vectors) -> _Face | None:
         faces = self._faces.get(viewpoint.name, [])
-        distances = [np.linalg.norm(np.array(face.looks) - look, axis=1).min() for face in faces]
-        if not faces or min(distances) > viewpoint.same_face:
+        apart = {face: np.linalg.norm(np.array(face.looks) - look, axis=1).min() for face in faces}
+        near = [face for face in faces if apart[face] <= viewpoint.same_face]
+        if not near:
             return None
-        face = faces[int(np.argmin(distances))]
-        face.seen_at = self._clock()
-        if min(distances) > _NEW_LOOK * viewpoint.same_face:
-            face.looks = [*face.looks[1 - _MOST_LOOKS :], look]
+        # A look that is near to several faces shows that they are one.
+        face, *others = near
+        for other in others:
+            face.looks, face.tried_at = face.looks + other.looks, sorted(face.tried_at + other.tried_at)
+            faces.remove(other)
+        is_new = min(apart.values()) > _NEW_LOOK * viewpoint.same_face
+        face.looks, face.seen_at = [*face.looks, *[look] * int(is_new)][-_MOST_LOOKS:], self._clock()
         return face

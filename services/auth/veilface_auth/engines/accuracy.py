@@ -59,7 +59,8 @@ def _warnings(engine: AnyRow, threshold: Threshold, outgrown: bool) -> Iterator[
     if engine.tightened_by:
         yield (
             f"Its people resemble each other more than the calibration predicts, so it has lowered its thresholds by "
-            f"{engine.tightened_by:.3f}, and misses them more often. Check the camera and the light."
+            f"{engine.tightened_by:.3f}, and misses them more often. "
+            "Check the camera and the light, and whether people are enrolled many times over."
         )
     if outgrown:
         advice = "Give each person a second photo, or use verify."

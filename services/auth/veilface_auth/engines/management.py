@@ -15,6 +15,7 @@ from veilface.models.thresholds import DEFAULT_FALSE_MATCH_RATE
 from veilface_auth.audit import log as audit
 from veilface_auth.clusters import policy
 from veilface_auth.encryption import register
+from veilface_auth.engines import selfcheck
 from veilface_auth.engines.models import KnownModel
 from veilface_auth.engines.service import describe, find_engine, is_linked, require_hosted
 from veilface_auth.gallery.jobs import schedule_clustering
@@ -69,9 +70,11 @@ def change(
     engine, changes = find_engine(connection, engine_id, lock=True), request.model_dump(exclude_unset=True)
     if is_linked(engine) and changes.get("pseudonyms", engine.policy["pseudonyms"]) != engine.policy["pseudonyms"]:
         raise Problem("conflict", "The vendor could not tell which people later withdrawals and erasures mean.")
-    values = request.model_dump(exclude_unset=True, exclude=_POLICY)
-    if request.false_match_rate and not engine.calibration:
-        values |= {"threshold": None, "calibration": _calibration_for(engine, models)}
+    values = request.model_dump(exclude_unset=True, exclude={*_POLICY, "recalibrate"})
+    if request.recalibrate or (request.false_match_rate and not engine.calibration):
+        rate = request.false_match_rate or engine.false_match_rate or DEFAULT_FALSE_MATCH_RATE
+        values |= {"threshold": None, "false_match_rate": rate, "calibration": _calibration_for(engine, models)}
+        selfcheck.forget(connection, engine.id)
     values["policy"] = engine.policy | request.model_dump(exclude_unset=True, include=_POLICY)
     connection.execute(engines.update().where(engines.c.id == engine_id).values(values))
     audit.record(connection, "engine.changed", principal.key_id, engine=engine_id, **changes)
@@ -104,7 +107,6 @@ def matching_columns(
 
 
 def _calibration_for(engine: AnyRow, models: Mapping[str, KnownModel]) -> dict[str, Any]:
-    """For an engine that gives up its fixed threshold."""
     require_hosted(engine)
     model = models.get(engine.model)
     if model is None or model.calibration is None or model.dimension != engine.dimension:

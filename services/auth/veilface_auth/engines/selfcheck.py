@@ -39,6 +39,5 @@ def record(connection: Connection, found: Mapping[str, Neighbours]) -> None:
 
 
 def forget(connection: Connection, engine_id: str) -> None:
-    """What one model showed says nothing of another."""
     connection.execute(neighbours.delete().where(neighbours.c.engine_id == engine_id))
     connection.execute(engines.update().where(engines.c.id == engine_id).values(tightened_by=0, enrolments_checked=0))

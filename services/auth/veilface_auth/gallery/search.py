@@ -21,6 +21,9 @@ from veilface_auth.matchers.matcher import matcher_for
 from veilface_auth.storage.paging import AnyRow
 from veilface_rpc.v1.keyvault_pb2 import NearestRequest, RouteRequest
 
+# One more than a person can have, or their own photos could hide the runner-up.
+_CANDIDATES = MAX_PHOTOS + 1
+
 
 @dataclass(frozen=True)
 class Candidate:
@@ -45,11 +48,11 @@ class Searcher:
         stopwatch: Stopwatch,
         *,
         margin: float = MARGIN,
-        people: int = 1,
+        count: int = _CANDIDATES,
     ) -> list[Candidate]:
         """The nearest templates first, among all or `only` these serials. `sent` is the probe, under each key.
 
-        They lie within `threshold` plus `margin`, and cover the runner-up behind the nearest so many `people`.
+        There are at most `count`, within `threshold` plus `margin`.
         """
         probes = {
             key_id: Ciphertexts.parse(data, key_id, Kind.TEMPLATES, count=1)
@@ -73,7 +76,7 @@ class Searcher:
             key_id=engine.key_id,
             threshold=round(threshold * 1000),
             margin=round(margin * 1000),
-            count=people * MAX_PHOTOS + 1,
+            count=count,
             blocks=len(blocks),
         )
 

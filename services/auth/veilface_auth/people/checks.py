@@ -22,6 +22,8 @@ from veilface_auth.storage.paging import AnyRow
 
 # So near to a photo that the person has that it teaches the gallery nothing.
 _ALIKE = 0.25
+# As many as keyvault tells of.
+_MOST_CANDIDATES = 16
 
 _TOO_ALIKE = api.ONLY_ONE_PHOTO.model_copy(
     update={"detail": "This photo is much like an earlier one. Add one in other light or from another day."}
@@ -71,8 +73,7 @@ def other_people(parts: Parts, principal: Principal, sample: Sample) -> Findings
             detail = f"Engine {engine.id} could not be searched for this face. {problem.detail}"
             found.notices.append(api.Notice(code="duplicates_not_checked", detail=detail, engine=engine.id))
             continue
-        distances = [*(candidate.distance for _, candidate in others), *[None] * tightening.RANK]
-        found.neighbours[engine.id] = Neighbours(tries, distances[0], distances[tightening.RANK - 1])
+        found.neighbours[engine.id] = Neighbours.among(tries, [candidate.distance for _, candidate in others])
         if others and others[0][1].within_threshold:
             found.notices.append(_already_enrolled(principal, engine.id, others[0][0]))
     return found if may_be_told else replace(found, notices=[])
@@ -83,7 +84,7 @@ def _nearest_people(parts: Parts, engine: AnyRow, sample: Sample, tries: float) 
     threshold, table = threshold_of(engine).distance, calibration_of(engine)
     beyond = max(0, min(tightening.reach(table, tries), api.MAX_THRESHOLD) - threshold) if table else 0
     candidates = parts.searcher.search(
-        engine, sample.probes(engine.id), threshold, None, Stopwatch(), margin=beyond, people=tightening.RANK
+        engine, sample.probes(engine.id), threshold, None, Stopwatch(), margin=beyond, count=_MOST_CANDIDATES
     )
     with parts.database.read() as connection:
         owners = consenting_owners(connection, engine.id, candidates) if candidates else {}

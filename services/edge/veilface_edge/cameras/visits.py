@@ -34,6 +34,8 @@ class _Visit:
     tried: list[Vectors] = field(default_factory=list)
     tried_at: float = -np.inf
     tries: int = 0
+    # Searches in a row in which the present face did not match.
+    misses: int = 0
     person: str | None = None
     # A refusal that is held back while a better frame may come.
     pending: api.Decision | None = None
@@ -77,9 +79,10 @@ class Visits:
     def _gather(self, visit: _Visit, face: Reading, moment: float) -> None:
         (look,), kept = face.vectors, visit.frames[1 - _FRAMES :]
         self._tries.follow(self.viewpoint, look)
-        if not kept:
-            visit.gathered_since = moment
         visit.frames = [*kept, look] if fusion.agrees(look, kept, self.viewpoint.same_face) else [look]
+        # Frames that never agree must not put a search off for ever.
+        if len(visit.frames) == 1 and len(kept) != 1:
+            visit.gathered_since = moment
         visit.seen, visit.seen_at = face, moment
 
     def _is_due(self, visit: _Visit, moment: float) -> bool:
@@ -87,8 +90,10 @@ class Visits:
             return False
         # Someone else may have stepped into the same place.
         has_changed = not fusion.agrees(visit.frames[-1], visit.tried, self.viewpoint.same_face)
-        is_unknown = visit.person is None and (visit.tries < _QUICK_TRIES or moment - visit.tried_at >= _LATER_SECONDS)
-        return has_changed or is_unknown
+        is_unknown = visit.person is None or visit.misses > 0
+        return has_changed or (
+            is_unknown and (visit.misses < _QUICK_TRIES or moment - visit.tried_at >= _LATER_SECONDS)
+        )
 
     def _search(
         self, visit: _Visit, moment: float, decide: Callable[[Reading], api.Decision]
@@ -100,6 +105,8 @@ class Visits:
             if problem.reason != TOO_MANY:
                 raise
             return
+        is_same = fusion.agrees(probe, visit.tried, self.viewpoint.same_face)
+        visit.misses = 0 if decision.person else visit.misses + 1 if is_same else 1
         visit.tried, visit.tried_at, visit.tries, visit.pending = [probe], moment, visit.tries + 1, None
         if decision.person:
             is_news = all(other.person != decision.person.id for other in (visit, *self._visits))
