@@ -23,6 +23,7 @@ _CHEEKS = np.s_[68:80:2, 34:78:2]
 _NOSE, _MOUTH, _JAW = np.s_[72:82, 46:66], np.s_[84:100, 44:68], np.s_[72:104:2, 38:74:2]
 # Squares that are finer than this share of the face do no harm.
 _GRID_PIXELS = 128
+_DRAWN = "This looks like a drawing, or is heavily retouched. Send a photo."
 
 
 def check(sighting: Sighting) -> None:
@@ -39,8 +40,9 @@ def check(sighting: Sighting) -> None:
         detail = "The face is made of coarse squares. Send the original photo, not an enlarged or compressed copy."
         raise Problem("poor_quality", detail, "blocky")
     # A mask is flat too, so the upper half must agree.
-    if all(_has_few_tones(part) for part in (grey, grey[: len(grey) // 2])) or _is_smooth(pixels.mean(axis=2)):
-        raise Problem("poor_quality", "This looks like a drawing, or is heavily retouched. Send a photo.", "drawn")
+    texture, upper_texture = _textures(pixels.mean(axis=2))
+    if all(map(_has_few_tones, (grey, grey[: len(grey) // 2]))) or (texture < 0.04 and upper_texture < 0.08):
+        raise Problem("poor_quality", _DRAWN, "drawn")
     # In logarithms, the strength of the light is a constant that differences lose.
     logs = np.log(pixels + 16)
     if _is_masked(logs):
@@ -48,6 +50,9 @@ def check(sighting: Sighting) -> None:
     if all(_is_behind_a_lens(logs[eye], logs[_CHEEKS]) for eye in _EYES):
         detail = "The eyes cannot be seen. Take off dark glasses, or anything that shades them, for this photo."
         raise Problem("poor_quality", detail, "covered")
+    # Grain can give a drawing some texture.
+    if texture < 0.07 and _is_one_paint(pixels):
+        raise Problem("poor_quality", _DRAWN, "drawn")
 
 
 def _is_infrared(pixels: Floats) -> bool:
@@ -64,11 +69,19 @@ def _has_few_tones(grey: Floats) -> bool:
     return bool((shares - around).clip(0).sum() > 0.48)
 
 
-def _is_smooth(grey: Floats) -> bool:
-    """All its detail is in a few edges, as in a shaded drawing. Skin has some everywhere, however it is lit."""
+def _textures(grey: Floats) -> tuple[float, float]:
+    """Usual detail over that of edges, in the face and its upper half. Unlike a drawing, skin has some everywhere."""
     detail = np.abs(_blurred(grey, 1) - _blurred(grey, 2))
     usual, edges = np.percentile(detail[_INNER], [30, 95])
-    return bool(usual < 0.04 * edges and np.percentile(detail[_UPPER], 30) < 0.08 * edges)
+    return float(usual / (edges + 1e-6)), float(np.percentile(detail[_UPPER], 30) / (edges + 1e-6))
+
+
+def _is_one_paint(pixels: Floats) -> bool:
+    """Half of a coloured face has exactly one hue, however it is shaded. Skin's varies."""
+    colours = _blurred(pixels, 1)[_INNER].reshape(-1, 3) + 8
+    hues = colours / colours.sum(axis=1, keepdims=True)
+    usual, furthest = np.percentile(np.linalg.norm(hues - np.median(hues, axis=0), axis=1), [50, 97])
+    return bool(furthest > 0.015 and usual < 0.07 * (furthest + 0.01))
 
 
 def _is_blocky(grey: Floats) -> bool:

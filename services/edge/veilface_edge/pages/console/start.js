@@ -47,7 +47,7 @@ async function steps(api, node, doors) {
     ),
     step("Look at the camera. This is the page for a tablet at a door.", "Open the kiosk", kiosks[0], recognised[0]),
     kiosks[1] &&
-      step("The same registration serves a door with another model.", "Open the second kiosk", kiosks[1], recognised[1]),
+      step("One registration also serves a door with another model.", "Open the second kiosk", kiosks[1], recognised[1]),
   );
   fill(node, list, quiet("Each opens in a new tab. You can erase your face again from the first."));
   list.querySelector("a").focus();
