@@ -59,7 +59,8 @@ def test_a_further_photo_must_be_the_same_person_and_the_reply_says_when_one_wou
     assert codes(person) == ["another_photo_would_help"]
     assert refusal(stack.http.post(path, content=ADMIRAL)) == (422, "different_person")
     assert refusal(stack.http.post(path, content=ASTRONAUT, params={"only_if_new": True})) == (409, "same_photo")
-    assert codes(stack.client.add_photo(person.id, altered(ASTRONAUT), only_if_new=True)) == []
+    unlike = opened(altered(ASTRONAUT)).convert("L").filter(ImageFilter.GaussianBlur(1.5))
+    assert codes(stack.client.add_photo(person.id, encoded(unlike), only_if_new=True)) == []
     assert codes(stack.client.add_photo(person.id, ASTRONAUT)) == ["another_photo_would_help"]
     assert len(stack.client.person(person.id).photos) == 3
 

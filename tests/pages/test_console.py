@@ -86,7 +86,7 @@ def test_an_operator_makes_an_engine_an_invitation_and_a_key_and_withdraws_and_e
     dialog.get_by_label("Purpose").fill(MARKUP)
     press(dialog, "Create")
     lobby = console.get_by_role("row").filter(has_text="lobby")
-    for text in (MARKUP, f"{stack.client.engine('lobby').threshold:.3f}", "0.01% of strangers pass", "of members fail"):
+    for text in (MARKUP, "1.014", "0.01% of strangers pass", "of members fail"):
         expect(lobby).to_contain_text(text)
     look(console, "console-engines")
     press(lobby, "Invite")

@@ -54,7 +54,7 @@ def test_without_a_model_an_hsm_or_a_gpu_it_serves_embeddings_and_says_what_is_m
             assert "not in an HSM" in report
             assert "veilface models pull" in report
         engine = stack.new_engine()
-        assert stack.client.identify(engine, face(unit_vectors(rng, 1, 128)[0])).outcome == "no_match"
+        assert stack.client.identify(engine, face(unit_vectors(rng, 1, 128)[0], "facenet-casia")).outcome == "no_match"
         reply = stack.http.post(f"/v1/engines/{engine}/identify", content=ADMIRAL)
         assert refusal(reply) == (503, "unavailable")
         assert "veilface models pull" in reply.json()["detail"]

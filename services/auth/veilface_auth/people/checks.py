@@ -21,7 +21,7 @@ from veilface_auth.people.photos import Sample
 from veilface_auth.storage.paging import AnyRow
 
 # So near to a photo that the person has that it teaches the gallery nothing.
-_ALIKE = 0.25
+_ALIKE = 0.3
 # As many as keyvault tells of.
 _MOST_CANDIDATES = 16
 
