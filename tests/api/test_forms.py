@@ -29,7 +29,8 @@ def plain(stack, engine):
 def test_every_kind_of_file(stack, engine, plain, form):
     decision = stack.client.identify(engine, FILES[form]())
     assert matched(decision) == matched(plain)
-    assert decision.distance < (0.2 if "orientation" in form else 0.45)  # A mirror image is further than that.
+    turned = {"facenet-casia": 0.15, "sface": 0.2}[stack.client.engine(engine).model]
+    assert decision.distance < (turned if "orientation" in form else 0.45)  # A mirror image is further than that.
     assert np.abs(np.subtract(decision.face.box, plain.face.box)).max() < 20
 
 

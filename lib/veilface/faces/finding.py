@@ -36,6 +36,11 @@ class Sighting:
     # The other faces that the detector is sure of, the most prominent first.
     others: list[Detection]
 
+    def cut_out(self) -> Image.Image:
+        """What the picture has of the face's box."""
+        left, top, right, bottom = (int(edge) for edge in self.face.box.clip(0, self.picture.image.size * 2))
+        return self.picture.image.crop((left, top, right, bottom))
+
     def describe(self) -> Face:
         box = self.face.box.clip(0, self.picture.image.size * 2)
         left, top, right, bottom = (round(float(edge) * self.picture.zoom) for edge in box)

@@ -27,11 +27,9 @@ _DRAWN = "This looks like a drawing, or is heavily retouched. Send a photo."
 
 
 def check(sighting: Sighting) -> None:
-    image, face = sighting.picture.image, sighting.face
-    pixels = _blurred(np.asarray(aligned(image, face, 112), np.float32), 1)
+    pixels = _blurred(np.asarray(aligned(sighting.picture.image, sighting.face, 112), np.float32), 1)
     # Aligning would soften lines and squares, so those are sought in the pixels as they came.
-    left, top, right, bottom = (int(edge) for edge in face.box.clip(0, image.size * 2))
-    unturned = image.crop((left, top, right, bottom)).convert("F")
+    unturned = sighting.cut_out().convert("F")
     unturned.thumbnail((_GRID_PIXELS, 2 * _GRID_PIXELS), Image.Resampling.BOX)
     if _is_infrared(pixels):
         detail = "The picture is colourless and bleached, like an infrared one or a sketch. Take one in ordinary light."

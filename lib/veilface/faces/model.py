@@ -18,7 +18,7 @@ _TIGHT = 1.25
 
 class FaceModel:
     def __init__(self, folder: ModelFolder) -> None:
-        self.manifest = folder.manifest
+        self.manifest, self.fingerprints = folder.manifest, folder.manifest.fingerprints
         self.detector: Detector = YuNet(folder) if self.manifest.detector == "yunet" else Mtcnn(folder)
         self._embedder = Network(folder.read(EMBEDDER), parallel=True)
         if self._embedder.output_size(self.manifest.crop.size) != self.manifest.dimension:

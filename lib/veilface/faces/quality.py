@@ -37,11 +37,9 @@ class Measures:
 
 
 def measure(sighting: Sighting) -> Measures:
-    image, face = sighting.picture.image, sighting.face
-    left, top, right, bottom = (int(edge) for edge in face.box.clip(0, image.size * 2))
-    patch = image.crop((left, top, right, bottom)).resize((_SIDE, _SIDE), Image.Resampling.BILINEAR)
+    patch = sighting.cut_out().resize((_SIDE, _SIDE), Image.Resampling.BILINEAR)
     grey = np.asarray(patch.convert("F"))
-    marks = points(face.landmarks)
+    marks = points(sighting.face.landmarks)
     middle, down = marks[[0, 1, 3, 4]].mean(), marks[3:].mean() - marks[:2].mean()
     across = -1j * down / max(abs(down), 1)
     return Measures(

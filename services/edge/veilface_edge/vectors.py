@@ -100,7 +100,7 @@ class Vectoriser:
 
     def model_of(self, engine: Engine) -> FaceModel:
         model = self.models.get(engine.model)
-        if model is not None and not are_comparable(engine.model_fingerprints, model.manifest.fingerprints):
+        if model is not None and not are_comparable(engine.model_fingerprints, model.fingerprints):
             raise Problem("unavailable", other_weights(engine.id, engine.model))
         if model is not None and model.manifest.dimension == engine.dimension:
             return model

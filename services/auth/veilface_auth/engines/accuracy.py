@@ -18,11 +18,16 @@ def calibration_of(engine: AnyRow) -> Calibration | None:
     return Calibration.model_validate(engine.calibration) if engine.calibration else None
 
 
+def tries_in(engine: AnyRow) -> float:
+    """A stranger's, in one search of the whole gallery."""
+    return max(chances(engine.people, engine.templates), 1)
+
+
 def threshold_of(engine: AnyRow, claimed_templates: int | None = None) -> Threshold:
     """For the whole gallery, or for one person with this many templates."""
     if (table := calibration_of(engine)) is None:
         return Threshold(engine.threshold, calibrated=False)
-    count = chances(engine.people, engine.templates) if claimed_templates is None else chances(1, claimed_templates)
+    count = tries_in(engine) if claimed_templates is None else chances(1, claimed_templates)
     return thresholds.derive(table, engine.false_match_rate, count, engine.tightened_by)
 
 
@@ -37,8 +42,7 @@ def report(engine: AnyRow) -> dict[str, Any]:
     }
     if table is None:
         return fields | {"warnings": ["The threshold is fixed, so more strangers will match as the gallery grows."]}
-    tries = max(chances(engine.people, engine.templates), 1)
-    passing, failing = thresholds.expected_errors(table, threshold.distance, tries, engine.tightened_by)
+    passing, failing = thresholds.expected_errors(table, threshold.distance, tries_in(engine), engine.tightened_by)
     last = table.points[-1]
     at_least = last.miss_rate if threshold.distance < last.distance else failing
     outgrown = engine.people >= _SMALL and (at_least or 0) > _TOO_MANY_MISSES

@@ -5,10 +5,10 @@ from collections.abc import Mapping
 from sqlalchemy import Connection, select
 
 from veilface.models import tightening
-from veilface.models.thresholds import chances, derive
+from veilface.models.thresholds import derive
 from veilface.models.tightening import Neighbours
 from veilface_auth.audit import log as audit
-from veilface_auth.engines.accuracy import calibration_of
+from veilface_auth.engines.accuracy import calibration_of, tries_in
 from veilface_auth.engines.service import find_engines
 from veilface_auth.storage.database import insert_new
 from veilface_auth.storage.tables import engines, neighbours
@@ -30,7 +30,7 @@ def record(connection: Connection, found: Mapping[str, Neighbours]) -> None:
             continue
         searches = [*(Neighbours(*search) for search in earlier), found[engine.id]][-_KEPT:]
         connection.execute(neighbours.update().where(its).values(searches=searches))
-        promised = derive(table, engine.false_match_rate, chances(engine.people, engine.templates)).distance
+        promised = derive(table, engine.false_match_rate, tries_in(engine)).distance
         values = {"enrolments_checked": engine.enrolments_checked + 1}
         if (needed := tightening.needed(table, searches, promised)) >= engine.tightened_by + _LEAST_STEP:
             values["tightened_by"] = needed

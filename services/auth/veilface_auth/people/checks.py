@@ -12,7 +12,7 @@ from veilface.models.tables import Calibration
 from veilface.models.tightening import Neighbours
 from veilface.timing import Stopwatch
 from veilface_auth.decisions.service import consenting_owners, serials_of
-from veilface_auth.engines.accuracy import calibration_of, threshold_of
+from veilface_auth.engines.accuracy import calibration_of, threshold_of, tries_in
 from veilface_auth.engines.service import find_engines, policy_of
 from veilface_auth.gallery.search import Candidate
 from veilface_auth.keys.principal import Principal
@@ -64,25 +64,26 @@ def other_people(parts: Parts, principal: Principal, sample: Sample) -> Findings
     for engine in _engines(parts, sample):
         if not engine.templates or policy_of(engine).verify_only:
             continue
-        tries = max(thresholds.chances(engine.people, engine.templates), 1)
         try:
-            others = _nearest_people(parts, engine, sample, tries)
+            others = _nearest_people(parts, engine, sample)
         except Problem as problem:
             if problem.code != "unavailable" or problem.reason == KEY_CHANGED:
                 raise
             detail = f"Engine {engine.id} could not be searched for this face. {problem.detail}"
             found.notices.append(api.Notice(code="duplicates_not_checked", detail=detail, engine=engine.id))
             continue
-        found.neighbours[engine.id] = Neighbours.among(tries, [candidate.distance for _, candidate in others])
+        found.neighbours[engine.id] = Neighbours.among(
+            tries_in(engine), [candidate.distance for _, candidate in others]
+        )
         if others and others[0][1].within_threshold:
             found.notices.append(_already_enrolled(principal, engine.id, others[0][0]))
     return found if may_be_told else replace(found, notices=[])
 
 
-def _nearest_people(parts: Parts, engine: AnyRow, sample: Sample, tries: float) -> list[tuple[str, Candidate]]:
+def _nearest_people(parts: Parts, engine: AnyRow, sample: Sample) -> list[tuple[str, Candidate]]:
     """Other than the sample's own, each with their nearest template, the nearest first."""
     threshold, table = threshold_of(engine).distance, calibration_of(engine)
-    beyond = max(0, min(tightening.reach(table, tries), api.MAX_THRESHOLD) - threshold) if table else 0
+    beyond = max(0, min(tightening.reach(table, tries_in(engine)), api.MAX_THRESHOLD) - threshold) if table else 0
     candidates = parts.searcher.search(
         engine, sample.probes(engine.id), threshold, None, Stopwatch(), margin=beyond, count=_MOST_CANDIDATES
     )
