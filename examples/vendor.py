@@ -18,7 +18,7 @@ from standardwebhooks import Webhook, WebhookVerificationError
 
 from veilface import api
 from veilface.client import DEFAULT_URL, ApiError, Client
-from veilface.files import write_private
+from veilface.files import Taken, write_private
 from veilface.sealing.vendors import VendorKey
 
 
@@ -73,10 +73,11 @@ def server_for(receive: Callable[[bytes, dict[str, str]], int], port: int) -> Th
 if __name__ == "__main__":
     match sys.argv[1:]:
         case ["keygen", path]:
-            if Path(path).exists():
-                sys.exit(f"{path} exists.")
             made = VendorKey.generate()
-            write_private(Path(path), made.secret)
+            try:
+                write_private(Path(path), made.secret, overwrite=False)
+            except Taken:
+                sys.exit(f"{path} exists. Choose another name.")
             print(made.public)
         case ["serve", path, engine_id, port]:
             veilface = Client(os.environ.get("VEILFACE_URL", DEFAULT_URL), os.environ["VEILFACE_API_KEY"])

@@ -5,6 +5,7 @@ import csv
 import os
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 from loadtests import plot
@@ -26,9 +27,11 @@ SCENARIOS = {
 def main() -> int:
     options = _parser().parse_args()
     options.out.mkdir(parents=True, exist_ok=True)
+    if any(options.out.iterdir()):
+        raise Explained(f"{options.out} is not empty. Give --out a new or empty folder.")
     passed, rows = True, []
     rates: dict[int, float] = {}
-    for name in options.scenarios:
+    for name in dict.fromkeys(options.scenarios):
         warn(f"Scenario {name}")
         ran, entries = _locust(name, options)
         passed &= ran
@@ -55,7 +58,6 @@ def main() -> int:
 def _locust(name: str, options: argparse.Namespace) -> tuple[bool, list[dict[str, str]]]:
     users, classes = SCENARIOS[name]
     results = options.out / f"{name}_stats.csv"
-    results.unlink(missing_ok=True)
     with scratch_services(options.model_dir, warn) as services:
         command = [sys.executable, "-m", "locust", "-f", str(_LOCUSTFILE), "--headless"]
         settings = {"host": services.url, "users": users, "spawn-rate": users, "run-time": options.seconds}
@@ -79,7 +81,8 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("--p95", type=float, default=_TARGET_SECONDS, help="the target, in seconds")
     parser.add_argument("--photos", type=Path, help="a folder of Name/photo.jpg")
     parser.add_argument("--model-dir", type=Path)
-    parser.add_argument("--out", type=Path, default=Path(".cache/loadtest"))
+    dated = Path(".cache/loadtest", time.strftime("%Y-%m-%d-%H%M%S"))
+    parser.add_argument("--out", type=Path, default=dated, help="a new or empty folder")
     return parser
 
 

@@ -1,27 +1,41 @@
-"""Writing a private file so that a crash leaves all of it or none."""
+"""Writing a private file so that a crash leaves all of it or none, and no other file is touched."""
 
 import os
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from veilface.errors import Explained
 
-def write_private(path: Path, content: bytes) -> None:
-    with replacing(path) as partial:
+# Of up to four bytes each, and a name has at most 255.
+_NAME_CHARACTERS = 56
+
+
+class Taken(Explained):
+    def __init__(self, path: Path) -> None:
+        super().__init__(f"{path} exists. Choose another name, or give --force.")
+
+
+def write_private(path: Path, content: bytes, *, overwrite: bool = True) -> None:
+    with replacing(path, overwrite=overwrite) as partial:
         partial.write_bytes(content)
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """An empty private file to fill, which takes the place of `path` unless the block fails."""
+def replacing(path: Path, *, overwrite: bool = True) -> Iterator[Path]:
+    """An empty private file to fill, `NAME.RANDOM.partial`, which takes the place of `path` unless the block fails.
+
+    Without `overwrite` it raises Taken if anything has that name by then, however long the block took.
+    """
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    partial = path.with_name(path.name + ".partial")
-    partial.unlink(missing_ok=True)
-    partial.touch(0o600, exist_ok=False)
+    descriptor, name = tempfile.mkstemp(".partial", f"{path.name[:_NAME_CHARACTERS]}.", path.parent)
+    partial = path.with_name(Path(name).name)
     try:
+        os.close(descriptor)
         yield partial
         sync(partial)
-        partial.replace(path)
+        partial.replace(path) if overwrite else _name_anew(partial, path)
     finally:
         partial.unlink(missing_ok=True)
     sync(path.parent)
@@ -34,3 +48,13 @@ def sync(path: Path) -> None:
         os.fsync(descriptor)
     finally:
         os.close(descriptor)
+
+
+def _name_anew(partial: Path, path: Path) -> None:
+    """A link fails where a rename would replace. FAT and some shares have no links, and must look first."""
+    try:
+        os.link(partial, path)
+    except OSError:
+        if os.path.lexists(path):
+            raise Taken(path) from None
+        partial.replace(path)

@@ -29,7 +29,7 @@ def test_counts_in_slices_are_those_of_all_pairs_at_once(rng, monkeypatch):
         assert 0.8 * point.pair_rate <= np.mean(apart[~same] <= point.distance) <= point.pair_rate
 
 
-def test_a_group_that_looks_alike_shows_its_higher_rate(rng, tmp_path):
+def test_a_group_that_looks_alike_shows_its_higher_rate(rng):
     faces = crowd(rng, 400)
     faces.vectors[:80, 0] += 0.9
     faces.vectors[:] /= np.linalg.norm(faces.vectors, axis=1, keepdims=True)
@@ -38,8 +38,7 @@ def test_a_group_that_looks_alike_shows_its_higher_rate(rng, tmp_path):
     alike, rest, alone = (group.rates for group in found.groups)
     assert alike.false_matches / alike.different_pairs > 10 * rest.false_matches / rest.different_pairs
     assert (alone.different_pairs, alone.same_pairs) == (0, 1)
-    curves.draw(found, drawn, tmp_path / "curves.png")
-    assert (tmp_path / "curves.png").stat().st_size > 10_000
+    assert len(curves.draw(found, drawn)) > 10_000
 
 
 @pytest.mark.parametrize(("people", "dimension"), [(50, 512), (50, 64), (50, 16), (400, 32), (400, 48)])

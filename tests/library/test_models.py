@@ -190,7 +190,7 @@ def test_calibrate_loosens_only_when_told_to_and_keeps_the_old_table(model_dir, 
     assert (report["refused"], [group["people"] for group in report["groups"]]) == ({"invalid_image": 1}, [15, 15])
     assert (tmp_path / "calibration" / "curves.png").exists()
     assert ModelFolder(folder).manifest.calibration == SHIPPED["sface"]
-    veilface("calibrate", "photos", "--loosen")
+    veilface("calibrate", "photos", "--loosen", "--force")
     manifest = ModelFolder(folder).manifest
     assert manifest.calibration.model_dump(mode="json") == report["calibration"]
     assert manifest.earlier_calibrations == (SHIPPED["sface"],)

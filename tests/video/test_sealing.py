@@ -154,6 +154,12 @@ def test_the_commands_need_the_photos_scope_are_audited_and_can_drop_sound(stack
     assert [entry.reference for entry in entries] == [report["id"]]
 
 
+def test_a_download_is_sealed_to_its_final_name_and_kept(stack, short, tmp_path):
+    before, source = short.read_bytes(), short.rename(tmp_path / "clip.mov.partial")
+    assert len(frames_of(sealed(stack, source, "clip.mov"))) == 3
+    assert source.read_bytes() == before
+
+
 def test_damage_and_wrong_files_are_named_and_leave_nothing_behind(stack, short, tmp_path):
     good = (video := sealed(stack, short)).read_bytes()
     with video.open("rb") as file:
@@ -199,13 +205,13 @@ def test_half_a_second_is_covered_at_a_high_frame_rate_and_a_cut_source_is_told(
     assert (report.frames_with_faces, report.is_cut_short) == (61, False)
     whole = write_video(source, [face] * 8, [0.5] * 8, codec="ffv1").read_bytes()
     source.write_bytes(whole[: len(whole) // 2])
-    assert seal(stack.client, source, tmp_path / "out.mkv", Options(LOSSLESS), ignore).is_cut_short
+    assert seal(stack.client, source, tmp_path / "cut.mkv", Options(LOSSLESS), ignore).is_cut_short
 
 
 def test_a_terminated_command_leaves_no_partial_file(stack, tmp_path):
     source = write_video(tmp_path / "in.mp4", [scene(ADMIRAL)] * 100, [0.04] * 100)
     with stack.start("video", "seal", source, tmp_path / "out.mp4") as process:
-        eventually((tmp_path / "out.mp4.partial").exists)
+        eventually(lambda: list(tmp_path.glob("out.mp4.*.partial")))
         process.terminate()
     assert (process.returncode, list(tmp_path.iterdir())) == (143, [source])
 

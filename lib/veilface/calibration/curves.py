@@ -1,5 +1,5 @@
+import io
 from collections.abc import Mapping
-from pathlib import Path
 
 import matplotlib
 import numpy as np
@@ -10,7 +10,8 @@ from veilface.calibration.pairs import MIN_ERRORS, STEPS, Pairs
 from veilface.calibration.report import Report
 
 
-def draw(report: Report, pairs: Mapping[str, Pairs], path: Path) -> None:
+def draw(report: Report, pairs: Mapping[str, Pairs]) -> bytes:
+    """A PNG."""
     # Groups' names are users' text, not mathematics.
     with matplotlib.rc_context({"text.parse_math": False}):
         figure = Figure(figsize=(13, 4), layout="constrained")
@@ -24,7 +25,8 @@ def draw(report: Report, pairs: Mapping[str, Pairs], path: Path) -> None:
             for axis in (axes.xaxis, axes.yaxis):
                 axis.set_major_formatter("{x:g}")
                 axis.set_minor_formatter("")
-        figure.savefig(path, dpi=100)
+        figure.savefig(output := io.BytesIO(), format="png", dpi=100)
+    return output.getvalue()
 
 
 def _by_distance(axes: Axes, pairs: Pairs) -> None:

@@ -59,7 +59,11 @@ def export(
     check_target(target, force)
     filters = {"action": action, "engine": engine, "person_id": person, "actor": actor}
     count, as_csv = 0, target.suffix.lower() == ".csv"
-    with connect() as client, replacing(target) as partial, partial.open("w", encoding="utf-8", newline="") as file:
+    with (
+        connect() as client,
+        replacing(target, overwrite=force) as partial,
+        partial.open("w", encoding="utf-8", newline="") as file,
+    ):
         sheet = csv.writer(file)
         if as_csv:
             sheet.writerow(audit.Entry.model_fields)

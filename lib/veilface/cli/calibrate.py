@@ -4,9 +4,10 @@ from unicodedata import normalize
 
 import typer
 
-from veilface.cli.options import Encoding, Json, ModelDir
+from veilface.cli.options import Encoding, Json, ModelDir, check_target
 from veilface.cli.output import progress, say, table, warn
 from veilface.errors import Explained
+from veilface.files import write_private
 from veilface.importing.folder import people_in
 from veilface.models import catalogue
 
@@ -25,6 +26,7 @@ def calibrate(
     encoding: Encoding = None,
     leave_out: Annotated[list[str] | None, typer.Option(help="A folder that is wrongly labelled. Repeatable.")] = None,
     out: Annotated[Path, typer.Option(help="The folder for the report and its curves.")] = Path("calibration"),
+    force: Annotated[bool, typer.Option("--force", help="Replace a report that is already there.")] = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Leave the model's manifest as it is.")] = False,
     loosen: Annotated[
         bool, typer.Option("--loosen", help="Take these photos' table alone, even where it lets more in.")
@@ -45,14 +47,17 @@ def calibrate(
             raise Explained(f"--leave-out names a folder of photos that is not in {photos}.")
     members = read_groups(groups, people, encoding) if groups else {}
     out.mkdir(parents=True, exist_ok=True)
+    report_file, curves_file = out / "report.json", out / "curves.png"
+    for target in (report_file, curves_file):
+        check_target(target, force, groups)
     with progress() as bar:
         task = bar.add_task("Reading photos", total=sum(map(len, people.values())))
         faces, refused = embed_all(FaceModel(folder), people, lambda: bar.advance(task))
     if refused:
         warn(f"Photos refused: {', '.join(f'{count} {code}' for code, count in refused.items())}.")
     found, pairs = report.measure(folder.manifest.id, faces, refused, members)
-    (out / "report.json").write_text(found.model_dump_json(indent=2))
-    curves.draw(found, pairs, out / "curves.png")
+    write_private(report_file, found.model_dump_json(indent=2).encode(), overwrite=force)
+    write_private(curves_file, curves.draw(found, pairs), overwrite=force)
     print(found.model_dump_json()) if as_json else _print(found)
     warn(f"The report and its curves are in {out}.")
     if dry_run:

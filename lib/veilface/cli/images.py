@@ -22,21 +22,21 @@ def seal(
     force: Force = False,
 ) -> None:
     """Encrypt an image under the server's key. Needs the `photos` scope."""
-    check_target(target, force)
+    check_target(target, force, source)
     with connect() as client:
         envelope = client.seal_image(source.read_bytes(), scheme)
-    write_private(target, envelope)
+    write_private(target, envelope, overwrite=force)
     say(f"Sealed {source} into {target}, {len(envelope):,} bytes.")
 
 
 @app.command("open")
 def open_image(source: Source, target: Target, force: Force = False) -> None:
     """Restore a sealed image: byte for byte, unless OUT's suffix names another format."""
-    check_target(target, force)
+    check_target(target, force, source)
     with connect() as client:
         content = client.open_image(source.read_bytes())
     written = _in_format_of(target, content)
-    write_private(target, written)
+    write_private(target, written, overwrite=force)
     how = "byte for byte" if written is content else f"converted to {target.suffix} from another format"
     say(f"Opened {source} into {target}, {how}.")
 
@@ -53,9 +53,9 @@ def analyze(
     from veilface.sealing.analysis import figure, statistics
 
     target = target or Path(f"{source.stem}-analysis.png")
-    check_target(target, force)
+    check_target(target, force, source)
     analysis = statistics.analyse(statistics.read_pixels(source), Scheme[scheme.upper()])
-    write_private(target, _in_format_of(target, figure.draw(analysis)))
+    write_private(target, _in_format_of(target, figure.draw(analysis)), overwrite=force)
     if as_json:
         print(analysis.report.model_dump_json(indent=2))
         return

@@ -55,7 +55,13 @@ def pull_model(
             continue
         try:
             made = pull(
-                name, folder, warn, local=weights or source, accept_licence=accept_licence, accepted_hashes=hashes
+                name,
+                folder,
+                warn,
+                local=weights or source,
+                accept_licence=accept_licence,
+                accepted_hashes=hashes,
+                overwrite=force,
             )
         except Explained as error:
             if (failures := failures + 1) == len(folders):

@@ -1,5 +1,6 @@
 """Options that several commands share."""
 
+import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated
@@ -9,6 +10,7 @@ from pydantic import SecretStr
 
 from veilface.client import DEFAULT_URL, Client
 from veilface.errors import Explained
+from veilface.files import Taken
 from veilface.settings import Settings
 
 DEFAULT_DATA = Path("veilface-data")
@@ -53,10 +55,13 @@ def list_by_default(app: typer.Typer, list_all: Callable[[bool], None]) -> None:
             context.default_map = {context.invoked_subcommand: {"as_json": True}}
 
 
-def check_target(target: Path, force: bool) -> None:
+def check_target(target: Path, force: bool, source: Path | None = None) -> None:
+    """Before the work. Not even --force gives up the file that is being read."""
     if not target.parent.is_dir():
         raise Explained(f"There is no folder {target.parent}.")
     if target.exists() and not target.is_file():
         raise Explained(f"{target} is not an ordinary file. Give a file's name.")
-    if target.exists() and not force:
-        raise Explained(f"{target} exists. Choose another name, or give --force.")
+    if source and target.exists() and source.samefile(target):
+        raise Explained(f"{source} and {target} are the same file. Write to another name.")
+    if os.path.lexists(target) and not force:
+        raise Taken(target)

@@ -9,7 +9,6 @@ import typer
 
 from veilface.cli.options import Force, Json, Source, Target, check_target, connect
 from veilface.cli.output import progress, show, warn
-from veilface.errors import Explained
 from veilface.sealing.schemes import SchemeName
 from veilface.video.report import Report
 
@@ -40,7 +39,7 @@ def seal(
     _check(source, target, force)
     options = sealing.Options(Encoding.for_target(target, audio=audio, lossless=lossless), scheme, smallest)
     with connect(_RETRIES) as client, _working("Sealing") as advance:
-        report = sealing.seal(client, source, target, options, advance)
+        report = sealing.seal(client, source, target, options, advance, overwrite=force)
     _tell(report, as_json, f"Sealed {source} into {target}")
     if report.is_cut_short:
         warn(f"{source} ends before the length that it states, so it may be incomplete.")
@@ -64,14 +63,12 @@ def open_video(
     _check(source, target, force)
     encoding = Encoding.for_target(target, audio=audio, lossless=lossless)
     with connect(_RETRIES) as client, _working("Opening") as advance:
-        report = restore(client, source, target, encoding, advance)
+        report = restore(client, source, target, encoding, advance, overwrite=force)
     _tell(report, as_json, f"Opened {source} into {target}")
 
 
 def _check(source: Path, target: Path, force: bool) -> None:
-    if target.exists() and source.samefile(target):
-        raise Explained("IN and OUT are the same file. Give OUT another name.")
-    check_target(target, force)
+    check_target(target, force, source)
     with connect() as client:  # With no retries, so that a wrong URL is told at once.
         client.signing_keys()
 

@@ -13,6 +13,7 @@ from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, ValidationError,
 
 from veilface.ckks.parameters import MAX_DIMENSION
 from veilface.errors import Explained
+from veilface.files import replacing
 from veilface.models import tables
 from veilface.models.tables import Calibration
 
@@ -107,12 +108,14 @@ class ModelFolder:
         """Writes the manifest of the networks that are in `path`."""
         files = {file.name: file_hash(file) for file in sorted(path.glob("*.onnx"))}
         origin = sources and Origin(sources=dict(sources), made=digest(files))
-        _write(path, Manifest.model_validate(fields | {"files": files, "origin": origin}))
+        (path / FILE_NAME).write_text(_as_text(Manifest.model_validate(fields | {"files": files, "origin": origin})))
         return cls(path)
 
     def rewrite(self, **changes: object) -> None:
         self.manifest = Manifest.model_validate(dict(self.manifest) | changes)
-        _write(self.path, self.manifest)
+        with replacing(self.path / FILE_NAME) as partial:
+            partial.write_text(_as_text(self.manifest))
+            shutil.copymode(self.path / FILE_NAME, partial)  # The services may run as another user.
 
     def read(self, name: str) -> bytes:
         """A file's content, which must be what the manifest promises."""
@@ -140,16 +143,16 @@ def other_weights(engine_id: str, model: str) -> str:
 
 
 @contextmanager
-def building(folder: Path) -> Iterator[Path]:
+def building(folder: Path, *, overwrite: bool = False) -> Iterator[Path]:
     """An empty folder that takes the place of `folder`, whole, unless the block raises."""
-    ours = {FILE_NAME, EMBEDDER}.union(*DETECTOR_FILES.values())
-    if folder.exists() and not (folder.is_dir() and {path.name for path in folder.iterdir()} <= ours):
-        raise Explained(f"{folder} holds other files than a model's. Choose a new or empty folder.")
+    folder = folder.resolve()
+    _in_the_way(folder, overwrite)
     folder.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".partial-", dir=folder.parent) as scratch:
         (partial := Path(scratch, "model")).mkdir()
         yield partial
-        shutil.rmtree(folder, ignore_errors=True)
+        for path in _in_the_way(folder, overwrite):  # Again, since a download takes minutes.
+            path.unlink()
         partial.rename(folder)
 
 
@@ -162,10 +165,19 @@ def digest(document: object) -> str:
     return hashlib.sha256(json.dumps(document, sort_keys=True).encode()).hexdigest()
 
 
-def _write(path: Path, manifest: Manifest) -> None:
-    partial = path / f".{FILE_NAME}.partial"
-    partial.write_text(manifest.model_dump_json(indent=2) + "\n")
-    partial.replace(path / FILE_NAME)
+def _in_the_way(folder: Path, overwrite: bool) -> list[Path]:
+    """The files that may go to make room. One's own network can have the same name as ours."""
+    ours = {FILE_NAME, EMBEDDER}.union(*DETECTOR_FILES.values())
+    present = list(folder.iterdir()) if folder.is_dir() else []
+    if folder.is_file() or any(path.name not in ours or path.is_dir() for path in present):
+        raise Explained(f"{folder} holds other files than a model's. Choose a new or empty folder.")
+    if present and not overwrite:
+        raise Explained(f"{folder} is not empty. Choose another folder, or give `veilface models pull` --force.")
+    return present
+
+
+def _as_text(manifest: Manifest) -> str:
+    return manifest.model_dump_json(indent=2) + "\n"
 
 
 def _upgraded(manifest: Manifest) -> Manifest:

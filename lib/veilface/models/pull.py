@@ -27,6 +27,7 @@ def pull(
     local: Path | None = None,
     accept_licence: bool = False,
     accepted_hashes: Collection[str] = (),
+    overwrite: bool = False,
 ) -> ModelFolder:
     """The folder appears whole or not at all. `local` stands in for the publisher's host."""
     if (published := PUBLISHED.get(model)) is None:
@@ -36,7 +37,7 @@ def pull(
             f"The weights of {model} are for non-commercial research only. "
             f"If that is your use, run `veilface models pull {model} --accept-licence`."
         )
-    with building(folder) as partial:
+    with building(folder, overwrite=overwrite) as partial:
         files = []
         # First, so that an unreachable host does not cost a torch installation.
         for source in (published.weights, *[YUNET] * (published.detector == "yunet")):

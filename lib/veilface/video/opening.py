@@ -17,7 +17,13 @@ _BATCH_PIXELS, _BATCH_BYTES = 1 << 19, 24 << 20
 
 
 def restore(
-    client: Client, source: Path, target: Path, encoding: Encoding, progress: Callable[[float], None]
+    client: Client,
+    source: Path,
+    target: Path,
+    encoding: Encoding,
+    progress: Callable[[float], None],
+    *,
+    overwrite: bool = False,
 ) -> Report:
     stopwatch = Stopwatch()
     with source.open("rb") as file:
@@ -26,7 +32,10 @@ def restore(
         record = next(records, None)  # Which vouches for the header, before anything is made to its measure.
         if record is None:
             raise trailer.Damaged
-        with replacing(target) as partial, transcoding(source, partial, encoding, reader.header.shape) as video:
+        with (
+            replacing(target, overwrite=overwrite) as partial,
+            transcoding(source, partial, encoding, reader.header.shape) as video,
+        ):
             for canvas in stopwatch.each("decode", video.frames()):
                 report.frames_with_faces += record is not None and record.frame == report.frames
                 while record and record.frame == report.frames:

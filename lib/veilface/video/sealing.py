@@ -41,12 +41,20 @@ class Options:
     smallest: int | None = None
 
 
-def seal(client: Client, source: Path, target: Path, options: Options, progress: Callable[[float], None]) -> Report:
+def seal(
+    client: Client,
+    source: Path,
+    target: Path,
+    options: Options,
+    progress: Callable[[float], None],
+    *,
+    overwrite: bool = False,
+) -> Report:
     with source.open("rb") as file:
         if trailer.is_in(file):
             raise Explained(f"{source} is sealed already. To seal it again would drop the faces that it holds.")
     stopwatch, report = Stopwatch(), Report(id=new_id())
-    with replacing(target) as partial, tempfile.TemporaryFile(dir=target.parent) as spool:
+    with replacing(target, overwrite=overwrite) as partial, tempfile.TemporaryFile(dir=target.parent) as spool:
         with transcoding(source, partial, options.encoding) as video:
             writer = trailer.Writer(spool, trailer.Header(id=report.id, shape=video.shape))
             batch: list[tuple[bytes, bytes]] = []
