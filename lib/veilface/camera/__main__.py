@@ -15,7 +15,7 @@ from veilface.errors import Explained
 
 
 def send(
-    source: Annotated[str, typer.Argument(help="A webcam's number, a video file, or an rtsp:// address.")] = "0",
+    source: Annotated[str, typer.Argument(help="A webcam's number, a file, or an rtsp:// or rtsps:// address.")] = "0",
     to: Annotated[
         str, typer.Option(envvar="VEILFACE_CAMERA_ADDRESS", help="Edge's HOST, or HOST:PORT.")
     ] = f"127.0.0.1:{DEFAULT_PORT}",
@@ -23,18 +23,26 @@ def send(
     quality: Annotated[int, typer.Option(min=10, max=95, help="Of the JPEG.")] = 80,
     size: Annotated[int, typer.Option(min=160, max=1920, help="A frame's longer side, at most.")] = 640,
     loop: Annotated[bool, typer.Option("--loop", help="Play a file over and over.")] = False,
+    trust: Annotated[
+        Path | None,
+        typer.Option(help="For rtsps://, trust only this PEM: the camera's certificate or its authority's."),
+    ] = None,
+    certificate_name: Annotated[
+        str | None, typer.Option(help="The name in the camera's certificate, if that is not the address's host.")
+    ] = None,
 ) -> None:
     """Stream video to edge, encrypted, until it ends or Ctrl-C."""
     from veilface.camera.capture import Capture
     from veilface.camera.handshake import CameraKey
     from veilface.camera.sender import Sender
+    from veilface.camera.trust import Trust
 
     text = key_file.read_text(errors="replace") if key_file else os.environ.get("VEILFACE_CAMERA_KEY")
     if text is None:
         raise Explained("Give --key-file, or set VEILFACE_CAMERA_KEY. `veilface camera add` makes a key.")
     sender, capture = (
         Sender(_address(to), CameraKey.parse(text), _report, quality, size),
-        Capture(source, _report, loop=loop),
+        Capture(source, _report, Trust(trust, certificate_name), loop=loop),
     )
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with suppress(KeyboardInterrupt):

@@ -1,5 +1,6 @@
 """Reading a webcam, a file or an RTSP stream on a thread of its own, and keeping only the newest frame."""
 
+import errno
 import itertools
 import sys
 import threading
@@ -10,6 +11,7 @@ from pathlib import Path
 import av
 from av.container import InputContainer
 
+from veilface.camera.trust import Trust
 from veilface.errors import Explained
 
 _STREAMS = ("rtsp://", "rtsps://")
@@ -21,10 +23,11 @@ _GAP_SECONDS = 5
 class Capture:
     """A file plays at its own speed. A webcam or a stream that fails is opened again, if it has ever worked."""
 
-    def __init__(self, source: str, report: Callable[[str], None], *, loop: bool = False) -> None:
+    def __init__(self, source: str, report: Callable[[str], None], trust: Trust, *, loop: bool = False) -> None:
+        trust.check(source)
         self._source = f"/dev/video{source}" if source.isdecimal() and sys.platform == "linux" else source
         self._is_live = source.isdecimal() or source.startswith((*_STREAMS, "/dev/video"))
-        self._loop, self._report = loop, report
+        self._loop, self._report, self._trust = loop, report, trust
         self._changed = threading.Condition()
         self._newest: tuple[av.VideoFrame, float] | None = None
         self._failure: Exception | None = None
@@ -56,10 +59,9 @@ class Capture:
                 try:
                     self._play()
                 except av.FFmpegError as error:
-                    # Never the source itself: a stream's address may hold a password.
                     if not (self._is_live and self.count):
-                        raise Explained(f"The source cannot be read: {error.strerror}.") from None
-                    self._report(f"The source failed ({error.strerror}). Opening it again.")
+                        raise Explained(self._cause(error)) from None
+                    self._report(f"{self._cause(error)} Opening the source again.")
                 if not self.count:
                     raise Explained("The source has no video.")
                 if not (self._is_live or self._loop):
@@ -70,6 +72,11 @@ class Capture:
         with self._changed:
             self.has_ended = True
             self._changed.notify_all()
+
+    def _cause(self, error: av.FFmpegError) -> str:
+        """Never with the source itself: a stream's address may hold a password."""
+        objection = self._trust.objection(self._source, _PATIENCE_SECONDS) if error.errno == errno.EIO else None
+        return objection or f"The source cannot be read: {error.strerror}."
 
     def _play(self) -> None:
         with self._open() as container:
@@ -88,7 +95,9 @@ class Capture:
 
     def _open(self) -> InputContainer:
         if self._source.startswith(_STREAMS):
-            return av.open(self._source, options={"rtsp_transport": "tcp"}, timeout=_PATIENCE_SECONDS)
+            # For rtsp:// too, which can redirect to rtsps://.
+            options = {"rtsp_transport": "tcp"} | self._trust.ffmpeg_options()
+            return av.open(self._source, options=options, timeout=_PATIENCE_SECONDS)
         if self._is_live:
             driver = "avfoundation" if sys.platform == "darwin" else "v4l2"
             return av.open(self._source, format=driver, options={"video_size": "640x480", "framerate": "30"})

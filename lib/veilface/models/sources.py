@@ -65,7 +65,7 @@ def _download(source: Source, scratch: Path) -> Path:
     except requests.exceptions.ChunkedEncodingError:
         cause = "the download was interrupted"
     except requests.exceptions.SSLError:
-        cause = "its certificate is not trusted"
+        cause = "its certificate is not trusted (REQUESTS_CA_BUNDLE can name an authority of your own)"
     except (requests.ConnectionError, requests.Timeout):
         cause = "it does not answer"
     except (requests.RequestException, ValueError):
