@@ -15,8 +15,9 @@ from veilface.boxes import overlap
 from veilface.errors import Problem
 from veilface.faces.decoding import decode
 from veilface.faces.detection import Detection
-from veilface.faces.finding import every_face, find, prominence
+from veilface.faces.finding import find, prominence
 from veilface.faces.geometry import aligned
+from veilface.faces.hiding import every_face
 from veilface.faces.network import Network
 from veilface.models.catalogue import PUBLISHED, YUNET
 from veilface.timing import Stopwatch
@@ -90,7 +91,7 @@ def test_a_face_of_any_size_in_a_frame_is_found_for_hiding(face_model, side):
     frame = Image.new("RGB", (1920, 1080), "grey")
     frame.paste(PORTRAIT.resize((side, side * 600 // 512)), (60, -side // 12))
     wanted = np.array([168, 100, 362, 335]) * side / 512 + [60, -side // 12] * 2
-    assert max(overlap(face.box, wanted) for face in every_face(face_model.detector, frame, 30)) > 0.5
+    assert max(overlap(box, wanted) for box in every_face(face_model.detector, frame, 30)) > 0.5
 
 
 @pytest.mark.parametrize("angle", [0, 20])

@@ -7,10 +7,12 @@ import av
 import numpy as np
 import pytest
 
+from tests.support import photos
 from tests.support.models import loaded
-from tests.support.photos import ADMIRAL
+from tests.support.photos import ADMIRAL, ASTRONAUT
 from tests.support.stack import eventually, on_one_database
 from tests.support.videos import clip, frames_of, scene, sound_of, write_video
+from veilface.api import FoundFaces
 from veilface.bench.machine import memory
 from veilface.boxes import overlap
 from veilface.client import Client
@@ -93,7 +95,7 @@ def test_a_keener_detector_finds_no_face_in_a_sealed_clip_and_it_opens_exactly(
         for found in detect(upright(after), 15, eager=True):
             assert all(overlap(found.box, box) < 0.2 for box in real)
             strays.append(round(found.score, 2))
-    assert len(strays) < index / 5
+    assert len(strays) < index / (2 if name == "yes.mkv" else 5)  # There it sees the skull on a shirt.
     record_property("keener", f"Scores of the boxes that a keener detector draws on the sealed {name}: {strays}")
     assert_opens_exactly(stack.client, clip(name), video)
     assert abs(seconds_of(video) - seconds_of(clip(name))) < 1 / 30
@@ -130,10 +132,15 @@ def test_a_phone_video_stays_upright_and_its_face_is_hidden(stack, face_model, t
     assert frames_of(opened)[0].rotation == frames_of(video)[0].rotation == frames_of(source)[0].rotation
 
 
-def test_frames_in_which_no_face_is_detected_are_hidden_too(stack, face_model, tmp_path):
+def test_frames_in_which_no_face_is_detected_are_hidden_too(stack, face_model, tmp_path, monkeypatch):
+    def blind_to_the_dimmed(images, smallest):
+        found = zip(images, find_faces(images, smallest).boxes, strict=True)
+        return FoundFaces(boxes=[boxes if np.std(photos.opened(image)) > 10 else [] for image, boxes in found])
+
+    find_faces = stack.client.find_faces
+    monkeypatch.setattr(stack.client, "find_faces", blind_to_the_dimmed)
     pictures = [scene(ADMIRAL, 20 + 3 * i) for i in range(32)]
     dimmed = [picture if i == 3 else picture.point(lambda v: 100 + v // 40) for i, picture in enumerate(pictures)]
-    assert not face_model.detector.detect(np.asarray(dimmed[-1]))
     source = write_video(tmp_path / "in.mkv", dimmed, [0.04] * 32, codec="ffv1", pixels="yuv420p10le")
     video = sealed(stack, source, scheme="lattice")
     assert_opens_exactly(stack.client, source, video)
@@ -152,6 +159,31 @@ def test_the_commands_need_the_photos_scope_are_audited_and_can_drop_sound(stack
     assert stack.run("video", "open", video, opened, VEILFACE_API_KEY=keeper.key).returncode == 0
     entries = stack.client.audit_log(action="video.opened", actor=keeper.id)
     assert [entry.reference for entry in entries] == [report["id"]]
+
+
+def test_a_face_stays_hidden_as_an_untagged_camera_turns_and_the_light_fails(stack, face_model, tmp_path):
+    """Blank frames part the views by more than a box reaches, and leave nothing to follow."""
+    pixels = np.asarray(scene(ASTRONAUT, 10, (240, 240)))
+    (face,) = face_model.detector.detect(pixels, 30)
+    views = [np.rot90(pixels // dimming, turns) for turns, dimming in enumerate((1, 16, 1, 16))]
+    pictures = [picture for view in views for picture in (view, *[np.zeros_like(view)] * 4)]
+    video = sealed(stack, write_video(tmp_path / "in.mp4", pictures, [0.2] * 20))
+    with video.open("rb") as file:
+        hidden = np.zeros((21, 240, 240), bool)
+        for record in trailer.Reader(file).records():
+            left, top, right, bottom = record.region
+            hidden[record.frame, top:bottom, left:right] = True
+    left, top, right, bottom = face.box.astype(int)
+    assert [np.rot90(hidden[5 * turns], -turns)[top:bottom, left:right].all() for turns in range(4)] == [True] * 4
+
+
+def test_a_video_with_no_face_is_written_only_when_asked_for(stack, tmp_path):
+    source = write_video(tmp_path / "in.mp4", [np.full((120, 160, 3), 99, np.uint8)] * 2, [0.04] * 2)
+    (target := tmp_path / "out.mp4").write_bytes(b"earlier")
+    refused = stack.run("video", "seal", source, target, "--force")
+    assert (refused.returncode, "--allow-no-faces" in refused.stderr, target.read_bytes()) == (2, True, b"earlier")
+    assert stack.run("video", "seal", source, target, "--force", "--allow-no-faces").returncode == 0
+    assert (len(frames_of(target)), sorted(tmp_path.iterdir())) == (2, [source, target])
 
 
 def test_a_download_is_sealed_to_its_final_name_and_kept(stack, short, tmp_path):

@@ -27,6 +27,9 @@ def seal(
     target: Target,
     scheme: Annotated[SchemeName | None, typer.Option(help="The server's own, by default.")] = None,
     smallest: Annotated[int | None, typer.Option(min=12, help="The narrowest face to find, in pixels.")] = None,
+    allow_no_faces: Annotated[
+        bool, typer.Option("--allow-no-faces", help="Write OUT even if no face is found, and nothing is hidden.")
+    ] = False,
     audio: Audio = True,
     lossless: Lossless = False,
     force: Force = False,
@@ -37,14 +40,15 @@ def seal(
     from veilface.video.transcoding import Encoding
 
     _check(source, target, force)
-    options = sealing.Options(Encoding.for_target(target, audio=audio, lossless=lossless), scheme, smallest)
+    encoding = Encoding.for_target(target, audio=audio, lossless=lossless)
+    options = sealing.Options(encoding, scheme, smallest, allow_no_faces)
     with connect(_RETRIES) as client, _working("Sealing") as advance:
         report = sealing.seal(client, source, target, options, advance, overwrite=force)
     _tell(report, as_json, f"Sealed {source} into {target}")
     if report.is_cut_short:
         warn(f"{source} ends before the length that it states, so it may be incomplete.")
     if not report.frames_with_faces:
-        warn("No face was found, so nothing is hidden. For small faces, lower --smallest.")
+        warn("No face was found, so nothing is hidden.")
 
 
 @app.command("open")

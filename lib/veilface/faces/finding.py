@@ -64,9 +64,12 @@ def find(detector: Detector, photo: bytes, stopwatch: Stopwatch) -> Sighting:
     return Sighting(picture, face, [other for other in found[1:] if other.score >= detector.sure])
 
 
-def every_face(detector: Detector, image: Image.Image, smallest: float) -> list[Detection]:
-    """For hiding faces, where a false find costs little and a miss costs much. One face may be given twice."""
-    return detector.detect(np.asarray(image), smallest, eager=True) + _with_a_border(detector, image)
+def with_a_border(detector: Detector, image: Image.Image) -> list[Detection]:
+    """The faces that fill much of the image."""
+    small = image.reduce(factor := max(1, max(image.size) // _TIGHT_SIDE))
+    border = round(_BORDER * min(small.size))
+    found = detector.detect(np.asarray(ImageOps.expand(small, border, "grey")), max(SMALLEST, max(small.size) / 3))
+    return [face.moved(factor, -border * factor) for face in found]
 
 
 def visible_area(face: Detection, size: tuple[int, int]) -> float:
@@ -90,7 +93,7 @@ def _detect(detector: Detector, image: Image.Image, finest: float = _FINE) -> li
     if fine < coarse and (not found or prominence(found[0], size) < 2 * coarse**2):
         found = _ranked(detector, detector.detect(pixels, fine), size)
     if not found or visible_area(found[0], size) > _TIGHT * image.width * image.height:
-        found = _ranked(detector, _with_a_border(detector, image), size) or found
+        found = _ranked(detector, with_a_border(detector, image), size) or found
     return found
 
 
@@ -98,13 +101,6 @@ def _ranked(detector: Detector, found: list[Detection], size: tuple[int, int]) -
     """Among specks, a detector sees faces that are not there."""
     real = [face for face in found if min(face.sides) >= MIN_FACE_PIXELS or face.score >= detector.sure]
     return sorted(real, key=lambda face: -prominence(face, size))
-
-
-def _with_a_border(detector: Detector, image: Image.Image) -> list[Detection]:
-    small = image.reduce(factor := max(1, max(image.size) // _TIGHT_SIDE))
-    border = round(_BORDER * min(small.size))
-    found = detector.detect(np.asarray(ImageOps.expand(small, border, "grey")), max(SMALLEST, max(small.size) / 3))
-    return [face.moved(factor, -border * factor) for face in found]
 
 
 def _require_upright(detector: Detector, image: Image.Image, face: Detection | None) -> None:

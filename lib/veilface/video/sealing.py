@@ -23,7 +23,8 @@ from veilface.video.pixels import Canvas, Region
 from veilface.video.report import Report
 from veilface.video.transcoding import Encoding, Transcoder, transcoding
 
-_FRAMES_AT_ONCE, _REQUESTS_AT_ONCE = 4, 2
+# MTCNN can take seconds over a large frame, and a request must end before the client gives up on it.
+_FRAMES_AT_ONCE, _REQUESTS_AT_ONCE = 2, 2
 _SEARCHED_SIDE, _FINEST = 1920, 12
 _REACH_SECONDS, _LEAST_REACH, _MOST_REACH = 0.5, 4, 480
 # A reach's frames are held in memory.
@@ -39,6 +40,7 @@ class Options:
     scheme: str | None = None
     # The narrowest face to look for, in pixels. By default 20, or more for a large frame.
     smallest: int | None = None
+    allow_no_faces: bool = False
 
 
 def seal(
@@ -78,6 +80,11 @@ def seal(
                     video.write(canvas)
                 report.frames, report.frames_with_faces = report.frames + 1, report.frames_with_faces + bool(regions)
                 progress(video.share_done(canvas))
+            if not (report.frames_with_faces or options.allow_no_faces):
+                raise Explained(
+                    f"No face was found in {source}, so nothing was written. For small faces, lower --smallest. "
+                    "To write it with nothing hidden, give --allow-no-faces."
+                )
             add(trailer.NOWHERE, b"end")
             report.is_cut_short = video.is_cut_short
         writer.append_to(partial, options.encoding.container)

@@ -11,7 +11,8 @@ from veilface.ckks.packing import Vectors
 from veilface.errors import Problem
 from veilface.faces import fusion
 from veilface.faces.decoding import Picture, decode
-from veilface.faces.finding import MIN_FACE_PIXELS, Sighting, every_face, find
+from veilface.faces.finding import MIN_FACE_PIXELS, Sighting, find
+from veilface.faces.hiding import every_face
 from veilface.faces.model import FaceModel
 from veilface.models.catalogue import PUBLISHED, how_to_get
 from veilface.models.manifest import are_comparable, other_weights
@@ -92,7 +93,7 @@ class Vectoriser:
         with self._turn:
             picture = decode(frame)
             found = every_face(self._default().detector, picture.image, smallest)
-        return [(face.box * picture.zoom).tolist() for face in found]
+        return [(box * picture.zoom).tolist() for box in found]
 
     def check_image(self, content: bytes) -> None:
         with self._turn:

@@ -28,7 +28,7 @@ _MAX_FRAMES_BYTES = 32 << 20
 
 @router.post("/faces", response_model=api.FoundFaces, openapi_extra=binary_body())
 async def find_faces(request: Request, call: Reading, smallest: Annotated[int, Query(ge=12, le=1000)] = 20) -> Response:
-    """Every face in each image, down to `smallest` pixels. No one is identified."""
+    """Every face in each image, however it is turned or lit, down to `smallest` pixels. No one is identified."""
     await run_in_threadpool(call.authorise, "photos")
     frames = batches.unpack(await read_body(request, _MAX_FRAMES_BYTES), batches.MAX_FRAMES)
 
