@@ -2,6 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 FUZZ_SECONDS ?= 600
 TEST_MODELS := .cache/test-models
+GENERATOR := .cache/client-generator
 # Python sources are installed in place. Only these need a rebuild.
 BUILD_INPUTS := pyproject.toml constraints.txt $(shell find native proto -type f)
 # The tests start hundreds of processes, and each would compile every module again.
@@ -19,7 +20,7 @@ up: install
 demo: install
 	$(BIN)/veilface demo $(if $(MODEL),--model "$$MODEL") $(if $(PHOTOS),--photos "$$PHOTOS")
 
-test: .venv/installed-test test-models
+test: .venv/installed-test test-models $(GENERATOR)/installed
 	$(BIN)/pytest --numprocesses 3 --dist loadfile $(PYTEST_ARGS)
 
 test-models: .venv/installed-test
@@ -39,7 +40,7 @@ test-native:
 accuracy: .venv/installed-test test-models
 	$(BIN)/pytest --thorough tests/accuracy $(PYTEST_ARGS)
 
-compose-test: .venv/installed-test test-models
+compose-test: .venv/installed-test test-models $(GENERATOR)/installed
 	docker compose --project-name veilface-test --profile load --profile maintenance build
 	$(BIN)/pytest --compose tests/compose
 
@@ -71,6 +72,12 @@ wheel: $(BIN)/pip
 
 clean:
 	rm -rf .venv .cache dist
+
+# In an environment of its own, since it needs an older httpx and Typer than Veilface does.
+$(GENERATOR)/installed: | $(BIN)/pip
+	$(PYTHON) -m venv --without-pip $(GENERATOR)
+	$(BIN)/pip --python $(GENERATOR) install --quiet --disable-pip-version-check --no-compile openapi-python-client==0.29.1
+	@touch $@
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || \

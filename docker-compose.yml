@@ -47,6 +47,10 @@ x-database: &database
   VEILFACE_DATABASE_URL: postgresql://veilface@postgres/veilface
   VEILFACE_DATABASE_PASSWORD_FILE: /run/veilface/postgres.password
 
+# For a hardware HSM, add VEILFACE_PKCS11_MODULE and the rest here.
+x-keys: &keys
+  VEILFACE_KEYS_DIR: /keys
+
 services:
   edge:
     <<: *service
@@ -102,8 +106,8 @@ services:
     <<: *service
     build: {<<: *build, target: keyvault}
     environment:
+      <<: *keys
       VEILFACE_PORT: 7000
-      VEILFACE_KEYS_DIR: /keys
     volumes: ["keyvault-secrets:/run/veilface:ro", "keys:/keys", "ledger:/keys/ledger"]
     networks: [services]
 
@@ -193,15 +197,15 @@ services:
     healthcheck: {disable: true}
     networks: [front]
 
-  # Backups, and restores while the rest is down. The one container that sees both the data and the keys.
+  # Backups, and restores and moves of the keys while the rest is down. The one container that sees both the data and the keys.
   maintenance:
     <<: *locked
     profiles: [maintenance]
-    build: *build
+    build: {<<: *build, target: keyvault}
     restart: "no"
     entrypoint: [veilface]
     working_dir: /tmp
-    environment: {<<: *database, VEILFACE_KEYS_DIR: /keys, TMPDIR: /scratch}
+    environment: {<<: [*database, *keys], TMPDIR: /scratch}
     healthcheck: {disable: true}
     volumes: ["auth-secrets:/run/veilface:ro", "keys:/keys", "ledger:/keys/ledger", /scratch]
     networks: [data]

@@ -18,8 +18,8 @@ spec:
           podAffinityTerm: {topologyKey: kubernetes.io/hostname, labelSelector: {matchLabels: {app: keyvault}}}
   containers:
     - name: maintenance
-      # The image that auth runs.
-      image: veilface:0.1.0
+      # The image that keyvault runs, since a backup of the keys is opened to prove it. Give it the same HSM.
+      image: veilface-keyvault:0.1.0
       command: [sleep, "86400"]
       workingDir: /out
       env:

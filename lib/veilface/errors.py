@@ -18,6 +18,7 @@ Code = Literal[
     "poor_quality",
     "different_person",
     "same_photo",
+    "erased",
     "invalid_embedding",
     "rate_limited",
     "internal",
@@ -40,6 +41,7 @@ STATUS: dict[Code, int] = {
     "poor_quality": 422,
     "different_person": 422,
     "same_photo": 409,
+    "erased": 409,
     "invalid_embedding": 422,
     "rate_limited": 429,
     "internal": 500,
@@ -76,7 +78,7 @@ def internal() -> Problem:
     return Problem("internal", "Veilface hit a fault of its own. The service's log says where.")
 
 
-KEY_CHANGED = "key_changed"
+KEY_CHANGED, KEYS_DO_NOT_OPEN = "key_changed", "keys_do_not_open"
 
 
 def key_changed() -> Problem:

@@ -15,10 +15,11 @@ from pydantic import ValidationError
 
 from veilface import logs, metrics
 from veilface.errors import Explained
-from veilface.settings import Address, ServiceSettings
+from veilface.settings import Address, ServiceSettings, Settings
 from veilface.tls import Identity, expiry, reload_renewed
 
 S = TypeVar("S", bound=ServiceSettings)
+T = TypeVar("T", bound=Settings)
 log = logging.getLogger(__name__)
 
 GRACE_SECONDS = 10
@@ -67,7 +68,7 @@ def ticks_until(stopping: threading.Event) -> Iterator[None]:
         yield
 
 
-def read_settings(settings_type: type[S]) -> S:
+def read_settings(settings_type: type[T]) -> T:
     try:
         return settings_type()
     except ValidationError as error:

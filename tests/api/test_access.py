@@ -4,6 +4,7 @@ import pytest
 
 from tests.support.calls import body, face, refusal
 from tests.support.photos import ADMIRAL
+from tests.support.stack import on_one_database
 from veilface.ids import new_id
 from veilface.samples import unit_vectors
 
@@ -132,14 +133,30 @@ def test_another_tenant_sees_and_changes_nothing(stack, ids):
 def test_another_persons_token_and_an_invitation_see_and_change_nothing(stack, ids):
     elsewhere = [stack.new_engine()]
     token = stack.client.create_token(stack.client.enroll(ADMIRAL, engines=elsewhere).id, [ids["engine_id"]])
-    own = {"/v1/offers", "/v1/erasures", "/v1/signing-keys"}
-    for key in (token, stack.client.invite(elsewhere)):
+    for key, own in ((token, ["erasures"]), (stack.client.invite(elsewhere), [])):
+        allowed = {f"/v1/{path}": [200] for path in ("offers", "signing-keys", *own)}
         http = stack.as_key(key.key)
         for route in ROUTES:
             reply = call(http, route, ids)
-            assert route[1] in own or reply.status_code in (403, 404), route
+            assert reply.status_code in allowed.get(route[1], (403, 404)), route
             assert ids["person_id"] not in reply.text
     assert stack.client.engine(ids["engine_id"]).templates == 1
+
+
+@on_one_database
+def test_no_route_takes_a_malformed_body_or_a_field_in_its_url_for_an_empty_request(stack, ids):
+    before = stack.client.audit_head().sequence
+    for method, path in (route for route in ROUTES if route[0] != "GET"):
+        for content in (b'{"days":1,"engines":[],}', b'{"days":1', b"[]", b"days=1&engines="):
+            reply = stack.http.request(method, path.format(**ids), content=content)
+            assert refusal(reply)[0] == 400, (method, path, content)
+    tokens = f"/v1/people/{ids['person_id']}/tokens"
+    assert "trailing comma" in stack.http.post(tokens, content=b'{"days":1,}').json()["detail"]
+    assert refusal(stack.http.post(tokens, params={"days": 1})) == (400, "invalid_request")
+    assert [entry.action for entry in stack.client.audit_log(cursor=before) if entry.actor != "veilface"] == [
+        "file.opened"
+    ] * 4
+    assert stack.http.post(tokens).status_code == 201
 
 
 def test_an_embedding_takes_its_own_scope(stack, engine, rng):

@@ -1,4 +1,5 @@
 import base64
+import json
 from datetime import timedelta
 
 import pytest
@@ -18,7 +19,7 @@ def test_a_consent_records_its_terms_and_an_outdated_notice_is_refused(stack, rn
     engine = stack.new_engine(purpose="Doors", notice="We open doors.", notice_version="2", consent_days=30)
     (vector,), soon = unit_vectors(rng, 1, 128), now() + timedelta(days=1)
     (default,) = stack.client.enroll(face(vector), engines=[engine]).consents
-    assert (default.purpose, default.notice_version, default.release) == ("Doors", "2", ["name", "external_id"])
+    assert (default.purpose, default.notice_version, default.release) == ("Doors", "2", ["name"])
     assert default.expires_at - default.granted_at == timedelta(days=30)
     own = api.Terms(purpose="Lifts", expires_at=soon, release=[])
     (chosen,) = stack.client.enroll(face(vector), engines=[engine], consent=own).consents
@@ -40,7 +41,7 @@ def test_a_person_opts_in_with_no_new_photo_then_exports_withdraws_and_erases(st
     with pytest.raises(ApiError, match="does not offer"):
         me.opt_in("me", closed)
     first = me.opt_in("me", offered)
-    assert me.opt_in("me", offered, purpose="Again").pseudonym == first.pseudonym
+    assert me.opt_in("me", offered).pseudonym == first.pseudonym
     assert stack.client.engine(offered).templates == 1
     assert matched(stack.client.identify(offered, altered(ADMIRAL))) == person.id
     export = me.export("me")
@@ -93,26 +94,46 @@ def test_an_invitation_registers_one_person_in_what_it_offers(stack, engine):
     assert refusal(stack.as_key(expired.key).get("/v1/offers")) == (401, "unauthorized")
 
 
-def test_expiry_holds_from_the_next_request_and_the_last_consent_takes_the_person_with_it(stack, engine, rng):
-    brief, vectors = stack.new_engine(consent_days=1.5 * SECOND), unit_vectors(rng, 2, 128)
-    stays = stack.client.enroll(face(vectors[0]), engines=[brief, engine])
-    goes = stack.client.enroll(face(vectors[1]), engines=[brief])
-    eventually(lambda: now() > goes.consents[0].expires_at)
-    assert [stack.client.identify(brief, face(vector)).outcome for vector in vectors] == ["no_match"] * 2
-    eventually(lambda: stack.http.get(f"/v1/people/{goes.id}").status_code == 404)
-    assert stack.client.person(stays.id).engines == [engine]
-    assert list(stack.client.audit_log(person_id=goes.id))[-1].detail == {"cause": "expiry"}
+def test_expiry_holds_from_the_next_request_and_a_renewal_needs_no_new_photo(stack, engine, rng):
+    terms, probes = (
+        api.Terms(expires_at=now() + timedelta(seconds=3), release=[]),
+        [ADMIRAL, face(rng.normal(size=128))],
+    )
+    people = [stack.client.enroll(probe, engines=[engine], consent=terms).id for probe in probes]
+    eventually(lambda: now() > terms.expires_at)
+    assert [stack.client.identify(engine, probe).outcome for probe in probes] == ["no_match"] * 2
+    eventually(lambda: stack.client.engine(engine).templates == 0)
+    for person in people:
+        last = list(stack.client.history(person))[-1]
+        assert (last.action, last.detail) == ("consent.withdrawn", {"cause": "expiry"})
+        assert stack.client.person(person).engines == []
+        me = stack.as_key(stack.client.create_token(person, [engine]).key)
+        assert refusal(me.put(f"/v1/people/me/consents/{engine}")) == (403, "forbidden")
+        assert stack.client.opt_in(person, engine).release == []
+    assert [matched(stack.client.identify(engine, probe)) for probe in probes] == people
 
 
-def test_inactivity_erases_only_those_who_stay_away(stack, engine, rng):
-    vectors = unit_vectors(rng, 2, 128)
-    regular, absent = (stack.client.enroll(face(vector), engines=[engine]).id for vector in vectors)
-    granted = now()
-    eventually(lambda: now() > granted + timedelta(seconds=4))
-    stack.client.identify(engine, face(vectors[0]))
-    stack.client.change_engine(engine, inactivity_days=4 * SECOND)
-    eventually(lambda: stack.http.get(f"/v1/people/{absent}").status_code == 404)
-    assert matched(stack.client.identify(engine, face(vectors[0]))) == regular
+def test_a_person_may_shorten_their_terms_but_not_outlast_or_reword_them(stack):
+    engine, end = stack.new_engine(purpose="Doors"), now() + timedelta(days=9)
+    person = stack.client.enroll(ADMIRAL, engines=[engine], consent=api.Terms(purpose="Lifts", expires_at=end))
+    me, path = stack.as_key(stack.client.create_token(person.id).key), f"/v1/people/me/consents/{engine}"
+
+    def agreed(**terms):
+        consent = api.Consent.model_validate(me.put(path, json=terms).json())
+        return consent.purpose, consent.expires_at
+
+    sooner, later = end - timedelta(days=1), end + timedelta(days=1)
+    assert agreed(expires_at=sooner.isoformat()) == agreed() == ("Lifts", sooner)
+    assert agreed(expires_at=None) == agreed(expires_at=later.isoformat()) == ("Lifts", end)
+    assert me.delete(path).is_success
+    assert agreed(purpose="Doors") == ("Doors", end)
+    invited = stack.as_key(stack.client.invite([engine]).key)
+    for terms, status in (({"purpose": "Nothing"}, 403), ({"notice_version": "mine"}, 409)):
+        assert refusal(me.put(path, json=terms))[0] == status
+        form = {"engines": engine, "consent": json.dumps(terms)}
+        assert refusal(invited.post("/v1/people", files={"image": ADMIRAL}, data=form))[0] == status
+    assert stack.http.put(f"/v1/people/{person.id}/consents/{engine}", json={"expires_at": None}).is_success
+    assert agreed() == ("Doors", None)
 
 
 def test_a_renewal_that_names_no_terms_widens_nothing(stack, engine):

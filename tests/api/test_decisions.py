@@ -2,6 +2,7 @@ import base64
 
 from tests.support.calls import body, face, matched, refusal
 from tests.support.photos import ADMIRAL, ASTRONAUT, encoded, with_bystander
+from veilface.boxes import overlap
 from veilface.samples import altered, at_distance, unit_vectors
 from veilface.timing import parse_header
 
@@ -20,15 +21,17 @@ def test_a_photo_in_the_person_out_however_it_is_sent(stack, engine):
         assert decision["person"] == {"id": person.id, "name": "Eileen Collins", "external_id": None}
         assert (decision["outcome"], decision["liveness"]) == ("match", "not_checked")
         assert 0.1 < decision["distance"] < 0.6
-        assert len(decision["face"]["box"]) == 4
+        assert overlap(decision["face"]["box"], person.face.box) > 0.4
         assert {"detect", "embed", "encrypt", "search"} <= parse_header(reply.headers["Server-Timing"]).keys()
     stranger = stack.client.identify(engine, ADMIRAL)
     assert (stranger.outcome, stranger.person, stranger.distance) == ("no_match", None, None)
 
 
 def test_an_enrolled_bystander_does_not_let_a_stranger_in(stack, engine):
-    stack.client.enroll(ADMIRAL, engines=[engine])
-    assert stack.client.identify(engine, encoded(with_bystander(ASTRONAUT, ADMIRAL))).outcome == "no_match"
+    bystander = stack.client.enroll(ADMIRAL, engines=[engine]).id
+    scene = with_bystander(ASTRONAUT, ADMIRAL, bystander_side=200)
+    assert matched(stack.client.identify(engine, encoded(scene.crop((0, 0, 350, 560))))) == bystander
+    assert stack.client.identify(engine, encoded(scene)).outcome == "no_match"
 
 
 def test_verify_considers_only_the_claimed_person(stack, engine):

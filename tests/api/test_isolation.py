@@ -37,6 +37,27 @@ def test_two_engines_share_no_id_or_time_and_each_sees_only_what_was_released(st
     assert person.id not in keys[1].withdraw(seen[1].id, engines[1]).model_dump_json()
 
 
+def test_a_key_is_told_the_name_alone_by_default_and_never_more_than_the_present_policy(stack, engine, rng):
+    probe, key = face(unit_vectors(rng, 1, 128)[0]), tenant(stack, engine)
+    details = {"name": "Grace", "external_id": engine, "attributes": {"floor": 3, "pay": 9}}
+    person = stack.client.enroll(probe, engines=[engine], **details).id
+
+    def told():
+        first, second = (
+            (p.name, p.external_id, p.attributes) for p in (key.identify(engine, probe).person, next(key.people()))
+        )
+        assert first == second
+        return first
+
+    assert told() == ("Grace", None, {})
+    stack.client.change_engine(engine, release=["name", "external_id", "attributes.floor"])
+    assert told() == ("Grace", None, {})
+    stack.client.opt_in(person, engine, release=["name", "external_id", "attributes"])
+    assert told() == ("Grace", engine, {"floor": 3})
+    stack.client.change_engine(engine, release=[])
+    assert (told(), list(key.people(external_id=engine))) == ((None, None, {}), [])
+
+
 def test_no_notice_import_or_cursor_gives_a_real_id_away(stack, engine, rng):
     key, vectors = tenant(stack, engine), unit_vectors(rng, 3, 128)
     items = key.import_people(engine, "sface", [{"embedding": vector.tolist()} for vector in vectors]).items

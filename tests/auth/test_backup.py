@@ -5,6 +5,7 @@ import pytest
 from sqlalchemy import select
 
 from tests.support.gallery import Gallery
+from veilface import backups
 from veilface.errors import Explained
 from veilface.samples import unit_vectors
 from veilface_auth.storage import backup
@@ -24,6 +25,7 @@ def test_a_backup_goes_whole_from_sqlite_to_postgresql_and_back(postgres, vault,
         gallery = Gallery(database, vault)
         gallery.erase(gallery.import_all(unit_vectors(rng, 50, 128))[0])
     for source, target in itertools.pairwise(urls):
+        (tmp_path / "backup").unlink(missing_ok=True)
         backup.dump(source, tmp_path / "backup")
         for _ in range(2):  # The second time, over what is there.
             backup.load(target, tmp_path / "backup")
@@ -41,5 +43,5 @@ def test_a_database_of_another_release_is_not_backed_up_in_part(postgres, tmp_pa
         with database.write() as connection:
             connection.exec_driver_sql("UPDATE alembic_version SET version_num = '9999'")
     with pytest.raises(Explained, match="revision 9999"):
-        backup.dump(url, tmp_path / "data.db")
-    assert not (tmp_path / "data.db").exists()
+        backups.back_up(backups.Stores(url, tmp_path, tmp_path), tmp_path / "data.db", None)
+    assert not list(tmp_path.iterdir())

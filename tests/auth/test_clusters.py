@@ -16,6 +16,7 @@ from veilface_auth.clusters.sorting import next_group
 from veilface_auth.engines.service import find_engine
 from veilface_auth.matchers import matcher
 from veilface_auth.matchers.threads import ThreadMatchers
+from veilface_auth.storage.tables import metadata
 from veilface_keyvault.clustering import k_means
 
 
@@ -85,6 +86,20 @@ def test_exact_search_is_unchanged_by_clustering_and_pruning_visits_few_blocks(g
     newcomer = gallery.enrol(late)
     assert [gallery.identify(probe) for probe in (*probes.values(), late)] == [*before, newcomer]
     assert max(gallery.keyvault.searched[-9:]) < len(snapshot.blocks)
+
+
+def test_the_database_ties_no_template_to_a_cluster_or_a_block(gallery, rng):
+    gallery.import_all(unit_vectors(rng, 100, 128))
+    gallery.settle()
+    snapshot = gallery.snapshots.latest("e")
+    assert snapshot.clustering.count == 2
+    with gallery.database.read() as connection:
+        rows = [row for table in metadata.sorted_tables for row in connection.execute(table.select())]
+    block_ids = {held.block.id for held in snapshot.blocks}
+    assert sum(not block_ids.isdisjoint(map(str, row)) for row in rows) == 2 * len(block_ids)
+    stored = b"".join(value for row in rows for value in row if isinstance(value, bytes))
+    for plain in (snapshot.clustering.labels, *snapshot.serials.values()):
+        assert plain.tobytes()[:64] not in stored
 
 
 def test_a_request_during_a_run_is_not_lost_and_a_shrunken_gallery_drops_its_clusters(gallery, rng):

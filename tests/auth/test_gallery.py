@@ -88,9 +88,9 @@ def test_a_worker_that_lost_its_lease_commits_nothing(gallery, vectors):
     assert gallery.write(jobs.claim, "e") is None
     gallery.write(jobs.release_all)
     successor = gallery.write(jobs.claim, "e")
-    compaction.step(gallery.database, gallery.keyvault, gallery.snapshots, claim)
+    compaction.step(gallery.database, gallery.keyvault, gallery.parts.records, gallery.snapshots, claim)
     assert gallery.blocks() == before
-    compaction.step(gallery.database, gallery.keyvault, gallery.snapshots, successor)
+    compaction.step(gallery.database, gallery.keyvault, gallery.parts.records, gallery.snapshots, successor)
     assert len(gallery.blocks()) == 1
 
 

@@ -96,7 +96,7 @@ class Moving:
             if ids
             else b""
         )
-        return self.gallery.write(moves.advance, ADMIN, "e", MOVE, block, ids, []).done
+        return self.gallery.write(moves.advance, self.gallery.parts.records, ADMIN, "e", MOVE, block, ids, []).done
 
 
 def test_a_move_takes_in_newcomers_and_brings_back_no_one_who_left(gallery, rng):

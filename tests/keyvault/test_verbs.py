@@ -143,11 +143,6 @@ def test_gpu_crypto_can_lease_a_lattice_key_and_no_other(vault, keys):
     assert refused(lambda: stub.Nearest(iter([]))).code() == grpc.StatusCode.PERMISSION_DENIED
 
 
-def test_status_warns_of_a_missing_key(stub, keys):
-    known, lost = (stub.Status(pb.StatusRequest(key_ids=[key_id])).warnings for key_id in (keys.id, "0" * 32))
-    assert len(lost) == len(known) + 1
-
-
 def test_only_a_certificate_of_this_deployment_connects(vault, tmp_path):
     def check(channel):
         with channel:

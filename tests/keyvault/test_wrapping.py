@@ -9,7 +9,7 @@ from pkcs11 import Attribute
 from veilface.errors import Explained, Problem
 from veilface_keyvault.inventory import Inventory
 from veilface_keyvault.settings import KeyvaultSettings
-from veilface_keyvault.signing import Signer, SigningKey, WrappedSigningKey
+from veilface_keyvault.signing import SigningKey
 from veilface_keyvault.wrapping import CannotUnwrap
 from veilface_keyvault.wrapping.choice import open_wrapping_key
 from veilface_keyvault.wrapping.hsm import HsmKey
@@ -84,7 +84,7 @@ def test_a_lost_wrapping_key_is_never_replaced_silently(softhsm, tmp_path):
         opened(tmp_path, has_keys=True, **NO_SOFTHSM)
     pkcs11.unload(str(softhsm))
     shutil.rmtree(tmp_path / "softhsm")
-    with pytest.raises(Explained, match="Restore it from a backup"):
+    with pytest.raises(Explained, match="keys restore"):
         opened(tmp_path, has_keys=True)
 
 
@@ -105,7 +105,7 @@ def test_a_renewal_that_is_cut_short_strands_no_key_and_the_old_generation_then_
 
 def test_a_receipt_is_signed_where_the_wrapping_key_is(wrapping_key, tmp_path):
     in_hsm = isinstance(wrapping_key, SigningKey)
-    signer = Signer(wrapping_key if in_hsm else WrappedSigningKey(Inventory(tmp_path, wrapping_key).signing))
+    signer = Inventory(tmp_path, wrapping_key).signer()
     assert jwt.decode(signer.receipt('{"state": "purged"}'), jwt.PyJWK(signer.jwk)) == {"state": "purged"}
     assert in_hsm == isinstance(wrapping_key, HsmKey)
     if in_hsm:

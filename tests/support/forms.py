@@ -85,3 +85,7 @@ REQUESTS = {
     "data URI in a form": {"files": {"image": (None, f"data:image/jpeg;base64,{_TEXT}")}},
     "base64 as the body": {"content": _TEXT},
 }
+
+
+def flipped(content, at):
+    return content[:at] + bytes([content[at] ^ 1]) + content[at + 1 :]

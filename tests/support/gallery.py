@@ -11,7 +11,8 @@ from veilface_auth.engines.models import known_models
 from veilface_auth.erasures import purging, receipts
 from veilface_auth.erasures import service as erasures
 from veilface_auth.gallery import jobs
-from veilface_auth.gallery.blocks import list_blocks, read_content
+from veilface_auth.gallery.blocks import read_ciphertexts
+from veilface_auth.gallery.layout import blocks_to_purge
 from veilface_auth.keys.limits import Limits
 from veilface_auth.keys.principal import Principal
 from veilface_auth.keyvault import Keyvault
@@ -19,9 +20,11 @@ from veilface_auth.links.addresses import Addresses
 from veilface_auth.matchers.threads import ThreadMatchers
 from veilface_auth.parts import Parts
 from veilface_auth.people import enrolment
+from veilface_auth.people import service as people
 from veilface_auth.people.checks import Findings
 from veilface_auth.people.photos import Sample
 from veilface_auth.storage import tables
+from veilface_auth.storage.paging import Window
 from veilface_auth.storage.replies import Attempt
 
 ADMIN = Principal(new_id(), frozenset({"admin"}), frozenset())
@@ -64,7 +67,8 @@ class Gallery:
         self.database, self.keyvault = database, Watched(vault.channels["auth"])
         self.restart()
         request = api.EngineRequest(id="e", model="facenet-casia", **options)
-        management.create(self.parts, ADMIN, request, Attempt(api.Engine, "", None, b""))
+        if not self.read(engines.page, ADMIN, Window()).items:
+            management.create(self.parts, ADMIN, request, Attempt(api.Engine, "", None, b""))
         self.vault = vault
 
     @property
@@ -110,11 +114,21 @@ class Gallery:
         with self.database.write() as connection:
             return function(connection, *arguments)
 
-    def enrol(self, vector):
+    def enrol(self, vector, external_id=None):
         sample = Sample(new_id(), new_id(), {"e": self.keys.encryptor.vector(vector).to_bytes()})
         return self.write(
-            enrolment.register, self.parts.records, ADMIN, api.PersonDetails(), IN_E, sample, Findings()
+            enrolment.register,
+            self.parts.records,
+            ADMIN,
+            api.PersonDetails(external_id=external_id),
+            IN_E,
+            sample,
+            Findings(),
         ).id
+
+    def find(self, external_id):
+        found = self.read(people.page, self.parts.records, ADMIN, people.PeopleWindow(external_id=external_id))
+        return found.items[0].id if found.items else None
 
     def erase(self, person):
         return self.write(erasures.erase_person, ADMIN, person)
@@ -137,12 +151,12 @@ class Gallery:
         assert any(not (self.step() or (clustering and self.step("cluster"))) for _ in range(50))
 
     def blocks(self):
-        return self.read(list_blocks, "e")
+        return self.read(blocks_to_purge, self.parts.records, self.engine, {})
 
     def stores(self, vector):
         """Whether any place of any block, live or dead, decrypts to this template."""
         for block in self.blocks():
-            slots = self.keys.decryptor.decrypt(self.read(read_content, block).ciphertexts)
+            slots = self.keys.decryptor.decrypt(self.read(read_ciphertexts, block))
             if (unpack(slots, Shape(128, block.depth)) @ vector > 0.99).any():
                 return True
         return False

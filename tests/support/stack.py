@@ -136,7 +136,7 @@ def _started(path, command, settings):
             cwd=path.parent,
         )
     try:
-        eventually(lambda: "is ready" in output.read_text() or process.poll() is not None, 120)
+        eventually(lambda: "Ctrl-C stops it" in " ".join(output.read_text().split()) or process.poll() is not None, 120)
         assert process.poll() is None, output.read_text()
         yield Stack(process, data, command)
     finally:

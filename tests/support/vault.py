@@ -30,12 +30,12 @@ class Keys:
 
 
 class Vault:
-    def __init__(self, folder):
+    def __init__(self, folder, keys_dir, wrapping_key):
         self.address = Address("127.0.0.1", free_port())
         self.identities = {name: Identity(folder / name) for name in ("keyvault", "auth", "edge", "gpu-crypto")}
         certificates.ensure(self.identities, datetime.now(UTC))
-        self.wrapping_key = FileKey(folder / "wrapping.key")
-        self.store = EngineKeys(folder, self.wrapping_key)
+        self.wrapping_key = wrapping_key
+        self.store = EngineKeys(keys_dir, self.wrapping_key)
         self.channels = {}
         self.keys = cache(partial(Keys, self.store))
 
@@ -44,9 +44,9 @@ class Vault:
 
 
 @contextmanager
-def running_vault(folder):
-    vault = Vault(folder)
-    add = partial(add_KeyvaultServiceServicer_to_server, Keyvault(folder, vault.wrapping_key, 5))
+def running_vault(folder, keys_dir=None, wrapping_key=None):
+    vault = Vault(folder, keys_dir or folder, wrapping_key or FileKey(folder / "wrapping.key"))
+    add = partial(add_KeyvaultServiceServicer_to_server, Keyvault(keys_dir or folder, vault.wrapping_key, 5))
     with serving(vault.address, vault.identities["keyvault"], add, CALLERS), ExitStack() as stack:
         for name, identity in vault.identities.items():
             vault.channels[name] = stack.enter_context(connect("keyvault", str(vault.address), identity))

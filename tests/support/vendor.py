@@ -15,13 +15,21 @@ from veilface.sealing.vendors import VendorKey
 class Linked:
     def __init__(self, stack, **policy):
         self.port, self.key, self.engine = free_port(), VendorKey.generate(), f"linked-{uuid.uuid4().hex[:8]}"
-        link = api.LinkRequest(url=f"http://127.0.0.1:{self.port}/hooks", public_key=self.key.public)
-        self.secret = stack.client.create_engine(self.engine, link=link, **policy).link.secret
-        self.client = Client(stack.url, stack.client.create_key(["link"], [self.engine]).key)
-        self.vendor = Vendor(self.client, self.engine, self.key, self.secret)
+        self.vendor = None
+        self.connect(stack, **policy)
         self.accepted = []
         # Called with each event. A status that it gives is the answer.
         self.fault = lambda event: None
+
+    def connect(self, stack, **policy):
+        """Also to a restored deployment, which may have lost its engine. The vendor keeps the photos that it has."""
+        if all(engine.id != self.engine for engine in stack.client.engines()):
+            link = api.LinkRequest(url=f"http://127.0.0.1:{self.port}/hooks", public_key=self.key.public)
+            self.secret = stack.client.create_engine(self.engine, link=link, **policy).link.secret
+        self.client = Client(stack.url, stack.client.create_key(["link"], [self.engine]).key)
+        photos = self.vendor.photos if self.vendor else {}
+        self.vendor = Vendor(self.client, self.engine, self.key, self.secret)
+        self.vendor.photos = photos
 
     def receive(self, body, headers):
         event = json.loads(body)

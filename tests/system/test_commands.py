@@ -114,7 +114,7 @@ def test_a_csv_reports_each_failed_row_and_goes_on_where_it_stopped(stack, engin
 @pytest.mark.slow
 def test_an_archive_imports_across_batches_and_can_be_run_again(stack, engine, tmp_path, rng):
     vectors, ids = unit_vectors(rng, 5000, 128).astype("f4"), np.arange(5000)
-    vectors[7], ids[4999] = np.nan, 0
+    vectors[7], ids[4999], vectors[4999] = np.nan, 0, at_distance(rng, vectors[0].astype(float), 0.7)
     np.savez(tmp_path / "people.npz", embeddings=vectors, external_ids=ids, model="sface")
     status, report = result(stack.run("import", tmp_path / "people.npz", "--engine", engine, "--json"))
     assert (status, report["enrolled"], report["added"], report["failures"][0]["source"]) == (1, 4998, 1, "row 7")
@@ -136,16 +136,42 @@ def test_an_archive_goes_on_among_a_persons_rows_and_opts_no_one_in_elsewhere(st
 
 
 def test_an_archive_gives_nobody_a_strangers_face(stack, engine, tmp_path, rng):
-    vectors = unit_vectors(rng, 5, 128)
-    stack.client.enroll(face(vectors[4]), engines=[engine], external_id="taken")
-    rows = {"external_ids": ["taken", "taken", "shared", "shared"], "names": ["", "", "A", "B"]}
-    np.savez(tmp_path / "people.npz", embeddings=vectors[:4], model="sface", **rows)
+    vectors = unit_vectors(rng, 7, 128)
+    stack.client.enroll(face(vectors[6]), engines=[engine], external_id="taken")
+    rows = {"external_ids": ["taken", "taken", "shared", "shared", "two", "two"], "names": ["", "", "A", "B", "", ""]}
+    np.savez(tmp_path / "people.npz", embeddings=vectors[:6], model="sface", **rows)
     report = result(stack.run("import", tmp_path / "people.npz", "--engine", engine, "--json"))[1]
     assert [(f["source"], f["code"]) for f in report["failures"]] == [
         ("row 1", "different_person"),
         ("row 3", "conflict"),
+        ("row 5", "different_person"),
     ]
-    assert stack.client.engine(engine).templates == 2
+    assert stack.client.engine(engine).templates == 3
+
+
+def test_an_import_brings_back_no_erased_person_or_photo_even_after_a_rotation(stack, engine, tmp_path, rng):
+    lay_out(
+        tmp_path / "staff", {"Zo\u00eb/1.jpg": ADMIRAL, "Stays/1.png": ASTRONAUT, "Stays/2.jpg": altered(ASTRONAUT)}
+    )
+    vectors = unit_vectors(rng, 2, 128)
+    np.savez(
+        tmp_path / "more.npz", embeddings=vectors[[0, 0, 1]], external_ids=["Zoe\u0308"] * 2 + ["new"], model="sface"
+    )
+
+    def run(source, *options):
+        status, report = result(stack.run("import", tmp_path / source, "--engine", engine, "--json", *options))
+        return status, report["enrolled"], report["added"], [notice["code"] for notice in report["notices"]]
+
+    assert run("staff") == (0, 2, 1, [])
+    erased, stays = (next(stack.client.people(external_id=name)) for name in ("Zo\u00eb", "Stays"))
+    stack.client.erase(erased.id)
+    stack.client.remove_photo(stays.id, stays.photos[1].id)
+    stack.client.rotate("records")
+    stack.client.wait_until_rotated()
+    stack.client.destroy_keys()
+    assert [run("staff"), run("more.npz")] == [(0, 0, 0, ["erased"] * 2), (0, 1, 0, ["erased"] * 2)]
+    assert stack.client.identify(engine, ADMIRAL).outcome == "no_match"
+    assert run("staff", "--include-erased") == (0, 1, 1, [])
 
 
 @pytest.mark.slow
@@ -217,4 +243,7 @@ def test_the_photo_benchmark_reports_each_size_beside_the_smallest(stack, model_
     status, report = result(stack.run("bench", "photos", *options, VEILFACE_MODEL_DIR=model_dir))
     small, large, _ = report["sizes"]
     assert (status, [refusal["status"] for refusal in report["refusals"]]) == (0, [413, 413, 400, 400])
-    assert large["times_smallest"] == pytest.approx(large["p50_seconds"] / small["p50_seconds"])
+    assert (small["times_smallest"], large["times_smallest"] * small["p50_seconds"]) == (
+        1,
+        pytest.approx(large["p50_seconds"]),
+    )

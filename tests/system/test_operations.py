@@ -13,7 +13,7 @@ import pytest
 from grpc import RpcError
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 
-from tests.support.calls import body, face, matched, refusal
+from tests.support.calls import body, face, matched
 from tests.support.photos import ADMIRAL
 from tests.support.production import log_of, replica_of, samples, status_of
 from tests.support.servers import free_port
@@ -86,11 +86,15 @@ def test_two_replicas_agree_at_once_share_their_limits_do_nothing_twice_and_drai
 
 
 @in_production
-def test_without_redis_doors_still_identify_within_their_limit_and_verify_is_refused(stack, engine, rng):
+def test_without_redis_doors_still_answer_within_their_limit_and_its_restart_ends_no_lock_out(stack, engine, rng):
     (vector,) = unit_vectors(rng, 1, 128)
     person = stack.client.enroll(face(vector), engines=[engine]).id
     door = stack.as_key(stack.client.create_key(["identify", "embeddings"], [engine], rate_limit=2).key)
-    claim = {"url": f"/v1/engines/{engine}/verify", "json": body(vector, person_id=person)}
+
+    def verify(probe):
+        return stack.http.post(f"/v1/engines/{engine}/verify", json=body(probe, person_id=person))
+
+    assert [verify(-vector).json()["outcome"] for _ in "123"] == ["no_match"] * 3
     stack.servers["redis"].signal(signal.SIGSTOP)
     try:
         assert [door.post(f"/v1/engines/{engine}/identify", json=body(vector)).status_code for _ in "123"] == [
@@ -98,14 +102,14 @@ def test_without_redis_doors_still_identify_within_their_limit_and_verify_is_ref
             200,
             429,
         ]
-        assert refusal(stack.http.post(**claim)) == (503, "unavailable")
+        assert [verify(-vector).status_code for _ in "123"] == [200, 200, 429]
         diagnosis = stack.run("doctor", "--json", "--data", stack.data.path)
     finally:
-        stack.servers["redis"].signal(signal.SIGCONT)
+        stack.servers["redis"].signal(signal.SIGKILL)
     failures = [check for check in json.loads(diagnosis.stdout)["checks"] if check["level"] == "failure"]
     assert (diagnosis.returncode, [check["name"] for check in failures]) == (1, ["counters"])
-    eventually(lambda: stack.http.post(**claim).is_success)
-    assert "failure" not in {check.level for check in stack.client.status().checks}
+    eventually(lambda: "failure" not in {check.level for check in stack.client.status().checks})
+    assert verify(vector).json()["reason"] == "locked_out"
 
 
 @in_production

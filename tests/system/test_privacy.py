@@ -94,7 +94,8 @@ def test_an_erased_person_leaves_the_store_then_the_backups_and_no_restore_bring
         stack,
         "SELECT people.sealed, CAST(external_id AS BLOB), envelope, ciphertexts, replies.sealed FROM people "
         "JOIN photos ON photos.person_id = people.id JOIN sealed_photos ON sealed_photos.photo_id = photos.id "
-        "JOIN templates ON templates.photo_id = photos.id JOIN block_contents USING (block_id) "
+        "JOIN templates ON templates.photo_id = photos.id JOIN blocks USING (engine_id) "
+        "JOIN block_contents ON block_id = blocks.id "
         "JOIN replies ON replies.person_id = people.id WHERE people.id = ?",
         short,
     )

@@ -11,7 +11,7 @@ import psutil
 import pytest
 import zstandard
 
-from tests.support.calls import body, face
+from tests.support.calls import body, face, matched
 from tests.support.models import loaded
 from tests.support.photos import ADMIRAL, encoded, opened
 from tests.support.servers import softhsm_released
@@ -23,8 +23,10 @@ from veilface.embedded.supervisor import supervised
 from veilface.faces.decoding import decode
 from veilface.faces.finding import find
 from veilface.samples import unit_vectors
+from veilface.sealing.schemes import Scheme
 from veilface.timing import Stopwatch
 from veilface_keyvault.keyfiles import KeyFolder
+from veilface_keyvault.photo_keys import PhotoKeys
 from veilface_keyvault.settings import KeyvaultSettings
 from veilface_keyvault.wrapping.choice import open_wrapping_key
 
@@ -50,7 +52,8 @@ def unwrapped_keys(data):
     with softhsm_released():
         wrapping_key = open_wrapping_key(KeyvaultSettings(tls_dir="/", port=1, keys_dir=data.keys), has_keys=True)
         engines, photos = (KeyFolder(data.keys / name, wrapping_key) for name in ("engines", "photos"))
-        (engine_key,), (photo_key,) = (map(folder.get, folder.ids()) for folder in (engines, photos))
+        (engine_key,) = engines.usable()
+        photo_key = PhotoKeys(data.keys, wrapping_key).current(Scheme.HYBRID)
         secret, photo_secret = engines.unwrap(engine_key), photos.unwrap(photo_key)
         words = zstandard.ZstdDecompressor().decompressobj().decompress(secret[16:])
         data_keys = [wrapping_key.unwrap(key.wrapped_secret[:60], key.context) for key in (engine_key, photo_key)]
@@ -64,7 +67,8 @@ def exercise(client, vectors):
     client.add_photo(person.id, SMALL_PHOTO)
     others = [client.enroll(face(vector), engines=["office"]).id for vector in vectors[:3]]
     client.import_people("office", "sface", [{"embedding": vector.tolist()} for vector in vectors[3:]])
-    assert client.identify("office", ADMIRAL).outcome == client.verify("office", others[1], face(vectors[1])).outcome
+    assert matched(client.identify("office", ADMIRAL)) == person.id
+    assert matched(client.verify("office", others[1], face(vectors[1]))) == others[1]
     assert next(client.people(external_id=EXTERNAL_ID)).name == NAME
     client.wait_until_purged(client.erase(others[0]).id)
     for path, request in (
@@ -144,10 +148,13 @@ def test_no_file_log_or_message_holds_a_secret(seen, kind):
     assert holding(seen.files | seen.messages, seen.secrets[kind]) == []
 
 
-def test_names_stay_in_auths_database_and_api_keys_in_their_file(seen):
+def test_names_go_only_to_auth_and_api_keys_stay_in_their_file(seen):
     names = holding(seen.files | seen.messages, [NAME.encode(), EXTERNAL_ID.encode()])
-    assert all("veilface.db" in place or "AUTH_" in place for place in names)
-    assert all("admin.key" in place for place in holding(seen.files, [seen.api_key.encode()]))
+    assert sorted(names) == ["('edge', 'AUTH_HTTP')", "('edge', 'AUTH_RPC')"]
+    assert holding(seen.files, [seen.api_key.encode()]) == [
+        f"{seen.data.admin_key} (running)",
+        str(seen.data.admin_key),
+    ]
 
 
 def test_the_data_folder_is_private(seen):

@@ -54,6 +54,7 @@ def test_a_released_data_folder_opens_whole_and_can_be_changed(tmp_path, fixture
         engine = stack.client.engine("office")
         assert engine.people == sum("office" in person.engines for person in stack.client.people())
         assert engine.verify_threshold == SHIPPED[FACENET].points[4].distance < 0.75
+        assert next(stack.client.people(external_id=expected["request"]["external_id"])).id == people[-1]
         if "clusters" in expected:
             assert engine.cluster_count == expected["clusters"]
             assert "search_route" in stack.client.identify("office", face(vectors[1], FACENET)).milliseconds

@@ -1,18 +1,21 @@
 from datetime import datetime
 from typing import Annotated
 
-from pydantic import AwareDatetime, BaseModel, Field
+from pydantic import AwareDatetime, BaseModel, ConfigDict, Field
 
 from veilface.api.fields import (
     Notice,
     Release,
     Request,
     Text,
+    without_defaults,
 )
 
 
 class Terms(Request):
     """What a person agrees to. The engine's policy fills in what is left out."""
+
+    model_config = ConfigDict(json_schema_extra=without_defaults)
 
     purpose: Text | None = None
     notice_version: Text | None = Field(None, description="The one that the person read. An outdated one is refused.")
@@ -57,6 +60,7 @@ class Receipt(BaseModel):
     person_id: str | None = Field(None, description="As the caller who asked for the erasure knew it.")
     erased: Annotated[str, Field(examples=["person", "photo", "consent"])] = "person"
     engine: str | None = Field(None, description="Of a withdrawn consent.")
+    photo_id: str | None = Field(None, description="Of an erased photo, as the caller knew it.")
     unconfirmed_engines: list[str] = Field([], description="Linked engines that have yet to acknowledge it.")
     signature: str | None = Field(None, description="The other fields, as a JWS. Null while keyvault is down.")
 

@@ -11,6 +11,7 @@ from veilface.api.fields import (
     Release,
     Request,
     Text,
+    without_defaults,
 )
 from veilface.api.links import Link, LinkRequest
 from veilface.ckks.parameters import MAX_DIMENSION
@@ -26,7 +27,7 @@ class Policy(Request):
     purpose: Text = "Face authentication"
     notice: str | None = Field(None, max_length=10_000, description="What a person reads before they opt in.")
     notice_version: Text | None = None
-    release: Release = Field(["name", "external_id"], description="For a consent that does not say.")
+    release: Release = Field(["name"], description="The most that its keys are told, whatever a consent allows.")
     consent_days: Days | None = Field(None, description="How long a new consent lasts at most.")
     inactivity_days: Days | None = Field(None, description="A consent that goes unused for this long is withdrawn.")
     pseudonyms: bool = Field(True, description="Whether its keys see ids that no other engine's do.")
@@ -68,6 +69,8 @@ class EngineRequest(ModelChoice, Policy):
 
 class EngineChange(Policy):
     """Only the fields that are sent change."""
+
+    model_config = ConfigDict(json_schema_extra=without_defaults)
 
     probe_clusters: int | None = Field(None, ge=1, le=4096, description="Null makes the search exact.")
     false_match_rate: Rate | None = Field(None, description="It also takes the place of a fixed threshold.")

@@ -1,7 +1,7 @@
 """The limits, field types and base classes that every document uses."""
 
 import json
-from typing import Annotated, Generic, Literal, TypeVar
+from typing import Annotated, Any, Generic, Literal, TypeVar
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, JsonValue
 
@@ -39,6 +39,12 @@ def storable(attributes: dict[str, JsonValue]) -> dict[str, JsonValue]:
     if size > MAX_ATTRIBUTE_BYTES:
         raise ValueError(f"must be at most {MAX_ATTRIBUTE_BYTES} bytes as JSON")
     return attributes
+
+
+def without_defaults(schema: dict[str, Any]) -> None:
+    """Where to leave a field out is not the same as to send its default. A generated client would send them all."""
+    for field in schema["properties"].values():
+        field.pop("default", None)
 
 
 def distinct(items: list[T]) -> list[T]:

@@ -1,15 +1,18 @@
 from datetime import datetime
 from typing import Annotated, Literal
 
-from pydantic import AwareDatetime, BaseModel, Field
+from pydantic import AwareDatetime, BaseModel, ConfigDict, Field
 
 from veilface.api.fields import (
     EngineId,
     Request,
+    without_defaults,
 )
 
 
 class LinkChange(Request):
+    model_config = ConfigDict(json_schema_extra=without_defaults)
+
     url: str | None = Field(None, max_length=2000, description="Where webhooks go.")
     public_key: str | None = Field(None, max_length=4000, description="The vendor's, in base64.")
     new_secret: bool = False
@@ -24,6 +27,7 @@ class Link(BaseModel):
     url: str
     last_event: int
     delivered: int = Field(description="The last event that the vendor acknowledged.")
+    waiting: int = Field(0, description="How many events it has yet to acknowledge.")
     failures: int = Field(description="In a row.")
     secret: str | None = Field(None, description="Signs webhooks. Shown only when it is made.", repr=False)
 

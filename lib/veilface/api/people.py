@@ -23,6 +23,7 @@ class PersonDetails(Request):
 
 class PhotoOptions(Request):
     keep_photo: bool = Field(True, description="Whether to store the photo, sealed.")
+    unless_erased: bool = Field(False, description="For imports: whether to refuse what may have been erased before.")
 
 
 class FurtherPhoto(PhotoOptions):
@@ -80,8 +81,8 @@ class NewPerson(Person):
 
 
 class Imported(BaseModel):
-    id: str | None = Field(description="Null when the external_id was already registered.")
-    status: Annotated[str, Field(examples=["created", "exists", "elsewhere"])]
+    id: str | None = Field(description="Null when the external_id was already registered, or erased.")
+    status: Annotated[str, Field(examples=["created", "exists", "elsewhere", "erased"])]
 
 
 class ImportResult(BaseModel):

@@ -1,3 +1,5 @@
+"""The commands that work on a deployment's own folders, and not through its API."""
+
 from pathlib import Path
 from typing import Annotated
 
@@ -8,10 +10,10 @@ from veilface.cli.options import DEFAULT_DATA, DataDir, Force, check_target
 from veilface.cli.output import say, warn
 from veilface.embedded.deployment import DataFolder, locked
 from veilface.errors import Explained
-from veilface.ledger import Ledger
 from veilface.settings import DatabaseSettings
 
 app = typer.Typer()
+keys_app = typer.Typer()
 
 DataFile = Annotated[Path, typer.Argument(metavar="FILE", help="The data: people and ciphertexts, and no key.")]
 KeysFile = Annotated[Path | None, typer.Option("--keys", help="The keys. Keep this file apart from the data.")]
@@ -37,7 +39,7 @@ def backup(file: DataFile, keys: KeysFile = None, data: DataDir = DEFAULT_DATA, 
             raise Explained(f"{target} is inside what is being backed up. Put the backup somewhere else.")
     if keys and keys.resolve() == file.resolve():
         raise Explained("The data and the keys go in two files.")
-    backups.back_up(stores, file, keys)
+    backups.back_up(stores, file, keys, overwrite=force)
     say(f"The data is in {file}." + (f" The keys are in {keys}." if keys else ""))
     if keys is None:
         warn("No key was copied, and the data is of no use without them. Give --keys FILE.")
@@ -51,30 +53,57 @@ def restore(
     keys: KeysFile = None,
     data: DataDir = DEFAULT_DATA,
     ledger: Annotated[list[Path] | None, typer.Option(help="A later copy of ledger.jsonl. Repeatable.")] = None,
+    receipt: Annotated[list[Path] | None, typer.Option(help="A file of signed erasure receipts. Repeatable.")] = None,
     without_ledger: Annotated[bool, typer.Option("--without-ledger", help="Go on though the ledger is lost.")] = False,
-    replace: Annotated[
-        bool, typer.Option("--replace", help="Discard the data, and with --keys the keys, that are there.")
-    ] = False,
+    replace: Annotated[bool, typer.Option("--replace", help="Discard the data that is there.")] = False,
 ) -> None:
     """Put a backup back, while Veilface is stopped. Its next start does every later erasure again."""
     folder = DataFolder(data.absolute())
     stores = _stores(folder)
-    if not replace and (
-        folder.database.exists() or stores.database_url != folder.database_url or (keys and stores.has_keys)
-    ):
-        raise Explained("This would discard what is stored now. Back that up, and give --replace.")
-    if not (ledger or without_ledger or Ledger(stores.ledger).path.exists()):
-        raise Explained(
-            f"There is no ledger in {stores.ledger}, so people who were erased after the backup would come back. "
-            "Give --ledger with its latest copy, or else --without-ledger."
-        )
-    folder.path.mkdir(mode=0o700, parents=True, exist_ok=True)
     with locked(folder.path):
-        backups.restore(stores, file, keys, ledger or [])
+        backups.restore(stores, file, keys, ledger or (), receipt or (), without_ledger=without_ledger, replace=replace)
+        folder.remember_settings()
     say("Restored. The next start replays the ledger before it serves.")
+    if leftover := folder.leftover():
+        warn(leftover)
+
+
+@keys_app.command("restore")
+def restore_keys(
+    file: Annotated[Path, typer.Argument(metavar="KEYS", help="A backup of the keys.")], data: DataDir = DEFAULT_DATA
+) -> None:
+    """Put back encryption keys that are lost or damaged, while Veilface is stopped. The data stays as it is."""
+    folder = DataFolder(data.absolute())
+    stores = _stores(folder)
+    if not stores.keys.is_dir() and not folder.path.is_dir():
+        raise Explained(f"There is no Veilface data in {data}. Name its folder with --data.")
+    backups.restore_keys(stores, file)
+    say(f"Every key of {file} is now in {stores.keys}, and opens.")
+
+
+@keys_app.command("move")
+def move_keys(
+    data: DataDir = DEFAULT_DATA,
+    from_module: Annotated[Path | None, typer.Option(help="The PKCS#11 library of the HSM that has them now.")] = None,
+    from_token: Annotated[str, typer.Option(help="Its token's label.")] = "veilface",  # noqa: S107 (a label)
+    from_pin_file: Annotated[Path | None, typer.Option(exists=True, help="A file with its user PIN.")] = None,
+) -> None:
+    """Move the encryption keys to the HSM in VEILFACE_PKCS11_MODULE, or else to SoftHSM2, while Veilface is stopped."""
+    if (from_module is None) != (from_pin_file is None):
+        raise Explained("Give --from-module and --from-pin-file together.")
+    stores = _stores(DataFolder(data.absolute()))
+    if not stores.keys.is_dir():
+        raise Explained(f"There is no Veilface data in {data}. Name its folder with --data.")
+    source: dict[str, object] = {"pkcs11_module": from_module, "pkcs11_token": from_token}
+    if moved := backups.move_keys(stores, source | {"pkcs11_pin_file": from_pin_file} if from_module else None):
+        say(f"Moved {moved:,} keys. Start Veilface with these same settings, and back the keys up again.")
+        warn("Older backups of the keys still open with the old wrapping key. Delete them once you have a new one.")
+    else:
+        say("The keys are in that HSM already.")
 
 
 def _stores(folder: DataFolder) -> backups.Stores:
+    folder.require_settings()
     settings = _Settings()
     keys = settings.keys_dir or folder.keys
     return backups.Stores(

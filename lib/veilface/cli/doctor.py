@@ -52,6 +52,8 @@ def _folder(data: DataFolder) -> Iterator[Check]:
     yield _judge(
         "permissions", not exposed, f"Others can read {exposed} secret files.", f"Run chmod -R go= on {data.path}."
     )
+    if leftover := data.leftover():
+        yield Check(name="database", level="warning", detail=leftover)
     free = shutil.disk_usage(data.path).free
     yield _judge(
         "disk", free > _LOW_DISK_BYTES, f"{free >> 20:,} MB are free.", "Make room: a full disk stops decisions."

@@ -99,7 +99,7 @@ def replay(engine: str, from_sequence: Annotated[int, typer.Argument()] = 1, as_
     """Send a linked engine's webhooks again, in order, from this event on."""
     with connect() as client:
         link = client.replay(engine, from_sequence)
-    show(link, as_json, f"{link.last_event - link.delivered:,} events will be sent.")
+    show(link, as_json, f"{link.waiting:,} events will be sent.")
 
 
 @app.command("list")
@@ -163,7 +163,7 @@ def _show(engine: api.Engine, as_json: bool) -> None:
     facts += f" for a false match rate of {engine.false_match_rate:g}" if engine.false_match_rate else ""
     facts += f", {engine.pending_jobs} pending jobs"
     if link := engine.link:
-        facts = f"linked, {engine.people:,} people, {link.last_event - link.delivered:,} webhooks waiting"
+        facts = f"linked, {engine.people:,} people, {link.waiting:,} webhooks waiting"
     show(engine, as_json, f"Engine {engine.id}: {facts}")
     for warning in engine.warnings:
         warn(f"warning: {warning}")

@@ -1,4 +1,5 @@
 import json
+import time
 from pathlib import Path
 from typing import Annotated
 
@@ -6,11 +7,14 @@ import typer
 
 from veilface import api
 from veilface.cli.options import Engine, Json, KeepPhoto, connect
-from veilface.cli.output import show, warn
+from veilface.cli.output import show, show_receipt, warn
 from veilface.client import Embedding, Face
 from veilface.errors import Explained
 
 app = typer.Typer()
+
+# As long as a vendor has to answer.
+_VENDOR_SECONDS = 10
 
 FaceFile = Annotated[
     Path, typer.Argument(metavar="PHOTO", help="An image, or a .json file with `embedding` and `model`.")
@@ -81,7 +85,9 @@ def verify(
 def erase(
     person: Annotated[str | None, typer.Argument(help="The person's id.")] = None,
     external_id: Annotated[str | None, typer.Option(help="Find the person by this instead.")] = None,
-    wait: Annotated[bool, typer.Option("--wait", help="Return only once the templates are purged.")] = False,
+    wait: Annotated[
+        bool, typer.Option("--wait", help="Wait for the purge and for vendors. Exits with 1 if one is late.")
+    ] = False,
     as_json: Json = False,
 ) -> None:
     """Erase a person from every engine."""
@@ -91,12 +97,18 @@ def erase(
         if person is None:
             found = next(client.people(external_id=external_id), None)
             if found is None:
-                raise Explained("No person has that external id.")
+                raise Explained("No person has that external id, or it is not released to this key.")
             person = found.id
         receipt = client.erase(person)
         if wait:
             receipt = client.wait_until_purged(receipt.id)
-    show(receipt, as_json, f"Erased. Receipt {receipt.id}: {receipt.state}")
+            deadline = time.monotonic() + _VENDOR_SECONDS
+            while receipt.unconfirmed_engines and time.monotonic() < deadline:
+                time.sleep(0.2)
+                receipt = client.erasure(receipt.id)
+    show_receipt(receipt, as_json, "Erased")
+    if wait and receipt.unconfirmed_engines:
+        raise typer.Exit(1)
 
 
 def _tell(notices: list[api.Notice]) -> None:

@@ -3,11 +3,11 @@ from typing import Annotated, get_args
 import typer
 
 from veilface import api
-from veilface.cli import rotation
+from veilface.cli import backups, rotation
 from veilface.cli.options import Json, connect, list_by_default
 from veilface.cli.output import show, show_list, warn
 
-app = typer.Typer(help="Make, list and revoke API keys; rotate and destroy encryption keys.")
+app = typer.Typer(help="Make, list and revoke API keys; rotate, destroy, restore and move encryption keys.")
 
 
 @app.command()
@@ -42,4 +42,5 @@ def revoke(key_id: str, as_json: Json = False) -> None:
 
 
 app.add_typer(rotation.app)
+app.add_typer(backups.keys_app)
 list_by_default(app, list_keys)

@@ -10,6 +10,8 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 from rich.table import Table
 
+from veilface import api
+
 _UNPRINTABLE = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 
 out = Console(markup=False, highlight=False, emoji=False)
@@ -61,3 +63,9 @@ def _cell(value: object) -> str:
 
 def _printable(text: str) -> str:
     return _UNPRINTABLE.sub("\ufffd", text)
+
+
+def show_receipt(receipt: api.Receipt, as_json: bool, deed: str) -> None:
+    show(receipt, as_json, f"{deed}. Receipt {receipt.id}: {receipt.state}")
+    for engine in receipt.unconfirmed_engines:
+        warn(f"The vendor of {engine} has not confirmed it yet. See `veilface engines deliveries {engine}`.")

@@ -4,7 +4,7 @@ import segno
 import typer
 
 from veilface.cli.options import Engine, Engines, Force, Json, Target, check_target, connect
-from veilface.cli.output import out, say, show, show_list, warn
+from veilface.cli.output import out, say, show, show_list, show_receipt, warn
 from veilface.files import write_private
 
 app = typer.Typer(no_args_is_help=True, help="Look people up, and manage their consents.")
@@ -51,7 +51,7 @@ def withdraw(person: str, engine: Engine, as_json: Json = False) -> None:
     """Take a person out of one engine, and leave the others."""
     with connect() as client:
         receipt = client.withdraw(person, engine)
-    show(receipt, as_json, f"Withdrawn. Receipt {receipt.id}: {receipt.state}")
+    show_receipt(receipt, as_json, "Withdrawn")
 
 
 @app.command()
@@ -84,7 +84,7 @@ def export(person: str, target: Target, force: Force = False) -> None:
     """Write everything that is held about a person, photos too, as JSON."""
     check_target(target, force)
     with connect() as client:
-        write_private(target, client.export(person).model_dump_json(indent=2).encode())
+        write_private(target, client.export(person).model_dump_json(indent=2).encode(), overwrite=force)
     say(f"Wrote {target}.")
 
 

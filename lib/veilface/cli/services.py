@@ -44,11 +44,13 @@ def up(
     camera_port = 0 if camera_port is None and port != 8000 else camera_port
     with prepared(data, port, model_dir, camera_port) as deployment, supervised(deployment, warn) as readiness:
         started = True
-        for warning in readiness.warnings:
+        deployment.data.remember_settings()
+        for warning in filter(None, [*readiness.warnings, deployment.data.leftover()]):
             warn(f"warning: {warning}")
         say(f"Lattice back end: {readiness.crypto_backend}")
         key_file = shlex.quote(str(deployment.data.admin_key))
-        say(f"Veilface is ready at {deployment.url} (the API is described at /docs). Ctrl-C stops it.", "bold")
+        state = "ready" if readiness.status == "ready" else "running, but not ready,"
+        say(f"Veilface is {state} at {deployment.url} (the API is described at /docs). Ctrl-C stops it.", "bold")
         if deployment.data.admin_key.exists():
             say(f"To try it with your own face, open that address and sign in with what this prints: cat {key_file}")
         else:

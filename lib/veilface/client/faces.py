@@ -35,14 +35,26 @@ class Faces(Transport):
         attributes: Mapping[str, Any] | None = None,
         keep_photo: bool = True,
         consent: api.Terms | None = None,
+        unless_erased: bool = False,
     ) -> api.NewPerson:
         body = {"engines": list(engines), "name": name, "external_id": external_id, "attributes": attributes}
-        return self._call(
-            api.NewPerson, "POST", "/v1/people", body | _face(face) | {"keep_photo": keep_photo, "consent": consent}
-        )
+        options = {"keep_photo": keep_photo, "consent": consent, "unless_erased": unless_erased or None}
+        return self._call(api.NewPerson, "POST", "/v1/people", body | _face(face) | options)
 
-    def add_photo(self, person: str, face: Face, *, keep_photo: bool = True, only_if_new: bool = False) -> api.NewPhoto:
-        body = _face(face) | {"keep_photo": keep_photo, "only_if_new": only_if_new}
+    def add_photo(
+        self,
+        person: str,
+        face: Face,
+        *,
+        keep_photo: bool = True,
+        only_if_new: bool = False,
+        unless_erased: bool = False,
+    ) -> api.NewPhoto:
+        body = _face(face) | {
+            "keep_photo": keep_photo,
+            "only_if_new": only_if_new,
+            "unless_erased": unless_erased or None,
+        }
         return self._call(api.NewPhoto, "POST", path_of("people", person, "photos"), body)
 
     def photo(self, person: str, photo: str) -> bytes:
@@ -58,9 +70,11 @@ class Faces(Transport):
     def open_image(self, envelope: bytes) -> bytes:
         return self._send("POST", "/v1/images/open", envelope).content
 
-    def import_people(self, engine: str, model: str, people: Sequence[Mapping[str, Any]]) -> api.ImportResult:
+    def import_people(
+        self, engine: str, model: str, people: Sequence[Mapping[str, Any]], *, unless_erased: bool = True
+    ) -> api.ImportResult:
         """Up to 4,096, each with `embedding`, and optionally `external_id`, `name` and `attributes`."""
-        body = {"model": model, "people": people}
+        body = {"model": model, "people": people, "unless_erased": unless_erased}
         return self._call(api.ImportResult, "POST", path_of("engines", engine, "import"), body)
 
     def identify(self, engine: str, face: Face | Sequence[bytes]) -> TimedDecision:

@@ -103,6 +103,10 @@ class Transport:
 
     def _no_answer(self, error: httpx.TransportError) -> ApiError:
         where, advice = self._http.base_url.netloc.decode(), "Is `veilface up` running, and is the URL right?"
+        if "CERTIFICATE_VERIFY_FAILED" in str(error):
+            advice = (
+                "Its certificate is not trusted, or is for another name. SSL_CERT_FILE names an authority to trust."
+            )
         return ApiError("unavailable", f"No answer from {where} ({type(error).__name__}). {advice}")
 
 

@@ -1,30 +1,30 @@
 """A data folder, its ports, and the settings that tell each service about them."""
 
-import fcntl
 import json
 import os
 import socket
 import sys
-import time
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
+from veilface import locks
 from veilface.camera import DEFAULT_PORT
 from veilface.embedded import certificates
 from veilface.errors import Explained
+from veilface.files import write_private
 from veilface.tls import Identity
 
 HOST = "127.0.0.1"
 # In the order of starting. They stop in reverse.
 SERVICES = ("keyvault", "gpu-crypto", "auth", "edge")
 
-# The services of a supervisor that was killed take a moment to follow it.
-_LOCK_PATIENCE_SECONDS = 3
+# Without one of these, a command would take a stale or empty store in the data folder for the real one.
+_PLACES = ("VEILFACE_DATABASE_URL", "VEILFACE_LEDGER_DIR")
 
 
 @dataclass(frozen=True)
@@ -61,6 +61,35 @@ class DataFolder:
     def identity(self, service: str) -> Identity:
         return Identity(self.path / "tls" / service)
 
+    def remember_settings(self) -> None:
+        """Only which were set: a database's URL may hold its password."""
+        if names := [name for name in _PLACES if os.environ.get(name)]:
+            write_private(self._settings_file, json.dumps({"version": 1, "settings": names}).encode())
+
+    def require_settings(self) -> None:
+        for name in self._remembered():
+            if not os.environ.get(name):
+                raise Explained(
+                    f"{self.path} was last used with {name}, which is not set now. Set it. To go back to what is in "
+                    f"the folder itself, delete {self._settings_file}."
+                )
+
+    def leftover(self) -> str | None:
+        if (
+            _PLACES[0] in self._remembered()
+            and self.database.exists()
+            and not os.environ.get(_PLACES[0], "").startswith("sqlite")
+        ):
+            return f"{self.database} is no longer used, and no erasure reaches it. Delete it once all is well."
+        return None
+
+    @property
+    def _settings_file(self) -> Path:
+        return self.path / "settings.json"
+
+    def _remembered(self) -> list[str]:
+        return json.loads(self._settings_file.read_text())["settings"] if self._settings_file.exists() else []
+
 
 @dataclass(frozen=True)
 class Deployment:
@@ -83,6 +112,7 @@ class Deployment:
 def prepared(path: Path, port: int, model_dir: Path | None = None, camera_port: int | None = 0) -> Iterator[Deployment]:
     """Port 0 takes any free one. A camera port of None takes the usual one, if that is free."""
     data = DataFolder(path.absolute())
+    data.require_settings()
     with ExitStack() as stack:
         try:
             for folder in (data.path, data.database.parent, data.keys, data.path / "logs", data.path / "tls"):
@@ -141,19 +171,9 @@ def _environment(settings: dict[str, object]) -> dict[str, str]:
     return defaults | inherited | {f"VEILFACE_{name.upper()}": str(value) for name, value in settings.items()}
 
 
-@contextmanager
-def locked(folder: Path) -> Iterator[int]:
-    deadline = time.monotonic() + _LOCK_PATIENCE_SECONDS
-    with (folder / "lock").open("a") as file:
-        while True:
-            try:
-                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                break
-            except BlockingIOError:
-                if time.monotonic() > deadline:
-                    raise Explained(f"Veilface is already running on {folder}. Stop it first.") from None
-                time.sleep(0.1)
-        yield file.fileno()
+def locked(folder: Path) -> AbstractContextManager[int]:
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    return locks.holding(folder / "lock", Explained(f"Veilface is already running on {folder}. Stop it first."))
 
 
 @contextmanager

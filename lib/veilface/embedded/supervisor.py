@@ -13,7 +13,7 @@ import httpx
 from veilface.api import Readiness
 from veilface.embedded.child import Child
 from veilface.embedded.deployment import HOST, SERVICES, Deployment
-from veilface.errors import Explained
+from veilface.errors import KEYS_DO_NOT_OPEN, Explained
 from veilface.files import write_private
 
 _START_SECONDS = 900  # Auth loads every gallery first.
@@ -74,7 +74,11 @@ class _Supervisor:
                 with suppress(httpx.HTTPError):
                     reply = client.get(f"{self._deployment.url}/readyz")
                     if reply.headers.get("Veilface-Instance") == self._deployment.instance:
-                        return Readiness.model_validate_json(reply.content)
+                        if reply.is_success:
+                            return Readiness.model_validate_json(reply.content)
+                        # Waiting would not mend it, and the other engines and erasure must still be served.
+                        if reply.json().get("reason") == KEYS_DO_NOT_OPEN:
+                            return Readiness(status="unavailable", warnings=[reply.json()["detail"]])
                 time.sleep(_POLL_SECONDS)
         logs = self._deployment.data.log("auth").parent
         raise Explained(f"The services were not ready in {_START_SECONDS} s. Their logs are in {logs}.")

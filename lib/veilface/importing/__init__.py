@@ -1,4 +1,4 @@
-"""Enrolling many people through the API. An import can be run again: it skips who is already registered."""
+"""Enrolling many people through the API. An import can be run again: it skips who is registered or erased."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -24,6 +24,7 @@ Status = Literal["enrolled", "added", "skipped", "failed"]
 
 OTHER_NAME = "This external id is registered under another name."
 ELSEWHERE = "This external id is registered, but has not opted in to this engine."
+ERASED = "This person, or a photo of theirs, was erased. Take it out of your files, or give --include-erased."
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,7 @@ from veilface import api
 from veilface.ckks.packing import Shape
 from veilface.client import ApiError, Client, Embedding
 from veilface.errors import Explained
-from veilface.importing import ELSEWHERE, ITEM_CODES, OTHER_NAME, Outcome
+from veilface.importing import ELSEWHERE, ERASED, ITEM_CODES, OTHER_NAME, Outcome
 from veilface.importing.rows import RowSource, StoredRows
 
 _NUMBERS_PER_BATCH = 1 << 19  # About 10 MB of JSON.
@@ -56,7 +56,9 @@ def _texts(arrays: dict[str, NDArray[Any]], name: str, count: int) -> list[str]:
         raise Explained(f"`{name}` holds bytes that are not UTF-8.") from None
 
 
-def import_archive(client: Client, engine: api.Engine, archive: Archive) -> Iterator[Outcome]:
+def import_archive(
+    client: Client, engine: api.Engine, archive: Archive, include_erased: bool = False
+) -> Iterator[Outcome]:
     """Rows that repeat an external id are further photos of that person."""
     if (archive.model, archive.embeddings.shape[1]) != (engine.model, engine.dimension):
         raise Explained(
@@ -78,29 +80,34 @@ def import_archive(client: Client, engine: api.Engine, archive: Archive) -> Iter
             if name in repeated:
                 progress.setdefault(name, _Progress(_details(archive, row)["name"]))
         people = [_details(archive, row) | {"embedding": vectors[row - start].tolist()} for row in firsts]
-        results = client.import_people(engine.id, archive.model, people).items if people else []
+        results = (
+            client.import_people(engine.id, archive.model, people, unless_erased=not include_erased).items
+            if people
+            else []
+        )
         for row, result in zip(firsts, results, strict=True):
             if person := progress.get(archive.external_ids[row]):
-                person.id, person.elsewhere = result.id, result.status == "elsewhere"
-            yield Outcome(f"row {row}", "enrolled") if result.id else _passed_over(row, result.status == "elsewhere")
+                person.id, person.status = result.id, result.status
+            yield Outcome(f"row {row}", "enrolled") if result.id else _passed_over(row, result.status)
         for row in further:
             face = Embedding(vectors[row - start].tolist(), archive.model)
-            yield _add(client, _details(archive, row), progress[archive.external_ids[row]], row, face)
+            yield _add(client, _details(archive, row), progress[archive.external_ids[row]], row, face, include_erased)
 
 
 @dataclass
 class _Progress:
     name: str | None
     id: str | None = None
-    elsewhere: bool = False
+    # Of their first row, as the server gave it.
+    status: str = "created"
     faces: int = 1
     rows: int = 1
-    # Then the id may be someone else's, so the server checks each face against theirs.
-    registered_before: bool = False
 
 
-def _passed_over(row: int, elsewhere: bool) -> Outcome:
-    if elsewhere:
+def _passed_over(row: int, status: str) -> Outcome:
+    if status == "erased":
+        return Outcome(f"row {row}", "skipped", status, ERASED)
+    if status == "elsewhere":
         return Outcome(f"row {row}", "failed", "conflict", ELSEWHERE)
     return Outcome(f"row {row}", "skipped", detail="It is already registered, or the person is at their limit.")
 
@@ -121,21 +128,28 @@ def _fault(archive: Archive, row: int, vector: NDArray[Any]) -> Outcome | None:
     return None
 
 
-def _add(client: Client, details: dict[str, Any], person: _Progress, row: int, face: Embedding) -> Outcome:
+def _add(
+    client: Client, details: dict[str, Any], person: _Progress, row: int, face: Embedding, include_erased: bool
+) -> Outcome:
     person.rows += 1
     external_id, name = details["external_id"], details["name"]
     # An earlier run may have stopped among this person's rows.
-    if person.id is None and not person.elsewhere and (known := next(client.people(external_id=external_id), None)):
-        person.id, person.name, person.faces, person.registered_before = known.id, known.name, len(known.photos), True
+    if (
+        person.id is None
+        and person.status == "exists"
+        and (known := next(client.people(external_id=external_id), None))
+    ):
+        person.id, person.name, person.faces = known.id, known.name, len(known.photos)
     if name and person.name and name != person.name:
         return Outcome(f"row {row}", "failed", "conflict", OTHER_NAME)
     if person.id is None or not person.faces < person.rows <= api.MAX_PHOTOS:
-        return _passed_over(row, person.elsewhere)
+        return _passed_over(row, person.status)
     try:
-        client.add_photo(person.id, face, only_if_new=person.registered_before)
+        # With `only_if_new`, the server compares an embedding with the person's others.
+        client.add_photo(person.id, face, only_if_new=True, unless_erased=not include_erased)
     except ApiError as error:
-        if error.code == "same_photo":
-            return _passed_over(row, elsewhere=False)
+        if error.code in ("same_photo", "erased"):
+            return _passed_over(row, error.code)
         if error.code not in ITEM_CODES:
             raise
         return Outcome(f"row {row}", "failed", error.code, error.detail)

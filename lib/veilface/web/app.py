@@ -19,6 +19,9 @@ from veilface.web import problems
 
 log = logging.getLogger(__name__)
 
+# From edge to auth: why a body was kept back. Auth refuses for that, once it has checked the route and the key.
+BODY_FAULT_HEADER = "veilface-body-fault"
+
 # A refused body up to this size is read and dropped, since many clients look for no reply until they have sent it.
 _DRAINED_BYTES = 128 << 20
 

@@ -6,7 +6,8 @@ from typing import Annotated
 from fastapi import Depends, Request
 
 from veilface.api import Scope
-from veilface.web.app import BearerKey
+from veilface.errors import Problem
+from veilface.web.app import BODY_FAULT_HEADER, BearerKey
 from veilface_auth.keys.principal import Principal, authenticate
 from veilface_auth.parts import Parts
 from veilface_auth.storage.database import Database
@@ -27,10 +28,15 @@ async def _database(parts: Auth) -> Database:
 Store = Annotated[Database, Depends(_database)]
 
 
-def _caller(key: BearerKey, parts: Auth) -> Principal:
+def _caller(key: BearerKey, parts: Auth, request: Request) -> Principal:
     with parts.database.read() as connection:
         principal = authenticate(connection, key)
     parts.limits.count_request(principal)
+    if fault := request.headers.get(BODY_FAULT_HEADER):
+        raise Problem("invalid_request", fault)
+    # To pass over a field that came in the URL would give the default, which may be more than was asked for.
+    if request.method != "GET" and request.url.query:
+        raise Problem("invalid_request", "This route takes nothing in the URL's query. Put its fields in a JSON body.")
     return principal
 
 

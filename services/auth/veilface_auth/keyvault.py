@@ -1,6 +1,8 @@
 """Auth's calls to keyvault. Any failure is `unavailable`, never an answer."""
 
+import json
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
 from functools import lru_cache, partial
 from typing import TypeVar
 
@@ -8,11 +10,9 @@ import grpc
 
 from veilface.rpc.channel import calling
 from veilface.rpc.public_keys import fetch_encryptor
-from veilface_auth.matchers import EvaluationKeys
 from veilface_rpc.v1 import keyvault_pb2 as pb
 from veilface_rpc.v1.keyvault_pb2_grpc import KeyvaultServiceStub
 
-_STATUS_SECONDS = 2
 BRIEF_SECONDS = 4
 DEADLINE_SECONDS = 15
 CLUSTER_SECONDS = 900
@@ -21,15 +21,24 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 
+@dataclass(frozen=True)
+class EvaluationKeys:
+    """They cannot decrypt."""
+
+    key_id: str
+    relinearisation: bytes = field(compare=False, repr=False)
+    rotation: bytes = field(compare=False, repr=False)
+
+
 class Keyvault:
     def __init__(self, channel: grpc.Channel) -> None:
         self._stub = KeyvaultServiceStub(channel)
         self.evaluation_keys = lru_cache(maxsize=256)(self._fetch_evaluation_keys)
         self.encryptor = lru_cache(maxsize=256)(partial(fetch_encryptor, channel, DEADLINE_SECONDS))
 
-    def warnings(self, key_ids: Sequence[str]) -> list[str]:
+    def status(self) -> pb.StatusResponse:
         with calling("keyvault"):
-            return list(self._stub.Status(pb.StatusRequest(key_ids=key_ids), timeout=_STATUS_SECONDS).warnings)
+            return self._stub.Status(pb.StatusRequest(), timeout=BRIEF_SECONDS)
 
     def create_key(self, engine_id: str, dimension: int) -> str:
         request = pb.CreateKeyRequest(engine_id=engine_id, dimension=dimension)
@@ -57,24 +66,34 @@ class Keyvault:
             return self._stub.ListKeys(pb.ListKeysRequest(), timeout=DEADLINE_SECONDS).keys
 
     def renew_key(self, kind: str) -> str:
-        with calling("keyvault"):
+        with calling("keyvault", on_behalf=True):
             return self._stub.RenewKey(pb.RenewKeyRequest(kind=kind), timeout=DEADLINE_SECONDS).key_id
 
     def destroy_key(self, kind: str, key_id: str) -> None:
-        with calling("keyvault"):
+        with calling("keyvault", on_behalf=True):
             self._stub.DestroyKey(pb.DestroyKeyRequest(kind=kind, key_id=key_id), timeout=DEADLINE_SECONDS)
 
     def record_key(self, key_id: str) -> bytes:
         with calling("keyvault"):
             return self._stub.GetRecordKey(pb.GetRecordKeyRequest(key_id=key_id), timeout=BRIEF_SECONDS).secret
 
+    def id_keys(self) -> Sequence[bytes]:
+        with calling("keyvault"):
+            return self._stub.GetIdKeys(pb.GetIdKeysRequest(), timeout=BRIEF_SECONDS).secrets
+
+    def layout_key(self, key_id: str) -> bytes:
+        with calling("keyvault"):
+            return self._stub.GetLayoutKey(pb.GetLayoutKeyRequest(key_id=key_id), timeout=BRIEF_SECONDS).secret
+
     def sign_receipt(self, claims_json: str) -> str:
         with calling("keyvault"):
             return self._stub.SignReceipt(pb.SignReceiptRequest(claims_json=claims_json), timeout=BRIEF_SECONDS).jws
 
-    def signing_key(self) -> str:
+    def signing_keys(self) -> list[dict[str, str]]:
+        """The present one first."""
         with calling("keyvault"):
-            return self._stub.GetSigningKey(pb.GetSigningKeyRequest(), timeout=BRIEF_SECONDS).jwk_json
+            reply = self._stub.GetSigningKeys(pb.GetSigningKeysRequest(), timeout=BRIEF_SECONDS)
+        return [json.loads(jwk) for jwk in reply.jwks_json]
 
     def witness(self, request: pb.WitnessRequest) -> pb.WitnessResponse:
         with calling("keyvault"):

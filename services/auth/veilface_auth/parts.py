@@ -29,9 +29,9 @@ class Parts:
         self.limits = limits
         self.addresses = addresses
         self.records = Records(keyvault)
-        self.snapshots = Snapshots(database, matchers)
+        self.snapshots = Snapshots(database, self.records, matchers)
         self.searcher = Searcher(keyvault, self.snapshots)
         axes = {name: model.principal_axes for name, model in models.items() if model.principal_axes is not None}
-        self.worker = Worker(database, keyvault, self.snapshots, axes)
+        self.worker = Worker(database, keyvault, self.records, self.snapshots, axes)
         self.witness = Witness(database, keyvault)
         database.after_deferred = self.witness.tell_if_possible

@@ -1,6 +1,7 @@
 """The verbs behind edge's routes. Each authorises its caller and delegates."""
 
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from functools import partial
 from typing import cast
 
@@ -45,6 +46,8 @@ class Auth(AuthServiceServicer):
             if request.HasField("person_id"):
                 reply.person_id = find_person(connection, principal, request.person_id).id
                 engine_ids = engines_for_photos(connection, principal, reply.person_id)
+                for photo_id in checks.kept_to_compare(connection, reply.person_id):
+                    reply.to_compare.add(person_id=reply.person_id, photo_id=photo_id)
             engines = find_engines(connection, engine_ids).values()
         for engine in engines:
             if request.scope in ("identify", "verify"):
@@ -64,7 +67,9 @@ class Auth(AuthServiceServicer):
                 records=self._parts.records,
                 principal=principal,
                 details=api.PersonDetails.model_validate_json(request.details_json),
-                agreement=enrolment.Agreement(list(request.engine_ids), _terms(request.terms_json)),
+                agreement=enrolment.Agreement(
+                    list(request.engine_ids), _terms(request.terms_json), request.unless_erased
+                ),
                 sample=sample,
                 findings=found,
             )
@@ -78,13 +83,7 @@ class Auth(AuthServiceServicer):
         )
         attempt = _attempt(api.NewPhoto, request.caller, f"photo {sample.person_id}")
         if (photo := attempt.earlier(self._database)) is None:
-            notices = []
-            # Whoever may send embeddings has done their own checks, and an import must not search for each row.
-            if request.only_if_new or not request.caller.sent_embedding:
-                notices = checks.own_photos(self._parts, sample, only_if_new=request.only_if_new)
-                notices += checks.other_people(self._parts, principal, sample).notices
-            work = partial(enrolment.add_photo, principal=principal, sample=sample, notices=notices)
-            photo = self._commit(attempt, work, sample)
+            photo = self._add_photo(attempt, principal, sample, request)
         return pb.AddPhotoResponse(reply_json=photo.model_dump_json())
 
     def ReadPhoto(self, request: pb.ReadPhotoRequest, context: grpc.ServicerContext) -> pb.ReadPhotoResponse:
@@ -98,7 +97,7 @@ class Auth(AuthServiceServicer):
             enrolment.import_people,
             records=self._parts.records,
             principal=self._permitted(start.caller, "enroll", [start.engine_id]),
-            agreement=enrolment.Agreement([start.engine_id], _terms(start.terms_json)),
+            agreement=enrolment.Agreement([start.engine_id], _terms(start.terms_json), start.unless_erased),
             details=[api.PersonDetails.model_validate_json(details) for details in start.details_json],
             depth=start.depth,
             pieces=[request.ciphertexts for request in requests],
@@ -130,15 +129,17 @@ class Auth(AuthServiceServicer):
         principal, terms = self._principal(request.caller), _terms(request.terms_json)
         with self._database.read() as connection:
             person, engine = consents.admit(connection, principal, request.person_id, request.engine_id)
-            # Or one person could outvote a gallery, by leaving and coming back.
-            is_new = not consents.has_left_before(connection, person.id, engine.id)
+            is_new = consents.is_newcomer(connection, person.id, engine.id)
         neighbours = checks.other_people(self._parts, principal, _sample(request.probe)).neighbours if is_new else {}
         self._parts.worker.wait_for_room([request.engine_id] if request.templates else [])
         with self._database.write() as connection:
+            consents.admit(connection, principal, request.person_id, request.engine_id, lock=True)
+            # Or one person could outvote a gallery, by leaving and coming back.
+            is_new = consents.is_newcomer(connection, person.id, engine.id)
             consent = consents.opt_in(
-                connection, principal, request.person_id, request.engine_id, terms, request.templates
+                connection, self._parts.records, principal, request.person_id, engine.id, terms, request.templates
             )
-            selfcheck.record(connection, neighbours)
+            selfcheck.record(connection, neighbours if is_new else {})
         return pb.OptInResponse(reply_json=consent.model_dump_json())
 
     def PrepareMove(self, request: pb.PrepareMoveRequest, context: grpc.ServicerContext) -> pb.PrepareMoveResponse:
@@ -157,7 +158,7 @@ class Auth(AuthServiceServicer):
         )
         made = request.ciphertexts, request.photo_ids, request.unusable_photo_ids
         with patience(), self._database.write() as connection:
-            move = moves.advance(connection, principal, request.engine_id, asked, *made)
+            move = moves.advance(connection, self._parts.records, principal, request.engine_id, asked, *made)
         return pb.MoveResponse(reply_json=move.model_dump_json())
 
     def Export(self, request: pb.ExportRequest, context: grpc.ServicerContext) -> pb.ExportResponse:
@@ -175,6 +176,32 @@ class Auth(AuthServiceServicer):
     def AdmitCamera(self, request: pb.AdmitCameraRequest, context: grpc.ServicerContext) -> pb.AdmitCameraResponse:
         with self._database.read() as connection:
             return cameras.admit(connection, self._parts.records, request.camera_id, request.transcript_hash)
+
+    def _add_photo(
+        self, attempt: Attempt[api.NewPhoto], principal: Principal, sample: Sample, request: pb.AddPhotoRequest
+    ) -> api.NewPhoto:
+        """The search cannot be made under the person's lock, so it is made again if another photo got in first."""
+        for _ in range(api.MAX_PHOTOS):
+            try:
+                compared = checks.own_photos(self._parts, principal, sample, request)
+            except Problem:
+                # The photo that it repeats may be its own, from a try that was still under way.
+                if (earlier := attempt.earlier(self._database)) is None:
+                    raise
+                return earlier
+            if not request.caller.sent_embedding:  # An import must not search the gallery for each row.
+                compared.notices.extend(checks.other_people(self._parts, principal, sample).notices)
+            work = partial(
+                enrolment.add_photo,
+                records=self._parts.records,
+                principal=principal,
+                sample=sample,
+                compared=compared,
+                unless_erased=request.unless_erased,
+            )
+            with suppress(checks.Outdated):
+                return self._commit(attempt, work, sample)
+        raise checks.Outdated
 
     def _commit(self, attempt: Attempt[R], work: Callable[[Connection], R], sample: Sample) -> R:
         self._parts.worker.wait_for_room(sample.templates)

@@ -26,7 +26,7 @@ class AuthSettings(ServiceSettings, ModelSettings):
     # With an address, blocks are held and searched by Ray actors, not by this process.
     ray_address: str | None = None
     ray_matchers: int = Field(2, ge=1, le=1024)
-    # Without it, rate limits and lock-outs are counted in this process.
+    # Without it, rate limits are counted in this process.
     redis_url: SecretStr | None = None
     redis_password_file: FilePath | None = None
     rate_limit: int = Field(DEFAULT_RATE_LIMIT, ge=0)

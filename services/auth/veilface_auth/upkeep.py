@@ -6,11 +6,13 @@ import time
 from collections.abc import Callable
 from functools import partial
 
-from veilface.errors import Problem
+from veilface.errors import Explained, Problem
 from veilface.sealing.client import Sealer
 from veilface_auth.background import Chore
+from veilface_auth.decisions import lockouts
 from veilface_auth.encryption import register
 from veilface_auth.encryption.resealing import Resealer
+from veilface_auth.encryption.upgrading import seal_everything
 from veilface_auth.engines import models
 from veilface_auth.erasures import purging
 from veilface_auth.erasures.replay import replay_ledger
@@ -35,13 +37,24 @@ def prepare(parts: Parts, settings: AuthSettings, stopping: threading.Event) -> 
 
 
 def _catch_up(parts: Parts, settings: AuthSettings) -> None:
-    held = parts.keyvault.keys()
+    key_ids = set(parts.keyvault.status().key_ids)
     with parts.database.write() as connection:
+        if (needed := register.needed(connection)) and needed.isdisjoint(key_ids):
+            raise Explained(
+                "Keyvault has none of the keys that the data is under, so its ledger is not this database's either. "
+                "Give it its own folder, or run `veilface keys restore` with a backup."
+            )
         if not parts.database.is_shared:
             jobs.release_all(connection)
             turns.end(connection)
         models.bind(connection, parts.models)
-        register.reconcile(connection, held)
+    with turns.awaited(parts.database, register.CHANGING):
+        held = parts.keyvault.keys()
+        with parts.database.write() as connection:
+            register.reconcile(connection, held)
+            if not register.ids(connection, "records", "active"):  # Now, so that the first backup has it.
+                parts.records.writing_key(connection)
+    seal_everything(parts.database, parts.records, key_ids)
     replay_ledger(parts.database, parts.keyvault)
     with parts.database.write() as connection:
         adopt_admin_key(connection, settings.admin_key_file)
@@ -75,6 +88,6 @@ def chores(parts: Parts, settings: AuthSettings, sealer: Sealer) -> dict[str, Ch
 
 
 def _forget_old(parts: Parts) -> None:
-    for forget in (replies.forget_expired, tokens.forget_expired, outbox.forget_old):
+    for forget in (replies.forget_expired, tokens.forget_expired, outbox.forget_old, lockouts.forget_old):
         with parts.database.write() as connection:
             forget(connection)

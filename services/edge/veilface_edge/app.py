@@ -53,16 +53,16 @@ def build(
     @app.get("/readyz", response_model=Readiness, tags=["health"], summary="Whether every service can answer")
     async def readyz() -> Response:
         reply = await auth.get("/readyz")
-        if not reply.is_success:
-            return relay(reply)
         await run_in_threadpool(pipeline.require_auth)
+        backend = await run_in_threadpool(pipeline.sealer.backend)
+        instance = {"Veilface-Instance": settings.instance} if settings.instance else {}
+        if not reply.is_success:
+            (refusal := relay(reply)).headers.update(instance)
+            return refusal
         models = sorted(pipeline.vectoriser.models)
         warnings = Readiness.model_validate_json(reply.content).warnings + ([] if models else [NO_MODEL])
-        readiness = Readiness(
-            models=models, crypto_backend=await run_in_threadpool(pipeline.sealer.backend), warnings=warnings
-        )
         return JSONResponse(
-            readiness.model_dump(), headers={"Veilface-Instance": settings.instance} if settings.instance else None
+            Readiness(models=models, crypto_backend=backend, warnings=warnings).model_dump(), headers=instance
         )
 
     @app.get("/v1/timings", tags=["health"])

@@ -9,6 +9,7 @@ from veilface.errors import Problem
 from veilface.logs import REQUEST_ID_HEADER, request_id
 from veilface.rpc.channel import unreachable
 from veilface.tls import Identity
+from veilface.web.app import BODY_FAULT_HEADER
 from veilface_edge.intake.body import parse_json, read_body
 
 _MAX_BODY_BYTES = 64 << 10
@@ -33,7 +34,12 @@ class AuthHttp:
         target = request.scope["raw_path"] + (b"?" + query if (query := request.scope["query_string"]) else b"")
         headers = [(name, value) for name, value in request.headers.raw if name in _REQUEST_HEADERS]
         headers += [(b"content-type", b"application/json"), (REQUEST_ID_HEADER.encode(), request_id.get().encode())]
-        body = _without_faces(await read_body(request, _MAX_BODY_BYTES))
+        sent = await read_body(request, _MAX_BODY_BYTES)
+        try:
+            body = _without_faces(sent) if sent.strip() else b""
+        except Problem as problem:
+            body = b""
+            headers.append((BODY_FAULT_HEADER.encode(), problem.detail.encode("ascii", "replace")))
         return relay(await self._send(request.method, target, headers, body))
 
     async def _send(
@@ -57,10 +63,6 @@ def relay(reply: httpx.Response) -> Response:
 
 def _without_faces(body: bytes) -> bytes:
     """A face sent to a mistyped route must not reach auth, which still gives the refusal that fits."""
-    try:
-        document = parse_json(body, "The body")
-    except Problem:
-        return b""
-    if not isinstance(document, dict):
-        return b""
-    return json.dumps(document | dict.fromkeys(document.keys() & {"image", "embedding", "people"})).encode()
+    if not isinstance(document := parse_json(body, "The body"), dict):
+        raise Problem("invalid_request", "The body must be a JSON object.")
+    return json.dumps(document | dict.fromkeys(document.keys() & {"image", "images", "embedding", "people"})).encode()

@@ -1,6 +1,8 @@
 """What edge does with photos that were kept: give them out, judge them, and embed them for another engine or model."""
 
 import base64
+import math
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -47,7 +49,7 @@ def opt_in(call: Call, person_id: str, engine_id: str, terms: api.Terms) -> api.
         vector = _embed(call, photo, prepared.engine, "opt_in", engine_id, likeness.check)
         if isinstance(vector, Problem):
             refusal = vector
-        # A photo that was added while the person was in no engine has never been compared with the others.
+        # An admin may have added one while the person was in no engine, however unlike the others.
         elif not accepted or np.linalg.norm(np.array(accepted) - vector, axis=1).min() <= prepared.same_person:
             sample = call.encrypt([prepared.engine], [vector])
             request.templates[photo.photo_id] = sample.templates[prepared.engine.id]
@@ -58,6 +60,18 @@ def opt_in(call: Call, person_id: str, engine_id: str, terms: api.Terms) -> api.
         detail = f"No kept photo will do for this engine, so add another. {refusal.detail}"
         raise Problem(refusal.code if refusal.status == 422 else "no_face", detail, refusal.reason)
     return api.NewConsent.model_validate_json(call.ask(call.pipeline.auth.OptIn, request).reply_json)
+
+
+def compare(call: Call, photo: bytes, others: Sequence[pb.KeptPhoto]) -> tuple[str, dict[str, float]]:
+    """With the default model, for a person who is in no gallery."""
+    name, model = next(iter(call.pipeline.vectoriser.models.items()))
+    engine = Engine(model=name, dimension=model.manifest.dimension)
+    (vector,) = call.pipeline.vectoriser.read_to_enrol(photo, [engine], call.stopwatch, lambda _: None).vectors
+    distances = {}
+    for kept in others:
+        other = _embed(call, kept, engine, "compare", "", lambda _: None)
+        distances[kept.photo_id] = math.inf if isinstance(other, Problem) else round(math.dist(vector, other), 2)
+    return name, distances
 
 
 def move(call: Call, engine_id: str, asked: api.MoveRequest) -> api.Move:

@@ -6,6 +6,7 @@ from pydantic import BaseModel
 
 from veilface.api import MAX_FRAMES
 from veilface.web.problems import MEDIA_TYPE
+from veilface_edge.intake.submission import QUERY_FIELDS
 
 Document = dict[str, Any]
 
@@ -40,7 +41,13 @@ def face_body(fields: type[BaseModel], *, embeddings: bool = True, frames: bool 
     attempt = [with_face(images=several(encoded)) | {"title": "With several frames"}] * frames
     numbers = {"type": "array", "items": {"type": "number"}}
     embedding = with_face(embedding=numbers, model={"type": "string"}) | {"title": "With an embedding"}
-    return _body(
+    in_query = [
+        {"name": name, "in": "query", "schema": {key: value for key, value in field.items() if key != "default"}}
+        | {"description": "For a raw body, which has no fields."}
+        for name, field in schema["properties"].items()
+        if name in QUERY_FIELDS
+    ]
+    return {"parameters": in_query} | _body(
         {
             "multipart/form-data": with_face(image=several(_FILE) if frames else _FILE),
             "application/json": {"oneOf": [photo, *attempt, embedding]} if embeddings else photo,

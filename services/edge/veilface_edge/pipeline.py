@@ -36,6 +36,8 @@ BULK_SECONDS = 120
 _ROTATIONS = 2
 
 R = TypeVar("R")
+# Gives a model, and under it the distance from a photo to each of these kept ones.
+Compare = Callable[[bytes, Sequence[pb.KeptPhoto]], tuple[str, dict[str, float]]]
 
 
 class Pipeline:
@@ -122,20 +124,25 @@ class Call:
 
     def register(self, submission: Submission, registration: api.Registration) -> api.NewPerson:
         self.authorise("register", registration.engines)
-        sample, face = self._sample(submission, new_id(), registration)
+        sample, reading = self._sample(submission, new_id(), registration)
         request = pb.RegisterRequest(
             details_json=registration.model_dump_json(include=set(api.PersonDetails.model_fields)),
             sample=sample,
             engine_ids=registration.engines,
             terms_json=registration.consent.model_dump_json(),
+            unless_erased=registration.unless_erased,
         )
         reply = self.ask(self._auth.Register, request)
-        return api.NewPerson.model_validate_json(reply.reply_json).model_copy(update={"face": face})
+        return api.NewPerson.model_validate_json(reply.reply_json).model_copy(update={"face": reading.face})
 
-    def add_photo(self, submission: Submission, options: api.FurtherPhoto) -> api.NewPhoto:
-        sample, face = self._sample(submission, self._grant.person_id, options)
-        reply = self.ask(self._auth.AddPhoto, pb.AddPhotoRequest(sample=sample, only_if_new=options.only_if_new))
-        return api.NewPhoto.model_validate_json(reply.reply_json).model_copy(update={"face": face})
+    def add_photo(self, submission: Submission, options: api.FurtherPhoto, compare: Compare) -> api.NewPhoto:
+        sample, reading = self._sample(submission, self._grant.person_id, options)
+        request = pb.AddPhotoRequest(sample=sample, **options.model_dump(include={"only_if_new", "unless_erased"}))
+        if self._grant.to_compare and not isinstance(submission.face, Embedding):
+            request.model, distances = compare(submission.face, self._grant.to_compare)
+            request.distances.update(distances)
+        reply = self.ask(self._auth.AddPhoto, request)
+        return api.NewPhoto.model_validate_json(reply.reply_json).model_copy(update={"face": reading.face})
 
     def note_file_use(self, action: str, items: int = 1, reference: str = "") -> None:
         request = pb.NoteFileUseRequest(action=action, items=items, reference=reference)
@@ -174,15 +181,13 @@ class Call:
         self._note_content(body)
         (engine,) = self._grant.engines
         with self.stopwatch.stage("decode"):
-            details, vectors, terms = parse_batch(body, engine)
+            start, vectors = parse_batch(body, engine)
         shapes = (
             best_shape(engine.dimension, engine.templates + len(vectors)),
             smallest_shape(engine.dimension, len(vectors)),
         )
         shape = min(shapes, key=lambda shape: shape.depth)
-        start = pb.ImportRequest.Start(
-            caller=self._caller, engine_id=engine.id, details_json=details, depth=shape.depth, terms_json=terms
-        )
+        start.MergeFrom(pb.ImportRequest.Start(caller=self._caller, engine_id=engine.id, depth=shape.depth))
         requests = [pb.ImportRequest(start=start)]
         with self.stopwatch.stage("encrypt"):
             for first in range(0, len(vectors), shape.places):
@@ -192,9 +197,7 @@ class Call:
             reply = self._auth.Import(iter(requests), timeout=BULK_SECONDS)
         return api.ImportResult.model_validate_json(reply.reply_json)
 
-    def _sample(
-        self, submission: Submission, person_id: str, options: api.PhotoOptions
-    ) -> tuple[pb.Sample, api.Face | None]:
+    def _sample(self, submission: Submission, person_id: str, options: api.PhotoOptions) -> tuple[pb.Sample, Reading]:
         if self._caller.idempotency_key:
             self._note_content(*submission.contents())
         if isinstance(submission.face, Embedding):
@@ -210,7 +213,7 @@ class Call:
                 sample.sealed_photo = photos.seal_photo(
                     self.pipeline.sealer, reading.picture, person_id, sample.photo_id
                 )
-        return sample, reading.face
+        return sample, reading
 
     def _given(self, embedding: Embedding) -> Reading:
         self._note_embedding()

@@ -1,30 +1,64 @@
 import logging
 import threading
+from contextlib import suppress
 from functools import partial
 
 from veilface import service
+from veilface.backups import steady
+from veilface.errors import Explained, Problem
 from veilface.rpc.server import serving
 from veilface.settings import Address
 from veilface.tls import Identity
-from veilface_keyvault.keyfiles import has_keys
+from veilface_keyvault import folder, keyfiles
 from veilface_keyvault.rpc import CALLERS, Keyvault
 from veilface_keyvault.settings import KeyvaultSettings
+from veilface_keyvault.wrapping import Keyring
 from veilface_keyvault.wrapping.choice import open_wrapping_key
 from veilface_rpc.v1.keyvault_pb2_grpc import add_KeyvaultServiceServicer_to_server
 
 log = logging.getLogger(__name__)
 
+_CHECK_SECONDS = 1
+
 
 def serve(settings: KeyvaultSettings, stopping: threading.Event) -> None:
-    wrapping_key = open_wrapping_key(settings, has_keys=has_keys(settings.keys_dir))
+    with folder.alone(settings.keys_dir):
+        wrapping_key = _opened(settings)
+        keyvault = Keyvault(settings.keys_dir, wrapping_key, settings.key_lease_seconds, settings.ledger)
+        add = partial(add_KeyvaultServiceServicer_to_server, keyvault)
+        with serving(Address(settings.host, settings.port), Identity(settings.tls_dir), add, CALLERS):
+            # On a thread of its own, so that an HSM that hangs cannot keep a lease from ending.
+            threading.Thread(target=_follow_readiness, args=(wrapping_key, stopping), daemon=True).start()
+            for _ in service.ticks_until(stopping):
+                keyvault.leases.expire()
+
+
+def _opened(settings: KeyvaultSettings) -> Keyring:
+    has_keys = keyfiles.has_keys(settings.keys_dir)
+    wrapping_key = open_wrapping_key(settings, has_keys=has_keys)
+    if has_keys and not keyfiles.data_keys_in(settings.keys_dir, wrapping_key):
+        raise Explained(
+            "None of the stored keys opens with this wrapping key. Use the token or the file that wrapped them, "
+            "or bring them to this one with `veilface keys move`."
+        )
+    with suppress(Problem), steady(settings.keys_dir, 0):
+        folder.sweep(settings.keys_dir)
     for warning in wrapping_key.warnings:
         log.warning("%s", warning)
-    keyvault = Keyvault(settings.keys_dir, wrapping_key, settings.key_lease_seconds, settings.ledger_dir)
-    add = partial(add_KeyvaultServiceServicer_to_server, keyvault)
-    with serving(Address(settings.host, settings.port), Identity(settings.tls_dir), add, CALLERS):
-        service.ready.set()
-        for _ in service.ticks_until(stopping):
-            keyvault.leases.expire()
+    return wrapping_key
+
+
+def _follow_readiness(wrapping_key: Keyring, stopping: threading.Event) -> None:
+    while True:
+        try:
+            wrapping_key.check()
+            service.ready.set()
+        except Problem as problem:
+            if service.ready.is_set():
+                log.error("%s", problem.detail)
+            service.ready.clear()
+        if stopping.wait(_CHECK_SECONDS):
+            return
 
 
 if __name__ == "__main__":

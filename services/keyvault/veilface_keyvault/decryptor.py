@@ -40,6 +40,7 @@ class Decryptor:
         self._key_id = key_id
         # For what must go when this key does, and stay when the wrapping key does.
         self.sealing_key = SoftwareKey(hmac.digest(secret_key, b"veilface clustering", "sha256"))
+        self.layout_key = hmac.digest(secret_key, b"veilface layout", "sha256")
         self._decryptor = sealapi.Decryptor(seal.context, key)
         self._encryptor = sealapi.Encryptor(seal.context, key)
 

@@ -4,13 +4,16 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
+from veilface.backups import steady
 from veilface.errors import Problem
-from veilface_keyvault import keyfiles
+from veilface.sealing.schemes import Scheme
+from veilface_keyvault import folder, keyfiles, signing
 from veilface_keyvault.engine_keys import EngineKeys
 from veilface_keyvault.keyfiles import KeyFolder
 from veilface_keyvault.photo_keys import PhotoKeys
+from veilface_keyvault.signing import Signer, SigningKey, WrappedSigningKey
 from veilface_keyvault.wrapping import Keyring
-from veilface_rpc.v1.keyvault_pb2 import ListKeysResponse
+from veilface_rpc.v1.keyvault_pb2 import ListKeysResponse, StatusResponse
 
 Key = ListKeysResponse.Key
 
@@ -21,13 +24,37 @@ class Inventory:
     def __init__(self, keys_dir: Path, keyring: Keyring) -> None:
         self.engines = EngineKeys(keys_dir, keyring)
         self.photos = PhotoKeys(keys_dir, keyring)
-        self.records = KeyFolder(keys_dir / "records", keyring)
-        self.signing = KeyFolder(keys_dir / "signing", keyring)
+        self._all = {name: KeyFolder(keys_dir / name, keyring) for name in keyfiles.FOLDERS}
+        self._all |= {"engines": self.engines.folder, "photos": self.photos.folder}
+        self.records, self.id_keys = self._all["records"], self._all["ids"]
+        self._keys_dir = keys_dir
         self._keyring = keyring
         self._folders = {"engine": self.engines.folder, "photos": self.photos.folder, "records": self.records}
 
-    def ids(self) -> set[str]:
-        return {key_id for folder in self._folders.values() for key_id in folder.ids()}
+    def signer(self) -> Signer:
+        in_hsm = self._keyring if isinstance(self._keyring, SigningKey) else None
+        for former in self._all["signing"].usable():
+            self.remember_signer(former.public[0])
+        return Signer(in_hsm or WrappedSigningKey(self._all["signing"]), self._all["verifying"])
+
+    def remember_signer(self, public: bytes) -> None:
+        signing.remember(self._all["verifying"], public)
+
+    def make_essentials(self) -> None:
+        """At start, not at first use, so that the first backup of the keys has them."""
+        if not self.id_keys.usable():
+            self.id_keys.create({}, [b""], os.urandom(32))
+        for scheme in Scheme:
+            for for_files in (False, True):
+                self.photos.current(scheme, for_files)
+
+    def status(self) -> StatusResponse:
+        self._keyring.check()
+        with keyfiles.changing:
+            opened = {f"{name}/{key.id}.key": key.id for name, each in self._all.items() for key in each.usable()}
+            damaged = [name for name in keyfiles.names_in(self._keys_dir) if name not in opened]
+        warnings = self._keyring.warnings + folder.warnings(self._keys_dir)
+        return StatusResponse(warnings=warnings, key_ids=opened.values(), damaged_files=damaged)
 
     def keys(self) -> Iterator[Key]:
         for key in self.engines.folder.usable():
@@ -46,7 +73,7 @@ class Inventory:
         if kind == "photos":
             self.photos.renew()
         elif kind == "wrapping":
-            with keyfiles.changing:
+            with steady(self._keys_dir, 0), keyfiles.changing:
                 self._keyring.renew()
                 self._rewrap()
         else:
@@ -56,15 +83,21 @@ class Inventory:
     def destroy(self, kind: str, key_id: str) -> None:
         if kind in ("photos", "wrapping") and any(key.id == key_id and key.current for key in self.keys()):
             raise Problem("conflict", f"Key {key_id} is the one in use. Rotate it first.")
-        if kind in self._folders:
-            self._folders[kind].destroy(key_id)
-        elif kind == "wrapping" and (generation := key_id.removeprefix(_WRAPPING)).isdecimal():
-            with keyfiles.changing:
-                self._rewrap()  # A renewal that was cut short leaves some files under the old key.
+        with steady(self._keys_dir, 0), keyfiles.changing:
+            if kind in self._folders:
+                self._folders[kind].destroy(key_id)
+            elif kind == "wrapping" and (generation := key_id.removeprefix(_WRAPPING)).isdecimal():
+                # A renewal that was cut short, or passed a file by, leaves some under the old key.
+                if stranded := self._rewrap():
+                    raise Problem("conflict", f"{key_id} was not destroyed. {folder.does_not_open(stranded)}")
                 self._keyring.destroy(int(generation))
-        else:
-            raise Problem("not_found", "There is no such key.")
+            else:
+                raise Problem("not_found", "There is no such key.")
+            folder.sweep(self._keys_dir)
 
-    def _rewrap(self) -> None:
-        for folder in (*self._folders.values(), self.signing):
-            folder.rewrap()
+    def _rewrap(self) -> list[str]:
+        """Gives the files that do not open."""
+        data_keys = keyfiles.data_keys_in(self._keys_dir, self._keyring)
+        for name, data_key in data_keys.items():
+            keyfiles.write_wrapped(self._keys_dir / name, data_key, self._keys_dir / name, self._keyring)
+        return [name for name in keyfiles.names_in(self._keys_dir) if name not in data_keys]

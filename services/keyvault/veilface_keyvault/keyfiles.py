@@ -15,23 +15,31 @@ import os
 import re
 import struct
 import threading
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from veilface.errors import Problem
-from veilface.files import sync, write_private
+from veilface.files import replacing, sync, write_private
 from veilface_keyvault.wrapping import CannotUnwrap, WrappingKey
-from veilface_keyvault.wrapping.software import rewrap_large, unwrap_large, wrap_large
+from veilface_keyvault.wrapping.software import WRAPPED_DATA_KEY, SoftwareKey, unwrap_large, wrap_large
 
 log = logging.getLogger(__name__)
 
 _HEADER = b"VFKY\x01"
 _LENGTH = struct.Struct("<I")
-
+FOLDERS = ("engines", "photos", "records", "ids", "signing", "verifying")
 # No file may be written under a wrapping key, or read as it was, while that key is being replaced.
 changing = threading.RLock()
+
+
+class Damaged(Problem):
+    """The fault is in one key's file. An HSM that does not answer is another Problem."""
+
+    def __init__(self, key_id: str, fault: str) -> None:
+        super().__init__("unavailable", f"Key {key_id}: {fault}")
 
 
 @dataclass(frozen=True)
@@ -43,21 +51,62 @@ class KeyFile:
     context: bytes = field(repr=False)
 
 
+def names_in(keys_dir: Path) -> list[str]:
+    """Every key file, as `folder/id.key`."""
+    return sorted(f"{folder}/{path.name}" for folder in FOLDERS for path in (keys_dir / folder).glob("[!.]*.key"))
+
+
 def has_keys(keys_dir: Path) -> bool:
-    return any(keys_dir.glob("*/*.key"))
+    return bool(names_in(keys_dir))
+
+
+def public_of(path: Path) -> bytes:
+    return _parse(path, _content(path)).public[0]
+
+
+def data_key_of(path: Path, wrapping_key: WrappingKey) -> bytes:
+    """Proves that the whole file opens."""
+    key = _parse(path, _content(path))
+    try:
+        data_key = wrapping_key.unwrap(key.wrapped_secret[:WRAPPED_DATA_KEY], key.context)
+        SoftwareKey(data_key).unwrap(key.wrapped_secret[WRAPPED_DATA_KEY:], key.context)
+    except CannotUnwrap as error:
+        raise Damaged(key.id, str(error)) from None
+    return data_key
+
+
+def data_keys_in(keys_dir: Path, wrapping_key: WrappingKey) -> dict[str, bytes]:
+    """Of the files that open, by name."""
+    found = {}
+    for name in names_in(keys_dir):
+        with suppress(Damaged):
+            found[name] = data_key_of(keys_dir / name, wrapping_key)
+    return found
+
+
+def write_wrapped(source: Path, data_key: bytes, target: Path, wrapping_key: WrappingKey) -> None:
+    """The same key under another wrapping key. What was written is opened before it replaces anything."""
+    key = _parse(source, content := _content(source))
+    fresh = wrapping_key.wrap(data_key, key.context) + key.wrapped_secret[WRAPPED_DATA_KEY:]
+    with replacing(target) as partial:
+        partial.write_bytes(content[: -len(fresh)] + fresh)
+        _unwrap(_parse(target, partial.read_bytes()), wrapping_key)
 
 
 class KeyFolder:
     def __init__(self, path: Path, wrapping_key: WrappingKey) -> None:
         self._path = path
         self._wrapping_key = wrapping_key
-        self._checked: dict[str, KeyFile] = {}
+        # With what the file looked like then: a copy in memory must not hide that the one on disk is lost.
+        self._checked: dict[str, tuple[tuple[int, ...], KeyFile]] = {}
 
     def ids(self) -> list[str]:
-        return sorted(path.stem for path in self._path.glob("*.key"))
+        return sorted(path.stem for path in self._path.glob("[!.]*.key"))
 
-    def create(self, description: Mapping[str, Any], public: Sequence[bytes], secret: bytes) -> str:
-        key_id = os.urandom(16).hex()
+    def create(
+        self, description: Mapping[str, Any], public: Sequence[bytes], secret: bytes, key_id: str | None = None
+    ) -> str:
+        key_id = key_id or os.urandom(16).hex()
         start = _HEADER + _join(json.dumps({"id": key_id, **description}).encode(), *public)
         context = hashlib.sha256(start).digest()
         with changing:
@@ -65,28 +114,33 @@ class KeyFolder:
         return key_id
 
     def get(self, key_id: str) -> KeyFile:
-        if (key := self._checked.get(key_id)) is None:
+        path = self._path / f"{key_id}.key"
+        try:
+            if not re.fullmatch("[0-9a-f]{32}", key_id):
+                raise FileNotFoundError
+            facts = path.stat()
+        except FileNotFoundError:
+            raise Problem(
+                "not_found", "There is no such key. Do the database and the keys folder belong together?"
+            ) from None
+        looks = facts.st_ino, facts.st_size, facts.st_ctime_ns
+        if (checked := self._checked.get(key_id)) is None or checked[0] != looks:
             with changing:
-                key = self._read(key_id)
-                self.unwrap(key)
-                self._checked[key_id] = key
-        return key
+                self.unwrap(key := _parse(path, _content(path)))
+                checked = self._checked[key_id] = looks, key
+        return checked[1]
 
-    def usable(self) -> Iterator[KeyFile]:
+    def usable(self) -> list[KeyFile]:
         """A damaged key loses its own data. It must not also stop the others."""
+        keys = []
         for key_id in self.ids():
             try:
-                yield self.get(key_id)
+                keys.append(self.get(key_id))
             except Problem as problem:
+                if not isinstance(problem, Damaged) and problem.code != "not_found":
+                    raise
                 log.error("%s", problem.detail)
-
-    def rewrap(self) -> None:
-        with changing:
-            for key in self.usable():
-                path, wrapped = self._path / f"{key.id}.key", key.wrapped_secret
-                fresh = rewrap_large(self._wrapping_key, wrapped, key.context)
-                write_private(path, path.read_bytes()[: -len(wrapped)] + fresh)
-                del self._checked[key.id]
+        return keys
 
     def destroy(self, key_id: str) -> None:
         with changing:
@@ -103,25 +157,33 @@ class KeyFolder:
                 sync(self._path)
 
     def unwrap(self, key: KeyFile) -> bytes:
-        try:
-            return unwrap_large(self._wrapping_key, key.wrapped_secret, key.context)
-        except CannotUnwrap as error:
-            raise Problem("unavailable", f"Key {key.id}: {error}") from None
+        return _unwrap(key, self._wrapping_key)
 
-    def _read(self, key_id: str) -> KeyFile:
-        path = self._path / f"{key_id}.key"
-        if not re.fullmatch("[0-9a-f]{32}", key_id) or not path.exists():
-            raise Problem("not_found", "There is no such key. Do the database and the keys folder belong together?")
-        content = path.read_bytes()
-        try:
-            described, *public, secret = _split(content)
-            description = json.loads(described)
-            if description["id"] != key_id:
-                raise ValueError
-        except (ValueError, KeyError, TypeError, struct.error):
-            raise Problem("unavailable", f"The file of key {key_id} is damaged, or from a newer release.") from None
-        context = hashlib.sha256(content[: -len(secret) - _LENGTH.size]).digest()
-        return KeyFile(key_id, description, public, secret, context)
+
+def _unwrap(key: KeyFile, wrapping_key: WrappingKey) -> bytes:
+    try:
+        return unwrap_large(wrapping_key, key.wrapped_secret, key.context)
+    except CannotUnwrap as error:
+        raise Damaged(key.id, str(error)) from None
+
+
+def _content(path: Path) -> bytes:
+    try:
+        return path.read_bytes()
+    except OSError as error:
+        raise Damaged(path.stem, f"Its file cannot be read: {error.strerror}.") from None
+
+
+def _parse(path: Path, content: bytes) -> KeyFile:
+    try:
+        described, *public, secret = _split(content)
+        description = json.loads(described)
+        if description["id"] != path.stem:
+            raise ValueError
+    except (ValueError, KeyError, TypeError, struct.error):
+        raise Damaged(path.stem, "Its file is damaged, or from a newer release.") from None
+    context = hashlib.sha256(content[: -len(secret) - _LENGTH.size]).digest()
+    return KeyFile(path.stem, description, public, secret, context)
 
 
 def _join(*fields: bytes) -> bytes:

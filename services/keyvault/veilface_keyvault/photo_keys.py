@@ -24,7 +24,7 @@ class PhotoKeys:
         self._creating = threading.Lock()
 
     def current(self, scheme: Scheme, for_files: bool = False) -> KeyFile:
-        """Made when first needed."""
+        """Made if there is none that opens."""
         with self._creating:
             keys = [key for key in self._for(for_files) if _scheme(key) is scheme]
             return max(keys, key=_age) if keys else self._create(scheme, for_files, generation=0)

@@ -17,7 +17,6 @@ from veilface_keyvault import clustering
 from veilface_keyvault.inventory import Inventory
 from veilface_keyvault.nearest import nearest
 from veilface_keyvault.repack import Repacker
-from veilface_keyvault.signing import Signer, SigningKey, WrappedSigningKey
 from veilface_keyvault.witness import Witness
 from veilface_keyvault.wrapping import Keyring
 from veilface_rpc.v1 import keyvault_pb2 as pb
@@ -37,7 +36,9 @@ CALLERS = {
     "DestroyKey": {"auth"},
     "GetRecordKey": {"auth"},
     "SignReceipt": {"auth"},
-    "GetSigningKey": {"auth"},
+    "GetIdKeys": {"auth"},
+    "GetLayoutKey": {"auth"},
+    "GetSigningKeys": {"auth"},
     "Witness": {"auth"},
     "ReadLedger": {"auth"},
     "GetPhotoKey": {"gpu-crypto"},
@@ -53,17 +54,14 @@ class Keyvault(KeyvaultServiceServicer):
         self._inventory = Inventory(keys_dir, wrapping_key)
         self._store, self._photo_keys = self._inventory.engines, self._inventory.photos
         self._witness = Witness(ledger_dir or keys_dir / "ledger")
-        in_hsm = wrapping_key if isinstance(wrapping_key, SigningKey) else None
-        self._signer = Signer(in_hsm or WrappedSigningKey(self._inventory.signing))
+        self._signer = self._inventory.signer()
+        self._inventory.make_essentials()
         self._wrapping_key = wrapping_key
         self._lease_seconds = lease_seconds
         self.leases = Leases(lambda key_id: (self._store.decryptor(key_id), lease_seconds), time.monotonic)
 
     def Status(self, request: pb.StatusRequest, context: grpc.ServicerContext) -> pb.StatusResponse:
-        warnings = list(self._wrapping_key.warnings)
-        if missing := len(set(request.key_ids) - self._inventory.ids()):
-            warnings.append(f"Keyvault lacks {missing} key(s) that stored data is under. Restore its folder.")
-        return pb.StatusResponse(warnings=warnings)
+        return self._inventory.status()
 
     def CreateKey(self, request: pb.CreateKeyRequest, context: grpc.ServicerContext) -> pb.CreateKeyResponse:
         if not request.engine_id or not 1 <= request.dimension <= MAX_DIMENSION:
@@ -117,13 +115,20 @@ class Keyvault(KeyvaultServiceServicer):
         records = self._inventory.records
         return pb.GetRecordKeyResponse(secret=records.unwrap(records.get(request.key_id)))
 
+    def GetIdKeys(self, request: pb.GetIdKeysRequest, context: grpc.ServicerContext) -> pb.GetIdKeysResponse:
+        folder = self._inventory.id_keys
+        return pb.GetIdKeysResponse(secrets=map(folder.unwrap, folder.usable()))
+
+    def GetLayoutKey(self, request: pb.GetLayoutKeyRequest, context: grpc.ServicerContext) -> pb.GetLayoutKeyResponse:
+        return pb.GetLayoutKeyResponse(secret=self.leases.borrow(request.key_id).layout_key)
+
     def SignReceipt(self, request: pb.SignReceiptRequest, context: grpc.ServicerContext) -> pb.SignReceiptResponse:
         return pb.SignReceiptResponse(jws=self._signer.receipt(request.claims_json))
 
-    def GetSigningKey(
-        self, request: pb.GetSigningKeyRequest, context: grpc.ServicerContext
-    ) -> pb.GetSigningKeyResponse:
-        return pb.GetSigningKeyResponse(jwk_json=json.dumps(self._signer.jwk))
+    def GetSigningKeys(
+        self, request: pb.GetSigningKeysRequest, context: grpc.ServicerContext
+    ) -> pb.GetSigningKeysResponse:
+        return pb.GetSigningKeysResponse(jwks_json=map(json.dumps, self._signer.jwks()))
 
     def Witness(self, request: pb.WitnessRequest, context: grpc.ServicerContext) -> pb.WitnessResponse:
         return self._witness.take(request)

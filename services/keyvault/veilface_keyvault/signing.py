@@ -3,13 +3,14 @@
 import base64
 import hashlib
 import json
-from functools import cached_property
 from typing import Protocol, cast, runtime_checkable
 
+from cryptography.exceptions import InvalidSignature
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import ec, utils
 from cryptography.hazmat.primitives.hashes import SHA256
 
+from veilface.errors import Explained, Problem
 from veilface_keyvault import keyfiles
 from veilface_keyvault.keyfiles import KeyFolder
 
@@ -18,7 +19,7 @@ _DER = serialization.Encoding.DER
 
 @runtime_checkable
 class SigningKey(Protocol):
-    """P-256 with SHA-256. The key is made when first needed."""
+    """P-256 with SHA-256. The key is made if there is none."""
 
     def sign(self, message: bytes) -> bytes:
         """r and s, 32 bytes each."""
@@ -43,30 +44,59 @@ class WrappedSigningKey:
 
     def _file(self) -> keyfiles.KeyFile:
         with keyfiles.changing:
-            if not self._folder.ids():
+            if not self._folder.usable():
                 key = ec.generate_private_key(ec.SECP256R1())
                 public = key.public_key().public_bytes(_DER, serialization.PublicFormat.SubjectPublicKeyInfo)
                 secret = key.private_bytes(_DER, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
                 self._folder.create({}, [public], secret)
-            return self._folder.get(self._folder.ids()[0])
+            return self._folder.usable()[0]
 
 
 class Signer:
-    def __init__(self, key: SigningKey) -> None:
-        self._key = key
+    """The public half of every key that has signed is kept, so that no move or restore voids a receipt."""
 
-    @cached_property
-    def jwk(self) -> dict[str, str]:
-        public = cast("ec.EllipticCurvePublicKey", serialization.load_der_public_key(self._key.verifying_key()))
-        point = public.public_numbers()
-        members = {"crv": "P-256", "kty": "EC", "x": _text(point.x.to_bytes(32)), "y": _text(point.y.to_bytes(32))}
-        thumbprint = hashlib.sha256(_compact(members)).digest()  # RFC 7638
-        return members | {"kid": _text(thumbprint), "alg": "ES256", "use": "sig"}
+    def __init__(self, key: SigningKey, verifying: KeyFolder) -> None:
+        self._key = key
+        self._verifying = verifying
+        remember(verifying, public := proven(key))
+        self.jwk = _jwk(public)
+
+    def jwks(self) -> list[dict[str, str]]:
+        """The present key first."""
+        return [self.jwk, *(jwk for key in self._verifying.usable() if (jwk := _jwk(key.public[0])) != self.jwk)]
 
     def receipt(self, claims_json: str) -> str:
         header = {"alg": "ES256", "typ": "veilface-receipt+jwt", "kid": self.jwk["kid"]}
         signed = f"{_text(_compact(header))}.{_text(claims_json.encode())}"
         return f"{signed}.{_text(self._key.sign(signed.encode()))}"
+
+
+def proven(key: SigningKey) -> bytes:
+    """Its public half, once a signature has been checked with that."""
+    try:
+        public, signature = key.verifying_key(), key.sign(b"trial")
+        der = utils.encode_dss_signature(int.from_bytes(signature[:32]), int.from_bytes(signature[32:]))
+        _loaded(public).verify(der, b"trial", ec.ECDSA(SHA256()))
+    except (Problem, InvalidSignature, ValueError):
+        raise Explained("The token cannot sign receipts. It needs ECDSA on P-256, and an undamaged key.") from None
+    return public
+
+
+def remember(verifying: KeyFolder, public: bytes) -> None:
+    key_id = hashlib.sha256(public).hexdigest()[:32]
+    if all(key.id != key_id for key in verifying.usable()):
+        verifying.create({}, [public], b"", key_id)
+
+
+def _loaded(der: bytes) -> ec.EllipticCurvePublicKey:
+    return cast("ec.EllipticCurvePublicKey", serialization.load_der_public_key(der))
+
+
+def _jwk(der: bytes) -> dict[str, str]:
+    point = _loaded(der).public_numbers()
+    members = {"crv": "P-256", "kty": "EC", "x": _text(point.x.to_bytes(32)), "y": _text(point.y.to_bytes(32))}
+    thumbprint = hashlib.sha256(_compact(members)).digest()  # RFC 7638
+    return members | {"kid": _text(thumbprint), "alg": "ES256", "use": "sig"}
 
 
 def _compact(document: dict[str, str]) -> bytes:

@@ -1,16 +1,22 @@
 """What someone who stole the database would see."""
 
 import sqlite3
+from collections.abc import Iterable
 from contextlib import closing
 
 from veilface.cli.output import say
 from veilface.embedded.deployment import DataFolder
+from veilface.errors import Explained
 
 _FIRST_WORD = 32  # Past the ciphertext's header.
 
 
-def show(data: DataFolder) -> None:
+def show(data: DataFolder, names: Iterable[str] = ()) -> None:
     with closing(sqlite3.connect(f"{data.database.as_uri()}?mode=ro", uri=True)) as database:
+        values = [value for row in database.execute("SELECT * FROM people") for value in row]
+        stored = b"".join(value if isinstance(value, bytes) else str(value).encode() for value in values)
+        if any(name.encode() in stored for name in names):
+            raise Explained("A name is in the database in the clear. Please report this.")
         people = database.execute("SELECT id, substr(sealed, -16) FROM people").fetchall()
         blocks = database.execute(
             "SELECT live_count, length(ciphertexts), substr(ciphertexts, ?, 24) FROM blocks "

@@ -39,7 +39,8 @@ def run(photos: Path | None, model: str | None, model_dir: Path | None) -> None:
             _try_door(client, name, [member for member, _ in enrolled], players.stranger)
 
         _heading("What the database holds")
-        stored.show(services.data)
+        # A name of a few letters would turn up in any ciphertext.
+        stored.show(services.data, [person.name for person in client.people() if person.name and len(person.name) > 6])
         say("  No readable photo, no embedding and no key. The decryption keys are in keyvault's folder, wrapped.")
 
         member, person_id = enrolled[0]

@@ -101,6 +101,13 @@ def record_restore(connection: Connection) -> None:
     record(connection, "data.restored", "veilface", reference="restore")
 
 
+def latest(connection: Connection, reference: str) -> dict[str, Any] | None:
+    """The detail of the last entry about this."""
+    query = select(audit).where(audit.c.reference == reference).order_by(audit.c.sequence.desc())
+    row = connection.execute(query.limit(1)).first()
+    return None if row is None else _entry(row).detail
+
+
 def last_restore(connection: Connection) -> datetime | None:
-    latest = connection.scalar(select(func.max(audit.c.at)).where(audit.c.reference == "restore"))
-    return datetime.fromisoformat(latest) if latest else None
+    at = connection.scalar(select(func.max(audit.c.at)).where(audit.c.reference == "restore"))
+    return datetime.fromisoformat(at) if at else None

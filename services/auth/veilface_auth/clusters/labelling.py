@@ -8,6 +8,7 @@ from veilface.ckks.packing import Vectors, from_bitmap
 from veilface.ids import new_id
 from veilface.timing import Stopwatch
 from veilface_auth.clusters import policy, store
+from veilface_auth.encryption.records import Records
 from veilface_auth.engines.service import find_engine
 from veilface_auth.gallery import jobs
 from veilface_auth.gallery.snapshots import Snapshot, Snapshots
@@ -31,7 +32,12 @@ def choose_axes(dimension: int, principal: Vectors | None) -> Vectors:
 
 
 def step(
-    database: Database, keyvault: Keyvault, snapshots: Snapshots, claim: jobs.Claim, principal: dict[str, Vectors]
+    database: Database,
+    keyvault: Keyvault,
+    records: Records,
+    snapshots: Snapshots,
+    claim: jobs.Claim,
+    principal: dict[str, Vectors],
 ) -> None:
     """Nothing is locked until the commit. Whoever is enrolled meanwhile has no label, and is in every search."""
     with database.read() as connection:
@@ -43,7 +49,7 @@ def step(
     with database.write() as connection:
         find_engine(connection, engine.id, lock=True)
         if jobs.finish(connection, claim):
-            store.replace(connection, engine.id, clustering, count)
+            store.replace(connection, records, engine, clustering, count)
             record_change(connection, engine.id)
             jobs.schedule(connection, engine.id, urgent=True)
             store.schedule_if_stale(connection, engine.id)

@@ -4,12 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, func, select
 
 from veilface.ckks.packing import Vectors
 from veilface_auth.clusters import policy
+from veilface_auth.encryption.records import Records
 from veilface_auth.gallery import jobs
 from veilface_auth.gallery.blocks import Serials
+from veilface_auth.storage.paging import AnyRow
 from veilface_auth.storage.tables import clusterings, engines
 
 
@@ -26,23 +28,26 @@ class Clustering:
         return self.labels[np.minimum(serials, len(self.labels) - 1)]  # NO_TEMPLATE, -1, is the last entry too.
 
 
-def read(connection: Connection, engine_id: str, dimension: int, known: Clustering | None) -> Clustering | None:
-    this = clusterings.c.engine_id == engine_id
+def read(connection: Connection, records: Records, engine: AnyRow, known: Clustering | None) -> Clustering | None:
+    this = clusterings.c.engine_id == engine.id
     if known is not None and connection.scalar(select(clusterings.c.id).where(this)) == known.id:
         return known
     row = connection.execute(select(clusterings).where(this)).first()
     if row is None:
         return None
-    axes = np.frombuffer(row.axes, "<f8").reshape(-1, dimension)
-    return Clustering(row.id, row.cluster_count, axes, row.sealed_model, np.frombuffer(row.labels, "<u2"))
+    axes = np.frombuffer(row.axes, "<f8").reshape(-1, engine.dimension)
+    labels = records.layout_key(engine.key_id).open(row.labels, f"clustering {row.id}")
+    return Clustering(row.id, row.cluster_count, axes, row.sealed_model, np.frombuffer(labels, "<u2"))
 
 
-def replace(connection: Connection, engine_id: str, clustering: Clustering | None, asked_for: int) -> None:
-    connection.execute(clusterings.delete().where(clusterings.c.engine_id == engine_id))
+def replace(
+    connection: Connection, records: Records, engine: AnyRow, clustering: Clustering | None, asked_for: int
+) -> None:
+    connection.execute(clusterings.delete().where(clusterings.c.engine_id == engine.id))
     if clustering is None:
         return
     row = {
-        "engine_id": engine_id,
+        "engine_id": engine.id,
         "id": clustering.id,
         "cluster_count": clustering.count,
         "asked_for": asked_for,
@@ -50,14 +55,23 @@ def replace(connection: Connection, engine_id: str, clustering: Clustering | Non
         "is_sorted": False,
         "axes": clustering.axes.astype("<f8").tobytes(),
         "sealed_model": clustering.sealed_model,
-        "labels": clustering.labels.astype("<u2").tobytes(),
+        "labels": _sealed(records, engine.key_id, clustering.id, clustering.labels.astype("<u2").tobytes()),
     }
     connection.execute(clusterings.insert(), row)
 
 
+def seal_plain_labels(connection: Connection, records: Records, key_ids: set[str]) -> None:
+    """As earlier releases wrote them. Sealing makes them longer."""
+    plain = func.length(clusterings.c.labels) == 2 * (clusterings.c.next_serial + 1), engines.c.key_id.in_(key_ids)
+    rows = select(clusterings.c.id, clusterings.c.labels, engines.c.key_id).join(engines).where(*plain)
+    for clustering_id, labels, key_id in connection.execute(rows).all():
+        this = clusterings.update().where(clusterings.c.id == clustering_id)
+        connection.execute(this.values(labels=_sealed(records, key_id, clustering_id, labels)))
+
+
 def forget(connection: Connection, engine_id: str) -> None:
     """A clustering that is being made is fenced off too."""
-    replace(connection, engine_id, None, 0)
+    connection.execute(clusterings.delete().where(clusterings.c.engine_id == engine_id))
     jobs.cancel(connection, engine_id, "cluster")
 
 
@@ -83,3 +97,7 @@ def schedule_if_stale(connection: Connection, engine_id: str) -> None:
     templates, configured, next_serial, asked_for, labelled = row
     if policy.is_stale(templates, configured, asked_for or 0, next_serial - (labelled or 0)):
         jobs.schedule_clustering(connection, engine_id, templates, at_once=False)
+
+
+def _sealed(records: Records, key_id: str, clustering_id: str, labels: bytes) -> bytes:
+    return records.layout_key(key_id).seal(labels, f"clustering {clustering_id}")

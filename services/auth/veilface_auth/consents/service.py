@@ -6,14 +6,17 @@ from sqlalchemy import Connection, exists, select
 
 from veilface import api
 from veilface.errors import Problem
-from veilface_auth.consents import store
+from veilface.ids import now
+from veilface_auth.consents import lapses, store, terms
+from veilface_auth.encryption.records import Records
 from veilface_auth.engines.service import find_engine, find_engines, is_linked, policy_of
 from veilface_auth.gallery import templates
 from veilface_auth.keys.principal import Principal
 from veilface_auth.keys.pseudonyms import Mask
+from veilface_auth.people import vouching
 from veilface_auth.people.service import engines_of, find_person, kept_photos_of
 from veilface_auth.storage.paging import AnyRow
-from veilface_auth.storage.tables import consents, erasures
+from veilface_auth.storage.tables import erasures
 
 _LEFT_OUT = "A kept photo was left out of this engine: it shows no usable face, or another person's."
 
@@ -45,9 +48,9 @@ def admit(
     return person, find_engine(connection, engine_id, lock=lock)
 
 
-def has_left_before(connection: Connection, person_id: str, engine_id: str) -> bool:
+def is_newcomer(connection: Connection, person_id: str, engine_id: str) -> bool:
     theirs = erasures.c.person_id == person_id, erasures.c.target == f"engine {engine_id}"
-    return bool(connection.scalar(select(exists().where(*theirs))))
+    return not (connection.scalar(select(exists().where(*theirs))) or store.find(connection, person_id, engine_id))
 
 
 def photos_to_embed(connection: Connection, person_id: str, engine: AnyRow) -> list[str]:
@@ -55,11 +58,20 @@ def photos_to_embed(connection: Connection, person_id: str, engine: AnyRow) -> l
         return []
     if not (kept := kept_photos_of(connection, person_id)):
         raise Problem("conflict", "No photo of this person was kept, so there is nothing to enrol. Add one first.")
-    return [] if is_linked(engine) else kept
+    barred = vouching.unvouched(connection, person_id, engine.id).intersection(kept)
+    # A vendor collects every photo.
+    if barred and (is_linked(engine) or len(barred) == len(kept)):
+        raise Problem(
+            "conflict",
+            "This person's photo was replaced through another engine, with nothing to show that it is still theirs. "
+            "An admin can vouch for it by adding another photo of the same face.",
+        )
+    return [] if is_linked(engine) else [photo_id for photo_id in kept if photo_id not in barred]
 
 
 def opt_in(
     connection: Connection,
+    records: Records,
     principal: Principal,
     person_id: str,
     engine_id: str,
@@ -68,19 +80,33 @@ def opt_in(
 ) -> api.NewConsent:
     """`made` has a template for each kept photo, or nothing for one that could not be used."""
     person, engine = admit(connection, principal, person_id, engine_id, lock=True)
-    wanted, notices = photos_to_embed(connection, person.id, engine), []
-    if connection.execute(select(consents).where(store.this(person.id, engine.id))).first():
-        store.renew(connection, principal, engine, person.id, asked)
-    elif set(wanted) != set(made):
+    wanted, present = photos_to_embed(connection, person.id, engine), store.find(connection, person.id, engine.id)
+    if not present and set(wanted) != set(made):
         raise Problem("conflict", "The person's photos or opt-ins changed during this request. Send it again.")
+    store.check(engine, asked)
+    before = _last_agreed(present, lapses.forget(connection, person.id, engine.id))
+    agreed, notices = terms.for_opt_in(connection, principal, engine, person.id, asked, before), []
+    if present:
+        store.renew(connection, principal, engine, person.id, agreed)
+        if present.lapsed_at:
+            templates.record_change(connection, engine.id)
     else:
-        store.grant(connection, principal, engine, [person.id], asked)
-        for photo_id in wanted:
-            if made[photo_id]:
-                templates.add(connection, engine.id, templates.parse(engine, made[photo_id], count=1), [photo_id])
+        store.grant(connection, principal, engine, [person.id], agreed)
+        for photo_id in () if is_linked(engine) else kept_photos_of(connection, person.id):
+            if made.get(photo_id):
+                block = templates.parse(engine, made[photo_id], count=1)
+                templates.add(connection, records, engine.id, block, [photo_id])
             else:
                 notices.append(api.Notice(code="photo_left_out", detail=_LEFT_OUT, engine=engine.id))
     row = connection.execute(store.with_terms().where(store.this(person.id, engine.id))).first()
     if row is None:
         raise Problem("invalid_request", "The consent expired as it was given. Choose a later `expires_at`.")
     return api.NewConsent(**dict(store.describe(row, Mask.of(engine))), notices=notices)
+
+
+def _last_agreed(present: AnyRow | None, lapsed_release: list[str] | None) -> api.Terms | None:
+    """It has an `expires_at` only while that is still to come."""
+    if present is None:
+        return None if lapsed_release is None else api.Terms(release=lapsed_release)
+    is_over = present.expires_at and present.expires_at <= now()
+    return api.Terms(**store.terms_of(present), **({} if is_over else {"expires_at": present.expires_at}))

@@ -33,7 +33,16 @@ def in_force() -> ColumnElement[bool]:
 
 def with_terms() -> Select[*tuple[Any, ...]]:
     """The consents that are in force."""
-    return select(consents, terms.c.content).outerjoin(terms, terms.c.id == consents.c.terms_id).where(in_force())
+    return with_any_terms().where(in_force())
+
+
+def with_any_terms() -> Select[*tuple[Any, ...]]:
+    return select(consents, terms.c.content).outerjoin(terms, terms.c.id == consents.c.terms_id)
+
+
+def find(connection: Connection, person_id: str, engine_id: str) -> AnyRow | None:
+    """In force or not."""
+    return connection.execute(with_any_terms().where(this(person_id, engine_id))).first()
 
 
 def terms_of(row: AnyRow) -> dict[str, Any]:
@@ -61,14 +70,8 @@ def grant(
 
 
 def renew(connection: Connection, principal: Principal, engine: AnyRow, person_id: str, asked: api.Terms) -> None:
-    # To say nothing must not release more, or for longer, than the person last agreed to.
-    if before := connection.execute(with_terms().where(this(person_id, engine.id))).first():
-        kept = {"release": terms_of(before)["release"]}
-        if not policy_of(engine).consent_days and "expires_at" not in asked.model_fields_set:
-            kept["expires_at"] = before.expires_at
-        asked = asked.model_copy(update=kept | asked.model_dump(exclude_none=True))
     columns, agreed = _settle(connection, engine, asked)
-    connection.execute(consents.update().where(this(person_id, engine.id)).values(columns))
+    connection.execute(consents.update().where(this(person_id, engine.id)).values(columns | {"lapsed_at": None}))
     outbox.announce(connection, [engine], "opted_in", person_id)
     audit.record(connection, "consent.renewed", principal.key_id, engine=engine.id, person_id=person_id, **agreed)
 

@@ -1,6 +1,7 @@
 from fastapi import APIRouter
 
 from veilface_auth.audit import log as audit
+from veilface_auth.decisions import lockouts
 from veilface_auth.decisions.service import claimed_person
 from veilface_auth.dependencies import Admin, Auth
 from veilface_auth.engines.service import find_engine
@@ -13,5 +14,5 @@ def end_lockout(engine_id: str, person_id: str, principal: Admin, auth: Auth) ->
     """Forget a person's failed verifications."""
     with auth.database.write() as connection:
         person_id = claimed_person(connection, find_engine(connection, engine_id), person_id)
-        auth.limits.unlock(engine_id, person_id)
+        lockouts.end(connection, engine_id, person_id)
         audit.record(connection, "person.unlocked", principal.key_id, engine=engine_id, person_id=person_id)

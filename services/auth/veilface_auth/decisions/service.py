@@ -10,11 +10,13 @@ from veilface.ids import is_id, new_id, now
 from veilface.timing import Stopwatch
 from veilface_auth.audit import log as audit
 from veilface_auth.consents import store
+from veilface_auth.decisions import lockouts
 from veilface_auth.engines.accuracy import threshold_of
 from veilface_auth.engines.service import find_engine, policy_of, require_hosted
 from veilface_auth.erasures import retention
 from veilface_auth.gallery.blocks import Gone
 from veilface_auth.gallery.search import Candidate
+from veilface_auth.gallery.templates import of_person
 from veilface_auth.keys.principal import Principal
 from veilface_auth.keys.pseudonyms import Mask
 from veilface_auth.parts import Parts
@@ -42,10 +44,8 @@ def decide(
             search = _search(parts, engine_id, probe, claim, stopwatch)
         except Gone:
             continue
-        with stopwatch.stage("record"):
-            locks_out = _count_attempt(parts, search)
-            with parts.database.write() as connection:
-                decision = _conclude(connection, parts, principal, search, locks_out)
+        with stopwatch.stage("record"), parts.database.write() as connection:
+            decision = _conclude(connection, parts, principal, search)
         if decision:
             _decisions.labels(engine_id, decision.outcome).inc()
             return decision
@@ -66,11 +66,6 @@ def claimed_person(connection: Connection, engine: AnyRow, claim: str) -> str:
     if person_id is None:
         raise Problem("not_found", f"No person with that `person_id` has opted in to engine {engine.id}.")
     return person_id
-
-
-def serials_of(connection: Connection, engine_id: str, person_id: str) -> list[int]:
-    theirs = select(templates.c.engine_id, templates.c.serial).join(photos).where(photos.c.person_id == person_id)
-    return [row.serial for row in connection.execute(theirs) if row.engine_id == engine_id]
 
 
 def consenting_owners(connection: Connection, engine_id: str, candidates: Sequence[Candidate]) -> dict[int, AnyRow]:
@@ -94,25 +89,15 @@ def _search(parts: Parts, engine_id: str, probe: Sequence[bytes], claim: str | N
         engine = find_engine(connection, engine_id)
         require_allowed(engine, verifying=claim is not None)
         claimed = None if claim is None else claimed_person(connection, engine, claim)
-        only = None if claimed is None else serials_of(connection, engine_id, claimed)
-    if claimed:
-        parts.limits.require_unlocked(engine_id, policy_of(engine), claimed)
+        only = None if claimed is None else list(of_person(connection, engine_id, claimed))
+        if claimed:
+            lockouts.require_none(connection, engine, claimed)
     threshold = threshold_of(engine, None if only is None else len(only))
     candidates = parts.searcher.search(engine, probe, threshold.distance, only, stopwatch)
     return _Search(engine, claimed, candidates if candidates and candidates[0].within_threshold else [])
 
 
-def _count_attempt(parts: Parts, search: _Search) -> bool:
-    """Whether it locks the person out."""
-    policy = policy_of(search.engine)
-    if search.claimed is None or not policy.lockout_attempts:
-        return False
-    return parts.limits.count_attempt(search.engine.id, policy, search.claimed, matched=bool(search.candidates))
-
-
-def _conclude(
-    connection: Connection, parts: Parts, principal: Principal, search: _Search, locks_out: bool
-) -> api.Decision | None:
+def _conclude(connection: Connection, parts: Parts, principal: Principal, search: _Search) -> api.Decision | None:
     engine, candidates = search.engine, search.candidates
     owners = consenting_owners(connection, engine.id, candidates) if candidates else {}
     # After the owners are read: a move to another model gives the same serials to other people.
@@ -131,7 +116,11 @@ def _conclude(
         used = consents.update().where(store.this(consent.person_id, engine.id)).values(last_used_at=now())
         if row is None or not connection.execute(used).rowcount:
             return None
-        release = details.EVERYTHING if principal.is_admin else store.terms_of(consent)["release"]
+        release = (
+            details.EVERYTHING
+            if principal.is_admin
+            else details.allowed(store.terms_of(consent)["release"], policy_of(engine).release)
+        )
         told = details.released(details.read(parts.records, row), release)
         decision.outcome, decision.person = (
             "match",
@@ -142,6 +131,6 @@ def _conclude(
     audit.record(
         connection, "decision", principal.key_id, **about, reference=decision.id, kind=kind, outcome=decision.outcome
     )
-    if locks_out:
+    if search.claimed and lockouts.count(connection, engine, search.claimed, matched=bool(candidates)):
         audit.record(connection, "person.locked_out", principal.key_id, **about)
     return decision

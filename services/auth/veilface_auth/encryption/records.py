@@ -1,4 +1,4 @@
-"""Names, attributes and webhook secrets at rest: AES-256-GCM, under a key that keyvault lends to auth.
+"""Names, webhook secrets and galleries' layouts at rest: AES-256-GCM, under keys that keyvault lends to auth.
 
 version: 1 | key id: 16 | nonce: 12 | ciphertext | tag: 16
 """
@@ -7,7 +7,8 @@ import base64
 import hmac
 import os
 import time
-from collections.abc import Iterable
+from collections.abc import Sequence
+from functools import cached_property, lru_cache
 
 from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
@@ -21,8 +22,13 @@ from veilface_auth.storage.tables import encryption_keys
 
 _VERSION = b"\x01"
 _LEASE_SECONDS = 60
-# No external id can hold a control character, so none is mistaken for a tag.
-TAG_MARK = "\x01"
+# No external id can hold a control character, so none is mistaken for a tag. Version 1 was under the records key.
+_TAG_VERSION = "\x02"
+
+
+class Corrupt(Problem):
+    def __init__(self, context: str) -> None:
+        super().__init__("unavailable", f"The sealed record of {context} is corrupt. Restore the database.")
 
 
 class RecordKey:
@@ -30,18 +36,16 @@ class RecordKey:
         self.id = key_id
         self.header = _VERSION + bytes.fromhex(key_id)
         self._cipher = AESGCM(hmac.digest(secret, b"seal", "sha256"))
-        self._tagging = hmac.digest(secret, b"tag", "sha256")
 
     def seal(self, content: bytes, context: str) -> bytes:
         nonce = os.urandom(12)
         return self.header + nonce + self._cipher.encrypt(nonce, content, self.header + context.encode())
 
     def open(self, sealed: bytes, context: str) -> bytes:
-        return self._cipher.decrypt(sealed[17:29], sealed[29:], sealed[:17] + context.encode())
-
-    def tag(self, external_id: str) -> str:
-        """What the unique index holds in place of an external id."""
-        return TAG_MARK + base64.b85encode(hmac.digest(self._tagging, external_id.encode(), "sha256")[:16]).decode()
+        try:
+            return self._cipher.decrypt(sealed[17:29], sealed[29:], sealed[:17] + context.encode())
+        except (InvalidTag, ValueError):
+            raise Corrupt(context) from None
 
 
 class Records:
@@ -50,9 +54,11 @@ class Records:
         self.leases = Leases(
             lambda key_id: (RecordKey(key_id, keyvault.record_key(key_id)), _LEASE_SECONDS), time.monotonic
         )
+        # Kept for as long as the galleries that they describe, which are in memory anyway.
+        self.layout_key = lru_cache(1024)(lambda key_id: RecordKey(key_id, keyvault.layout_key(key_id)))
 
     def writing_key(self, connection: Connection) -> RecordKey:
-        """It cannot start retiring before this transaction ends. The first is made when first needed."""
+        """It cannot start retiring before this transaction ends. One is made if there is none."""
         this = encryption_keys.c.kind == "records", encryption_keys.c.state == "active"
         active = select(encryption_keys.c.id).where(*this).with_for_update(read=True)
         # A read that waited for a rotation finds neither key, and the next finds the new one.
@@ -61,12 +67,25 @@ class Records:
         return self.leases.borrow(key_id)
 
     def open(self, sealed: bytes, context: str) -> bytes:
-        try:
-            return self.leases.borrow(sealed[1:17].hex()).open(sealed, context)
-        except (InvalidTag, ValueError):
-            raise Problem("unavailable", f"The sealed record of {context} is corrupt. Restore the database.") from None
+        return self.leases.borrow(sealed[1:17].hex()).open(sealed, context)
 
-    def stored_forms(self, connection: Connection, external_ids: Iterable[str]) -> dict[str, str]:
-        """Each way in which one of these may be stored, and which it is."""
-        keys = [self.leases.borrow(key_id) for key_id in register.ids(connection, "records", "active", "retiring")]
-        return {form: given for given in external_ids for form in (given, *(key.tag(given) for key in keys))}
+    def tag(self, external_id: str) -> str:
+        """What the unique index holds in place of an external id."""
+        return _tag(*self._id_keys[0], external_id)
+
+    def every_tag(self, external_id: str) -> list[str]:
+        """Under former keys too."""
+        return [_tag(mark, key, external_id) for mark, key in self._id_keys]
+
+    @property
+    def tag_mark(self) -> str:
+        """How a tag starts, unless it is under another key."""
+        return self._id_keys[0][0]
+
+    @cached_property
+    def _id_keys(self) -> Sequence[tuple[str, bytes]]:
+        return [(_TAG_VERSION + hmac.digest(key, b"", "sha256")[:3].hex(), key) for key in self._keyvault.id_keys()]
+
+
+def _tag(mark: str, key: bytes, external_id: str) -> str:
+    return mark + base64.b85encode(hmac.digest(key, external_id.encode(), "sha256")[:16]).decode()

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from sqlalchemy import ColumnElement, Connection, and_, or_, select
+from sqlalchemy import ColumnElement, Connection, and_, exists, or_, select
 
 from veilface.errors import key_changed
 from veilface.ids import now
@@ -10,9 +10,11 @@ from veilface_auth.audit import log as audit
 from veilface_auth.keys.principal import VEILFACE
 from veilface_auth.storage.database import insert_new
 from veilface_auth.storage.tables import encryption_keys as keys
-from veilface_auth.storage.tables import erasures
+from veilface_auth.storage.tables import erasures, sealed_photos
 from veilface_rpc.v1.keyvault_pb2 import ListKeysResponse
 
+# The turn that whoever changes keys holds.
+CHANGING = "change keys"
 LIVE = keys.c.state != "destroyed"
 
 
@@ -22,8 +24,10 @@ def enlist(connection: Connection, key_id: str, kind: str, engine_id: str | None
 
 
 def enlist_engine_key(connection: Connection, key_id: str, engine_id: str) -> None:
-    if not enlist(connection, key_id, "engine", engine_id):  # A replica that was starting took it for a stray.
-        set_state(connection, keys.c.id == key_id, "active")
+    enlist(connection, key_id, "engine", engine_id)
+    # It may have been taken for a stray since keyvault made it, and even destroyed.
+    if not connection.execute(keys.update().where(keys.c.id == key_id, LIVE).values(state="active")).rowcount:
+        raise key_changed()
 
 
 def set_state(connection: Connection, which: ColumnElement[bool], state: str) -> None:
@@ -32,7 +36,7 @@ def set_state(connection: Connection, which: ColumnElement[bool], state: str) ->
 
 
 def hold_photo_key(connection: Connection, key_id: str) -> None:
-    """Gpu-crypto has its key made at the first photo, so this may be the first that auth hears of it."""
+    """Keyvault replaces a key whose file is damaged, so this may be the first that auth hears of it."""
     enlist(connection, key_id, "photos")
     if connection.scalar(select(keys.c.state).where(keys.c.id == key_id).with_for_update(read=True)) != "active":
         raise key_changed()
@@ -40,6 +44,13 @@ def hold_photo_key(connection: Connection, key_id: str) -> None:
 
 def ids(connection: Connection, kind: str, *states: str) -> list[str]:
     return list(connection.scalars(select(keys.c.id).where(keys.c.kind == kind, keys.c.state.in_(states))))
+
+
+def needed(connection: Connection) -> set[str]:
+    """The keys that some data is under, or is about to be."""
+    is_used = or_(keys.c.kind != "photos", exists().where(sealed_photos.c.key_id == keys.c.id))
+    in_use = keys.c.kind != "wrapping", keys.c.state.in_(["active", "retiring"]), is_used
+    return set(connection.scalars(select(keys.c.id).where(*in_use)))
 
 
 def covering(connection: Connection, engine_ids: Iterable[str], kinds: Iterable[str]) -> list[str]:
@@ -54,8 +65,7 @@ def reconcile(connection: Connection, held: Sequence[ListKeysResponse.Key]) -> N
         enlist(connection, key.id, key.kind, key.engine_id or None, "retiring" if key.kind == "photos" else "retired")
     present = keys.c.id.in_([key.id for key in held])
     set_state(connection, and_(present, ~LIVE), "retired")  # Its file came back from a backup.
-    older = keys.c.id.in_([key.id for key in held if key.kind == "photos" and not key.current])
-    set_state(connection, and_(older, keys.c.state == "active"), "retiring")
+    set_state(connection, and_(keys.c.kind == "photos", keys.c.state == "active"), "retiring")
     set_state(connection, and_(keys.c.kind == "wrapping", LIVE), "retired")
     set_state(connection, keys.c.id.in_([key.id for key in held if key.current]), "active")
     with_files = keys.c.id.in_([key.id for key in held if key.may_seal_files])

@@ -3,14 +3,14 @@
 import logging
 from collections.abc import Iterator
 
-from sqlalchemy import Connection, bindparam, exists, func, or_, select
+from sqlalchemy import Connection, bindparam, select
 
 from veilface.errors import Problem
 from veilface.sealing import contexts
 from veilface.sealing.client import Sealer
 from veilface.sealing.envelope import Envelope
 from veilface_auth.encryption import register
-from veilface_auth.encryption.records import TAG_MARK, RecordKey, Records
+from veilface_auth.encryption.records import RecordKey, Records
 from veilface_auth.people import details
 from veilface_auth.storage import turns
 from veilface_auth.storage.database import Database
@@ -27,7 +27,6 @@ class Resealer:
         self._database = database
         self._records = records
         self._sealer = sealer
-        self._may_have_plain_rows = True
         # Tried once by this process. Their key stays `retiring` until they are removed.
         self._unopenable: set[str] = set()
 
@@ -42,11 +41,7 @@ class Resealer:
     def records(self) -> None:
         with self._database.read() as connection:
             retiring = register.ids(connection, "records", "retiring")
-            if self._may_have_plain_rows:
-                named = or_(people.c.name.is_not(None), func.substr(people.c.external_id, 1, 1) != TAG_MARK)
-                plain = or_(named, people.c.attributes.cast(people.c.name.type) != "{}")
-                self._may_have_plain_rows = bool(connection.scalar(select(exists().where(plain))))
-        if retiring or self._may_have_plain_rows:
+        if retiring:
             with turns.taken(self._database, "reseal records") as turn:
                 if turn:
                     self._move_records(retiring, turn)
@@ -103,6 +98,7 @@ class Resealer:
         rows = connection.execute(batch.with_for_update(key_share=True)).all()
         key: RecordKey = self._records.writing_key(connection)
         stale = [row for row in rows if not (row.sealed or b"").startswith(key.header)]
-        if changes := [details.columns(key, r.id, details.read(self._records, r)) | {"which": r.id} for r in stale]:
+        records = self._records
+        if changes := [details.columns(records, key, r.id, details.read(records, r)) | {"which": r.id} for r in stale]:
             connection.execute(people.update().where(people.c.id == bindparam("which")), changes)
         return rows[-1].id if len(rows) == _BATCH else None

@@ -12,6 +12,7 @@ from veilface_auth.gallery import jobs
 from veilface_auth.gallery.templates import record_change
 from veilface_auth.keys.principal import Principal
 from veilface_auth.parts import Parts
+from veilface_auth.storage import turns
 from veilface_auth.storage.paging import AnyRow, Window
 from veilface_auth.storage.tables import blocks, clusterings, sealed_photos
 from veilface_auth.storage.tables import encryption_keys as keys
@@ -25,14 +26,14 @@ def page(connection: Connection, window: Window) -> api.Page[api.EncryptionKey]:
 def rotate(parts: Parts, principal: Principal, request: api.Rotation) -> api.Page[api.EncryptionKey]:
     """Gives the keys of that kind that are not destroyed."""
     these = and_(keys.c.kind == request.kind, keys.c.engine_id.is_not_distinct_from(request.engine), register.LIVE)
-    with parts.database.read() as connection:
-        engine = find_engine(connection, request.engine) if request.engine else None
-        under_way = connection.execute(select(keys).where(these, keys.c.state == "retiring")).first()
-    if not under_way:
-        if engine:
+    with turns.awaited(parts.database, register.CHANGING):
+        with parts.database.read() as connection:
+            engine = find_engine(connection, request.engine) if request.engine else None
+            under_way = connection.execute(select(keys).where(these, keys.c.state == "retiring")).first()
+        if engine and not under_way:
             require_hosted(engine)
             _rotate_engine(parts, principal, engine)
-        else:
+        elif not under_way:
             _renew(parts, principal, request.kind)
     with parts.database.read() as connection:
         rows = connection.execute(select(keys).where(these).order_by(keys.c.created_at)).all()
@@ -56,15 +57,34 @@ def destroy(parts: Parts, principal: Principal, request: api.Destruction) -> api
         doomed = [row for row in doomed if row.id in request.ids]
     # The wrapping key goes last: until it does, a copy of a destroyed key's file would still open.
     for row in sorted(doomed, key=lambda row: row.kind == "wrapping"):
-        parts.keyvault.destroy_key(row.kind, row.id)
-        parts.records.leases.drop(row.id)
-        with parts.database.write() as connection:
-            register.set_state(connection, keys.c.id == row.id, "destroyed")
-            about = {"engine": row.engine_id, "reference": row.id}
-            audit.record(connection, "encryption_key.destroyed", principal.key_id, **about, kind=row.kind)
+        with turns.awaited(parts.database, register.CHANGING):
+            _destroy(parts, principal, row)
     with parts.database.read() as connection:
         rows = connection.execute(select(keys).where(keys.c.id.in_([row.id for row in doomed]))).all()
         return api.Page[api.EncryptionKey](items=[_describe(connection, row) for row in rows], next_cursor=None)
+
+
+def _destroy(parts: Parts, principal: Principal, key: AnyRow) -> None:
+    with parts.database.read() as connection:
+        needed = register.needed(connection)
+    if lost := needed.difference(parts.keyvault.status().key_ids):
+        raise Problem(
+            "conflict",
+            f"Key {min(lost)}, which data is under, does not open, so an older backup may be all that is left of that "
+            "data. No key is destroyed until `veilface keys restore` has put it back.",
+        )
+    if key.kind == "wrapping":  # That takes a while, so no lock is held. Keyvault itself refuses the one in use.
+        parts.keyvault.destroy_key(key.kind, key.id)
+    with parts.database.write() as connection:
+        # Under its lock: a new engine's key passes for retired until that engine is written.
+        this = keys.c.id == key.id
+        if connection.scalar(select(keys.c.state).where(this).with_for_update()) == "retired":
+            if key.kind != "wrapping":
+                parts.keyvault.destroy_key(key.kind, key.id)
+            parts.records.leases.drop(key.id)
+            register.set_state(connection, this, "destroyed")
+            about = {"engine": key.engine_id, "reference": key.id}
+            audit.record(connection, "encryption_key.destroyed", principal.key_id, **about, kind=key.kind)
 
 
 def _rotate_engine(parts: Parts, principal: Principal, seen: AnyRow) -> None:

@@ -17,9 +17,11 @@ from veilface_auth.clusters import policy
 from veilface_auth.encryption import register
 from veilface_auth.engines import selfcheck
 from veilface_auth.engines.models import KnownModel
-from veilface_auth.engines.service import describe, find_engine, is_linked, require_hosted
+from veilface_auth.engines.service import describe, find_engine, is_linked, policy_of, require_hosted
+from veilface_auth.erasures.retention import counts_from
 from veilface_auth.gallery.jobs import schedule_clustering
 from veilface_auth.keys.principal import Principal
+from veilface_auth.links import recovery
 from veilface_auth.links import service as links
 from veilface_auth.parts import Parts
 from veilface_auth.storage.database import insert_new
@@ -53,6 +55,7 @@ def create(parts: Parts, principal: Principal, request: api.EngineRequest, attem
         audit.record(connection, "engine.created", principal.key_id, engine=request.id, **settings["policy"])
         if request.link:
             link = links.create(connection, parts.records, request.id, request.link)
+            recovery.correct(connection, request.id)
             return describe(connection, find_engine(connection, request.id)).model_copy(update={"link": link})
         register.enlist_engine_key(connection, row["key_id"], request.id)
         return describe(connection, find_engine(connection, request.id))
@@ -76,6 +79,8 @@ def change(
         values |= {"threshold": None, "false_match_rate": rate, "calibration": _calibration_for(engine, models)}
         selfcheck.forget(connection, engine.id)
     values["policy"] = engine.policy | request.model_dump(exclude_unset=True, include=_POLICY)
+    periods = policy_of(engine).inactivity_days, engine.inactivity_since, values["policy"].get("inactivity_days")
+    values["inactivity_since"] = counts_from(*periods)
     connection.execute(engines.update().where(engines.c.id == engine_id).values(values))
     audit.record(connection, "engine.changed", principal.key_id, engine=engine_id, **changes)
     return describe(connection, find_engine(connection, engine_id))

@@ -17,6 +17,7 @@ from veilface.models.manifest import are_comparable
 from veilface_auth.audit import log as audit
 from veilface_auth.clusters import store
 from veilface_auth.encryption import register
+from veilface_auth.encryption.records import Records
 from veilface_auth.engines import selfcheck
 from veilface_auth.engines.management import EMPTY_GALLERY, matching_columns
 from veilface_auth.engines.models import KnownModel
@@ -57,6 +58,7 @@ def prepare(
 
 def advance(
     connection: Connection,
+    records: Records,
     principal: Principal,
     engine_id: str,
     request: api.MoveRequest,
@@ -74,7 +76,8 @@ def advance(
         block = templates.parse(successor, ciphertexts)
         if len(photo_ids) > Shape(successor.dimension, len(block)).places:
             raise Problem("invalid_request", "The block does not fit the list of photos.")
-        templates.add(connection, successor.id, block, [photo if photo in wanted else None for photo in photo_ids])
+        places = [photo if photo in wanted else None for photo in photo_ids]
+        templates.add(connection, records, successor.id, block, places)
     for photo_id in wanted.intersection(unusable):
         insert_new(connection, unusable_photos, photo_id=photo_id, engine_id=successor.id)
     successor = find_gallery(connection, successor.id)
@@ -185,14 +188,9 @@ def _refuse_loss(request: api.MoveRequest, people: int | None) -> None:
 
 
 def _discard_gallery(connection: Connection, gallery: AnyRow) -> None:
-    its = tables.templates.c.engine_id == gallery.id
-    waiting = select(tables.templates.c.erasure_id).where(its, tables.templates.c.erasure_id.is_not(None))
-    erasure_ids = set(connection.scalars(waiting))
-    connection.execute(tables.templates.delete().where(its))
-    connection.execute(blocks.delete().where(blocks.c.engine_id == gallery.id))
+    templates.discard_all(connection, gallery.id)
     store.forget(connection, gallery.id)
     jobs.cancel(connection, gallery.id, "repack")
-    templates.note_cleared(connection, erasure_ids)
     register.retire(connection, [gallery.key_id])
 
 

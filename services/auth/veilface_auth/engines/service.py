@@ -3,14 +3,14 @@
 import re
 from collections.abc import Iterable
 
-from sqlalchemy import Connection, func, select
+from sqlalchemy import ColumnElement, Connection, Select, func, select
 
 from veilface import api
 from veilface.errors import Problem
 from veilface_auth.engines import accuracy
 from veilface_auth.keys.principal import Principal
 from veilface_auth.storage.paging import AnyRow, Window
-from veilface_auth.storage.tables import blocks, clusterings, engines, jobs, links
+from veilface_auth.storage.tables import blocks, clusterings, consents, engines, events, jobs, links, photos, templates
 
 # In the id of a successor, which no caller can name.
 SUCCESSOR_MARK = "~"
@@ -50,6 +50,17 @@ def policy_of(engine: AnyRow) -> api.Policy:
     return api.Policy.model_validate(engine.policy, strict=False)
 
 
+def waiting_events(engine_id: str | ColumnElement[str]) -> Select[int]:
+    """Counted, since a restore leaves gaps in their sequence."""
+    link = links.alias()
+    after = (
+        events.c.engine_id == engine_id,
+        link.c.engine_id == events.c.engine_id,
+        events.c.sequence > link.c.delivered,
+    )
+    return select(func.count()).where(*after)
+
+
 def page(connection: Connection, principal: Principal, window: Window) -> api.Page[api.Engine]:
     mine = ~engines.c.id.contains(SUCCESSOR_MARK) if principal.is_admin else engines.c.id.in_(principal.engines)
     query = select(engines).where(mine)
@@ -61,10 +72,15 @@ def describe(connection: Connection, engine: AnyRow) -> api.Engine:
     derived = accuracy.report(engine)
     if is_linked(engine):
         link = connection.execute(select(links).where(links.c.engine_id == engine.id)).one()
-        derived["link"] = link._asdict()
+        derived["link"] = link._asdict() | {"waiting": connection.scalar(waiting_events(engine.id))}
         derived["warnings"] = ["The vendor is not acknowledging webhooks."] * bool(link.failures)
     for name, table in (("blocks", blocks), ("pending_jobs", jobs)):
         derived[name] = connection.scalar(select(func.count()).where(table.c.engine_id == engine.id))
+    lapsed = select(consents.c.person_id).where(consents.c.lapsed_at.is_not(None), consents.c.engine_id == engine.id)
+    if dormant := connection.scalar(select(func.count()).select_from(lapsed.subquery())):
+        theirs = templates.c.photo_id.in_(select(photos.c.id).where(photos.c.person_id.in_(lapsed)))
+        kept = connection.scalar(select(func.count()).where(theirs, templates.c.engine_id + "" == engine.id))
+        derived |= {"people": engine.people - dormant, "templates": engine.templates - kept}
     clusters = select(clusterings.c.cluster_count).where(clusterings.c.engine_id == engine.id)
     derived |= {
         "moving_to": engine.successor_id and find_gallery(connection, engine.successor_id).model,

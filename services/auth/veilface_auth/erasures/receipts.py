@@ -3,12 +3,14 @@
 import base64
 from contextlib import suppress
 
+import jwt
 from sqlalchemy import ColumnElement, Connection, select, true
 
 from veilface import api
 from veilface.errors import Problem
 from veilface.ids import is_id
 from veilface_auth.keys.principal import Principal
+from veilface_auth.keys.pseudonyms import every_mask
 from veilface_auth.keyvault import Keyvault
 from veilface_auth.links import outbox
 from veilface_auth.storage.database import Database
@@ -50,8 +52,8 @@ def of_person(connection: Connection, person_id: str) -> list[api.Receipt]:
 def signed(database: Database, keyvault: Keyvault, principal: Principal, erasure_id: str) -> api.Receipt:
     with database.read() as connection:
         receipt = read(connection, principal, erasure_id)
-    if receipt.signature is None:
-        with suppress(Problem):  # The erasure holds, and a later read gets the signature.
+    with suppress(Problem):  # The erasure holds, and a later read gets the signature.
+        if not receipt.signature or _signer(receipt.signature) != keyvault.signing_keys()[0]["kid"]:
             receipt.signature = keyvault.sign_receipt(_claims(receipt))
             with database.write() as connection:
                 connection.execute(
@@ -86,13 +88,27 @@ def _describe(connection: Connection, row: AnyRow) -> api.Receipt:
         person_id=row.subject,
         erased="consent" if what == "engine" else what,
         engine=which if what == "engine" else None,
+        photo_id=_as_the_caller_knew(connection, row, which) if what == "photo" else None,
         unconfirmed_engines=outbox.unconfirmed(
-            connection, [other.id for other in rows] if what == "person" else [row.id]
+            connection,
+            [other.id for other in rows] if what == "person" else [row.id],
+            row.person_id,
+            which if what == "engine" else None,
         ),
     )
     payload = base64.urlsafe_b64encode(_claims(receipt).encode()).rstrip(b"=").decode()
     receipt.signature = row.signature if row.signature and f".{payload}." in row.signature else None
     return receipt
+
+
+def _as_the_caller_knew(connection: Connection, erasure: AnyRow, photo_id: str) -> str | None:
+    """Under the same mask as the person's id."""
+    masks = (mask for mask in every_mask(connection) if mask.hide(erasure.person_id) == erasure.subject)
+    return next((mask.hide(photo_id) for mask in masks), None)
+
+
+def _signer(signature: str) -> str:
+    return str(jwt.get_unverified_header(signature)["kid"])
 
 
 def _claims(receipt: api.Receipt) -> str:

@@ -1,4 +1,3 @@
-import json
 from contextlib import suppress
 
 from fastapi import APIRouter
@@ -51,8 +50,8 @@ def read_erasure(erasure_id: str, principal: EnrollerOrPerson, auth: Auth) -> ap
 
 @router.get("/signing-keys")
 def read_signing_keys(_: Anyone, auth: Auth) -> api.SigningKeys:
-    """The public keys that verify receipts."""
-    return api.SigningKeys(keys=[json.loads(auth.keyvault.signing_key())])
+    """The public keys that verify receipts: the present one first, and then any that signed before a move."""
+    return api.SigningKeys(keys=auth.keyvault.signing_keys())
 
 
 def _receipt(auth: Parts, principal: Principal, erasure_id: str) -> api.Receipt:

@@ -13,6 +13,7 @@ from veilface_auth.audit.witness import add_to_ledger
 from veilface_auth.consents import store
 from veilface_auth.encryption import register
 from veilface_auth.engines.service import find_engines, find_gallery
+from veilface_auth.erasures import erased_ids
 from veilface_auth.erasures.receipts import visible
 from veilface_auth.gallery import templates
 from veilface_auth.keys.principal import VEILFACE, Principal
@@ -94,7 +95,8 @@ def carry_out(
         for engine_id in engine_ids:
             store.revoke(connection, person_id, engine_id)
     if what == "person":
-        connection.execute(people.delete().where(people.c.id == person_id))
+        if tag := connection.scalar(people.delete().where(people.c.id == person_id).returning(people.c.external_id)):
+            erased_ids.add(connection, tag)
         replies.forget_person(connection, person_id)
     event, action = {
         "person": ("erased", "person.erased"),

@@ -3,16 +3,20 @@
 import hashlib
 import logging
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, func, select
 
 from veilface.ckks.ciphertexts import Ciphertexts, Corrupt, Kind
 from veilface.ckks.packing import to_bitmap
 from veilface.errors import Problem
 from veilface.ids import new_id
+from veilface_auth.encryption.records import Corrupt as CorruptRecord
+from veilface_auth.encryption.records import Records
+from veilface_auth.storage.paging import AnyRow
 from veilface_auth.storage.tables import block_contents, blocks
 
 log = logging.getLogger(__name__)
@@ -65,49 +69,67 @@ def list_blocks(connection: Connection, engine_id: str) -> list[Block]:
     return [Block(*row) for row in connection.execute(query)]
 
 
-def insert_block(connection: Connection, engine_id: str, content: Content, live: NDArray[np.bool_]) -> str:
-    block_id, ciphertexts = new_id(), content.ciphertexts
-    serials, data = content.serials.astype("<i8").tobytes(), ciphertexts.to_bytes()
+def insert_block(connection: Connection, records: Records, engine_id: str, content: Content) -> None:
+    ciphertexts, live = content.ciphertexts, content.serials != NO_TEMPLATE
     block = Block(
-        block_id, engine_id, ciphertexts.key_id, len(ciphertexts), len(live), int(live.sum()), to_bitmap(live)
+        new_id(), engine_id, ciphertexts.key_id, len(ciphertexts), len(live), int(live.sum()), to_bitmap(live)
     )
     connection.execute(blocks.insert(), vars(block))
-    checksum = _checksum(block_id, serials, data)
-    connection.execute(
-        block_contents.insert(), {"block_id": block_id, "checksum": checksum, "serials": serials, "ciphertexts": data}
-    )
-    return block_id
+    data = ciphertexts.to_bytes()
+    sealed = _sealed(records, block, content.serials.astype("<i8").tobytes(), data)
+    connection.execute(block_contents.insert(), {"block_id": block.id, "ciphertexts": data, **sealed})
 
 
-def read_content(connection: Connection, block: Block) -> Content:
-    row = connection.execute(select(block_contents).where(block_contents.c.block_id == block.id)).first()
-    if row is None:
-        raise Gone
+def read_ciphertexts(connection: Connection, block: Block) -> Ciphertexts:
     try:
-        if row.checksum != _checksum(block.id, row.serials, row.ciphertexts):
-            raise Corrupt("Its content does not match its checksum.")
-        ciphertexts = Ciphertexts.parse(row.ciphertexts, block.key_id, Kind.TEMPLATES, block.depth)
+        return Ciphertexts.parse(_checked(connection, block).ciphertexts, block.key_id, Kind.TEMPLATES, block.depth)
     except Corrupt as error:
-        detail = f"Block {block.id} of engine {block.engine_id} is corrupt. {error} Restore the database from a backup."
-        log.error("%s", detail)
-        raise Damaged(detail) from None
-    return Content(ciphertexts, np.frombuffer(row.serials, "<i8"))
+        raise _damaged(block, str(error)) from None
 
 
-def read_serials(connection: Connection, block: Block) -> Serials:
-    """Unchecked: whichever matcher loads the block checks this same row."""
-    serials = connection.scalar(select(block_contents.c.serials).where(block_contents.c.block_id == block.id))
-    if serials is None or len(serials) != 8 * block.filled:
-        raise Damaged(f"Block {block.id} of engine {block.engine_id} is corrupt. Restore the database.")
-    return np.frombuffer(serials, "<i8")
+def read_serials(connection: Connection, records: Records, block: Block) -> Serials:
+    sealed = connection.scalar(select(block_contents.c.serials).where(block_contents.c.block_id == block.id))
+    try:
+        return np.frombuffer(records.layout_key(block.key_id).open(sealed or b"", f"block {block.id}"), "<i8")
+    except CorruptRecord:
+        raise _damaged(block, "Its list of templates does not open.") from None
 
 
-def delete_contents(connection: Connection, block_ids: Sequence[str]) -> None:
-    connection.execute(block_contents.delete().where(block_contents.c.block_id.in_(block_ids)))
+def with_plain_serials(connection: Connection) -> list[Block]:
+    """As earlier releases wrote them. Sealing makes them longer."""
+    plain = func.length(block_contents.c.serials) == 8 * blocks.c.filled
+    return [Block(*row) for row in connection.execute(select(blocks).join(block_contents).where(plain))]
+
+
+def seal_serials(connection: Connection, records: Records, block: Block) -> None:
+    with suppress(Gone, Damaged):
+        if len((row := _checked(connection, block)).serials) == 8 * block.filled:
+            this = block_contents.update().where(block_contents.c.block_id == block.id)
+            connection.execute(this.values(_sealed(records, block, row.serials, row.ciphertexts)))
 
 
 def delete_blocks(connection: Connection, block_ids: Sequence[str]) -> None:
     connection.execute(blocks.delete().where(blocks.c.id.in_(block_ids)))
+
+
+def _sealed(records: Records, block: Block, serials: bytes, ciphertexts: bytes) -> dict[str, bytes]:
+    sealed = records.layout_key(block.key_id).seal(serials, f"block {block.id}")
+    return {"serials": sealed, "checksum": _checksum(block.id, sealed, ciphertexts)}
+
+
+def _checked(connection: Connection, block: Block) -> AnyRow:
+    row = connection.execute(select(block_contents).where(block_contents.c.block_id == block.id)).first()
+    if row is None:
+        raise Gone
+    if row.checksum != _checksum(block.id, row.serials, row.ciphertexts):
+        raise _damaged(block, "Its content does not match its checksum.")
+    return row
+
+
+def _damaged(block: Block, fault: str) -> Damaged:
+    detail = f"Block {block.id} of engine {block.engine_id} is corrupt. {fault} Restore the database from a backup."
+    log.error("%s", detail)
+    return Damaged(detail)
 
 
 def _checksum(block_id: str, serials: bytes, ciphertexts: bytes) -> bytes:

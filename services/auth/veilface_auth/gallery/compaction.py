@@ -4,32 +4,30 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 import numpy as np
-from sqlalchemy import Connection, bindparam, select
+from sqlalchemy import Connection
 
 from veilface.errors import Problem
 from veilface_auth.clusters import store
 from veilface_auth.encryption import register
+from veilface_auth.encryption.records import Records
 from veilface_auth.engines.service import find_gallery
-from veilface_auth.gallery import jobs
+from veilface_auth.gallery import jobs, layout, templates
 from veilface_auth.gallery.blocks import (
     Content,
     delete_blocks,
-    delete_contents,
     insert_block,
-    list_blocks,
-    read_content,
+    read_ciphertexts,
+    read_serials,
 )
 from veilface_auth.gallery.planner import Plan, plan
 from veilface_auth.gallery.repack import repack
-from veilface_auth.gallery.snapshots import Snapshots
-from veilface_auth.gallery.templates import note_cleared, record_change
+from veilface_auth.gallery.snapshots import Snapshot, Snapshots
 from veilface_auth.keyvault import Keyvault
 from veilface_auth.storage.database import Database
 from veilface_auth.storage.paging import AnyRow
-from veilface_auth.storage.tables import templates
 
 
-def step(database: Database, keyvault: Keyvault, snapshots: Snapshots, claim: jobs.Claim) -> None:
+def step(database: Database, keyvault: Keyvault, records: Records, snapshots: Snapshots, claim: jobs.Claim) -> None:
     with database.read() as connection:
         unsorted = store.unsorted(connection, claim.engine_id)
     # Only sorting needs the gallery in memory. A purge must go ahead even if another block cannot be loaded.
@@ -40,9 +38,16 @@ def step(database: Database, keyvault: Keyvault, snapshots: Snapshots, claim: jo
     census = {held.block.id: held.census for held in snapshot.blocks} if snapshot and unsorted else None
     with database.read() as connection:
         engine = find_gallery(connection, claim.engine_id)
-        chosen = plan(list_blocks(connection, engine.id), engine.dimension, census, engine.previous_key_id)
-        contents = [read_content(connection, block) for block in chosen.sources] if chosen and chosen.targets else []
-    if unsorted and not snapshot and not chosen:
+        chosen, contents = None, []
+        if engine.templates:
+            blocks = layout.blocks_to_purge(connection, records, engine, snapshot.serials if snapshot else {})
+            chosen = plan(blocks, engine.dimension, census, engine.previous_key_id)
+        if chosen and chosen.targets:
+            contents = [
+                Content(read_ciphertexts(connection, block), read_serials(connection, records, block))
+                for block in chosen.sources
+            ]
+    if unsorted and not snapshot and not chosen and engine.templates:
         raise Problem("unavailable", "The gallery cannot be loaded, so it cannot be sorted by cluster.")
     fresh = (
         repack(keyvault, engine.key_id, engine.dimension, chosen, contents, clustering) if chosen and contents else []
@@ -52,17 +57,20 @@ def step(database: Database, keyvault: Keyvault, snapshots: Snapshots, claim: jo
         engine = find_gallery(connection, engine.id, lock=True)
         if not jobs.finish(connection, claim):
             return
-        if chosen:
-            _replace(connection, engine.id, chosen, fresh)
+        if not engine.templates:  # This needs no key, so it also ends a gallery whose key is lost.
+            templates.discard_all(connection, engine.id)
+            store.forget(connection, engine.id)
+        elif chosen:
+            _replace(connection, records, engine.id, chosen, fresh)
         if unsorted and nothing_to_sort:
             store.mark_sorted(connection, unsorted)
-        _carry_on(connection, engine)
+        _carry_on(connection, records, engine, snapshot)
 
 
-def _carry_on(connection: Connection, engine: AnyRow) -> None:
-    blocks = list_blocks(connection, engine.id)
+def _carry_on(connection: Connection, records: Records, engine: AnyRow, snapshot: Snapshot | None) -> None:
+    blocks = layout.blocks_to_purge(connection, records, engine, snapshot.serials if snapshot else {})
     if engine.previous_key_id and all(block.key_id == engine.key_id for block in blocks):
-        record_change(connection, engine.id, previous_key_id=None)
+        templates.record_change(connection, engine.id, previous_key_id=None)
         register.retire(connection, [engine.previous_key_id])
         store.schedule_if_stale(connection, engine.id)
     if store.unsorted(connection, engine.id):
@@ -71,20 +79,13 @@ def _carry_on(connection: Connection, engine: AnyRow) -> None:
         jobs.schedule(connection, engine.id, urgent=following.urgent)
 
 
-def _replace(connection: Connection, engine_id: str, chosen: Plan, fresh: Sequence[Content]) -> None:
-    source_ids = [block.id for block in chosen.sources]
-    in_sources = templates.c.block_id.in_(source_ids)
-    # Read again who is live, or someone erased during the repack would come back.
-    rows = connection.execute(select(templates.c.serial, templates.c.erasure_id).where(in_sources)).all()
-    alive = [serial for serial, erasure_id in rows if erasure_id is None]
-    alive_serials = np.array(alive, np.int64)
-    move = templates.update().where(templates.c.engine_id == engine_id, templates.c.serial == bindparam("moved"))
-    delete_contents(connection, source_ids)  # First, so that the new blocks take their room on the disk.
+def _replace(connection: Connection, records: Records, engine_id: str, chosen: Plan, fresh: Sequence[Content]) -> None:
+    """Whoever was erased during the repack is in a fresh block, and still marked, so a later step purges them."""
+    before = np.concatenate([read_serials(connection, records, block) for block in chosen.sources])
+    # First, so that the new blocks take their room on the disk.
+    delete_blocks(connection, [block.id for block in chosen.sources])
     for content in fresh:
-        block_id = insert_block(connection, engine_id, content, np.isin(content.serials, alive_serials))
-        places = [{"moved": serial, "to": place} for place, serial in enumerate(content.serials.tolist())]
-        connection.execute(move.values(block_id=block_id, place=bindparam("to")), places)
-    connection.execute(templates.delete().where(in_sources))
-    delete_blocks(connection, source_ids)
-    record_change(connection, engine_id)
-    note_cleared(connection, {erasure_id for _, erasure_id in rows if erasure_id is not None})
+        insert_block(connection, records, engine_id, content)
+    left_out = np.setdiff1d(before, np.concatenate([before[:0], *(content.serials for content in fresh)]))
+    templates.forget_purged(connection, engine_id, left_out.tolist())
+    templates.record_change(connection, engine_id)

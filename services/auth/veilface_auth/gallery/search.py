@@ -11,7 +11,7 @@ from veilface._matching import Stack
 from veilface.api import MAX_PHOTOS
 from veilface.ckks.ciphertexts import Ciphertexts, Kind
 from veilface.ckks.packing import from_bitmap, smallest_shape, to_bitmap
-from veilface.errors import key_changed
+from veilface.errors import Problem, key_changed
 from veilface.models.thresholds import MARGIN
 from veilface.timing import Stopwatch
 from veilface_auth.clusters.store import Clustering
@@ -68,7 +68,7 @@ class Searcher:
             raise key_changed()
         if only is None:
             visited = self._visited(engine, snapshot, probes[engine.key_id], stopwatch)
-            blocks = [(held, held.block.live) for held in visited]
+            blocks = [(held, held.searchable) for held in visited]
         else:
             blocks = list(_narrow(snapshot.blocks, only))
         blocks.sort(key=lambda item: item[0].block.key_id)
@@ -114,7 +114,10 @@ class Searcher:
         if clustering is None or (engine.probe_clusters or clustering.count) >= clustering.count:
             return snapshot.blocks
         with stopwatch.stage("route"):
-            wanted = [*self.route(engine, clustering, probe, engine.probe_clusters), clustering.count]
+            try:
+                wanted = [*self.route(engine, clustering, probe, engine.probe_clusters), clustering.count]
+            except Problem:  # As when the clustering was sealed under a wrapping key that is gone.
+                return snapshot.blocks
             return [held for held in snapshot.blocks if held.census[wanted].any()]
 
 

@@ -13,7 +13,9 @@ from sqlalchemy import select
 from veilface.errors import Problem
 from veilface_auth.clusters import store
 from veilface_auth.clusters.store import Clustering
+from veilface_auth.encryption.records import Records
 from veilface_auth.engines.service import find_gallery
+from veilface_auth.gallery import layout
 from veilface_auth.gallery.blocks import Block, Damaged, Gone, Serials, list_blocks, read_serials
 from veilface_auth.matchers import Holding, Matchers
 from veilface_auth.storage.database import Database
@@ -31,6 +33,8 @@ class HeldBlock:
     serials: Serials
     # How many of them are in each cluster, and last, in none.
     census: NDArray[np.int64]
+    # A bit for each live place whose consent has not lapsed.
+    searchable: bytes
 
 
 @dataclass(frozen=True)
@@ -41,13 +45,18 @@ class Snapshot:
     clustering: Clustering | None
     holding: Holding
 
+    @property
+    def serials(self) -> dict[str, Serials]:
+        return {held.block.id: held.serials for held in self.blocks}
+
 
 class Snapshots:
-    def __init__(self, database: Database, matchers: Matchers) -> None:
+    def __init__(self, database: Database, records: Records, matchers: Matchers) -> None:
         self.warm = False
         # Why an engine could not be loaded, the last time that it was tried.
         self.faults: dict[str, str] = {}
         self._database = database
+        self._records = records
         self._matchers = matchers
         self._held: dict[str, Snapshot] = {}
         self._loading: dict[str, threading.Lock] = defaultdict(threading.Lock)
@@ -113,17 +122,18 @@ class Snapshots:
         known = {held.block.id: held for held in before.blocks} if before else {}
         with self._database.read() as connection:
             engine = find_gallery(connection, engine_id)
-            clustering = store.read(connection, engine_id, engine.dimension, before.clustering if before else None)
+            clustering = store.read(connection, self._records, engine, before.clustering if before else None)
+            erased = layout.marks(engine, layout.erased(connection, engine_id))
+            dormant = layout.marks(engine, layout.dormant(connection, engine_id))
             blocks = []
-            for block in list_blocks(connection, engine_id):
-                if not block.live_count:
+            for stored in list_blocks(connection, engine_id):
+                held = known.get(stored.id)
+                serials = held.serials if held else read_serials(connection, self._records, stored)
+                if not (block := layout.without(stored, serials, erased)).live_count:
                     continue
-                held = known.get(block.id)
-                serials = held.serials if held else read_serials(connection, block)
                 current = held and before and before.clustering is clustering
-                blocks.append(
-                    HeldBlock(block, serials, held.census if held and current else _census(clustering, serials))
-                )
+                census = held.census if held and current else _census(clustering, serials)
+                blocks.append(HeldBlock(block, serials, census, layout.without(block, serials, dormant).live))
             main = [int(held.census.argmax()) if not held.census[-1] else -1 for held in blocks]
             holding = self._matchers.hold(
                 connection, engine_id, engine.dimension, [held.block for held in blocks], main

@@ -1,20 +1,19 @@
 """Adding templates to a gallery and taking them out. The caller holds the engine's lock."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 
 import numpy as np
-from sqlalchemy import Connection, exists, select
+from sqlalchemy import Connection, bindparam, exists, select
 
 from veilface.ckks.ciphertexts import Ciphertexts, Kind
-from veilface.ckks.packing import from_bitmap, to_bitmap
 from veilface.errors import key_changed
 from veilface.ids import now
 from veilface_auth.clusters.store import schedule_if_stale
-from veilface_auth.gallery import jobs
+from veilface_auth.encryption.records import Records
+from veilface_auth.gallery import jobs, layout
 from veilface_auth.gallery.blocks import NO_TEMPLATE, Content, insert_block
 from veilface_auth.storage.paging import AnyRow
-from veilface_auth.storage.tables import blocks, engines, erasures, templates
+from veilface_auth.storage.tables import blocks, engines, erasures, photos, templates
 
 
 def parse(engine: AnyRow, data: bytes, count: int | None = None) -> Ciphertexts:
@@ -24,16 +23,18 @@ def parse(engine: AnyRow, data: bytes, count: int | None = None) -> Ciphertexts:
     return Ciphertexts.parse(data, engine.key_id, Kind.TEMPLATES, count)
 
 
-def add(connection: Connection, engine_id: str, block: Ciphertexts, photo_ids: Sequence[str | None]) -> None:
+def add(
+    connection: Connection, records: Records, engine_id: str, block: Ciphertexts, photo_ids: Sequence[str | None]
+) -> None:
     """`photo_ids` says whose template fills each place. None is a place to leave dead, and to purge."""
     live = np.array([photo_id is not None for photo_id in photo_ids])
     if not live.any():
         return
     first = connection.execute(select(engines.c.next_serial).where(engines.c.id == engine_id)).scalar_one()
     serials = np.where(live, first + np.arange(len(live)), NO_TEMPLATE)
-    block_id = insert_block(connection, engine_id, Content(block, serials), live)
+    insert_block(connection, records, engine_id, Content(block, serials))
     rows = [
-        {"engine_id": engine_id, "serial": first + place, "photo_id": photo_id, "block_id": block_id, "place": place}
+        {"engine_id": engine_id, "serial": first + place, "photo_id": photo_id}
         for place, photo_id in enumerate(photo_ids)
         if photo_id is not None
     ]
@@ -44,19 +45,10 @@ def add(connection: Connection, engine_id: str, block: Ciphertexts, photo_ids: S
 
 
 def retire(connection: Connection, engine_id: str, photo_ids: Sequence[str], erasure_id: str) -> int:
-    """Mark these photos' places dead, which holds from the next search, and have their blocks purged."""
+    """Mark these photos' templates erased, which holds from the next search, and have their blocks purged."""
     # Photos first, and the engine as an expression: SQLite would otherwise walk the engine's whole gallery.
     retiring = templates.update().where(templates.c.photo_id.in_(photo_ids), templates.c.engine_id + "" == engine_id)
-    retired = retiring.values(photo_id=None, erasure_id=erasure_id).returning(templates.c.block_id, templates.c.place)
-    dead: dict[str, list[int]] = defaultdict(list)
-    for block_id, place in connection.execute(retired).all():
-        dead[block_id].append(place)
-    for block_id, places in dead.items():
-        live = from_bitmap(connection.execute(select(blocks.c.live).where(blocks.c.id == block_id)).scalar_one())
-        live[places] = False
-        changed = blocks.update().where(blocks.c.id == block_id)
-        connection.execute(changed.values(live=to_bitmap(live), live_count=int(live.sum())))
-    count = sum(map(len, dead.values()))
+    count = connection.execute(retiring.values(photo_id=None, erasure_id=erasure_id)).rowcount
     if count:
         record_change(connection, engine_id, templates=engines.c.templates - count)
         jobs.schedule(connection, engine_id, urgent=True)
@@ -64,12 +56,36 @@ def retire(connection: Connection, engine_id: str, photo_ids: Sequence[str], era
     return count
 
 
+def of_person(connection: Connection, engine_id: str, person_id: str) -> dict[int, str]:
+    """The photo of each of their serials."""
+    theirs = select(templates).join(photos).where(photos.c.person_id == person_id)
+    return {row.serial: row.photo_id for row in connection.execute(theirs) if row.engine_id == engine_id}
+
+
+def forget_purged(connection: Connection, engine_id: str, serials: Sequence[int]) -> None:
+    """These are in no block any more."""
+    erased = layout.erased(connection, engine_id)
+    purged = [serial for serial in serials if serial in erased]
+    if purged:
+        this = templates.c.engine_id == engine_id, templates.c.serial == bindparam("purged")
+        connection.execute(templates.delete().where(*this), [{"purged": serial} for serial in purged])
+        _note_cleared(connection, {erased[serial] for serial in purged})
+
+
+def discard_all(connection: Connection, engine_id: str) -> None:
+    erasure_ids = set(layout.erased(connection, engine_id).values())
+    connection.execute(templates.delete().where(templates.c.engine_id == engine_id))
+    connection.execute(blocks.delete().where(blocks.c.engine_id == engine_id))
+    record_change(connection, engine_id)
+    _note_cleared(connection, erasure_ids)
+
+
 def record_change(connection: Connection, engine_id: str, **values: object) -> None:
     changed = engines.update().where(engines.c.id == engine_id)
     connection.execute(changed.values(gallery_version=engines.c.gallery_version + 1, **values))
 
 
-def note_cleared(connection: Connection, erasure_ids: set[str]) -> None:
+def _note_cleared(connection: Connection, erasure_ids: set[str]) -> None:
     these = erasures.c.id.in_(erasure_ids)
     # Two engines may purge one person at once. In turn, the second sees that the first is done.
     connection.execute(select(erasures.c.id).where(these).order_by(erasures.c.id).with_for_update(key_share=True))

@@ -14,6 +14,7 @@ from veilface.errors import Problem
 from veilface.metrics import BUCKETS
 from veilface_auth.background import repeating, report
 from veilface_auth.clusters import labelling
+from veilface_auth.encryption.records import Records
 from veilface_auth.gallery import compaction, jobs
 from veilface_auth.gallery.snapshots import Snapshots
 from veilface_auth.keyvault import Keyvault
@@ -33,14 +34,20 @@ _HEARTBEAT_SECONDS = 3
 
 class Worker:
     def __init__(
-        self, database: Database, keyvault: Keyvault, snapshots: Snapshots, principal_axes: dict[str, Vectors]
+        self,
+        database: Database,
+        keyvault: Keyvault,
+        records: Records,
+        snapshots: Snapshots,
+        principal_axes: dict[str, Vectors],
     ) -> None:
-        self._steps: dict[jobs.Kind, Callable[[Database, Keyvault, Snapshots, jobs.Claim], None]] = {
+        self._steps: dict[jobs.Kind, Callable[[Database, Keyvault, Records, Snapshots, jobs.Claim], None]] = {
             "repack": compaction.step,
             "cluster": partial(labelling.step, principal=principal_axes),
         }
         self._database = database
         self._keyvault = keyvault
+        self._records = records
         self._snapshots = snapshots
         self._woken = threading.Event()
         self._tidied, self._untidy = 0.0, False
@@ -76,7 +83,7 @@ class Worker:
                     _step_seconds.labels(kind).time(),
                     repeating({"lease": (partial(self._extend, claim), _HEARTBEAT_SECONDS)}, wait_first=True),
                 ):
-                    self._steps[kind](self._database, self._keyvault, self._snapshots, claim)
+                    self._steps[kind](self._database, self._keyvault, self._records, self._snapshots, claim)
                 # Warms the new blocks, and drops the purged ones from memory.
                 self._snapshots.latest(engine_id)
             except Exception as error:

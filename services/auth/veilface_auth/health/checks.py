@@ -6,31 +6,41 @@ from datetime import timedelta
 from sqlalchemy import func, select
 
 from veilface import api
-from veilface.errors import Problem
+from veilface.errors import KEYS_DO_NOT_OPEN, Problem
 from veilface.ids import now
 from veilface.tls import Identity, expiry
+from veilface_auth.encryption import register
 from veilface_auth.engines.models import mismatches
+from veilface_auth.engines.service import waiting_events
 from veilface_auth.parts import Parts
-from veilface_auth.storage.tables import encryption_keys, erasures, jobs, links
+from veilface_auth.storage.tables import encryption_keys, erasures, jobs, links, untold
+from veilface_rpc.v1.keyvault_pb2 import StatusResponse
 
+_RESTORE_KEYS = "Stop Veilface, and run `veilface keys restore` with a backup of the keys."
 _FAILURES_TO_REPORT = 8
 _SLOW_ERASURE = timedelta(minutes=10)
 _CERTIFICATE_WARNING = timedelta(days=14)
 
 
 def warnings(parts: Parts) -> list[str]:
-    """For /readyz, which anyone can read, so they name no engine."""
+    """For /readyz, which anyone can read, so they name no engine. Raises unless the data's keys open."""
+    needed, found = _needed_and_found(parts)
+    if lost := len(needed.difference(found.key_ids)):
+        detail = f"Data is under {lost} key(s) that are missing or do not open. {_RESTORE_KEYS}"
+        raise Problem("unavailable", detail, KEYS_DO_NOT_OPEN)
+    damaged = ["A key file does not open. `veilface doctor` says which."] * bool(found.damaged_files)
     stuck = ["A gallery is damaged, or its job keeps failing. `veilface doctor` says which."] * any(_galleries(parts))
     replaced = ["An engine's model was replaced by another. `veilface doctor` says which."] * bool(
         list(_weights(parts))
     )
-    return [*_keys(parts), *parts.limits.warnings(), *stuck, *replaced]
+    return [*found.warnings, *damaged, *parts.limits.warnings(), *stuck, *replaced]
 
 
 def status(parts: Parts, identity: Identity) -> api.Status:
     checks: dict[str, tuple[Callable[[], Iterator[str]], str, str]] = {
-        "keyvault": (lambda: _keys(parts), "warning", "It answers, with an HSM and every key."),
-        "counters": (lambda: iter(parts.limits.warnings()), "failure", "Rate limits and lock-outs are being counted."),
+        "keyvault": (lambda: iter(parts.keyvault.status().warnings), "warning", "It answers, with an HSM."),
+        "keys": (lambda: _keys(parts), "failure", "Every key opens."),
+        "counters": (lambda: iter(parts.limits.warnings()), "failure", "Rate limits are being counted."),
         "galleries": (lambda: _galleries(parts), "failure", "All are loaded, and no job is stuck."),
         "weights": (lambda: _weights(parts), "failure", "No engine's model has been replaced by another."),
         "erasures": (lambda: _erasures(parts), "failure", "None is overdue."),
@@ -50,10 +60,20 @@ def status(parts: Parts, identity: Identity) -> api.Status:
 
 
 def _keys(parts: Parts) -> Iterator[str]:
-    needed = encryption_keys.c.kind != "wrapping", encryption_keys.c.state.in_(["active", "retiring"])
+    needed, found = _needed_and_found(parts)
+    if lost := sorted(needed.difference(found.key_ids)):
+        yield f"Data is under {len(lost)} key(s) that are missing or do not open, such as {lost[0]}. {_RESTORE_KEYS}"
+    if others := [name for name in found.damaged_files if not any(key_id in name for key_id in lost)]:
+        yield f"{len(others)} key file(s) do not open, such as {others[0]}. {_RESTORE_KEYS}"
+
+
+def _needed_and_found(parts: Parts) -> tuple[set[str], StatusResponse]:
+    """Only what was needed both before and after keyvault answered, since a rotation may be under way."""
     with parts.database.read() as connection:
-        key_ids = connection.scalars(select(encryption_keys.c.id).where(*needed)).all()
-    yield from parts.keyvault.warnings(key_ids)
+        needed = register.needed(connection)
+    found = parts.keyvault.status()
+    with parts.database.read() as connection:
+        return needed & register.needed(connection), found
 
 
 def _galleries(parts: Parts) -> Iterator[str]:
@@ -78,10 +98,12 @@ def _erasures(parts: Parts) -> Iterator[str]:
 
 def _webhooks(parts: Parts) -> Iterator[str]:
     with parts.database.read() as connection:
-        failing = connection.execute(select(links).where(links.c.failures > 0)).all()
-    for link in failing:
-        waiting = link.last_event - link.delivered
-        yield f"{link.engine_id} is behind by {waiting:,}. See `veilface engines deliveries {link.engine_id}`."
+        failing = connection.scalars(select(links.c.engine_id).where(links.c.failures > 0)).all()
+        for name in failing:
+            waiting = connection.scalar(waiting_events(name))
+            yield f"{name} is behind by {waiting:,}. See `veilface engines deliveries {name}`."
+        for name, count in connection.execute(select(untold.c.engine_id, func.count()).group_by(untold.c.engine_id)):
+            yield f"A restore lost the engine {name}, whose vendor holds {count:,} people. Link it again, to tell it."
 
 
 def _rotation(parts: Parts) -> Iterator[str]:

@@ -8,6 +8,7 @@ from prometheus_client.registry import Collector
 from sqlalchemy import func, select
 
 from veilface.errors import Problem
+from veilface_auth.engines.service import waiting_events
 from veilface_auth.storage.database import Database
 from veilface_auth.storage.tables import engines, erasures, jobs, links
 
@@ -16,7 +17,7 @@ _BY_ENGINE = {
     "people": select(engines.c.id, engines.c.people),
     "job_failures": select(jobs.c.engine_id, func.sum(jobs.c.failures)).group_by(jobs.c.engine_id),
     "jobs_pending": select(jobs.c.engine_id, func.count()).group_by(jobs.c.engine_id),
-    "webhooks_pending": select(links.c.engine_id, links.c.last_event - links.c.delivered),
+    "webhooks_pending": select(links.c.engine_id, waiting_events(links.c.engine_id).scalar_subquery()),
 }
 
 

@@ -1,4 +1,4 @@
-"""Counting each key's requests and each person's failed verifications, in this process or, for replicas, in Redis."""
+"""Counting each key's requests, in this process or, for replicas, in Redis."""
 
 import logging
 import math
@@ -7,11 +7,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from limits.storage import MemoryStorage, RedisStorage, Storage
+from redis import ConnectionError as RedisConnectionError
 from redis import RedisError
 from redis.backoff import NoBackoff
 from redis.retry import Retry
 
-from veilface import api
 from veilface.errors import Explained, Problem
 from veilface_auth.keys.principal import Principal
 
@@ -32,8 +32,10 @@ class Limits:
         self._resting_until = 0.0
         if redis_url:
             options = dict.fromkeys(("socket_timeout", "socket_connect_timeout"), _REDIS_SECONDS)
+            # Only for a connection that a restart closed. After a time-out, the request may have been counted.
+            retry = Retry(NoBackoff(), 1, supported_errors=(RedisConnectionError,))
             try:
-                self._shared = RedisStorage(redis_url, retry=Retry(NoBackoff(), 1), **options)  # type: ignore[arg-type]
+                self._shared = RedisStorage(redis_url, retry=retry, **options)  # type: ignore[arg-type]
             except ValueError:
                 raise Explained("VEILFACE_REDIS_URL must be a redis:// or rediss:// URL.") from None
 
@@ -41,7 +43,7 @@ class Limits:
         with suppress(Problem), self._store() as store:
             store.incr("ping", 1)
             return []
-        return ["Redis is not answering. Each replica counts requests by itself, and verify is refused."]
+        return ["Redis is not answering. Each replica counts requests by itself."]
 
     def count_request(self, principal: Principal) -> None:
         """Without Redis each replica counts by itself: a door must not stay shut for want of a counter."""
@@ -60,37 +62,9 @@ class Limits:
             detail = f"This key may make {limit:,} requests a minute. Try again in {wait} s."
             raise Problem("rate_limited", detail, "key_limit", wait)
 
-    def require_unlocked(self, engine_id: str, policy: api.Policy, person_id: str) -> None:
-        """Without Redis the count is unknown, so this refuses."""
-        if policy.lockout_attempts:
-            with self._store() as store:
-                _, lock = _names(engine_id, person_id)
-                if store.get(lock):
-                    raise _locked_out(store, lock)
-
-    def count_attempt(self, engine_id: str, policy: api.Policy, person_id: str, *, matched: bool) -> bool:
-        """Whether this one locks the person out. A match too needs a place in the count before it may be told."""
-        self.require_unlocked(engine_id, policy, person_id)
-        attempts, lock = _names(engine_id, person_id)
-        with self._store() as store:
-            count = store.incr(attempts, policy.lockout_seconds)
-            if count > policy.lockout_attempts:
-                raise _locked_out(store, attempts)
-            if matched:
-                store.clear(attempts)
-            elif count == policy.lockout_attempts:
-                store.incr(lock, policy.lockout_seconds)  # Which lasts from now, not from the first failure.
-                return True
-        return False
-
-    def unlock(self, engine_id: str, person_id: str) -> None:
-        with self._store() as store:
-            for name in _names(engine_id, person_id):
-                store.clear(name)
-
     @contextmanager
     def _store(self) -> Iterator[Storage]:
-        down = Problem("unavailable", "Redis, which counts failed verifications, is not answering. Try again shortly.")
+        down = Problem("unavailable", "Redis is not answering.")
         if time.monotonic() < self._resting_until:
             raise down
         try:
@@ -99,16 +73,6 @@ class Limits:
             log.warning("Redis failed: %s", type(error).__name__)
             self._resting_until = time.monotonic() + _REST_SECONDS
             raise down from None
-
-
-def _names(engine_id: str, person_id: str) -> tuple[str, str]:
-    return f"attempts/{engine_id}/{person_id}", f"lockout/{engine_id}/{person_id}"
-
-
-def _locked_out(store: Storage, name: str) -> Problem:
-    wait = _seconds_left(store, name)
-    detail = f"Too many verifications of this person have failed. Try again in {wait} s."
-    return Problem("rate_limited", detail, "locked_out", wait)
 
 
 def _seconds_left(store: Storage, name: str) -> int:

@@ -3,12 +3,15 @@
 That needs no table, and no two engines can tell that theirs name the same person or photo.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from uuid import UUID
 
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
+from sqlalchemy import Connection, select
 
 from veilface_auth.storage.paging import AnyRow
+from veilface_auth.storage.tables import engines
 
 
 @dataclass(frozen=True)
@@ -25,6 +28,12 @@ class Mask:
 
     def reveal(self, pseudonym: str) -> str:
         return str(UUID(bytes=_cipher(self.key).decryptor().update(UUID(pseudonym).bytes))) if self.key else pseudonym
+
+
+def every_mask(connection: Connection) -> Iterator[Mask]:
+    """Each that a caller may ever have had, starting with none."""
+    yield Mask()
+    yield from map(Mask, connection.scalars(select(engines.c.pseudonym_key)).all())
 
 
 def _cipher(key: bytes) -> Cipher[modes.ECB]:

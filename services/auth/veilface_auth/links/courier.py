@@ -19,7 +19,7 @@ from veilface_auth.background import report
 from veilface_auth.parts import Parts
 from veilface_auth.storage import turns
 from veilface_auth.storage.paging import AnyRow
-from veilface_auth.storage.tables import deliveries, events, links
+from veilface_auth.storage.tables import deliveries, events, ledger_outbox, links
 
 log = logging.getLogger(__name__)
 
@@ -57,8 +57,11 @@ class Courier:
             link = connection.execute(select(links).where(this)).one()
             waiting = select(events).where(events.c.engine_id == engine_id, events.c.sequence > link.delivered)
             event = connection.execute(waiting.order_by(events.c.sequence).limit(1)).first()
-        if event is None or link.due_at > now():
-            return False
+            if event is None or link.due_at > now():
+                return False
+            # The ledger hears of it first, so that no restore can forget what the vendor knows.
+            if connection.scalar(select(ledger_outbox.c.id).where(ledger_outbox.c.id == event.id)):
+                return False
         secret, started = self._parts.records.open(link.sealed, f"link {engine_id}").decode(), time.monotonic()
         status, error = self._post(link.url, *_signed(event, secret), trust)
         attempt = {"id": new_id(), "engine_id": engine_id, "sequence": event.sequence, "at": now()}

@@ -9,7 +9,7 @@ from veilface.ids import is_id, now
 from veilface.sealing import vendors
 from veilface_auth.audit import log as audit
 from veilface_auth.encryption.records import Records
-from veilface_auth.engines.service import find_engine
+from veilface_auth.engines.service import find_engine, waiting_events
 from veilface_auth.keys.principal import Principal
 from veilface_auth.keys.pseudonyms import Mask
 from veilface_auth.links.addresses import Addresses
@@ -40,7 +40,7 @@ def create(connection: Connection, records: Records, engine_id: str, request: ap
     secret, sealed = _new_secret(connection, records, engine_id)
     link = api.Link(url=request.url, last_event=0, delivered=0, failures=0, secret=secret)
     stored = {"engine_id": engine_id, "public_key": base64.b64decode(request.public_key), "sealed": sealed}
-    connection.execute(links.insert(), link.model_dump(exclude={"secret"}) | stored | {"due_at": now()})
+    connection.execute(links.insert(), link.model_dump(exclude={"secret", "waiting"}) | stored | {"due_at": now()})
     return link
 
 
@@ -56,7 +56,7 @@ def change(
     connection.execute(links.update().where(links.c.engine_id == engine_id).values(values))
     changed = " ".join(sorted(request.model_dump(exclude_defaults=True)))
     audit.record(connection, "link.changed", principal.key_id, engine=engine_id, changed=changed)
-    return api.Link.model_validate(link._asdict() | values | {"secret": secret})
+    return api.Link.model_validate(link._asdict() | values | {"secret": secret} | _waiting(connection, engine_id))
 
 
 def replay(connection: Connection, principal: Principal, engine_id: str, request: api.Replay) -> api.Link:
@@ -67,7 +67,7 @@ def replay(connection: Connection, principal: Principal, engine_id: str, request
     turns.end(connection, f"deliver {engine_id}")
     connection.execute(links.update().where(links.c.engine_id == engine_id).values(delivered=delivered, due_at=now()))
     audit.record(connection, "link.replayed", principal.key_id, engine=engine_id, from_sequence=delivered + 1)
-    return api.Link.model_validate(link._asdict() | {"delivered": delivered})
+    return api.Link.model_validate(link._asdict() | {"delivered": delivered} | _waiting(connection, engine_id))
 
 
 def event_page(connection: Connection, engine_id: str, window: Timeline) -> api.Page[api.Event]:
@@ -108,6 +108,10 @@ def take_log(connection: Connection, principal: Principal, engine_id: str, log: 
         )
     recorded = len(references) - len(seen)
     return api.VendorLogResult(recorded=recorded, repeated=len(log.decisions) - recorded)
+
+
+def _waiting(connection: Connection, engine_id: str) -> dict[str, int | None]:
+    return {"waiting": connection.scalar(waiting_events(engine_id))}
 
 
 def _known_to(connection: Connection, engine_id: str, mask: Mask, given: str | None) -> str | None:

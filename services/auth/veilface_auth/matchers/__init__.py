@@ -1,7 +1,6 @@
 """What holds blocks in memory and scores them: threads here, or Ray actors on other machines."""
 
 from collections.abc import Generator, Sequence
-from dataclasses import dataclass, field
 from typing import Protocol
 
 from sqlalchemy import Connection
@@ -9,15 +8,7 @@ from sqlalchemy import Connection
 from veilface.ckks.ciphertexts import Ciphertexts
 from veilface.timing import Stopwatch
 from veilface_auth.gallery.blocks import Block
-
-
-@dataclass(frozen=True)
-class EvaluationKeys:
-    """They cannot decrypt."""
-
-    key_id: str
-    relinearisation: bytes = field(compare=False, repr=False)
-    rotation: bytes = field(compare=False, repr=False)
+from veilface_auth.keyvault import EvaluationKeys
 
 
 class Holding(Protocol):

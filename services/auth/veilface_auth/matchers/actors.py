@@ -19,8 +19,7 @@ from veilface.ckks.ciphertexts import Ciphertexts
 from veilface.errors import Explained, Problem
 from veilface.timing import Stopwatch
 from veilface_auth.gallery.blocks import Block, Gone
-from veilface_auth.keyvault import DEADLINE_SECONDS
-from veilface_auth.matchers import EvaluationKeys
+from veilface_auth.keyvault import DEADLINE_SECONDS, EvaluationKeys
 from veilface_auth.matchers.threads import Loaded, ThreadHolding, ThreadMatchers
 from veilface_auth.storage.database import Database
 

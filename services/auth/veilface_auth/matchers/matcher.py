@@ -8,7 +8,7 @@ from veilface.ckks import seal
 from veilface.ckks.ciphertexts import Ciphertexts, Kind, Words
 from veilface.ckks.packing import Shape
 from veilface.ckks.parameters import DEGREE
-from veilface_auth.matchers import EvaluationKeys
+from veilface_auth.keyvault import EvaluationKeys
 
 
 class Matcher:

@@ -13,8 +13,8 @@ from veilface._matching import Stack
 from veilface.ckks.ciphertexts import Ciphertexts
 from veilface.ckks.packing import Shape
 from veilface.timing import Stopwatch
-from veilface_auth.gallery.blocks import Block, read_content
-from veilface_auth.matchers import EvaluationKeys
+from veilface_auth.gallery.blocks import Block, read_ciphertexts
+from veilface_auth.keyvault import EvaluationKeys
 from veilface_auth.matchers.matcher import Matcher, matcher_for
 
 # A run of blocks shares one pass over the probe's rotations, which are as large as a block.
@@ -49,7 +49,7 @@ class ThreadMatchers:
 
     def load(self, connection: Connection, dimension: int, block: Block) -> Loaded:
         if (loaded := self._loaded.get(block.id)) is None:
-            words = read_content(connection, block).ciphertexts.words
+            words = read_ciphertexts(connection, block).words
             loaded = self._loaded[block.id] = Loaded(Shape(dimension, block.depth), Stack(words))
         return loaded
 

@@ -5,20 +5,26 @@ These are ordinary encrypted searches, made before the write and outside its loc
 
 from dataclasses import dataclass, field, replace
 
+from sqlalchemy import Connection, exists, select
+
 from veilface import api
 from veilface.errors import KEY_CHANGED, Problem
 from veilface.models import thresholds, tightening
 from veilface.models.tables import Calibration
 from veilface.models.tightening import Neighbours
 from veilface.timing import Stopwatch
-from veilface_auth.decisions.service import consenting_owners, serials_of
+from veilface_auth.decisions.service import consenting_owners
 from veilface_auth.engines.accuracy import calibration_of, threshold_of, tries_in
 from veilface_auth.engines.service import find_engines, policy_of
 from veilface_auth.gallery.search import Candidate
+from veilface_auth.gallery.templates import of_person
 from veilface_auth.keys.principal import Principal
 from veilface_auth.parts import Parts
 from veilface_auth.people.photos import Sample
+from veilface_auth.people.service import kept_photos_of, photos_of
 from veilface_auth.storage.paging import AnyRow
+from veilface_auth.storage.tables import photos, templates
+from veilface_rpc.v1.auth_pb2 import AddPhotoRequest
 
 # So near to a photo that the person has that it teaches the gallery nothing.
 _ALIKE = 0.3
@@ -30,24 +36,61 @@ _TOO_ALIKE = api.ONLY_ONE_PHOTO.model_copy(
 )
 
 
-def own_photos(parts: Parts, sample: Sample, *, only_if_new: bool) -> list[api.Notice]:
-    """Refuses a face that is far from all that the person has, in every engine."""
-    compared, nearest = False, []
-    for engine in _engines(parts, sample):
-        with parts.database.read() as connection:
-            serials = serials_of(connection, engine.id, sample.person_id)
-        if serials:
-            compared = True
-            limit = same_person(parts, engine)
-            found = parts.searcher.search(engine, sample.probes(engine.id), limit, serials, Stopwatch())
-            nearest += [candidate.distance for candidate in found if candidate.within_threshold]
-    if not compared:
-        return []
-    if not nearest:
+@dataclass(frozen=True)
+class Comparison:
+    """A new face against its person's photos. It holds only while they have these same ones."""
+
+    photo_ids: set[str]
+    # Those that show the same face.
+    resembled: set[str] = field(default_factory=set)
+    notices: list[api.Notice] = field(default_factory=list)
+
+
+class Outdated(Problem):
+    """Edge answers this as it does a rotation, by starting again."""
+
+    def __init__(self) -> None:
+        super().__init__(
+            "unavailable", "The person's photos kept changing during this request. Try again.", KEY_CHANGED
+        )
+
+
+def kept_to_compare(connection: Connection, person_id: str) -> list[str]:
+    """Edge has to open these, when no gallery has a template of the person."""
+    has_template = exists().where(photos.c.person_id == person_id, templates.c.photo_id == photos.c.id)
+    return [] if connection.scalar(select(has_template)) else kept_photos_of(connection, person_id)
+
+
+def own_photos(parts: Parts, principal: Principal, sample: Sample, asked: AddPhotoRequest) -> Comparison:
+    """Refuses a face that is far from all that the person has."""
+    with parts.database.read() as connection:
+        photo_ids, kept = set(photos_of(connection, sample.person_id)), kept_to_compare(connection, sample.person_id)
+        galleries = [(e, of_person(connection, e.id, sample.person_id)) for e in _engines(connection, sample)]
+    # Whoever may send embeddings has done their own checks, and vouches for them.
+    if asked.caller.sent_embedding and not asked.only_if_new:
+        return Comparison(photo_ids)
+    nearest, resembled, must_resemble = [], set(), False
+    for engine, photo_of in galleries:
+        if photo_of:
+            must_resemble, limit, table = True, same_person(parts, engine), _best_table(parts, engine)
+            found = parts.searcher.search(engine, sample.probes(engine.id), limit, list(photo_of), Stopwatch())
+            near = [candidate for candidate in found if candidate.within_threshold]
+            nearest += [candidate.distance for candidate in near]
+            # One engine's loose threshold is no reason for another to take the face.
+            strict = thresholds.same_person(table, 0) if table else limit
+            resembled |= {photo_of[candidate.serial] for candidate in near if candidate.distance <= strict}
+    if kept and asked.model in parts.models and (table := parts.models[asked.model].calibration):
+        if not set(asked.distances).issuperset(kept):
+            raise Outdated
+        resembled = {photo for photo in kept if asked.distances[photo] <= thresholds.same_person(table, 0)}
+        nearest = [asked.distances[photo] for photo in resembled]
+        # An admin may add any, and an opt-in then leaves out the one that is unlike those before it.
+        must_resemble = asked.only_if_new or not principal.is_admin
+    if must_resemble and not nearest:
         raise Problem("different_person", "This face is unlike the person's other photos. Check whose it is.")
-    if only_if_new and min(nearest) <= api.MIN_THRESHOLD:
+    if asked.only_if_new and min(nearest, default=2) <= api.MIN_THRESHOLD:
         raise Problem("same_photo", "The person has this photo already.")
-    return [_TOO_ALIKE] if min(nearest) <= _ALIKE else []
+    return Comparison(photo_ids, resembled, [_TOO_ALIKE] if min(nearest, default=2) <= _ALIKE else [])
 
 
 @dataclass
@@ -61,7 +104,9 @@ def other_people(parts: Parts, principal: Principal, sample: Sample) -> Findings
     """A report, not a refusal: twins must be able to enrol, and so must the odd stranger who matches."""
     # Someone who enrols on their own word is told nothing, or they would learn who is there.
     found, may_be_told = Findings(), not (principal.is_person or principal.is_invited)
-    for engine in _engines(parts, sample):
+    with parts.database.read() as connection:
+        engines = _engines(connection, sample)
+    for engine in engines:
         if not engine.templates or policy_of(engine).verify_only:
             continue
         try:
@@ -104,9 +149,8 @@ def _already_enrolled(principal: Principal, engine_id: str, person_id: str) -> a
     return api.Notice(code="already_enrolled", detail=detail, engine=engine_id, person_id=shown)
 
 
-def _engines(parts: Parts, sample: Sample) -> list[AnyRow]:
-    with parts.database.read() as connection:
-        return list(find_engines(connection, sample.templates).values())
+def _engines(connection: Connection, sample: Sample) -> list[AnyRow]:
+    return list(find_engines(connection, sample.templates).values())
 
 
 def same_person(parts: Parts, engine: AnyRow) -> float:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, exists, select
 from sqlalchemy.exc import IntegrityError
 
 from veilface import api
@@ -12,15 +12,17 @@ from veilface.ckks.packing import Shape
 from veilface.errors import Problem
 from veilface.ids import new_id, now
 from veilface_auth.audit import log as audit
-from veilface_auth.consents import store
+from veilface_auth.consents import store, terms
 from veilface_auth.encryption.records import Records
 from veilface_auth.engines import selfcheck
 from veilface_auth.engines.service import find_engine, find_engines, is_linked
+from veilface_auth.erasures import erased_ids
 from veilface_auth.gallery import templates
 from veilface_auth.keys import tokens
 from veilface_auth.keys.principal import SELF, Principal
 from veilface_auth.links import outbox
-from veilface_auth.people.checks import Findings
+from veilface_auth.people import vouching
+from veilface_auth.people.checks import Comparison, Findings, Outdated
 from veilface_auth.people.details import columns
 from veilface_auth.people.photos import Sample, keep
 from veilface_auth.people.service import (
@@ -32,7 +34,7 @@ from veilface_auth.people.service import (
     with_external_ids,
 )
 from veilface_auth.storage.paging import AnyRow
-from veilface_auth.storage.tables import consents, people, photos
+from veilface_auth.storage.tables import consents, erasures, people, photos
 
 _TAKEN = "That `external_id` is already registered. Add a photo to that person instead."
 
@@ -41,6 +43,8 @@ _TAKEN = "That `external_id` is already registered. Add a photo to that person i
 class Agreement:
     engine_ids: Sequence[str]
     terms: api.Terms = field(default_factory=api.Terms)
+    # An import's files speak for no one who was erased since.
+    unless_erased: bool = False
 
 
 def register(
@@ -62,30 +66,46 @@ def register(
     key = records.writing_key(connection)
     if details.external_id and with_external_ids(connection, records, [details.external_id]):
         raise Problem("conflict", _TAKEN)
-    _insert_people(
-        connection, principal, [columns(key, sample.person_id, details)], [(sample.person_id, sample.photo_id)]
-    )
+    if agreement.unless_erased and details.external_id and erased_ids.among(connection, records, [details.external_id]):
+        raise Problem("erased", "The person with this `external_id` was erased.")
+    sealed = columns(records, key, sample.person_id, details)
+    _insert_people(connection, principal, [sealed], [(sample.person_id, sample.photo_id)])
     audit.record(
         connection, "person.registered", principal.key_id, person_id=sample.person_id, reference=sample.photo_id
     )
     for engine in engines.values():
-        store.grant(connection, principal, engine, [sample.person_id], agreement.terms)
-    _add_sample(connection, engines, sample)
+        _grant(connection, principal, engine, [sample.person_id], agreement)
+    _add_sample(connection, records, engines, sample)
     selfcheck.record(connection, findings.neighbours)
     (person,) = describe(connection, records, principal, [find_person(connection, principal, sample.person_id)])
     return api.NewPerson(**dict(person), token=token, notices=[*findings.notices, api.ONLY_ONE_PHOTO])
 
 
 def add_photo(
-    connection: Connection, principal: Principal, sample: Sample, notices: Sequence[api.Notice] = ()
+    connection: Connection,
+    records: Records,
+    principal: Principal,
+    sample: Sample,
+    compared: Comparison,
+    *,
+    unless_erased: bool = False,
 ) -> api.NewPhoto:
     find_person(connection, principal, sample.person_id, lock=True)
-    if (count := len(photos_of(connection, sample.person_id))) >= api.MAX_PHOTOS:
+    if set(photos_of(connection, sample.person_id)) != compared.photo_ids:
+        raise Outdated
+    # Nothing is kept by which to tell an erased photo from a new one.
+    lost_one = exists().where(erasures.c.person_id == sample.person_id, erasures.c.target.startswith("photo "))
+    if unless_erased and connection.scalar(select(lost_one)):
+        raise Problem("erased", "A photo of this person was erased, and this may be the one.")
+    if (count := len(compared.photo_ids)) >= api.MAX_PHOTOS:
         raise Problem("conflict", f"A person can have {api.MAX_PHOTOS} photos. Remove one first.")
     engines = find_engines(connection, engines_for_photos(connection, principal, sample.person_id), lock=True)
-    moment, mask = now(), principal.mask(engines)
-    connection.execute(photos.insert(), {"id": sample.photo_id, "person_id": sample.person_id, "created_at": moment})
-    _add_sample(connection, engines, sample)
+    moment, mask, notices = now(), principal.mask(engines), compared.notices
+    row = {"id": sample.photo_id, "person_id": sample.person_id, "created_at": moment}
+    connection.execute(
+        photos.insert(), row | {"only_for": vouching.settle(connection, principal, compared.resembled, engines)}
+    )
+    _add_sample(connection, records, engines, sample)
     outbox.announce(connection, engines.values(), "photos_changed", sample.person_id)
     audit.record(connection, "photo.added", principal.key_id, person_id=sample.person_id, reference=sample.photo_id)
     if count + 1 == api.MAX_PHOTOS:
@@ -114,17 +134,18 @@ def import_people(
     places = Shape(engine.dimension, depth).places
     if len(packed) != depth * -(-len(details) // places):
         raise Problem("invalid_request", "The blocks do not fit the list of people.")
-    statuses = _statuses(connection, records, engine_id, details)
+    statuses = _statuses(connection, records, agreement, details)
     new = [row for row, status in enumerate(statuses) if status == "created"]
     ids = list(zip(sorted(new_id() for _ in new), sorted(new_id() for _ in new), strict=True))
     created = dict(zip(new, ids, strict=True))
     if created:
-        _insert_people(connection, principal, [columns(key, created[row][0], details[row]) for row in new], ids)
-        store.grant(connection, principal, engine, [person_id for person_id, _ in ids], agreement.terms)
+        sealed = [columns(records, key, created[row][0], details[row]) for row in new]
+        _insert_people(connection, principal, sealed, ids)
+        _grant(connection, principal, engine, [person_id for person_id, _ in ids], agreement)
     photo_ids = [created[row][1] if row in created else None for row in range(len(details))]
     for index, first in enumerate(range(0, len(details), places)):
         block = Ciphertexts(engine.key_id, Kind.TEMPLATES, packed.words[index * depth : (index + 1) * depth])
-        templates.add(connection, engine_id, block, photo_ids[first : first + places])
+        templates.add(connection, records, engine_id, block, photo_ids[first : first + places])
     hide = principal.mask([engine_id]).hide
     return api.ImportResult(
         items=[
@@ -135,22 +156,37 @@ def import_people(
 
 
 def _statuses(
-    connection: Connection, records: Records, engine_id: str, details: Sequence[api.PersonDetails]
+    connection: Connection, records: Records, agreement: Agreement, details: Sequence[api.PersonDetails]
 ) -> list[str]:
-    registered = with_external_ids(
-        connection, records, [person.external_id for person in details if person.external_id]
-    )
+    given = [person.external_id for person in details if person.external_id]
+    registered = with_external_ids(connection, records, given)
     theirs = select(consents.c.person_id).where(
-        consents.c.person_id.in_(registered.values()), consents.c.engine_id == engine_id
+        consents.c.person_id.in_(registered.values()), consents.c.engine_id.in_(agreement.engine_ids), store.in_force()
     )
     here = set(connection.scalars(theirs))
-    known: dict[str | None, str] = {given: "exists" if p in here else "elsewhere" for given, p in registered.items()}
+    known: dict[str | None, str] = dict.fromkeys(
+        erased_ids.among(connection, records, given) if agreement.unless_erased else (), "erased"
+    )
+    known |= {external_id: "exists" if person in here else "elsewhere" for external_id, person in registered.items()}
     statuses = []
     for person in details:
         statuses.append(known.get(person.external_id, "created"))
         if person.external_id is not None:
             known.setdefault(person.external_id, "exists")
     return statuses
+
+
+def _grant(
+    connection: Connection, principal: Principal, engine: AnyRow, person_ids: Sequence[str], agreement: Agreement
+) -> None:
+    store.check(engine, agreement.terms)
+    store.grant(
+        connection,
+        principal,
+        engine,
+        person_ids,
+        terms.for_newcomers(connection, principal, engine, person_ids, agreement.terms),
+    )
 
 
 def _insert_people(
@@ -169,9 +205,9 @@ def _insert_people(
     connection.execute(photos.insert(), [{"id": photo, "person_id": p, "created_at": moment} for p, photo in ids])
 
 
-def _add_sample(connection: Connection, engines: Mapping[str, AnyRow], sample: Sample) -> None:
+def _add_sample(connection: Connection, records: Records, engines: Mapping[str, AnyRow], sample: Sample) -> None:
     if {name for name, engine in engines.items() if not is_linked(engine)} != set(sample.templates):
         raise Problem("conflict", "The person's opt-ins changed during this request. Send it again.")
     keep(connection, sample)
     for name, data in sample.templates.items():
-        templates.add(connection, name, templates.parse(engines[name], data, count=1), [sample.photo_id])
+        templates.add(connection, records, name, templates.parse(engines[name], data, count=1), [sample.photo_id])

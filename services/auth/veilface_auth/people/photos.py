@@ -15,7 +15,7 @@ from veilface_auth.engines.service import find_engine
 from veilface_auth.keys.principal import Principal
 from veilface_auth.keys.pseudonyms import Mask
 from veilface_auth.links.service import find_link
-from veilface_auth.people.service import find_person, find_photo, is_open_to
+from veilface_auth.people.service import engines_for_photos, find_person, find_photo, is_open_to
 from veilface_auth.storage.tables import consents, sealed_photos
 from veilface_rpc.v1.auth_pb2 import ReadPhotoRequest, ReadPhotoResponse
 
@@ -58,6 +58,9 @@ def release(connection: Connection, principal: Principal, request: ReadPhotoRequ
         principal = Principal(
             principal.key_id, principal.scopes - {"admin"}, frozenset([engine_id]), masks={engine_id: Mask.of(engine)}
         )
+    elif purpose == "compare":
+        principal.require_unless_person("enroll")
+        engines_for_photos(connection, principal, find_person(connection, principal, request.person_id).id)
     elif purpose in ("move", "review"):
         principal.require("admin")
     else:

@@ -13,7 +13,7 @@ from veilface.errors import Problem
 from veilface.ids import is_id
 from veilface_auth.consents import store
 from veilface_auth.encryption.records import Records
-from veilface_auth.engines.service import find_engines
+from veilface_auth.engines.service import find_engines, policy_of
 from veilface_auth.keys.principal import Principal
 from veilface_auth.keys.pseudonyms import Mask
 from veilface_auth.people import details
@@ -57,7 +57,7 @@ def engines_for_photos(connection: Connection, principal: Principal, person_id: 
 
 
 def engines_of(connection: Connection, person_id: str) -> list[str]:
-    """With any whose consent has just expired, and whose templates are still to be retired."""
+    """With any whose consent has ended, but which still has their templates."""
     return sorted(connection.scalars(select(consents.c.engine_id).where(consents.c.person_id == person_id)))
 
 
@@ -71,7 +71,7 @@ def kept_photos_of(connection: Connection, person_id: str) -> list[str]:
 
 def with_external_ids(connection: Connection, records: Records, external_ids: Iterable[str]) -> dict[str, str]:
     """The id of each that is registered."""
-    forms = records.stored_forms(connection, external_ids)
+    forms = {records.tag(external_id): external_id for external_id in external_ids}
     found = connection.execute(select(people.c.external_id, people.c.id).where(people.c.external_id.in_(forms)))
     return {forms[stored]: person_id for stored, person_id in found}
 
@@ -110,7 +110,9 @@ def describe(
     ids = [row.id for row in rows]
     given = store.with_terms().where(consents.c.person_id.in_(ids)).order_by(consents.c.engine_id)
     reached = [row for row in connection.execute(given) if principal.reaches(row.engine_id)]
-    masks = {name: Mask.of(engine) for name, engine in find_engines(connection, {r.engine_id for r in reached}).items()}
+    engines = find_engines(connection, {row.engine_id for row in reached})
+    masks = {name: Mask.of(engine) for name, engine in engines.items()}
+    policies = {name: policy_of(engine).release for name, engine in engines.items()}
     agreed: dict[str, list[api.Consent]] = defaultdict(list)
     for consent in reached:
         agreed[consent.person_id].append(store.describe(consent, masks[consent.engine_id]))
@@ -127,7 +129,8 @@ def describe(
     def one(row: AnyRow) -> api.Person:
         engine_ids = [consent.engine for consent in agreed[row.id]]
         mask = principal.mask(engine_ids)
-        release = details.EVERYTHING if row.id in in_full else [name for c in agreed[row.id] for name in c.release]
+        allowed = [name for c in agreed[row.id] for name in details.allowed(c.release, policies[c.engine])]
+        release = details.EVERYTHING if row.id in in_full else allowed
         return api.Person(
             id=mask.hide(row.id),
             **details.released(details.read(records, row), release),
@@ -161,7 +164,8 @@ def _in_care_of(principal: Principal) -> ColumnElement[bool]:
     """The key that registered a person knows their details anyway. It is told them until they leave its engines."""
     targets = [f"engine {engine_id}" for engine_id in principal.engines]
     withdrew = exists().where(erasures.c.person_id == people.c.id, erasures.c.target.in_(targets))
-    return and_(people.c.registered_by == principal.key_id, or_(_opted_in(principal.engines), ~withdrew))
+    ended = exists().where(consents.c.person_id == people.c.id, consents.c.engine_id.in_(principal.engines))
+    return and_(people.c.registered_by == principal.key_id, or_(_opted_in(principal.engines), ~withdrew & ~ended))
 
 
 def _visible(principal: Principal) -> Select[*tuple[Any, ...]]:

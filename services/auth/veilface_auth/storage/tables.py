@@ -100,6 +100,8 @@ engines = Table(
     # Taken off every distance of the calibration.
     Column("tightened_by", Double, nullable=False, server_default="0"),
     Column("enrolments_checked", BigInteger, nullable=False, server_default="0"),
+    # When `inactivity_days` was set, or last shortened.
+    Column("inactivity_since", Moment),
 )
 
 # How near others came to an engine's latest newcomers, with no word of who: see veilface.models.tightening.
@@ -119,7 +121,7 @@ unusable_photos = Table(
 )
 
 # `sealed` holds the name, external id and attributes, and `external_id` a keyed hash. A row from before they were
-# sealed has them in the clear, until a background job reaches it.
+# sealed has them in the clear, until auth next starts.
 people = Table(
     "people",
     metadata,
@@ -151,9 +153,46 @@ consents = Table(
     Column("terms_id", Integer),
     Column("expires_at", Moment),
     Column("last_used_at", Moment),
-    _partial_index("consents", "expires_at", "expires_at IS NOT NULL"),
+    # It has lapsed, and stays only with its templates, which no kept photo could make again.
+    Column("lapsed_at", Moment),
+    _partial_index("consents", "expires_at", "expires_at IS NOT NULL AND lapsed_at IS NULL"),
+    _partial_index("consents", "lapsed_at", "lapsed_at IS NOT NULL"),
     sqlite_with_rowid=False,
 )
+
+# An end that an operator set. It outlives the consent, or a person could withdraw and opt in again without one.
+consent_ends = Table(
+    "consent_ends",
+    metadata,
+    Column("person_id", Id, ForeignKey("people.id", ondelete="CASCADE"), primary_key=True),
+    Column("engine_id", String, primary_key=True),
+    Column("ends_at", Moment, nullable=False),
+)
+
+# A consent that ended by itself, while it can be renewed. If it was the last, the person is erased after that.
+lapses = Table(
+    "lapses",
+    metadata,
+    Column("person_id", Id, ForeignKey("people.id", ondelete="CASCADE"), primary_key=True),
+    Column("engine_id", String, primary_key=True),
+    Column("lapsed_at", Moment, nullable=False, index=True),
+    Column("last_active", Moment, nullable=False),
+    Column("release", JSON, nullable=False),
+    Column("is_last", Boolean, nullable=False),
+)
+
+# Failed verifications, which count until `until`.
+lockouts = Table(
+    "lockouts",
+    metadata,
+    Column("person_id", Id, primary_key=True),
+    Column("engine_id", String, primary_key=True),
+    Column("failures", Integer, nullable=False),
+    Column("until", Moment, nullable=False),
+)
+
+# See erasures/erased_ids.py.
+erased_ids = Table("erased_ids", metadata, Column("id", Id, primary_key=True))
 
 # That a photo or an embedding was enrolled.
 photos = Table(
@@ -162,6 +201,8 @@ photos = Table(
     Column("id", Id, primary_key=True),
     Column("person_id", Id, ForeignKey("people.id"), nullable=False, index=True),
     Column("created_at", Moment, nullable=False),
+    # The engines that it may enter, or null for any: see people/vouching.py.
+    Column("only_for", JSON(none_as_null=True)),
     sqlite_with_rowid=False,
 )
 
@@ -173,7 +214,7 @@ sealed_photos = Table(
     Column("envelope", LargeBinary, nullable=False),
 )
 
-# What changes about a block. It needs a purge while fewer places are live than filled.
+# A block as it was written. For the places that were erased since, see gallery/layout.py.
 blocks = Table(
     "blocks",
     metadata,
@@ -186,13 +227,13 @@ blocks = Table(
     Column("live", LargeBinary, nullable=False),
 )
 
-# What never changes. Apart from `blocks`, because SQLite rewrites a whole row to update one column.
+# Apart from `blocks`, so that listing those reads little.
 block_contents = Table(
     "block_contents",
     metadata,
     Column("block_id", Id, ForeignKey("blocks.id", ondelete="CASCADE"), primary_key=True),
     Column("checksum", LargeBinary, nullable=False),
-    # The template in each filled place, as little-endian 64-bit serials; -1 where there never was one.
+    # The template in each filled place, as little-endian 64-bit serials; -1 where there never was one. Sealed.
     Column("serials", LargeBinary, nullable=False),
     Column("ciphertexts", LargeBinary, nullable=False),
 )
@@ -226,13 +267,11 @@ templates = Table(
     Column("serial", BigInteger, primary_key=True, autoincrement=False),
     Column("photo_id", Id, ForeignKey("photos.id"), index=True),
     Column("erasure_id", Id, ForeignKey("erasures.id")),
-    Column("block_id", Id, ForeignKey("blocks.id"), nullable=False, index=True),
-    Column("place", Integer, nullable=False),
     _partial_index("templates", "erasure_id", "erasure_id IS NOT NULL"),
     sqlite_with_rowid=False,
 )
 
-# An engine's latest k-means. `labels` has a little-endian 16-bit word for each serial, and `axes` rows of doubles.
+# An engine's latest k-means. `labels`, sealed, has a little-endian 16-bit word for each serial; `axes` has doubles.
 clusterings = Table(
     "clusterings",
     metadata,
@@ -321,6 +360,18 @@ links = Table(
     Column("delivered", BigInteger, nullable=False),
     Column("failures", Integer, nullable=False),
     Column("due_at", Moment, nullable=False),
+    # The vendor may have seen sequences up to this one, which a restore lost.
+    Column("skip_to", BigInteger, nullable=False, server_default="0"),
+)
+
+# Whom a vendor was told about, in events that a restore lost. It is still to be told what is true of them now.
+untold = Table(
+    "untold",
+    metadata,
+    Column("person_id", Id, primary_key=True),
+    Column("engine_id", String, primary_key=True),
+    Column("pseudonym", Id, nullable=False),
+    Column("sequence", BigInteger, nullable=False),
 )
 
 # The outbox of webhooks. `person_id` is the engine's pseudonym.
@@ -335,6 +386,9 @@ events = Table(
     Column("erasure_id", Id, index=True),
     Column("created_at", Moment, nullable=False),
     Column("acknowledged_at", Moment),
+    # The person's real id, in an event that makes up for lost ones.
+    Column("corrects", Id),
+    _partial_index("events", "corrects", "corrects IS NOT NULL"),
 )
 
 deliveries = Table(

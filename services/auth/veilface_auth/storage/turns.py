@@ -1,5 +1,6 @@
 """Background work that only one replica does at a time. A holder that dies loses its turn within seconds."""
 
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -7,11 +8,13 @@ from datetime import timedelta
 
 from sqlalchemy import Connection, select
 
+from veilface.errors import Problem
 from veilface.ids import new_id, now
 from veilface_auth.storage.database import Database, insert_new
 from veilface_auth.storage.tables import turns
 
 LEASE = timedelta(seconds=15)
+_PATIENCE_SECONDS = 10
 
 
 @dataclass(frozen=True)
@@ -42,6 +45,18 @@ def taken(database: Database, name: str) -> Iterator[Turn | None]:
     finally:
         with database.write() as connection:
             connection.execute(turns.delete().where(this, turns.c.fence == turn.fence))
+
+
+@contextmanager
+def awaited(database: Database, name: str) -> Iterator[Turn]:
+    deadline = time.monotonic() + _PATIENCE_SECONDS
+    while time.monotonic() < deadline:
+        with taken(database, name) as turn:
+            if turn:
+                yield turn
+                return
+        time.sleep(0.05)
+    raise Problem("unavailable", f"Another request is at work to {name}. Try again shortly.")
 
 
 def end(connection: Connection, name: str | None = None) -> None:

@@ -22,7 +22,7 @@ Fields = dict[str, JsonValue]
 MAX_BODY_BYTES = MAX_BYTES * 3 // 2  # Room for base64, in lines.
 
 # A raw image has nowhere else to put these. A proxy that logs URLs learns no name from them.
-_QUERY_FIELDS = ("engines", "person_id", "keep_photo", "only_if_new", "scheme", "limit_tries")
+QUERY_FIELDS = ("engines", "person_id", "keep_photo", "only_if_new", "scheme", "limit_tries")
 _IMAGE_FIELDS = ("image", "images")
 _JSON_IN_FORMS = ("attributes", "consent", "embedding")
 _BASE64_START = re.compile(rb"data:|[A-Za-z0-9+/_-]{60}")
@@ -60,10 +60,8 @@ def parse_submission(
     body: bytes, content_type: str, query: Iterable[tuple[str, str]], most_frames: int = 1
 ) -> Submission:
     parts = [(name, value.encode()) for name, value in query]
-    if any(name not in _QUERY_FIELDS for name, _ in parts):
-        raise Problem(
-            "invalid_request", f"Only {', '.join(_QUERY_FIELDS)} may go in the URL. Put the rest in the body."
-        )
+    if any(name not in QUERY_FIELDS for name, _ in parts):
+        raise Problem("invalid_request", f"Only {', '.join(QUERY_FIELDS)} may go in the URL. Put the rest in the body.")
     fields: Fields = {}
     if content_type.lower().startswith("multipart/form-data"):
         parts += parse_multipart(body, content_type)

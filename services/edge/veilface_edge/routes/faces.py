@@ -1,12 +1,14 @@
 """The routes that carry a face."""
 
 from collections.abc import Callable
+from functools import partial
 
 from fastapi import APIRouter, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from pydantic import BaseModel, Field
 
 from veilface import api
+from veilface_edge import kept
 from veilface_edge.intake.batch import MAX_BATCH_BYTES, Batch
 from veilface_edge.intake.body import read_body
 from veilface_edge.intake.submission import MAX_BODY_BYTES, Submission, parse_submission, validate
@@ -44,7 +46,8 @@ async def register(request: Request, call: Writing) -> Response:
 async def add_photo(person_id: str, request: Request, call: Writing) -> Response:
     """Add a template of the same person to each engine that they have opted in to."""
     await run_in_threadpool(call.authorise, "add_photo", person_id=person_id)
-    return await _answer(request, call, 201, lambda s: call.add_photo(s, validate(api.FurtherPhoto, s.fields)))
+    compare = partial(kept.compare, call)
+    return await _answer(request, call, 201, lambda s: call.add_photo(s, validate(api.FurtherPhoto, s.fields), compare))
 
 
 @router.post(
@@ -79,7 +82,7 @@ async def verify(engine_id: str, request: Request, call: Reading) -> Response:
     "/engines/{engine_id}/import", response_model=api.ImportResult, tags=["people"], openapi_extra=json_body(Batch)
 )
 async def import_people(engine_id: str, request: Request, call: Writing) -> Response:
-    """Register many people from embeddings, in one transaction. A known `external_id` is skipped."""
+    """Register many people from embeddings, in one transaction. A known or erased `external_id` is skipped."""
     await run_in_threadpool(call.authorise, "enroll", [engine_id])
     body = await read_body(request, MAX_BATCH_BYTES)
     return await reply(request, call, 200, lambda: call.import_batch(body))

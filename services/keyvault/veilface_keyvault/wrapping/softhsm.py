@@ -19,6 +19,7 @@ _PLACES = (
     "/usr/local/lib/softhsm/libsofthsm2.so",
     "/opt/homebrew/lib/softhsm/libsofthsm2.so",
 )
+_CONFIGURATION = "SOFTHSM2_CONF"
 _SERIAL_READ_WRITE = 4 | 2  # CKF_SERIAL_SESSION | CKF_RW_SESSION
 _SECURITY_OFFICER = 0  # CKU_SO
 
@@ -30,23 +31,28 @@ def find_module() -> Path | None:
 def open_token(module: Path, folder: Path, *, may_create: bool) -> HsmKey:
     tokens, pin_file, configuration = folder.absolute() / "tokens", folder / "pin", folder / "softhsm2.conf"
     tokens.mkdir(mode=0o700, parents=True, exist_ok=True)
-    os.environ["SOFTHSM2_CONF"] = str(configuration.absolute())
     fresh = not pin_file.exists()
     if fresh and not may_create:
-        raise Explained(f"There are stored keys, but {pin_file} is missing. Restore it from a backup.")
+        raise Explained(f"There are stored keys, but {pin_file} is missing. Run `veilface keys restore` with a backup.")
     if fresh:  # The PIN is written last, so this clears a first start that was cut short.
         shutil.rmtree(tokens)
         tokens.mkdir(mode=0o700)
     write_private(configuration, f"directories.tokendir = {_plain_name(tokens)}\nlog.level = ERROR\n".encode())
-    pin = secrets.token_urlsafe(24) if fresh else pin_file.read_text().strip()
+    pin = secrets.token_urlsafe(24) if fresh else pin_file.read_text(errors="replace").strip()
+    operators = os.environ.get(_CONFIGURATION)
+    os.environ[_CONFIGURATION] = str(configuration.absolute())
     if fresh:
         _initialise(module, pin)
+
+    def closed() -> None:
+        os.environ.pop(_CONFIGURATION, None)
+        os.environ.update({_CONFIGURATION: operators} if operators else {})
 
     def flush() -> None:
         for path in (*tokens.rglob("*"), tokens):  # SoftHSM2 does not flush what it writes.
             sync(path)
 
-    key = HsmKey(module, TOKEN, pin, may_create=may_create, flush=flush)
+    key = HsmKey(module, TOKEN, pin, may_create=may_create, flush=flush, closed=closed)
     if fresh:
         write_private(pin_file, pin.encode())
     return key

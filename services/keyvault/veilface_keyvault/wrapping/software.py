@@ -12,7 +12,7 @@ from veilface.errors import Explained
 from veilface.files import write_private
 from veilface_keyvault.wrapping import CannotUnwrap, WrappingKey
 
-_WRAPPED_DATA_KEY = 12 + 32 + 16
+WRAPPED_DATA_KEY = 12 + 32 + 16
 # Version 1 is one key. Version 2 is any number, each after its generation.
 _FILE_HEADER, _RING_HEADER = b"VFWK\x01", b"VFWK\x02"
 _GENERATION = struct.Struct("<I32s")
@@ -63,6 +63,12 @@ class FileKey(SoftwareKey):
     def destroy(self, generation: int) -> None:
         self._store({number: key for number, key in self._keys.items() if number != generation})
 
+    def check(self) -> None:
+        """It is in memory."""
+
+    def close(self) -> None:
+        """It holds nothing open."""
+
     def _store(self, keys: dict[int, bytes]) -> None:
         write_private(self._path, _RING_HEADER + b"".join(_GENERATION.pack(*item) for item in keys.items()))
         self._keys, self._cipher = keys, AESGCM(keys[max(keys)])
@@ -71,7 +77,8 @@ class FileKey(SoftwareKey):
     def warnings(self) -> list[str]:
         return [
             "The wrapping key is a file, not in an HSM, because SoftHSM2 was missing or turned off when this "
-            "data folder was made. Whoever copies keyvault's folder can decrypt every template and photo."
+            "data folder was made. Whoever copies keyvault's folder can decrypt every template and photo. "
+            "`veilface keys move` puts it in one."
         ]
 
 
@@ -82,14 +89,8 @@ def wrap_large(wrapping_key: WrappingKey, secret: bytes, context: bytes) -> byte
 
 
 def unwrap_large(wrapping_key: WrappingKey, wrapped: bytes, context: bytes) -> bytes:
-    if len(wrapped) <= _WRAPPED_DATA_KEY:
+    if len(wrapped) <= WRAPPED_DATA_KEY:
         raise CannotUnwrap
-    return SoftwareKey(wrapping_key.unwrap(wrapped[:_WRAPPED_DATA_KEY], context)).unwrap(
-        wrapped[_WRAPPED_DATA_KEY:], context
+    return SoftwareKey(wrapping_key.unwrap(wrapped[:WRAPPED_DATA_KEY], context)).unwrap(
+        wrapped[WRAPPED_DATA_KEY:], context
     )
-
-
-def rewrap_large(wrapping_key: WrappingKey, wrapped: bytes, context: bytes) -> bytes:
-    """The same secret and data key, under the newest wrapping key."""
-    data_key = wrapping_key.unwrap(wrapped[:_WRAPPED_DATA_KEY], context)
-    return wrapping_key.wrap(data_key, context) + wrapped[_WRAPPED_DATA_KEY:]

@@ -33,7 +33,7 @@ export function webhooks(api) {
   };
 
   function vendor({ id, link }) {
-    const waiting = link.last_event - link.delivered;
+    const waiting = link.waiting;
     const retry = () =>
       api.send("POST", path`engines/${id}/replay`, { from_sequence: link.delivered + 1 }).then(list.reload);
     return slot(

@@ -1,0 +1,39 @@
+"""A face enters an engine only if someone with authority there vouched for it, or it was compared with one that was.
+
+A person's first photo says who they are, and an admin has authority everywhere, so those photos are good for any
+engine. A key has authority in its own engines, and a person's token in none.
+"""
+
+from collections.abc import Collection
+
+from sqlalchemy import Connection, select
+
+from veilface.errors import Problem
+from veilface_auth.keys.principal import Principal
+from veilface_auth.storage.tables import photos
+
+
+def settle(
+    connection: Connection, principal: Principal, resembled: Collection[str], engine_ids: Collection[str]
+) -> list[str] | None:
+    """The engines that a new photo is good for, or None for any. `engine_ids` are those that it is to enter now."""
+    alike = photos.c.id.in_(resembled)
+    if principal.is_admin:  # Who thereby vouches for those too.
+        connection.execute(photos.update().where(alike).values(only_for=None))
+        return None
+    inherited = connection.scalars(select(photos.c.only_for).where(alike)).all()
+    if None in inherited:
+        return None
+    allowed = set().union(*inherited, () if principal.is_person else principal.engines)
+    if not allowed or not allowed.issuperset(engine_ids):
+        raise Problem(
+            "forbidden",
+            "There is no earlier photo to show that this one is of the same person. Ask an admin to add it.",
+        )
+    return sorted(allowed)
+
+
+def unvouched(connection: Connection, person_id: str, engine_id: str) -> set[str]:
+    """The person's photos that may not enter this engine."""
+    rows = connection.execute(select(photos.c.id, photos.c.only_for).where(photos.c.person_id == person_id))
+    return {row.id for row in rows if row.only_for is not None and engine_id not in row.only_for}

@@ -1,0 +1,37 @@
+"""Signed receipts as lines for the ledger, so that an erasure outlives a ledger that was lost."""
+
+import json
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from typing import Any, cast
+
+import jwt
+from cryptography.hazmat.primitives.asymmetric import ec
+from cryptography.hazmat.primitives.serialization import load_der_public_key
+
+from veilface import ledger
+from veilface.errors import Explained
+
+_KEPT = ("id", "person_id", "erased", "engine", "photo_id", "requested_at")
+
+
+def as_lines(receipts: Iterable[Sequence[str]], signers: Iterable[bytes]) -> Iterator[str]:
+    """Each receipt is where it was found, and its signature."""
+    keys = [cast("ec.EllipticCurvePublicKey", load_der_public_key(public)) for public in signers]
+    for source, signature in receipts:
+        claims = _verified(signature, keys)
+        if claims is None:
+            raise Explained(f"A receipt in {source} is damaged, or was not signed by these keys. Nothing changed.")
+        if not claims["person_id"] or (claims["erased"] == "photo" and not claims.get("photo_id")):
+            raise Explained(
+                f"Receipt {claims['id']} in {source} is from an earlier release, and does not say what was erased. "
+                "Leave it out, and do that erasure again afterwards."
+            )
+        yield json.dumps({"version": ledger.VERSION, "kind": "receipt"} | {name: claims.get(name) for name in _KEPT})
+
+
+def _verified(signature: str, keys: Iterable[ec.EllipticCurvePublicKey]) -> dict[str, Any] | None:
+    for key in keys:
+        with suppress(jwt.InvalidTokenError):
+            return jwt.decode(signature, key, algorithms=["ES256"])
+    return None

@@ -1,0 +1,268 @@
+"""Nothing is replaced or destroyed until what remains has been shown to open everything."""
+
+import io
+import os
+import shutil
+import subprocess
+import tarfile
+from pathlib import Path
+
+import jwt
+import pytest
+
+from tests.support.forms import flipped
+from tests.support.servers import missing
+from tests.support.site import Site
+from veilface import backups
+from veilface.errors import Explained, Problem
+from veilface.samples import unit_vectors
+from veilface_auth.health import checks
+from veilface_keyvault import keyfiles
+
+on_softhsm, on_a_file = (pytest.mark.parametrize("wrapping", [kind], indirect=True) for kind in ("softhsm", "file"))
+
+
+@pytest.fixture
+def vector(rng):
+    return unit_vectors(rng, 1, 128)[0]
+
+
+@pytest.fixture
+def person(site, pair, vector):
+    """Enrolled, and backed up."""
+    with site.running() as running:
+        enrolled = running.enrol(vector, "badge-1")
+    backups.back_up(site.stores, *pair)
+    return enrolled
+
+
+def as_released(keys_file, without=lambda name: False):
+    """Version 1, which has no list of its files."""
+    with tarfile.open(keys_file) as archive:
+        members = [(member, archive.extractfile(member).read()) for member in archive if member.isfile()]
+    with tarfile.open(keys_file, "w") as archive:
+        for member, content in members:
+            if member.name != "SHA256SUMS" and not without(member.name):
+                archive.addfile(member, io.BytesIO(b"1\n" if member.name == "version" else content))
+
+
+def verifies(running, signature):
+    keys = jwt.PyJWKSet(running.keyvault.signing_keys())
+    return jwt.decode(signature, keys[jwt.get_unverified_header(signature)["kid"]])["erased"] == "person"
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_backup_of_the_keys_that_is_cut_short_or_has_a_flipped_bit_changes_nothing(site, pair, person, version):
+    data, keys = pair
+    if version == 1:
+        as_released(keys)
+    with tarfile.open(keys) as archive:
+        members = [member for member in archive if member.isfile()]
+    whole, before = keys.read_bytes(), site.files()
+    telling = [m for m in members if m.size > 1 and (version == 2 or m.name.endswith((".key", "pin")))]
+    damaged = [flipped(whole, member.offset_data + member.size // 2) for member in telling]
+    damaged += [flipped(whole, members[-2].offset + 5), whole[: members[-1].offset], whole[: members[3].offset], b""]
+    for content in damaged:
+        keys.write_bytes(content)
+        with pytest.raises(Explained, match=r"damaged|cannot be used"):
+            backups.restore(site.stores, data, keys, replace=True)
+    assert site.files() == before
+
+
+@on_a_file
+def test_damaged_data_replaces_nothing(site, pair, person, rng):
+    data, keys = pair
+    whole, before = data.read_bytes(), site.files()
+    for content in [*(flipped(whole, at) for at in rng.integers(100, len(whole) - 47, 8)), whole[:-5000], b""]:
+        data.write_bytes(content)
+        with pytest.raises(Explained, match="damaged"):
+            backups.restore(site.stores, data, keys, replace=True)
+    assert site.files() == before
+
+
+def test_the_first_backup_has_the_keys_of_later_videos_and_receipts(site, pair, person, tmp_path):
+    with site.running() as running:
+        file_keys, signature = running.file_keys(), running.receipt(running.erase(person)).signature
+    backups.restore((other := Site(tmp_path / "other")).stores, *pair, without_ledger=True)
+    with other.running() as running:
+        assert running.file_keys() == file_keys != {}
+        assert verifies(running, signature)
+
+
+def test_a_restore_keeps_live_keys_that_the_backup_lacks_through_any_rotation(site, pair, person, vector):
+    with site.running() as running:
+        file_keys, signature = running.file_keys(), running.receipt(running.erase(running.enrol(-vector))).signature
+        for kind in ("engine", "records", "wrapping"):
+            running.rotate(kind)
+        assert len(running.destroy()) == 3
+    as_released(pair[1], lambda name: Path(name).stem in file_keys or name.startswith(("signing", "verifying")))
+    with pytest.raises(Explained, match="they were destroyed"):
+        backups.restore(site.stores, pair[0], None, replace=True)
+    backups.restore(site.stores, *pair, replace=True)
+    with site.running() as running:
+        assert (running.identify(vector), running.file_keys()) == (person, file_keys)
+        assert verifies(running, signature)
+
+
+def test_a_pilot_is_restored_under_another_deployments_token(
+    site, pair, person, vector, tmp_path, softhsm, monkeypatch
+):
+    monkeypatch.setenv("VEILFACE_USE_SOFTHSM", "true")
+    with (other := Site(tmp_path / "other")).running() as running:
+        file_keys = running.file_keys()
+    with pytest.raises(Explained, match="no ledger of this backup's"):
+        backups.restore(other.stores, *pair, replace=True)
+    backups.restore(other.stores, *pair, [site.stores.ledger / "ledger.jsonl"], replace=True)
+    with other.running() as running:
+        assert running.identify(vector) == person
+        assert running.file_keys().items() > file_keys.items()
+        assert running.find("badge-1") == person
+    assert not (other.data.keys / "wrapping.key").exists()
+
+
+def test_a_lost_wrapping_key_comes_back_from_a_backup_and_opens_newer_keys_too(site, pair, person, vector):
+    with site.running() as running:
+        running.rotate("engine")
+    (site.data.keys / "wrapping.key").unlink(missing_ok=True)
+    shutil.rmtree(site.data.keys / "softhsm/tokens", ignore_errors=True)
+    with pytest.raises(Explained), site.running():
+        pass
+    backups.restore_keys(site.stores, pair[1])
+    with site.running() as running:
+        assert running.identify(vector) == person
+
+
+def test_keyvault_does_not_start_under_a_wrapping_key_that_opens_nothing(site, person, tmp_path):
+    with (other := Site(tmp_path / "other")).running():
+        pass
+    for name in keyfiles.FOLDERS:
+        shutil.rmtree(other.data.keys / name, ignore_errors=True)
+    shutil.copytree(site.data.keys / "engines", other.data.keys / "engines")
+    with pytest.raises(Explained, match="None of the stored keys opens"), other.running():
+        pass
+
+
+@on_a_file
+def test_auth_does_not_start_with_another_deployments_keyvault(site, person):
+    shutil.rmtree(site.data.keys)
+    with pytest.raises(Explained, match="none of the keys"), site.running():
+        pass
+
+
+def test_a_key_that_does_not_open_stops_readiness_destruction_and_backups_until_it_is_back(site, pair, person, vector):
+    (path,) = site.data.keys.glob("engines/*.key")
+    good = [file.read_bytes() for file in pair]
+    with site.running() as running:
+        running.rotate("wrapping")
+        path.write_bytes(flipped(path.read_bytes(), 5000))
+        for deed in (lambda: checks.warnings(running.parts), running.destroy):
+            with pytest.raises(Problem, match="not open"):
+                deed()
+    with pytest.raises(Explained, match=path.name):
+        backups.back_up(site.stores, *pair, overwrite=True)
+    assert [file.read_bytes() for file in pair] == good
+    backups.restore_keys(site.stores, pair[1])
+    with site.running() as running:
+        assert [key.kind for key in running.destroy()] == ["wrapping"]
+        assert running.identify(vector) == person
+        assert "set-aside" in checks.warnings(running.parts)[-1]
+
+
+def test_the_wrapping_key_of_a_file_that_a_rewrap_passed_by_is_not_destroyed(site):
+    with site.running() as running:
+        file_keys = running.file_keys()
+        path = site.data.keys / "photos" / f"{min(file_keys)}.key"
+        path.write_bytes(flipped(good := path.read_bytes(), 200))
+        running.rotate("wrapping")
+        with pytest.raises(Problem, match=f"wrapping-1 was not destroyed.*{path.name}"):
+            running.destroy()
+        path.write_bytes(good)
+        assert len(running.destroy()) == 1
+    with site.running() as running:
+        assert running.file_keys() == file_keys
+
+
+@on_a_file
+def test_no_key_is_destroyed_between_the_copy_of_the_data_and_that_of_the_keys(site, pair, person, vector, monkeypatch):
+    ask = backups._ask
+
+    def rotating_meanwhile(stores, module, verb, *arguments):
+        if verb == "write":
+            running.rotate("engine")
+            (site.data.keys / "engines/half-written.key.x.partial").touch()
+            for deed in (running.destroy, lambda: running.rotate("wrapping")):
+                with pytest.raises(Problem, match="being backed up"):
+                    deed()
+        return ask(stores, module, verb, *arguments)
+
+    with site.running() as running:
+        monkeypatch.setattr(backups, "_ask", rotating_meanwhile)
+        backups.back_up(site.stores, *pair, overwrite=True)
+        assert len(running.destroy()) == 1
+    backups.restore(site.stores, *pair, replace=True)
+    with site.running() as running:
+        assert running.identify(vector) == person
+
+
+def prepare_token(folder, label, monkeypatch):
+    """As an HSM's administrator would. Gives keyvault's settings for it."""
+    (folder / "tokens").mkdir(exist_ok=True)
+    (folder / "hsm.conf").write_text(f"directories.tokendir = {folder}/tokens\n")
+    (folder / "pin").write_text("user-pin\n")
+    monkeypatch.setenv("SOFTHSM2_CONF", str(folder / "hsm.conf"))
+    making = ["--init-token", "--free", "--label", label, "--pin", "user-pin", "--so-pin", "officer-pin"]
+    subprocess.run([shutil.which("softhsm2-util") or missing("SoftHSM2"), *making], check=True, capture_output=True)
+    return {"pkcs11_token": label, "pkcs11_pin_file": folder / "pin"}
+
+
+def test_the_keys_move_to_an_hsm_and_on_to_another(site, pair, person, vector, tmp_path, softhsm, monkeypatch):
+    with site.running() as running:
+        file_keys, erasure = running.file_keys(), running.erase(running.enrol(-vector))
+        signatures = [running.receipt(erasure).signature]
+    source = None
+    for label in ("first", "second"):
+        settings = prepare_token(tmp_path, label, monkeypatch) | {"pkcs11_module": softhsm}
+        for name, value in settings.items():
+            monkeypatch.setenv(f"VEILFACE_{name.upper()}", str(value))
+        with pytest.raises(Explained, match="keys move"), site.running():
+            pass
+        assert [backups.move_keys(site.stores, source) > 0 for _ in range(2)] == [True, False]
+        with site.running() as running:
+            assert (running.identify(vector), running.file_keys()) == (person, file_keys)
+            signatures.append(running.receipt(erasure).signature)
+            assert all(verifies(running, signature) for signature in signatures)
+            assert jwt.decode(signatures[-1], jwt.PyJWK(running.keyvault.signing_keys()[0]))
+        source = settings
+    assert not any((site.data.keys / name).exists() for name in ("wrapping.key", "softhsm"))
+    backups.restore(site.stores, *pair, replace=True)
+    with site.running() as running:
+        assert running.identify(vector) == person
+
+
+@on_a_file
+def test_a_move_that_dies_after_any_write_loses_nothing(site, person, tmp_path, softhsm, monkeypatch):
+    """Each time that it flushes, the folder is copied as a kill would leave it."""
+    with site.running() as running:
+        file_keys = running.file_keys()
+    monkeypatch.setenv("VEILFACE_USE_SOFTHSM", "true")
+    left, fsync = [], os.fsync
+    with monkeypatch.context() as watching:
+        watching.setattr(
+            os,
+            "fsync",
+            lambda file: left.append(shutil.copytree(site.data.keys, tmp_path / str(len(left)))) and fsync(file),
+        )
+        backups.move_keys(site.stores, None)
+    decided = next(step for step, copy in enumerate(left) if (copy / ".moved").exists())
+    assert decided > 10
+    for step in {0, decided // 3, *range(decided - 1, decided + 4), len(left) - 3, len(left) - 2}:
+        for runs_again in (False, True):
+            shutil.rmtree(site.data.keys)
+            shutil.copytree(left[step], site.data.keys)
+            if runs_again:
+                backups.move_keys(site.stores, None)
+            with site.running() as running:
+                assert running.file_keys() == file_keys
+                assert not running.keyvault.status().damaged_files
+            assert (site.data.keys / "wrapping.key").exists() == (step < decided and not runs_again)
+            assert not [path for path in site.data.keys.iterdir() if path.is_dir() and path.name.startswith(".")]

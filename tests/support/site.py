@@ -1,0 +1,80 @@
+"""Keyvault and auth in the test's own process, on a data folder that can be stopped, backed up and restored."""
+
+import importlib
+import json
+import os
+from contextlib import ExitStack, closing, contextmanager
+from types import SimpleNamespace
+
+from tests.support.gallery import ADMIN, Gallery
+from tests.support.vault import running_vault
+from veilface import api, backups
+from veilface.embedded.deployment import DataFolder
+from veilface_auth import upkeep
+from veilface_auth.encryption import service as encryption
+from veilface_auth.encryption.resealing import Resealer
+from veilface_auth.erasures import receipts
+from veilface_auth.storage.database import Database
+from veilface_keyvault import __main__ as keyvault
+from veilface_keyvault import folder
+from veilface_keyvault.inventory import Inventory
+from veilface_keyvault.settings import StoreSettings
+
+
+def in_this_process(monkeypatch):
+    """Each step of a backup would otherwise take a second to start."""
+
+    def ask(stores, module, verb, *arguments):
+        monkeypatch.setenv("VEILFACE_KEYS_DIR", str(stores.keys))
+        verbs = importlib.import_module(f"{module}.__main__" if "custody" in module else module)
+        return getattr(verbs, verb)(*json.loads(json.dumps(arguments, default=os.fspath)))
+
+    monkeypatch.setattr(backups, "_ask", ask)
+
+
+class Site:
+    def __init__(self, path):
+        self.data = DataFolder(path)
+        self.data.database.parent.mkdir(parents=True)
+        self.stores = backups.Stores(self.data.database_url, self.data.keys, self.data.keys / "ledger")
+
+    @contextmanager
+    def running(self):
+        with folder.alone(self.data.keys), ExitStack() as exits:
+            keyring = exits.enter_context(closing(keyvault._opened(StoreSettings(keys_dir=self.data.keys))))
+            vault = exits.enter_context(running_vault(self.data.path / "tls", self.data.keys, keyring))
+            database = exits.enter_context(closing(Database(self.data.database_url)))
+            database.migrate()
+            yield Running(database, vault, Inventory(self.data.keys, keyring), self.data.admin_key)
+
+    def files(self):
+        paths = (path for path in self.data.path.rglob("*") if path.is_file() and not path.name.startswith("."))
+        return {path: path.read_bytes() for path in paths if path.suffix in (".key", ".db", ".jsonl")}
+
+
+class Running(Gallery):
+    def __init__(self, database, vault, inventory, admin_key_file):
+        self.inventory, self._settings = inventory, SimpleNamespace(admin_key_file=admin_key_file)
+        super().__init__(database, vault)
+
+    def restart(self):
+        super().restart()
+        upkeep._catch_up(self.parts, self._settings)
+
+    def rotate(self, kind):
+        encryption.rotate(self.parts, ADMIN, api.Rotation(kind=kind, engine="e" if kind == "engine" else None))
+        self.settle()
+        resealer = Resealer(self.database, self.parts.records, None)
+        resealer.records()
+        resealer.photos()
+
+    def destroy(self):
+        return encryption.destroy(self.parts, ADMIN, api.Destruction()).items
+
+    def receipt(self, erasure):
+        return receipts.signed(self.database, self.keyvault, ADMIN, erasure)
+
+    def file_keys(self):
+        """The secrets that open callers' sealed images and videos."""
+        photos = self.inventory.photos.folder
+        return {key.id: photos.unwrap(key) for key in photos.usable() if key.description["use"] == "files"}
