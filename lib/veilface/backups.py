@@ -38,9 +38,9 @@ class Stores:
 
 
 def steady(keys_dir: Path, seconds: float = 3) -> AbstractContextManager[int]:
-    """No one else destroys or rewraps a key meanwhile."""
+    """No one else destroys or rewraps a key meanwhile. It makes no file, which a backup by root would own."""
     refusal = Problem("unavailable", "The keys are being backed up or changed. Try again shortly.")
-    return locks.holding(keys_dir / ".steady", refusal, seconds)
+    return locks.holding(keys_dir, refusal, seconds)
 
 
 def back_up(stores: Stores, data_file: Path, keys_file: Path | None, *, overwrite: bool = False) -> None:

@@ -63,6 +63,8 @@ class Running(Gallery):
 
     def rotate(self, kind):
         encryption.rotate(self.parts, ADMIN, api.Rotation(kind=kind, engine="e" if kind == "engine" else None))
+        if kind == "wrapping":
+            return
         self.settle()
         resealer = Resealer(self.database, self.parts.records, None)
         resealer.records()

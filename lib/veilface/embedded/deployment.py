@@ -118,6 +118,8 @@ def prepared(path: Path, port: int, model_dir: Path | None = None, camera_port: 
             for folder in (data.path, data.database.parent, data.keys, data.path / "logs", data.path / "tls"):
                 folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             lock = stack.enter_context(locked(data.path))
+            for copy in data.database.parent.glob(f"{data.database.name}.*partial*"):  # From a restore that was killed.
+                copy.unlink()
             certificates.ensure({name: data.identity(name) for name in SERVICES}, datetime.now(UTC))
         except OSError as error:
             raise Explained(f"Cannot use {data.path} as the data folder: {error.strerror}.") from None
