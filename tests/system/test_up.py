@@ -64,7 +64,8 @@ def test_without_a_model_an_hsm_or_a_gpu_it_serves_embeddings_and_says_what_is_m
 def test_with_softhsm_there_is_no_key_file_and_no_warning(tmp_path, softhsm, model_dir):
     with running(tmp_path / "data", VEILFACE_MODEL_DIR=model_dir) as stack:
         assert stack.client.ready().warnings == []
-        assert {path.name for path in stack.data.keys.iterdir()} == {"softhsm", "ledger"}
+        names = {path.name for path in stack.data.keys.glob("[!.]*")}
+        assert names == {"softhsm", "ledger", "ids", "photos", "records", "verifying"}
 
 
 def test_services_listen_on_loopback_and_auth_wants_a_certificate(tmp_path):
