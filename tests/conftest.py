@@ -1,5 +1,6 @@
 import zlib
 from contextlib import ExitStack
+from datetime import datetime, timedelta
 
 import numpy as np
 import pytest
@@ -10,6 +11,7 @@ from tests.support.models import DETECTING, MODEL_DIR, MODELS, loaded
 from tests.support.production import production
 from tests.support.stack import running
 from tests.support.vault import running_vault
+from veilface import ids
 from veilface.models.manifest import FILE_NAME
 from veilface_keyvault.wrapping.softhsm import find_module
 
@@ -49,6 +51,24 @@ def thorough(request):
 @pytest.fixture
 def rng(request):
     return np.random.default_rng(zlib.crc32(request.node.nodeid.encode()))
+
+
+@pytest.fixture
+def advance(monkeypatch):
+    """Moves the clock of whatever runs in this process. It takes what `timedelta` does."""
+
+    class Clock(datetime):
+        ahead = timedelta()
+
+        @classmethod
+        def now(cls, zone):
+            return datetime.now(zone) + cls.ahead
+
+    def advance(**period):
+        Clock.ahead += timedelta(**period)
+
+    monkeypatch.setattr(ids, "datetime", Clock)
+    return advance
 
 
 @pytest.fixture(scope="session")

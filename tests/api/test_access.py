@@ -174,6 +174,7 @@ def test_a_tenant_cannot_reach_through_a_shared_person(stack, engine, rng):
     assert (
         refusal(tenant.post(f"{path}/photos", json=body(vector))) == refusal(tenant.delete(path)) == (403, "forbidden")
     )
+    assert refusal(tenant.delete(f"{path}/consents/{other}")) == (403, "forbidden")
     receipt = tenant.delete(f"{path}/consents/{engine}").json()
     assert tenant.get(f"/v1/erasures/{receipt['id']}").status_code == 200
     assert refusal(tenant.get(path)) == (404, "not_found")

@@ -3,6 +3,7 @@ import base64
 from tests.support.calls import body, face, matched, refusal
 from tests.support.photos import ADMIRAL, ASTRONAUT, encoded, with_bystander
 from veilface.boxes import overlap
+from veilface.models.thresholds import MARGIN
 from veilface.samples import altered, at_distance, unit_vectors
 from veilface.timing import parse_header
 
@@ -56,11 +57,22 @@ def test_a_persons_own_photos_do_not_hide_a_close_rival(stack, engine, rng):
     assert (decision.outcome, decision.person, decision.distance) == ("ambiguous", None, None)
 
 
+def test_a_rival_within_the_threshold_but_beyond_the_margin_is_no_obstacle(stack, engine, rng):
+    (probe,) = unit_vectors(rng, 1, 128)
+    distances = (0.5, 0.5 + MARGIN + 0.01)
+    person, _ = (stack.client.enroll(face(at_distance(rng, probe, each)), engines=[engine]).id for each in distances)
+    assert matched(stack.client.identify(engine, face(probe))) == person
+    stack.client.enroll(face(at_distance(rng, probe, 0.5 + MARGIN - 0.01)), engines=[engine])
+    assert stack.client.identify(engine, face(probe)).outcome == "ambiguous"
+
+
 def test_a_scaled_probe_gains_nothing(stack, engine, rng):
     (vector,) = unit_vectors(rng, 1, 128)
     stack.client.enroll(face(vector), engines=[engine])
     for scale in (3, 1e300):
-        assert stack.client.identify(engine, face(scale * at_distance(rng, vector, 1.2))).outcome == "no_match"
+        probes = [face(scale * at_distance(rng, vector, distance)) for distance in (1.2, 0.8)]
+        far, near = (stack.client.identify(engine, probe) for probe in probes)
+        assert (far.outcome, near.outcome, near.distance) == ("no_match", "match", 0.8)
 
 
 def test_a_distance_needs_its_scope(stack, engine, rng):

@@ -73,8 +73,9 @@ def test_an_enrolled_face_is_reported_in_its_engine_and_named_only_to_a_key_that
     reply = stack.with_scopes(["enroll", "embeddings"], [engine]).post(
         "/v1/people", json=body(vector, engines=[engine])
     )
-    assert reply.json()["notices"][0]["code"] == "already_enrolled"
-    assert first not in reply.text
+    notice = reply.json()["notices"][0]
+    assert (notice["code"], notice["person_id"]) == ("already_enrolled", None)
+    assert "matches someone in" in notice["detail"]
     assert codes(stack.client.enroll(face(-vector), engines=[engine])) == ["another_photo_would_help"]
 
 
@@ -101,7 +102,9 @@ def test_an_external_id_is_found_by_its_other_spelling(stack, rng):
 @pytest.mark.parametrize(("case", "reason"), [("blocky", "blocky"), ("cartoon", "drawn"), ("infrared", "infrared")])
 def test_a_picture_that_would_let_its_like_in_is_not_enrolled(stack, engine, case, reason):
     folder = public_data("cases") or pytest.skip("VEILFACE_TEST_DATA has no cases/")
-    for path in folder.glob(f"{case}-*.jpg"):
+    paths = list(folder.glob(f"{case}-*.jpg"))
+    assert paths
+    for path in paths:
         reply = stack.http.post(f"/v1/people?engines={engine}", content=path.read_bytes())
         assert (refusal(reply), reply.json()["reason"]) == ((422, "poor_quality"), reason)
     assert stack.client.engine(engine).templates == 0

@@ -53,6 +53,20 @@ def test_a_loose_threshold_in_one_engine_vouches_for_no_other(stack, engine):
 
 
 @on_one_database
+def test_an_unvouched_face_does_not_follow_a_vouched_one_into_another_engine(stack, engine):
+    loose = stack.new_engine(threshold=1.4)
+    key, person = enroller(stack, loose), stack.client.enroll(ADMIRAL, engines=[loose])
+    key.remove_photo(person.id, person.photos[0].id)
+    key.add_photo(person.id, ASTRONAUT)
+    stack.client.add_photo(person.id, ADMIRAL)
+    assert refusal(stack.http.put(f"/v1/people/{person.id}/consents/{Linked(stack).engine}")) == (409, "conflict")
+    stack.client.opt_in(person.id, engine)
+    me = stack.as_key(stack.client.create_token(person.id).key)
+    assert refusal(me.post("/v1/people/me/photos", content=altered(ASTRONAUT))) == (403, "forbidden")
+    assert [matched(stack.client.identify(engine, photo)) for photo in (ADMIRAL, ASTRONAUT)] == [person.id, None]
+
+
+@on_one_database
 def test_a_token_adds_only_its_own_persons_face_in_an_engine_or_in_none(stack, engine):
     person = stack.client.enroll(ASTRONAUT)
     me = stack.as_key(stack.client.create_token(person.id, [engine]).key)

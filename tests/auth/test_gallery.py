@@ -53,6 +53,19 @@ def test_a_receipt_waits_for_templates_that_an_earlier_withdrawal_retired(galler
     assert (gallery.state(receipt), gallery.stores(vectors[0])) == ("purged", False)
 
 
+@pytest.mark.parametrize("new_database", ["sqlite"], indirect=True)
+def test_an_erasure_is_not_purged_until_the_ledger_has_it_and_no_reader_holds_the_log(gallery, vectors):
+    gallery.database.after_deferred = lambda: None
+    receipt = gallery.erase(gallery.enrol(vectors[0]))
+    gallery.settle()
+    assert (gallery.state(receipt), gallery.stores(vectors[0])) == ("unsearchable", False)
+    with gallery.database.read() as reader:
+        reader.scalar(select(tables.erasures.c.id))
+        gallery.parts.witness.tell()
+        assert gallery.state(receipt) == "unsearchable"
+    assert gallery.state(receipt) == "purged"
+
+
 def test_someone_enrolled_during_a_repack_is_kept(gallery, vectors):
     people = [gallery.enrol(vector) for vector in vectors[:4]]
     gallery.keyvault.meanwhile = lambda: people.append(gallery.enrol(vectors[4]))

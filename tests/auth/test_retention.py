@@ -3,8 +3,9 @@ from datetime import timedelta
 import pytest
 
 from tests.support.gallery import ADMIN
-from veilface import api, ids
+from veilface import api
 from veilface.errors import Problem
+from veilface.ids import now
 from veilface.samples import at_distance, unit_vectors
 from veilface_auth.consents import service as consents
 from veilface_auth.engines import management
@@ -16,22 +17,13 @@ from veilface_auth.storage import tables
 
 
 @pytest.fixture
-def wait(gallery, monkeypatch):
+def wait(gallery, advance):
     """Moves the clock by some days, and has a newly started auth sweep."""
 
-    class Clock(ids.datetime):
-        ahead = timedelta()
-
-        @classmethod
-        def now(cls, zone):
-            return real.now(zone) + cls.ahead
-
     def wait(days, unused_days=None):
-        Clock.ahead += timedelta(days=days)
+        advance(days=days)
         Retention(gallery.database, unused_days).sweep()
 
-    real = ids.datetime
-    monkeypatch.setattr(ids, "datetime", Clock)
     return wait
 
 
@@ -39,8 +31,8 @@ def change(gallery, **policy):
     gallery.write(management.change, gallery.parts.models, ADMIN, "e", api.EngineChange(**policy))
 
 
-def renew(gallery, person):
-    return gallery.write(consents.opt_in, gallery.parts.records, ADMIN, person, "e", api.Terms(), {})
+def renew(gallery, person, engine="e", **terms):
+    return gallery.write(consents.opt_in, gallery.parts.records, ADMIN, person, engine, api.Terms(**terms), {})
 
 
 def test_inactivity_counts_from_when_it_is_set_or_shortened(gallery, wait, rng):
@@ -101,9 +93,44 @@ def test_a_restore_does_not_undo_a_lapse_and_the_ledger_does_not_undo_a_renewal(
 
 
 def test_unused_days_count_from_when_they_are_set(gallery, wait, rng):
-    person = gallery.enrol(unit_vectors(rng, 1, 128)[0], "left")
+    vectors = unit_vectors(rng, 2, 128)
+    person, stays = gallery.enrol(vectors[0], "left"), gallery.enrol(vectors[1], "stays")
     gallery.write(erasures.withdraw, ADMIN, person, "e")
     wait(400)
     for days, expected in ((0, person), (6, person), (2, None)):
         wait(days, unused_days=7)
         assert gallery.find("left") == expected
+    assert gallery.find("stays") == stays
+    gallery.write(erasures.withdraw, ADMIN, stays, "e")
+    for days, expected in ((6, stays), (2, None)):
+        wait(days, unused_days=7)
+        assert gallery.find("stays") == expected
+
+
+@pytest.mark.slow("postgresql")
+def test_a_lapse_in_one_engine_costs_no_one_their_place_in_another(gallery, wait, rng):
+    vectors = unit_vectors(rng, 2, 128)
+    gallery.add_engine("other", model="facenet-casia")
+    stays, returns = (gallery.enrol(vector, into=["e", "other"]) for vector in vectors)
+    renew(gallery, returns, "other", expires_at=now() + timedelta(days=1))
+    change(gallery, inactivity_days=5.0)
+    wait(2)
+    wait(4)  # Which ends the last consent that `returns` has.
+    renew(gallery, returns, "other")
+    gallery.settle()
+    assert [gallery.stores(vector) for vector in vectors] == [True, True]
+    wait(31)
+    gallery.settle()
+    assert [gallery.stores(vector) for vector in vectors] == [False, False]
+    assert [gallery.verify(*claim, "other") for claim in zip(vectors, (stays, returns), strict=True)] == ["match"] * 2
+
+
+@pytest.mark.slow("postgresql")
+def test_an_expired_consent_opens_no_door_even_before_it_is_swept(gallery, advance, rng):
+    change(gallery, consent_days=1.0)
+    person = gallery.enrol(vector := unit_vectors(rng, 1, 128)[0])
+    assert gallery.verify(vector, person) == "match"
+    advance(days=2)
+    with pytest.raises(Problem, match="No person with that"):
+        gallery.verify(vector, person)
+    assert gallery.identify(vector) is None

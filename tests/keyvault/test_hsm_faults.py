@@ -14,6 +14,7 @@ from veilface.errors import Explained, Problem
 from veilface_keyvault import __main__ as keyvault
 from veilface_keyvault.inventory import Inventory
 from veilface_keyvault.settings import StoreSettings
+from veilface_keyvault.wrapping import hsm as hsm_module
 from veilface_keyvault.wrapping.choice import open_wrapping_key
 from veilface_keyvault.wrapping.hsm import HsmKey
 
@@ -65,6 +66,18 @@ def test_while_the_hsm_is_away_no_key_is_called_damaged_and_keyvault_is_not_read
         stopping.set()
         follower.join()
     assert (len(inventory.status().key_ids), inventory.status().damaged_files) == (9, [])
+
+
+def test_a_call_that_fails_once_does_not_pass_for_a_damaged_key(hsm, monkeypatch):
+    wrapped, faults, decrypt = hsm.wrap(b"secret", b"context"), [pkcs11.DeviceError], hsm_module._decrypt
+
+    def failing_once(*arguments):
+        if faults:
+            raise faults.pop()
+        return decrypt(*arguments)
+
+    monkeypatch.setattr(hsm_module, "_decrypt", failing_once)
+    assert (hsm.unwrap(wrapped, b"context"), faults) == (b"secret", [])
 
 
 def test_a_pin_that_is_refused_is_not_tried_until_the_token_locks(softhsm, hsm, monkeypatch):

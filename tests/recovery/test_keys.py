@@ -204,6 +204,54 @@ def test_no_key_is_destroyed_between_the_copy_of_the_data_and_that_of_the_keys(s
         assert running.identify(vector) == person
 
 
+@on_a_file
+def test_no_backup_is_made_in_the_middle_of_a_move_or_without_a_key_that_the_data_is_under(site, pair, person):
+    good = [file.read_bytes() for file in pair]
+    (moved := site.data.keys / ".moved").mkdir()
+    with pytest.raises(Explained, match="move of the keys was cut short"):
+        backups.back_up(site.stores, *pair, overwrite=True)
+    moved.rmdir()
+    (path,) = site.data.keys.glob("engines/*.key")
+    path.unlink()
+    with pytest.raises(Explained, match=f"lacks, such as engines/{path.name}"):
+        backups.back_up(site.stores, *pair, overwrite=True)
+    assert [file.read_bytes() for file in pair] == good
+
+
+@on_a_file
+def test_a_backup_of_the_keys_writes_nothing_outside_the_place_it_is_unpacked_in(site, pair, person):
+    as_released(pair[1])
+    with tarfile.open(pair[1], "a") as archive:
+        archive.addfile(tarfile.TarInfo("../stray"))
+    with pytest.raises(Explained, match="not a backup"):
+        backups.restore_keys(site.stores, pair[1])
+    assert not (site.data.keys / "stray").exists()
+
+
+@on_a_file
+def test_no_copy_that_a_killed_process_left_outlives_its_key(site):
+    with site.running() as running:
+        (path,) = site.data.keys.glob("records/*.key")
+        (site.data.keys / ".staged").mkdir()
+        copies = [path.with_name(f"{path.name}.x.partial"), site.data.keys / ".staged" / path.name]
+        for copy in copies:
+            shutil.copy(path, copy)
+        running.rotate("records")
+        assert [key.id for key in running.destroy()] == [path.stem]
+        assert [file.exists() for file in (path, *copies)] == [False] * 3
+
+
+@on_a_file
+def test_no_move_leaves_a_key_behind_that_does_not_open(site, person, softhsm, monkeypatch):
+    (path,) = site.data.keys.glob("engines/*.key")
+    path.write_bytes(flipped(path.read_bytes(), 5000))
+    before = site.files()
+    monkeypatch.setenv("VEILFACE_USE_SOFTHSM", "true")
+    with pytest.raises(Explained, match=f"Nothing was moved.*{path.name}"):
+        backups.move_keys(site.stores, None)
+    assert site.files() == before
+
+
 def prepare_token(folder, label, monkeypatch):
     """As an HSM's administrator would. Gives keyvault's settings for it."""
     (folder / "tokens").mkdir(exist_ok=True)

@@ -66,10 +66,15 @@ class Gallery:
     def __init__(self, database, vault, **options):
         self.database, self.keyvault = database, Watched(vault.channels["auth"])
         self.restart()
-        request = api.EngineRequest(id="e", model="facenet-casia", **options)
         if not self.read(engines.page, ADMIN, Window()).items:
-            management.create(self.parts, ADMIN, request, Attempt(api.Engine, "", None, b""))
+            self.add_engine("e", model="facenet-casia", **options)
         self.vault = vault
+
+    def add_engine(self, name, **options):
+        management.create(self.parts, ADMIN, api.EngineRequest(id=name, **options), Attempt(api.Engine, "", None, b""))
+
+    def encrypted(self, vector, name):
+        return self.vault.keys(self.read(engines.find_engine, name).key_id).encryptor.vector(vector).to_bytes()
 
     @property
     def engine(self):
@@ -114,14 +119,14 @@ class Gallery:
         with self.database.write() as connection:
             return function(connection, *arguments)
 
-    def enrol(self, vector, external_id=None):
-        sample = Sample(new_id(), new_id(), {"e": self.keys.encryptor.vector(vector).to_bytes()})
+    def enrol(self, vector, external_id=None, into=("e",)):
+        sample = Sample(new_id(), new_id(), {name: self.encrypted(vector, name) for name in into})
         return self.write(
             enrolment.register,
             self.parts.records,
             ADMIN,
             api.PersonDetails(external_id=external_id),
-            IN_E,
+            enrolment.Agreement(into),
             sample,
             Findings(),
         ).id
@@ -142,6 +147,9 @@ class Gallery:
         probe = [self.vault.keys(key_id).encryptor.vector(vector).to_bytes() for key_id in key_ids]
         decision = decide(self.parts, ADMIN, "e", probe, None, Stopwatch())
         return decision.person.id if decision.person else None
+
+    def verify(self, vector, person, name="e"):
+        return decide(self.parts, ADMIN, name, [self.encrypted(vector, name)], person, Stopwatch()).outcome
 
     def step(self, kind="repack"):
         self.write(lambda connection: connection.execute(tables.jobs.update().values(due_at=now())))

@@ -1,4 +1,5 @@
 import json
+import re
 
 import numpy as np
 import pytest
@@ -50,7 +51,8 @@ def test_a_person_from_enrolment_to_erasure(stack, tmp_path):
     assert len(result(stack.run("keys", "--json", "list"))[1]["items"]) == 2
 
     assert result(stack.run("erase", "--external-id", "#42", "--wait", "--json"))[1]["state"] == "purged"
-    assert stack.run("identify", tmp_path / "first.png", "--engine", "office").returncode == 1
+    after = stack.run("identify", tmp_path / "first.png", "--engine", "office")
+    assert (after.returncode, after.stdout) == (1, "no_match\n")
 
 
 @pytest.mark.slow
@@ -188,7 +190,10 @@ def test_an_image_is_sealed_opened_and_analysed(stack, tmp_path):
     assert stack.run("image", "open", sealed, tmp_path / "never.jpg").returncode == 2
     assert not (tmp_path / "never.jpg").exists()
     printed = stack.run("image", "analyze", source, tmp_path / "figure.png", VEILFACE_API_KEY="").stdout
-    assert all(word in printed for word in ("Entropy", "NPCR", "UACI", "99.6104"))
+    for label, cipher in (("Entropy", 8), ("NPCR", 99.6), ("UACI", 33.5)):
+        (row,) = (line for line in printed.splitlines() if label in line)
+        measured, _paper, _ideal = re.findall(r"\d+\.\d{4}", row)[-3:]
+        assert float(measured) == pytest.approx(cipher, rel=0.01)
     assert opened((tmp_path / "figure.png").read_bytes()).width > 1024
 
 
