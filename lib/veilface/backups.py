@@ -10,6 +10,7 @@ import re
 import sqlite3
 import subprocess
 import sys
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
@@ -74,6 +75,7 @@ def restore(
     if is_recovery:
         lines.append(json.dumps({"version": ledger.VERSION, "id": new_id(), "kind": "recovery", "at": str(now())}))
     (kept := Ledger(stores.ledger)).add_new([*lines, *unledgered])
+    kept.gap_marker.unlink(missing_ok=True)
     write_private(kept.restore_marker, b"")
     _ask(stores, _DATABASE, "load", stores.database_url, data_file)
 
@@ -90,7 +92,8 @@ def move_keys(stores: Stores, source: dict[str, object] | None) -> int:
 def answer(*verbs: Callable[..., object]) -> None:
     """The other process's half of `_ask`."""
     os.umask(0o077)
-    name, *arguments = json.load(sys.stdin)
+    name, *arguments = json.loads(sys.stdin.readline())
+    threading.Thread(target=_end_with_caller, daemon=True).start()
     try:
         reply = {"result": {verb.__name__: verb for verb in verbs}[name](*arguments)}
     except (Explained, OSError, sqlite3.Error) as error:
@@ -98,16 +101,23 @@ def answer(*verbs: Callable[..., object]) -> None:
     print(json.dumps(reply))
 
 
+def _end_with_caller() -> None:
+    """The caller's locks end with it, so the work must too."""
+    os.read(sys.stdin.fileno(), 1)
+    os._exit(1)
+
+
 def _ask(stores: Stores, module: str, verb: str, *arguments: object) -> Any:
     """On standard input, since other users can read a command line."""
     settings = os.environ | {"VEILFACE_KEYS_DIR": str(stores.keys), "VEILFACE_LEDGER_DIR": str(stores.ledger)}
-    request = json.dumps([verb, *arguments], default=os.fspath)
-    done = subprocess.run(
-        [sys.executable, "-P", "-m", module], input=request, env=settings, capture_output=True, text=True
-    )
-    if done.returncode:
-        raise Explained(f"The step `{verb}` ended with status {done.returncode}. A file may be damaged.")
-    reply = json.loads(done.stdout.splitlines()[-1])  # An HSM's library may print too.
+    pipes: dict[str, Any] = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
+    with subprocess.Popen([sys.executable, "-P", "-m", module], env=settings, text=True, **pipes) as process:
+        assert process.stdin and process.stdout  # noqa: S101 (for the type checker)
+        print(json.dumps([verb, *arguments], default=os.fspath), file=process.stdin, flush=True)
+        printed = process.stdout.read()
+        if status := process.wait():
+            raise Explained(f"The step `{verb}` ended with status {status}. A file may be damaged.")
+    reply = json.loads(printed.splitlines()[-1])  # An HSM's library may print too.
     if "refusal" in reply:
         raise Explained(reply["refusal"])
     return reply["result"]

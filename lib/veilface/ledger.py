@@ -21,6 +21,8 @@ class Ledger:
         self.path = folder / "ledger.jsonl"
         # Left by a restore, so that the audit entries which it lost are not taken for tampering.
         self.restore_marker = folder / "restored"
+        # It took the place of one that was lost, so a restore has to be told what it lacks.
+        self.gap_marker = folder / "incomplete"
 
     def lines(self) -> Iterator[str]:
         return read_lines(self.path) if self.path.exists() else iter(())

@@ -50,6 +50,7 @@ ROUTES = {
     ("GET", "/v1/encryption-keys"): ("admin", 403),
     ("POST", "/v1/encryption-keys/rotate"): ("admin", 403),
     ("POST", "/v1/encryption-keys/destroy"): ("admin", 403),
+    ("POST", "/v1/encryption-keys/{key_id}/abandon"): ("admin", 403),
     ("GET", "/v1/status"): ("admin", 403),
     ("GET", "/v1/timings"): ("admin", 403),
     ("GET", "/v1/audit"): ("admin", 403),

@@ -33,6 +33,15 @@ def test_a_face_that_one_engines_key_swapped_in_enters_no_other_until_an_admin_v
 
 
 @on_one_database
+def test_a_face_registered_under_an_erased_persons_id_enters_no_other_engine(stack, engine):
+    key = enroller(stack, engine)
+    key.erase(stack.client.enroll(ADMIRAL, engines=[engine], external_id=engine).id)
+    key.enroll(ASTRONAUT, engines=[engine], external_id=engine)
+    with pytest.raises(ApiError, match="An admin can vouch"):
+        stack.client.opt_in(next(stack.client.people(external_id=engine)).id, stack.new_engine())
+
+
+@on_one_database
 def test_a_photo_that_was_compared_with_the_first_outlives_it(stack, engine):
     key, other = enroller(stack, engine), stack.new_engine()
     person = key.enroll(ASTRONAUT, engines=[engine])

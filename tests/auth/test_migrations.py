@@ -69,13 +69,18 @@ def test_a_photo_that_a_key_added_with_none_to_compare_is_good_only_for_its_engi
         ["erased", ("shop", ["till"]), ("shop", ["till"]), "erased", ("shop", ["till"])],
         [("shop", None), "erased", "erased", ("shop", ["till"])],
         ["erased", ("admin", None), ("shop", None)],
+        ["erased", ("token", [])],
         ["erased", ("shop", ["till"]), ("admin", None), ("shop", None)],
     ]
     expected = {}
     with old.write() as connection:
         keys = {
             name: inserted(connection, tables.api_keys, hash=name.encode(), scopes=[scope], engines=engines)
-            for name, scope, engines in (("admin", "admin", []), ("shop", "enroll", ["till"]))
+            for name, scope, engines in (
+                ("admin", "admin", []),
+                ("shop", "enroll", ["till"]),
+                ("token", "self", ["till"]),
+            )
         }
         people = [new_person(connection) for _ in histories]
         for step in range(max(map(len, histories))):  # So that their entries are mixed in the log.

@@ -6,7 +6,8 @@ from playwright.sync_api import expect
 
 from tests.support.pages import MARKUP, press, sees, upload
 from tests.support.photos import ADMIRAL, ASTRONAUT, encoded, opened
-from tests.support.stack import on_one_database
+from tests.support.stack import eventually, on_one_database
+from veilface.ids import now
 
 pytestmark = on_one_database
 
@@ -233,3 +234,15 @@ def test_a_kiosk_fuses_frames_and_searches_a_stranger_five_times_but_the_next_pe
     assert len(list(stack.client.audit_log(engine=engine, action="decision"))) == 5
     upload(door, ADMIRAL)
     sees(door, "Welcome, Grace")
+
+
+def test_after_a_lapse_the_page_says_when_they_will_be_erased_and_lets_them_renew(stack, device):
+    engine = stack.new_engine(consent_days=1 / 86_400)
+    person = stack.client.enroll(ADMIRAL, engines=[engine]).id
+    stack.client.change_engine(engine, consent_days=None)
+    assert (eventually(lambda: stack.client.person(person).erases_at) - now()).days == 29
+    phone = device(f"{stack.url}/enrol#token={stack.client.create_token(person).key}")
+    sees(phone, "you will be erased on")
+    expect(press(phone, engine, "switch")).to_be_checked()
+    expect(phone.get_by_text("you will be erased on")).to_have_count(0)
+    assert (stack.client.person(person).erases_at, stack.client.identify(engine, ADMIRAL).outcome) == (None, "match")

@@ -3,7 +3,6 @@
 import io
 import os
 import shutil
-import subprocess
 import tarfile
 from pathlib import Path
 
@@ -11,15 +10,12 @@ import jwt
 import pytest
 
 from tests.support.forms import flipped
-from tests.support.servers import missing
-from tests.support.site import Site
+from tests.support.site import Site, on_a_file, prepare_token
 from veilface import backups
 from veilface.errors import Explained, Problem
 from veilface.samples import unit_vectors
 from veilface_auth.health import checks
 from veilface_keyvault import keyfiles
-
-on_softhsm, on_a_file = (pytest.mark.parametrize("wrapping", [kind], indirect=True) for kind in ("softhsm", "file"))
 
 
 @pytest.fixture
@@ -110,7 +106,7 @@ def test_a_pilot_is_restored_under_another_deployments_token(
     monkeypatch.setenv("VEILFACE_USE_SOFTHSM", "true")
     with (other := Site(tmp_path / "other")).running() as running:
         file_keys = running.file_keys()
-    with pytest.raises(Explained, match="no ledger of this backup's"):
+    with pytest.raises(Explained, match="no whole ledger"):
         backups.restore(other.stores, *pair, replace=True)
     backups.restore(other.stores, *pair, [site.stores.ledger / "ledger.jsonl"], replace=True)
     with other.running() as running:
@@ -171,7 +167,7 @@ def test_a_key_that_does_not_open_stops_readiness_destruction_and_backups_until_
 def test_the_wrapping_key_of_a_file_that_a_rewrap_passed_by_is_not_destroyed(site):
     with site.running() as running:
         file_keys = running.file_keys()
-        path = site.data.keys / "photos" / f"{min(file_keys)}.key"
+        (path,) = site.data.keys.glob("verifying/*.key")  # Which auth knows nothing of.
         path.write_bytes(flipped(good := path.read_bytes(), 200))
         running.rotate("wrapping")
         with pytest.raises(Problem, match=f"wrapping-1 was not destroyed.*{path.name}"):
@@ -179,7 +175,7 @@ def test_the_wrapping_key_of_a_file_that_a_rewrap_passed_by_is_not_destroyed(sit
         path.write_bytes(good)
         assert len(running.destroy()) == 1
     with site.running() as running:
-        assert running.file_keys() == file_keys
+        assert (running.file_keys(), list(running.keyvault.status().damaged_files)) == (file_keys, [])
 
 
 @on_a_file
@@ -250,17 +246,6 @@ def test_no_move_leaves_a_key_behind_that_does_not_open(site, person, softhsm, m
     with pytest.raises(Explained, match=f"Nothing was moved.*{path.name}"):
         backups.move_keys(site.stores, None)
     assert site.files() == before
-
-
-def prepare_token(folder, label, monkeypatch):
-    """As an HSM's administrator would. Gives keyvault's settings for it."""
-    (folder / "tokens").mkdir(exist_ok=True)
-    (folder / "hsm.conf").write_text(f"directories.tokendir = {folder}/tokens\n")
-    (folder / "pin").write_text("user-pin\n")
-    monkeypatch.setenv("SOFTHSM2_CONF", str(folder / "hsm.conf"))
-    making = ["--init-token", "--free", "--label", label, "--pin", "user-pin", "--so-pin", "officer-pin"]
-    subprocess.run([shutil.which("softhsm2-util") or missing("SoftHSM2"), *making], check=True, capture_output=True)
-    return {"pkcs11_token": label, "pkcs11_pin_file": folder / "pin"}
 
 
 def test_the_keys_move_to_an_hsm_and_on_to_another(site, pair, person, vector, tmp_path, softhsm, monkeypatch):

@@ -3,10 +3,15 @@
 import importlib
 import json
 import os
+import shutil
+import subprocess
 from contextlib import ExitStack, closing, contextmanager
 from types import SimpleNamespace
 
+import pytest
+
 from tests.support.gallery import ADMIN, Gallery
+from tests.support.servers import missing
 from tests.support.vault import running_vault
 from veilface import api, backups
 from veilface.embedded.deployment import DataFolder
@@ -20,6 +25,8 @@ from veilface_keyvault import folder
 from veilface_keyvault.inventory import Inventory
 from veilface_keyvault.settings import StoreSettings
 
+on_a_file = pytest.mark.parametrize("wrapping", ["file"], indirect=True)
+
 
 def in_this_process(monkeypatch):
     """Each step of a backup would otherwise take a second to start."""
@@ -30,6 +37,17 @@ def in_this_process(monkeypatch):
         return getattr(verbs, verb)(*json.loads(json.dumps(arguments, default=os.fspath)))
 
     monkeypatch.setattr(backups, "_ask", ask)
+
+
+def prepare_token(folder, label, monkeypatch):
+    """As an HSM's administrator would. Gives keyvault's settings for it."""
+    (folder / "tokens").mkdir(exist_ok=True)
+    (folder / "hsm.conf").write_text(f"directories.tokendir = {folder}/tokens\n")
+    (folder / "pin").write_text("user-pin\n")
+    monkeypatch.setenv("SOFTHSM2_CONF", str(folder / "hsm.conf"))
+    making = ["--init-token", "--free", "--label", label, "--pin", "user-pin", "--so-pin", "officer-pin"]
+    subprocess.run([shutil.which("softhsm2-util") or missing("SoftHSM2"), *making], check=True, capture_output=True)
+    return {"pkcs11_token": label, "pkcs11_pin_file": folder / "pin"}
 
 
 class Site:

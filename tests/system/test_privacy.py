@@ -132,7 +132,9 @@ def test_an_erased_person_leaves_the_store_then_the_backups_and_no_restore_bring
     target = tmp_path / "restored"
     shutil.copytree(stack.data.keys, target / "keyvault")
     assert "they were destroyed" in run_command(tmp_path, "restore", data, "--data", target).stderr
-    assert "no ledger" in run_command(tmp_path, "restore", data, "--keys", keys, "--data", tmp_path / "bare").stderr
+    assert (
+        "no whole ledger" in run_command(tmp_path, "restore", data, "--keys", keys, "--data", tmp_path / "bare").stderr
+    )
     assert run_command(tmp_path, "restore", data, "--keys", keys, "--data", target, "--replace").returncode == 0
     shutil.copy(stack.data.admin_key, target)
     with running(target) as restored:

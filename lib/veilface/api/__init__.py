@@ -30,6 +30,7 @@ from veilface.api.fields import (
 )
 from veilface.api.health import Check, Readiness, StageTime, Status, Timings
 from veilface.api.keys import (
+    Abandoned,
     Destruction,
     EncryptionKey,
     Holder,
@@ -80,6 +81,7 @@ __all__ = [
     "MAX_THRESHOLD",
     "MIN_THRESHOLD",
     "ONLY_ONE_PHOTO",
+    "Abandoned",
     "Camera",
     "CameraDecision",
     "CameraRequest",

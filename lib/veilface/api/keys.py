@@ -88,6 +88,12 @@ class Destruction(Request):
     even_file_keys: bool = Field(False, description="Also keys that may have sealed files which callers keep.")
 
 
+class Abandoned(BaseModel):
+    id: str
+    kind: str
+    lost: int = Field(description="How many kept photos, or people's details, went with it.")
+
+
 class Holder(BaseModel):
     """What the key that asks may do."""
 

@@ -72,6 +72,9 @@ class Person(BaseModel):
     consents: list[Consent] = []
     photos: list[Photo]
     created_at: datetime
+    erases_at: datetime | None = Field(
+        None, description="If their last consent has lapsed, and is not renewed by then."
+    )
 
 
 class NewPerson(Person):

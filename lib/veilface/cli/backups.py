@@ -1,5 +1,6 @@
 """The commands that work on a deployment's own folders, and not through its API."""
 
+import glob
 from pathlib import Path
 from typing import Annotated
 
@@ -41,6 +42,9 @@ def backup(file: DataFile, keys: KeysFile = None, data: DataDir = DEFAULT_DATA, 
         raise Explained("The data and the keys go in two files.")
     backups.back_up(stores, file, keys, overwrite=force)
     say(f"The data is in {file}." + (f" The keys are in {keys}." if keys else ""))
+    for target in filter(None, (file, keys)):
+        for copy in target.parent.glob(f"{glob.escape(target.name)}.*.partial"):
+            warn(f"{copy} may be from a backup that was killed. If so, delete it: it holds as much as a whole one.")
     if keys is None:
         warn("No key was copied, and the data is of no use without them. Give --keys FILE.")
     elif keys.resolve().parent == file.resolve().parent:
@@ -95,11 +99,10 @@ def move_keys(
     if not stores.keys.is_dir():
         raise Explained(f"There is no Veilface data in {data}. Name its folder with --data.")
     source: dict[str, object] = {"pkcs11_module": from_module, "pkcs11_token": from_token}
-    if moved := backups.move_keys(stores, source | {"pkcs11_pin_file": from_pin_file} if from_module else None):
-        say(f"Moved {moved:,} keys. Start Veilface with these same settings, and back the keys up again.")
-        warn("Older backups of the keys still open with the old wrapping key. Delete them once you have a new one.")
-    else:
-        say("The keys are in that HSM already.")
+    moved = backups.move_keys(stores, source | {"pkcs11_pin_file": from_pin_file} if from_module else None)
+    say(f"Moved {moved:,} keys." if moved else "The keys are in that HSM already.")
+    say("Start Veilface with these same settings, and back the keys up again.")
+    warn("Older backups of the keys still open with the old wrapping key. Delete them once you have a new one.")
 
 
 def _stores(folder: DataFolder) -> backups.Stores:

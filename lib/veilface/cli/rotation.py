@@ -5,7 +5,7 @@ import typer
 
 from veilface import api
 from veilface.cli.options import Engines, Json, connect
-from veilface.cli.output import progress, show_list, warn
+from veilface.cli.output import progress, show, show_list, warn
 from veilface.client import Client
 from veilface.errors import Explained
 
@@ -63,6 +63,14 @@ def destroy(
         if not client.destroy_keys(key_ids or None, even_file_keys=even_file_keys):
             warn("No key was destroyed. `veilface keys rotate` retires them.")
         _show(client, as_json)
+
+
+@app.command()
+def abandon(key_id: Annotated[str, typer.Argument(help="As the doctor names it.")], as_json: Json = False) -> None:
+    """Give up an encryption key that no backup has, and drop for good what was under it."""
+    with connect() as client:
+        key = client.abandon_key(key_id)
+    show(key, as_json, f"Abandoned the {key.kind} key {key.id}, and {key.lost:,} stored items with it.")
 
 
 def _follow(client: Client) -> None:

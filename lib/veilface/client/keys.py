@@ -50,6 +50,9 @@ class Keys(Transport):
         body = {"ids": ids, "even_file_keys": even_file_keys}
         return self._call(api.Page[api.EncryptionKey], "POST", "/v1/encryption-keys/destroy", body).items
 
+    def abandon_key(self, key_id: str) -> api.Abandoned:
+        return self._call(api.Abandoned, "POST", path_of("encryption-keys", key_id, "abandon"))
+
     def audit_log(self, **filters: Any) -> Iterator[audit.Entry]:
         return self._list(api.Page[audit.Entry], "/v1/audit", limit=1000, **filters)
 

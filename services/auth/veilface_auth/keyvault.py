@@ -77,9 +77,9 @@ class Keyvault:
         with calling("keyvault"):
             return self._stub.GetRecordKey(pb.GetRecordKeyRequest(key_id=key_id), timeout=BRIEF_SECONDS).secret
 
-    def id_keys(self) -> Sequence[bytes]:
+    def id_keys(self) -> dict[str, bytes]:
         with calling("keyvault"):
-            return self._stub.GetIdKeys(pb.GetIdKeysRequest(), timeout=BRIEF_SECONDS).secrets
+            return dict(self._stub.GetIdKeys(pb.GetIdKeysRequest(), timeout=BRIEF_SECONDS).secrets)
 
     def layout_key(self, key_id: str) -> bytes:
         with calling("keyvault"):

@@ -6,6 +6,8 @@ from functools import partial
 from veilface import service
 from veilface.backups import steady
 from veilface.errors import Explained, Problem
+from veilface.files import write_private
+from veilface.ledger import Ledger
 from veilface.rpc.server import serving
 from veilface.settings import Address
 from veilface.tls import Identity
@@ -41,6 +43,9 @@ def _opened(settings: KeyvaultSettings) -> Keyring:
             "None of the stored keys opens with this wrapping key. Use the token or the file that wrapped them, "
             "or bring them to this one with `veilface keys move`."
         )
+    # Every release that has a records key has a ledger. The new one must not pass for the one that was lost.
+    if any(settings.keys_dir.glob("records/*.key")) and not (ledger := Ledger(settings.ledger)).path.exists():
+        write_private(ledger.gap_marker, b"")
     with suppress(Problem), steady(settings.keys_dir, 0):
         folder.sweep(settings.keys_dir)
     for warning in wrapping_key.warnings:

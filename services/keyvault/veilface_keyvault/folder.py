@@ -69,7 +69,7 @@ def warnings(keys_dir: Path) -> list[str]:
 def does_not_open(names: Sequence[str]) -> str:
     return (
         f"{len(names)} key file(s) do not open, such as {names[0]}. Run `veilface keys restore` with a backup or, "
-        "if a key is lost for good, take its file out of keyvault's folder."
+        "if a key is lost for good, take its file out of keyvault's folder, and see `veilface keys abandon`."
     )
 
 

@@ -30,6 +30,7 @@ class Inventory:
         self._keys_dir = keys_dir
         self._keyring = keyring
         self._folders = {"engine": self.engines.folder, "photos": self.photos.folder, "records": self.records}
+        self._folders |= {"files": self.photos.folder, "ids": self.id_keys}
 
     def signer(self) -> Signer:
         in_hsm = self._keyring if isinstance(self._keyring, SigningKey) else None
@@ -63,6 +64,8 @@ class Inventory:
             yield Key(id=key.id, kind="photos", current=current, may_seal_files="use" not in key.description)
         for key_id in self.records.ids():
             yield Key(id=key_id, kind="records")
+        for kind, keys in (("files", self.photos.used_for(files=True)), ("ids", self.id_keys.usable())):
+            yield from (Key(id=key.id, kind=kind, current=True) for key in keys)
         generations = self._keyring.generations()
         for generation in generations:
             yield Key(id=f"{_WRAPPING}{generation}", kind="wrapping", current=generation == generations[-1])
@@ -81,7 +84,7 @@ class Inventory:
         return ""
 
     def destroy(self, kind: str, key_id: str) -> None:
-        if kind in ("photos", "wrapping") and any(key.id == key_id and key.current for key in self.keys()):
+        if any(key.id == key_id and key.current for key in self.keys()):
             raise Problem("conflict", f"Key {key_id} is the one in use. Rotate it first.")
         with steady(self._keys_dir, 0), keyfiles.changing:
             if kind in self._folders:

@@ -26,13 +26,13 @@ class PhotoKeys:
     def current(self, scheme: Scheme, for_files: bool = False) -> KeyFile:
         """Made if there is none that opens."""
         with self._creating:
-            keys = [key for key in self._for(for_files) if _scheme(key) is scheme]
+            keys = [key for key in self.used_for(for_files) if _scheme(key) is scheme]
             return max(keys, key=_age) if keys else self._create(scheme, for_files, generation=0)
 
     def kept(self) -> list[tuple[KeyFile, bool]]:
         """The keys of kept photos, and whether each is its scheme's present one."""
         with self._creating:
-            keys = sorted(self._for(files=False), key=_age)
+            keys = sorted(self.used_for(files=False), key=_age)
         newest = {_scheme(key): key.id for key in keys}
         return [(key, key.id in newest.values()) for key in keys]
 
@@ -58,7 +58,7 @@ class PhotoKeys:
             raise Problem("not_found", "There is no such lattice key.")
         return scheme, self.folder.unwrap(key)
 
-    def _for(self, files: bool) -> list[KeyFile]:
+    def used_for(self, files: bool) -> list[KeyFile]:
         return [key for key in self.folder.usable() if (key.description.get("use") == "files") == files]
 
     def _create(self, scheme: Scheme, for_files: bool, generation: int) -> KeyFile:

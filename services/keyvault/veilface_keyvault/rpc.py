@@ -117,7 +117,7 @@ class Keyvault(KeyvaultServiceServicer):
 
     def GetIdKeys(self, request: pb.GetIdKeysRequest, context: grpc.ServicerContext) -> pb.GetIdKeysResponse:
         folder = self._inventory.id_keys
-        return pb.GetIdKeysResponse(secrets=map(folder.unwrap, folder.usable()))
+        return pb.GetIdKeysResponse(secrets={key.id: folder.unwrap(key) for key in folder.usable()})
 
     def GetLayoutKey(self, request: pb.GetLayoutKeyRequest, context: grpc.ServicerContext) -> pb.GetLayoutKeyResponse:
         return pb.GetLayoutKeyResponse(secret=self.leases.borrow(request.key_id).layout_key)

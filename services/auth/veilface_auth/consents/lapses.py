@@ -1,6 +1,7 @@
 """Consents that ended by themselves. For a while, a renewal needs no new photo."""
 
-from datetime import timedelta
+from collections.abc import Sequence
+from datetime import datetime, timedelta
 
 from sqlalchemy import ColumnElement, Connection, exists, select
 
@@ -18,7 +19,7 @@ def note(connection: Connection, consent: AnyRow) -> None:
     forget(connection, person_id, engine_id)
     elsewhere = connection.scalar(select(exists().where(consents.c.person_id == person_id, store.in_force())))
     row = {"person_id": person_id, "engine_id": engine_id, "lapsed_at": now(), "is_last": not elsewhere}
-    row |= {"last_active": store.last_active(consent), "release": store.terms_of(consent)["release"]}
+    row |= {"release": store.terms_of(consent)["release"]}
     connection.execute(lapses.insert(), row)
 
 
@@ -29,6 +30,16 @@ def forget(connection: Connection, person_id: str, engine_id: str) -> list[str] 
         lapses.delete().where(this(person_id, engine_id)).returning(lapses.c.release)
     )
     return release
+
+
+def renewable(connection: Connection, person_id: str) -> list[str]:
+    return list(connection.scalars(select(lapses.c.engine_id).where(lapses.c.person_id == person_id)))
+
+
+def erasure_dates(connection: Connection, person_ids: Sequence[str]) -> dict[str, datetime]:
+    """The soonest: a restore puts them off."""
+    rows = connection.execute(select(lapses).where(lapses.c.person_id.in_(person_ids), lapses.c.is_last))
+    return {row.person_id: row.lapsed_at + GRACE for row in rows}
 
 
 def this(person_id: str, engine_id: str) -> ColumnElement[bool]:

@@ -14,17 +14,18 @@ from veilface_auth.gallery import templates
 from veilface_auth.keys.principal import Principal
 from veilface_auth.keys.pseudonyms import Mask
 from veilface_auth.people import vouching
-from veilface_auth.people.service import engines_of, find_person, kept_photos_of
+from veilface_auth.people.service import engines_of, engines_to_renew, find_person, kept_photos_of
 from veilface_auth.storage.paging import AnyRow
 from veilface_auth.storage.tables import erasures
 
+_NO_TEMPLATE = "This engine has no face of the person, so it cannot recognise them until a photo is added."
 _LEFT_OUT = "A kept photo was left out of this engine: it shows no usable face, or another person's."
 
 
 def offers(connection: Connection, principal: Principal) -> api.Page[api.Offer]:
     if not (principal.is_person or principal.is_invited):
         raise Problem("forbidden", "This route takes a person's token or an invitation. A key reads /v1/engines.")
-    joined = engines_of(connection, principal.person_id) if principal.person_id else []
+    joined = engines_to_renew(connection, principal.person_id) if principal.person_id else []
     items = [
         api.Offer.model_validate(policy_of(engine).model_dump() | {"engine": engine.id, "linked": is_linked(engine)})
         for engine in find_engines(connection, [*principal.engines, *joined]).values()
@@ -43,7 +44,7 @@ def admit(
     """The person and the engine."""
     require_say(principal)
     person = find_person(connection, principal, person_id, lock=lock)
-    if principal.is_person and engine_id not in (*principal.engines, *engines_of(connection, person.id)):
+    if principal.is_person and engine_id not in (*principal.engines, *engines_to_renew(connection, person.id)):
         raise Problem("forbidden", "This token does not offer that engine. An admin can make one that does.")
     return person, find_engine(connection, engine_id, lock=lock)
 
@@ -64,7 +65,7 @@ def photos_to_embed(connection: Connection, person_id: str, engine: AnyRow) -> l
         raise Problem(
             "conflict",
             "This person's photo was replaced through another engine, with nothing to show that it is still theirs. "
-            "An admin can vouch for it by adding another photo of the same face.",
+            "If it is not, remove it. An admin can vouch for the right face by adding a photo of it.",
         )
     return [] if is_linked(engine) else [photo_id for photo_id in kept if photo_id not in barred]
 
@@ -90,6 +91,8 @@ def opt_in(
         store.renew(connection, principal, engine, person.id, agreed)
         if present.lapsed_at:
             templates.record_change(connection, engine.id)
+        if not (is_linked(engine) or templates.of_person(connection, engine.id, person.id)):
+            notices.append(api.Notice(code="no_template", detail=_NO_TEMPLATE, engine=engine.id))
     else:
         store.grant(connection, principal, engine, [person.id], agreed)
         for photo_id in () if is_linked(engine) else kept_photos_of(connection, person.id):

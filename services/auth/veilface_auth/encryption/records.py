@@ -7,7 +7,6 @@ import base64
 import hmac
 import os
 import time
-from collections.abc import Sequence
 from functools import cached_property, lru_cache
 
 from cryptography.exceptions import InvalidTag
@@ -71,20 +70,23 @@ class Records:
 
     def tag(self, external_id: str) -> str:
         """What the unique index holds in place of an external id."""
-        return _tag(*self._id_keys[0], external_id)
+        return _tag(*self._id_keys[min(self._id_keys)], external_id)
 
     def every_tag(self, external_id: str) -> list[str]:
         """Under former keys too."""
-        return [_tag(mark, key, external_id) for mark, key in self._id_keys]
+        return [_tag(mark, key, external_id) for mark, key in self._id_keys.values()]
 
     @property
     def tag_mark(self) -> str:
         """How a tag starts, unless it is under another key."""
-        return self._id_keys[0][0]
+        return self._id_keys[min(self._id_keys)][0]
+
+    def has_every_id_key(self, connection: Connection) -> bool:
+        return self._id_keys.keys() >= set(register.ids(connection, "ids", "active"))
 
     @cached_property
-    def _id_keys(self) -> Sequence[tuple[str, bytes]]:
-        return [(_TAG_VERSION + hmac.digest(key, b"", "sha256")[:3].hex(), key) for key in self._keyvault.id_keys()]
+    def _id_keys(self) -> dict[str, tuple[str, bytes]]:
+        return {key_id: (_TAG_VERSION + key_id[:6], key) for key_id, key in self._keyvault.id_keys().items()}
 
 
 def _tag(mark: str, key: bytes, external_id: str) -> str:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from sqlalchemy import ColumnElement, Connection, and_, exists, or_, select
+from sqlalchemy import ColumnElement, Connection, and_, or_, select
 
 from veilface.errors import key_changed
 from veilface.ids import now
@@ -10,11 +10,16 @@ from veilface_auth.audit import log as audit
 from veilface_auth.keys.principal import VEILFACE
 from veilface_auth.storage.database import insert_new
 from veilface_auth.storage.tables import encryption_keys as keys
-from veilface_auth.storage.tables import erasures, sealed_photos
+from veilface_auth.storage.tables import erasures
 from veilface_rpc.v1.keyvault_pb2 import ListKeysResponse
 
 # The turn that whoever changes keys holds.
 CHANGING = "change keys"
+# As text, since it is also put to backups of earlier revisions.
+NEEDED = """SELECT kind, id FROM encryption_keys WHERE kind != 'wrapping' AND state IN ('active', 'retiring')
+    AND (kind != 'photos' OR EXISTS (SELECT 1 FROM sealed_photos WHERE key_id = encryption_keys.id))"""
+# Callers' sealed files and the ids of the erased are under these. They are never rotated, and so not listed.
+PERMANENT = ("files", "ids")
 LIVE = keys.c.state != "destroyed"
 
 
@@ -48,9 +53,7 @@ def ids(connection: Connection, kind: str, *states: str) -> list[str]:
 
 def needed(connection: Connection) -> set[str]:
     """The keys that some data is under, or is about to be."""
-    is_used = or_(keys.c.kind != "photos", exists().where(sealed_photos.c.key_id == keys.c.id))
-    in_use = keys.c.kind != "wrapping", keys.c.state.in_(["active", "retiring"]), is_used
-    return set(connection.scalars(select(keys.c.id).where(*in_use)))
+    return {key_id for _, key_id in connection.exec_driver_sql(NEEDED)}
 
 
 def covering(connection: Connection, engine_ids: Iterable[str], kinds: Iterable[str]) -> list[str]:

@@ -2,7 +2,7 @@ from fastapi import APIRouter
 
 from veilface import api
 from veilface_auth.dependencies import Admin, Auth, Store
-from veilface_auth.encryption import service
+from veilface_auth.encryption import losses, service
 from veilface_auth.storage.paging import Paged
 
 router = APIRouter(prefix="/v1/encryption-keys", tags=["encryption keys"])
@@ -24,3 +24,9 @@ def rotate_key(request: api.Rotation, principal: Admin, auth: Auth) -> api.Page[
 def destroy_keys(request: api.Destruction, principal: Admin, auth: Auth) -> api.Page[api.EncryptionKey]:
     """Destroy retired keys for good. Backups from before their rotation no longer open with the live keys."""
     return service.destroy(auth, principal, request)
+
+
+@router.post("/{key_id}/abandon")
+def abandon_key(key_id: api.EngineId, principal: Admin, auth: Auth) -> api.Abandoned:
+    """Give up a key that is lost for good, and drop what was under it."""
+    return losses.abandon(auth, principal, key_id)

@@ -19,7 +19,7 @@ from veilface_auth.storage.tables import encryption_keys as keys
 
 
 def page(connection: Connection, window: Window) -> api.Page[api.EncryptionKey]:
-    rows, cursor = window.fetch(connection, select(keys), keys.c.id)
+    rows, cursor = window.fetch(connection, select(keys).where(keys.c.kind.not_in(register.PERMANENT)), keys.c.id)
     return api.Page[api.EncryptionKey](items=[_describe(connection, row) for row in rows], next_cursor=cursor)
 
 
@@ -71,7 +71,7 @@ def _destroy(parts: Parts, principal: Principal, key: AnyRow) -> None:
         raise Problem(
             "conflict",
             f"Key {min(lost)}, which data is under, does not open, so an older backup may be all that is left of that "
-            "data. No key is destroyed until `veilface keys restore` has put it back.",
+            "data. No key is destroyed until it is restored or abandoned.",
         )
     if key.kind == "wrapping":  # That takes a while, so no lock is held. Keyvault itself refuses the one in use.
         parts.keyvault.destroy_key(key.kind, key.id)
@@ -104,6 +104,10 @@ def _rotate_engine(parts: Parts, principal: Principal, seen: AnyRow) -> None:
 
 
 def _renew(parts: Parts, principal: Principal, kind: str) -> None:
+    with parts.database.read() as connection:
+        needed = register.needed(connection).intersection(register.ids(connection, kind, "active"))
+    if lost := needed.difference(parts.keyvault.status().key_ids):
+        raise Problem("conflict", f"Key {min(lost)} does not open, so nothing can be moved off it. Restore it first.")
     key_id, held = parts.keyvault.renew_key(kind), parts.keyvault.keys()
     with parts.database.write() as connection:
         if kind == "wrapping":

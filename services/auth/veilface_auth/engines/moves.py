@@ -182,7 +182,7 @@ def _refuse_loss(request: api.MoveRequest, people: int | None) -> None:
     if people and not request.drop_unmovable:
         raise Problem(
             "conflict",
-            f"{people:,} of the engine's people have no usable kept photo, and would no longer match. "
+            f"{people:,} of the engine's people, lapsed ones included, have no usable kept photo, and would not match. "
             "Add photos for them, or give `drop_unmovable`.",
         )
 

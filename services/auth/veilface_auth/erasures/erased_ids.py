@@ -7,6 +7,7 @@ from uuid import UUID
 
 from sqlalchemy import Connection, select
 
+from veilface.errors import Problem
 from veilface_auth.audit.witness import add_to_ledger
 from veilface_auth.encryption.records import Records
 from veilface_auth.storage.database import insert_new
@@ -36,6 +37,11 @@ def among(connection: Connection, records: Records, external_ids: Iterable[str])
         these = erased_ids.c.id.in_([hashed for hashed, _ in given[start : start + _BATCH]])
         found.update(connection.scalars(select(erased_ids.c.id).where(these)))
     return {external_id for hashed, external_id in given if hashed in found}
+
+
+def require_known(connection: Connection, records: Records) -> None:
+    if not records.has_every_id_key(connection):
+        raise Problem("unavailable", "The key that tells who was erased does not open. Run `veilface doctor`.")
 
 
 def _of(tag: str) -> str:

@@ -32,7 +32,7 @@ def end_expired(database: Database) -> bool:
 def lapse(connection: Connection, consent: AnyRow, cause: str) -> None:
     """The caller holds the person's lock. Templates stay, in no search, only if no kept photo could make them again."""
     person_id, engine = consent.person_id, find_engine(connection, consent.engine_id, lock=True)
-    grounds = _grounds(engine.id, store.last_active(consent))
+    grounds = {"lapsed_engine": engine.id, "last_active": store.last_active(consent).isoformat()}
     enrolled = set(of_person(connection, engine.id, person_id).values())
     if is_linked(engine) or not enrolled or enrolled.intersection(kept_photos_of(connection, person_id)):
         carry_out(connection, Erasure(person_id, f"engine {engine.id}", person_id), VEILFACE, cause, **grounds)
@@ -117,7 +117,7 @@ class Retention:
                     connection.execute(tables.lapses.delete().where(lapses.this(person_id, engine_id)))
                     if row.is_last or store.find(connection, person_id, engine_id):
                         erasure = Erasure(person_id, "person" if row.is_last else f"engine {engine_id}", person_id)
-                        carry_out(connection, erasure, VEILFACE, "lapse", **_grounds(engine_id, row.last_active))
+                        carry_out(connection, erasure, VEILFACE, "lapse")
         return bool(found)
 
     def _erase_unused(self, cutoff: datetime) -> None:
@@ -154,7 +154,3 @@ def _end(database: Database, over: ColumnElement[bool], cause: str) -> bool:
 
 def _lock(connection: Connection, person_id: str) -> None:
     connection.execute(select(people.c.id).where(people.c.id == person_id).with_for_update())
-
-
-def _grounds(engine_id: str, last_active: datetime) -> dict[str, str]:
-    return {"lapsed_engine": engine_id, "last_active": last_active.isoformat()}

@@ -4,13 +4,13 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, exists, select
 
 from veilface.errors import Problem
 from veilface.ids import new_id, now
 from veilface_auth.audit import log as audit
 from veilface_auth.audit.witness import add_to_ledger
-from veilface_auth.consents import store
+from veilface_auth.consents import lapses, store
 from veilface_auth.encryption import register
 from veilface_auth.engines.service import find_engines, find_gallery
 from veilface_auth.erasures import erased_ids
@@ -27,7 +27,7 @@ from veilface_auth.people.service import (
     kept_photos_of,
     photos_of,
 )
-from veilface_auth.storage import replies
+from veilface_auth.storage import replies, tables
 from veilface_auth.storage.tables import erasures, people, photos
 
 _NO_KEY = "00000000-0000-0000-0000-000000000000"
@@ -68,7 +68,7 @@ def withdraw(connection: Connection, principal: Principal, person_id: str, engin
         principal.require(None, [engine_id])
 
     def check(person: str) -> str:
-        if engine_id not in engines_of(connection, person):
+        if engine_id not in engines_of(connection, person) and not _has_only_lapsed(connection, person, engine_id):
             raise Problem("not_found", "This person has not opted in to that engine.")
         return f"engine {engine_id}"
 
@@ -108,6 +108,20 @@ def carry_out(
     audit.record(connection, action, actor.key_id, **about, cause=cause)
     entry = vars(erasure) | {"requested_at": erasure.requested_at.isoformat()}
     add_to_ledger(connection, entry.pop("id"), "erasure", **entry, **grounds)
+
+
+def _has_only_lapsed(connection: Connection, person_id: str, engine_id: str) -> bool:
+    """A newer backup that has a renewal undoes a lapse, so a withdrawal needs a record of its own."""
+    withdrew = exists().where(
+        erasures.c.person_id == person_id,
+        erasures.c.target == f"engine {engine_id}",
+        erasures.c.requested_by != _NO_KEY,
+        erasures.c.requested_at >= tables.lapses.c.lapsed_at,
+    )
+    return (
+        connection.execute(select(tables.lapses).where(lapses.this(person_id, engine_id), ~withdrew)).first()
+        is not None
+    )
 
 
 def _once(

@@ -16,7 +16,7 @@ from veilface_auth.parts import Parts
 from veilface_auth.storage.tables import encryption_keys, erasures, jobs, links, untold
 from veilface_rpc.v1.keyvault_pb2 import StatusResponse
 
-_RESTORE_KEYS = "Stop Veilface, and run `veilface keys restore` with a backup of the keys."
+_RESTORE_KEYS = "Stop Veilface, and run `veilface keys restore` with a backup, or else see `keys abandon`."
 _FAILURES_TO_REPORT = 8
 _SLOW_ERASURE = timedelta(minutes=10)
 _CERTIFICATE_WARNING = timedelta(days=14)

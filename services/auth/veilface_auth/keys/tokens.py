@@ -12,13 +12,13 @@ from veilface_auth.encryption.records import Records
 from veilface_auth.engines.service import find_engines
 from veilface_auth.keys import service
 from veilface_auth.keys.principal import INVITED, SELF, Principal
-from veilface_auth.people.service import engines_of, find_person, with_external_ids
+from veilface_auth.people.service import engines_to_renew, find_person, with_external_ids
 from veilface_auth.storage.tables import api_keys
 
 
 def for_person(connection: Connection, principal: Principal, person_id: str, request: api.TokenRequest) -> api.NewKey:
     person = find_person(connection, principal, person_id, lock=True)
-    offered = engines_of(connection, person.id) if request.engines is None else request.engines
+    offered = engines_to_renew(connection, person.id) if request.engines is None else request.engines
     find_engines(connection, offered)
     return _token(connection, principal, person.id, offered, request.days)
 

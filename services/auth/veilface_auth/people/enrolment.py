@@ -1,6 +1,6 @@
 """Registering people and adding their templates. Consent is written before the template, in one transaction."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from sqlalchemy import Connection, exists, select
@@ -66,10 +66,11 @@ def register(
     key = records.writing_key(connection)
     if details.external_id and with_external_ids(connection, records, [details.external_id]):
         raise Problem("conflict", _TAKEN)
-    if agreement.unless_erased and details.external_id and erased_ids.among(connection, records, [details.external_id]):
+    if (erased := _erased(connection, records, agreement, [details])) and agreement.unless_erased:
         raise Problem("erased", "The person with this `external_id` was erased.")
     sealed = columns(records, key, sample.person_id, details)
     _insert_people(connection, principal, [sealed], [(sample.person_id, sample.photo_id)])
+    vouching.limit(connection, principal, [sample.photo_id] if erased else [])
     audit.record(
         connection, "person.registered", principal.key_id, person_id=sample.person_id, reference=sample.photo_id
     )
@@ -134,13 +135,15 @@ def import_people(
     places = Shape(engine.dimension, depth).places
     if len(packed) != depth * -(-len(details) // places):
         raise Problem("invalid_request", "The blocks do not fit the list of people.")
-    statuses = _statuses(connection, records, agreement, details)
+    erased = _erased(connection, records, agreement, details)
+    statuses = _statuses(connection, records, engine_id, details, erased if agreement.unless_erased else ())
     new = [row for row, status in enumerate(statuses) if status == "created"]
     ids = list(zip(sorted(new_id() for _ in new), sorted(new_id() for _ in new), strict=True))
     created = dict(zip(new, ids, strict=True))
     if created:
         sealed = [columns(records, key, created[row][0], details[row]) for row in new]
         _insert_people(connection, principal, sealed, ids)
+        vouching.limit(connection, principal, [created[row][1] for row in new if details[row].external_id in erased])
         _grant(connection, principal, engine, [person_id for person_id, _ in ids], agreement)
     photo_ids = [created[row][1] if row in created else None for row in range(len(details))]
     for index, first in enumerate(range(0, len(details), places)):
@@ -155,18 +158,29 @@ def import_people(
     )
 
 
-def _statuses(
+def _erased(
     connection: Connection, records: Records, agreement: Agreement, details: Sequence[api.PersonDetails]
+) -> set[str]:
+    if agreement.unless_erased:
+        erased_ids.require_known(connection, records)
+    return erased_ids.among(connection, records, [person.external_id for person in details if person.external_id])
+
+
+def _statuses(
+    connection: Connection,
+    records: Records,
+    engine_id: str,
+    details: Sequence[api.PersonDetails],
+    erased: Iterable[str],
 ) -> list[str]:
-    given = [person.external_id for person in details if person.external_id]
-    registered = with_external_ids(connection, records, given)
+    registered = with_external_ids(
+        connection, records, [person.external_id for person in details if person.external_id]
+    )
     theirs = select(consents.c.person_id).where(
-        consents.c.person_id.in_(registered.values()), consents.c.engine_id.in_(agreement.engine_ids), store.in_force()
+        consents.c.person_id.in_(registered.values()), consents.c.engine_id == engine_id, store.in_force()
     )
     here = set(connection.scalars(theirs))
-    known: dict[str | None, str] = dict.fromkeys(
-        erased_ids.among(connection, records, given) if agreement.unless_erased else (), "erased"
-    )
+    known: dict[str | None, str] = dict.fromkeys(erased, "erased")
     known |= {external_id: "exists" if person in here else "elsewhere" for external_id, person in registered.items()}
     statuses = []
     for person in details:

@@ -11,7 +11,7 @@ from sqlalchemy import ColumnElement, Connection, Select, and_, exists, false, o
 from veilface import api
 from veilface.errors import Problem
 from veilface.ids import is_id
-from veilface_auth.consents import store
+from veilface_auth.consents import lapses, store
 from veilface_auth.encryption.records import Records
 from veilface_auth.engines.service import find_engines, policy_of
 from veilface_auth.keys.principal import Principal
@@ -59,6 +59,11 @@ def engines_for_photos(connection: Connection, principal: Principal, person_id: 
 def engines_of(connection: Connection, person_id: str) -> list[str]:
     """With any whose consent has ended, but which still has their templates."""
     return sorted(connection.scalars(select(consents.c.engine_id).where(consents.c.person_id == person_id)))
+
+
+def engines_to_renew(connection: Connection, person_id: str) -> list[str]:
+    """Those that they are in, or have lapsed from."""
+    return sorted({*engines_of(connection, person_id), *lapses.renewable(connection, person_id)})
 
 
 def photos_of(connection: Connection, person_id: str) -> list[str]:
@@ -126,6 +131,8 @@ def describe(
         else connection.scalars(select(people.c.id).where(people.c.id.in_(ids), _in_care_of(principal)))
     )
 
+    erased_on = lapses.erasure_dates(connection, ids) if principal.sees_all else {}
+
     def one(row: AnyRow) -> api.Person:
         engine_ids = [consent.engine for consent in agreed[row.id]]
         mask = principal.mask(engine_ids)
@@ -141,6 +148,7 @@ def describe(
                 for p in (taken[row.id] if engine_ids or row.id in in_full else ())
             ],
             created_at=blurred(mask, row.created_at),
+            erases_at=erased_on.get(row.id),
         )
 
     return [one(row) for row in rows]

@@ -33,6 +33,12 @@ def settle(
     return sorted(allowed)
 
 
+def limit(connection: Connection, principal: Principal, photo_ids: Collection[str]) -> None:
+    """For first photos under an erased person's external id, which is another way to swap a face."""
+    if photo_ids and not principal.sees_all:
+        connection.execute(photos.update().where(photos.c.id.in_(photo_ids)).values(only_for=sorted(principal.engines)))
+
+
 def unvouched(connection: Connection, person_id: str, engine_id: str) -> set[str]:
     """The person's photos that may not enter this engine."""
     rows = connection.execute(select(photos.c.id, photos.c.only_for).where(photos.c.person_id == person_id))

@@ -10,7 +10,7 @@ import os
 import shutil
 import sqlite3
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing, suppress
 from pathlib import Path
 from urllib.parse import quote
@@ -23,6 +23,7 @@ from veilface.backups import answer
 from veilface.errors import Explained, Problem
 from veilface.files import replacing
 from veilface_auth.audit import log as audit
+from veilface_auth.encryption import register
 from veilface_auth.storage import tables
 from veilface_auth.storage.database import Database
 from veilface_auth.storage.deadlines import patience
@@ -32,7 +33,7 @@ VERSION = 1
 
 _END, _END_BYTES = b"VFBK-SHA256", 11 + 4 + 32
 _COUNTER = slice(24, 28)
-_FOLDERS = {"engine": "engines", "photos": "photos", "records": "records"}
+_FOLDERS = {"engine": "engines", "photos": "photos", "records": "records", "files": "photos", "ids": "ids"}
 _OTHER_CLIENTS = """SELECT count(*) FROM pg_stat_activity
     WHERE datname = current_database() AND backend_type = 'client backend' AND pid != pg_backend_pid()"""
 _ROWS = {tables.block_contents: 4, tables.sealed_photos: 4}
@@ -63,7 +64,8 @@ def dump(url: str, target: str) -> list[str]:
 def prepare(url: str, source: str, replace: bool) -> tuple[list[str], list[str]]:
     """Changes nothing. Gives the key files that the backup needs, and ledger lines for what the database has done."""
     _require_whole(Path(source))
-    needed = _keys_needed(Path(source))
+    # Without those, the data still opens. Auth then says that they are missing.
+    needed = _keys_needed(Path(source), but=register.PERMANENT)
     occupied = Explained("This would discard what is stored now. Back that up, and give --replace.")
     with closing(Database(url)) as target:
         if not target.is_shared and not _file_of(url).exists():
@@ -158,7 +160,7 @@ def _copy_pages(source: Path, target: Path) -> None:
         os.truncate(target, target.stat().st_size - _END_BYTES)
 
 
-def _keys_needed(path: Path) -> list[str]:
+def _keys_needed(path: Path, but: Sequence[str] = ()) -> list[str]:
     try:
         with closing(sqlite3.connect(f"{path.absolute().as_uri()}?immutable=1", uri=True)) as file:
             facts = [
@@ -173,11 +175,9 @@ def _keys_needed(path: Path) -> list[str]:
             if file.execute("SELECT version_num < '0004' FROM alembic_version").fetchone()[0]:
                 in_use = "SELECT 'engine', key_id FROM engines UNION SELECT 'photos', key_id FROM sealed_photos"
             else:
-                in_use = (
-                    "SELECT kind, id FROM encryption_keys WHERE kind != 'wrapping' AND state IN ('active', 'retiring')"
-                    " AND (kind != 'photos' OR id IN (SELECT key_id FROM sealed_photos))"
-                )
-            return [f"{_FOLDERS[kind]}/{key_id}.key" for kind, key_id in file.execute(in_use)]
+                in_use = register.NEEDED
+            rows = file.execute(in_use)
+            return [f"{_FOLDERS[kind]}/{key_id}.key" for kind, key_id in rows if kind not in but]
     except sqlite3.DatabaseError:
         raise Explained(
             f"{path} is not a backup of Veilface's data, or is damaged, or is from a newer release."

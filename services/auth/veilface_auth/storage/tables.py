@@ -176,7 +176,6 @@ lapses = Table(
     Column("person_id", Id, ForeignKey("people.id", ondelete="CASCADE"), primary_key=True),
     Column("engine_id", String, primary_key=True),
     Column("lapsed_at", Moment, nullable=False, index=True),
-    Column("last_active", Moment, nullable=False),
     Column("release", JSON, nullable=False),
     Column("is_last", Boolean, nullable=False),
 )

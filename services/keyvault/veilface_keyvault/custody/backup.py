@@ -40,7 +40,7 @@ def write(settings: StoreSettings, target: Path, needed: Sequence[str]) -> None:
         if missing := lacking(needed, opened.names_in(staged)):
             raise Explained(
                 f"No backup was made: the data is under {len(missing)} key(s) that {live} lacks, such as "
-                f"{missing[0]}. Do the database and the keys folder belong together?"
+                f"{missing[0]}. Run `veilface keys restore` with an earlier backup, or else see `keys abandon`."
             )
 
 
@@ -65,16 +65,26 @@ def take_in(
                 "they were destroyed, or are damaged, or were never there. Give --keys with the keys that were "
                 "backed up beside this data."
             )
+        if source and not present.data_keys and (only_here := backed_up.unopened(live, staged)):
+            raise Explained(
+                f"{len(only_here)} key file(s) in {live}, such as {only_here[0]}, do not open and are not in {source}. "
+                "If they are in an HSM, set VEILFACE_PKCS11_MODULE and the rest. If their wrapping key is lost for "
+                "good, take them out of the folder. Nothing changed."
+            )
         ledger, names = Ledger(settings.ledger), set(keyfiles.names_in(live))
         # A first start on a new machine makes a ledger too, which knows nothing.
         is_anothers = source and names and names.isdisjoint(keyfiles.names_in(staged))
-        if needs_ledger and (is_anothers or not ledger.path.exists()):
+        is_lost = is_anothers or not ledger.path.exists() or ledger.gap_marker.exists()
+        if needs_ledger and is_lost:
             raise Explained(
-                f"There is no ledger of this backup's deployment in {settings.ledger}, so people who were erased "
+                f"There is no whole ledger of this backup's deployment in {settings.ledger}, so people who were erased "
                 "after the backup would come back. Give --ledger with its latest copy, and --receipt with any later "
                 "receipts, or else --without-ledger."
             )
-        ledger.add_new([*lines, *as_lines(receipts, backed_up.signers() | present.signers())])
+        lines += as_lines(receipts, backed_up.signers() | present.signers())
+        if is_lost:
+            write_private(ledger.gap_marker, b"")
+        ledger.add_new(lines)
         if source:
             _merge(settings, staged, backed_up, present)
 
@@ -118,13 +128,10 @@ def _merge(settings: StoreSettings, staged: Path, backed_up: Opened, present: Op
         name: place / name for place in (staged, live) for name in backed_up.names_in(place) - present.names_in(live)
     }
     replaced = [name for name in present.unopened(live) if wanted.get(name) == staged / name]
+    is_broken = keyfiles.has_keys(live) and not present.data_keys
+    _set_aside(live, [KEY_FILE, TOKEN_FOLDER, *replaced] if is_broken else replaced)
     if not present.data_keys:
-        strangers = [name for name in present.unopened(live) if name not in wanted]
-        own = [KEY_FILE, TOKEN_FOLDER] if keyfiles.has_keys(live) else []
-        _set_aside(live, [*own, *replaced, *strangers])
         _start_anew(settings, staged)
-    else:
-        _set_aside(live, replaced)
     with closing(open_wrapping_key(settings, has_keys=has_own(live) and not settings.pkcs11_module)) as keyring:
         for name, path in sorted(wanted.items()):
             keyfiles.write_wrapped(path, backed_up.data_keys[path], live / name, keyring)

@@ -20,8 +20,10 @@ class Opened:
     # The public half of the token's own signing key.
     signer: bytes | None = None
 
-    def unopened(self, folder: Path) -> list[str]:
-        return [name for name in keyfiles.names_in(folder) if folder / name not in self.data_keys]
+    def unopened(self, folder: Path, *copies: Path) -> list[str]:
+        """Its files that open neither there nor in any of the copies."""
+        places = (folder, *copies)
+        return [name for name in keyfiles.names_in(folder) if all(at / name not in self.data_keys for at in places)]
 
     def names_in(self, folder: Path) -> set[str]:
         return {name for name in keyfiles.names_in(folder) if folder / name in self.data_keys}

@@ -21,7 +21,10 @@ def as_lines(receipts: Iterable[Sequence[str]], signers: Iterable[bytes]) -> Ite
     for source, signature in receipts:
         claims = _verified(signature, keys)
         if claims is None:
-            raise Explained(f"A receipt in {source} is damaged, or was not signed by these keys. Nothing changed.")
+            raise Explained(
+                f"A receipt in {source} is damaged, or was not signed by these keys. Nothing changed. "
+                "An earlier release made its signing key at the first receipt, so an older backup may lack it."
+            )
         if not claims["person_id"] or (claims["erased"] == "photo" and not claims.get("photo_id")):
             raise Explained(
                 f"Receipt {claims['id']} in {source} is from an earlier release, and does not say what was erased. "

@@ -21,7 +21,7 @@ function facts(offer, consent) {
   return lines.filter(Boolean).map((line) => el("li", {}, line));
 }
 
-function offerItem(api, offer, consent) {
+function offerItem(api, offer, consent, optedIn) {
   const [heading, about, messages] = [el("div"), slot(), slot()];
   const route = path`people/me/consents/${offer.engine}`;
   const toggle = el("button", { type: "button", role: "switch", "aria-label": offer.engine });
@@ -61,6 +61,7 @@ function offerItem(api, offer, consent) {
       const isNew = wanted && offer.notice_version !== notice_version;
       if (Boolean(consent) !== wanted) throw isNew ? new Error("The notice has changed. Read it first.") : refusal;
     }
+    if (consent) optedIn();
     const outcome = consent ? "It can recognise you from now on." : "It can no longer recognise you.";
     const vendor = " The company is being told to delete your photos.";
     fill(
@@ -77,9 +78,9 @@ function offerItem(api, offer, consent) {
 
 export function offerList(api, offers, person) {
   if (!offers.length) return empty("No place is on offer to you yet.");
-  return el(
-    "ul",
-    { class: "list" },
-    offers.map((offer) => offerItem(api, offer, consentTo(offer, person))),
-  );
+  const lapsed = slot();
+  const warning = "Your consent has ended. Unless you switch a place on, you will be erased on ";
+  if (person.erases_at) fill(lapsed, note("warn", warning, when(person.erases_at), "."));
+  const items = offers.map((offer) => offerItem(api, offer, consentTo(offer, person), () => fill(lapsed)));
+  return el("div", {}, lapsed, el("ul", { class: "list" }, items));
 }

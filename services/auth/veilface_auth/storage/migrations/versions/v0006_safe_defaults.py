@@ -24,7 +24,7 @@ def upgrade() -> None:
     op.add_column("events", sa.Column("corrects", _ID))
     pair = {"person_id": _ID, "engine_id": _TEXT}
     _create("consent_ends", pair, owned=True, ends_at=_MOMENT)
-    _create("lapses", pair, owned=True, lapsed_at=_MOMENT, last_active=_MOMENT, release=sa.JSON(), is_last=sa.Boolean())
+    _create("lapses", pair, owned=True, lapsed_at=_MOMENT, release=sa.JSON(), is_last=sa.Boolean())
     _create("lockouts", pair, failures=sa.Integer(), until=_MOMENT)
     _create("untold", pair, pseudonym=_ID, sequence=_BIG)
     _create("erased_ids", {"id": _ID})
@@ -85,7 +85,8 @@ def _keep_ends(connection: sa.Connection) -> None:
 def _restrict_unchecked_photos(connection: sa.Connection) -> None:
     """The audit log tells which were added, by someone other than an admin, after a person's last was erased."""
     api_keys = _table("api_keys", ("id", _ID), ("scopes", sa.JSON()), ("engines", sa.JSON()))
-    limited = {k.id: k.engines for k in connection.execute(sa.select(api_keys)) if "admin" not in k.scopes}
+    others = (key for key in connection.execute(sa.select(api_keys)) if "admin" not in key.scopes)
+    limited: dict[str, list[str]] = {key.id: [] if "self" in key.scopes else key.engines for key in others}
     photos = _table("photos", ("id", _ID), ("only_for", sa.JSON()))
     entries = connection.exec_driver_sql(
         "SELECT person_id, action, actor, reference FROM audit WHERE action IN ('photo.added', 'photo.erased') "
