@@ -25,7 +25,9 @@ COPY LICENSE README.md ./
 COPY native native
 COPY proto proto
 COPY lib lib
+COPY packages packages
 COPY services services
+COPY tools tools
 RUN PATH=/opt/build/bin:$PATH pip wheel --quiet --no-deps --no-build-isolation --wheel-dir /wheel .
 
 FROM python AS runtime

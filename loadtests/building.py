@@ -6,12 +6,12 @@ from pathlib import Path
 
 import numpy as np
 
-from veilface.bench import galleries
-from veilface.bench.galleries import Probe
 from veilface.client import ApiError, Client
 from veilface.errors import Explained
-from veilface.importing import ITEM_CODES
 from veilface.models.catalogue import FACENET
+from veilface_tools.bench import galleries
+from veilface_tools.bench.galleries import Probe
+from veilface_tools.importing import ITEM_CODES
 
 _THRESHOLD = 0.85
 # A probe near the threshold may go either way by the model's own error, which says nothing about load.

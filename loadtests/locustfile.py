@@ -21,7 +21,7 @@ from loadtests.building import Building, build
 from veilface.client import Client
 from veilface.errors import Explained
 from veilface.models.catalogue import FACENET, FACENET_DIMENSION
-from veilface.samples import at_distance, unit_vectors
+from veilface_tools.synthetic import at_distance, unit_vectors
 
 log = logging.getLogger(__name__)
 rng = np.random.default_rng(1)

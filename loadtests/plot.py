@@ -3,7 +3,7 @@ from pathlib import Path
 
 from matplotlib.figure import Figure
 
-from veilface.bench.search import Run
+from veilface_tools.bench.search import Run
 
 # Registrants and seconds, as published in the FRIP paper for 2 vCPUs.
 PAPER = {1: 1.13, 120: 3.10, 250: 4.95}

@@ -9,10 +9,10 @@ import time
 from pathlib import Path
 
 from loadtests import plot
-from veilface.bench.search import measure
-from veilface.cli.output import say, table, warn
-from veilface.embedded.scratch import scratch_services
 from veilface.errors import Explained
+from veilface_tools.bench.search import measure
+from veilface_tools.cli.output import say, table, warn
+from veilface_tools.embedded.scratch import scratch_services
 
 _TARGET_SECONDS = 3
 _LOCUSTFILE = Path(__file__).with_name("locustfile.py")

@@ -11,8 +11,8 @@ from tests.support.models import DETECTING, MODEL_DIR, MODELS, loaded
 from tests.support.production import production
 from tests.support.stack import running
 from tests.support.vault import running_vault
-from veilface import ids
 from veilface.models.manifest import FILE_NAME
+from veilface.runtime import ids
 from veilface_keyvault.wrapping.softhsm import find_module
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)

@@ -5,8 +5,8 @@ from scipy.stats import norm
 
 from tests.accuracy import sets
 from tests.support.models import MODELS
-from veilface.calibration.pairs import MIN_ERRORS, STEPS, Pairs
 from veilface.models.tables import SHIPPED_RATES, Calibration, Point
+from veilface_tools.calibration.pairs import MIN_ERRORS, STEPS, Pairs
 
 RATES = np.array(SHIPPED_RATES)
 # A few dozen people hide the rare look-alike, so every distance from one pair in 10,000 on is shortened by this much.

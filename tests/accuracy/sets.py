@@ -10,13 +10,13 @@ import numpy as np
 from tests.support.models import MODEL_DIR, loaded
 from tests.support.photos import public_data
 from veilface import faces
-from veilface.calibration.faces import Faces, embed_all
 from veilface.errors import Problem
 from veilface.faces import quality
 from veilface.faces.finding import find
-from veilface.importing.folder import people_in
 from veilface.models.manifest import digest
-from veilface.timing import Stopwatch
+from veilface.runtime.timing import Stopwatch
+from veilface_tools.calibration.faces import Faces, embed_all
+from veilface_tools.importing.folder import people_in
 
 FOLDERS = {"lfw": "lfw", "webcam": "webcam/live", "studio": "studio", "poses": "poses"}
 # Model-labelled, each on evidence other than a score: the second name of someone who is in LFW twice.

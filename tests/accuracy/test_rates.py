@@ -6,12 +6,12 @@ import pytest
 from tests.accuracy import fitting, sets
 from tests.support.models import MODELS, ON_LFW, loaded
 from tests.support.photos import public_data
-from veilface.calibration.faces import embed_all
-from veilface.calibration.pairs import distances
 from veilface.faces import fusion
-from veilface.importing.folder import people_in
 from veilface.models.tables import SHIPPED
 from veilface.models.thresholds import DEFAULT_FALSE_MATCH_RATE, MARGIN, chances, derive, same_face
+from veilface_tools.calibration.faces import embed_all
+from veilface_tools.calibration.pairs import distances
+from veilface_tools.importing.folder import people_in
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("every_set"), pytest.mark.parametrize("model", MODELS)]
 

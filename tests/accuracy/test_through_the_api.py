@@ -13,13 +13,13 @@ from tests.support.calls import face
 from tests.support.models import MODELS, ON_LFW, loaded
 from tests.support.photos import encoded, opened
 from tests.support.stack import on_one_database, running
-from veilface.calibration.faces import embed_all
 from veilface.client import ApiError
 from veilface.errors import Problem
 from veilface.faces.finding import find
 from veilface.models.manifest import ModelFolder
 from veilface.models.thresholds import DEFAULT_FALSE_MATCH_RATE, MARGIN
-from veilface.timing import Stopwatch
+from veilface.runtime.timing import Stopwatch
+from veilface_tools.calibration.faces import embed_all
 
 pytestmark = pytest.mark.usefixtures("every_set")
 

@@ -5,8 +5,8 @@ import pytest
 from tests.support.calls import body, face, refusal
 from tests.support.photos import ADMIRAL
 from tests.support.stack import on_one_database
-from veilface.ids import new_id
-from veilface.samples import unit_vectors
+from veilface.runtime.ids import new_id
+from veilface_tools.synthetic import unit_vectors
 
 # The scope that each route takes, and what another engine's key gets with every scope but admin.
 ROUTES = {

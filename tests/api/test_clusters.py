@@ -2,7 +2,7 @@ import pytest
 
 from tests.support.calls import face, matched, refusal
 from veilface.models.spread import default_spread
-from veilface.samples import unit_vectors
+from veilface_tools.synthetic import unit_vectors
 
 
 def filled(stack, rng, count, **options):

@@ -9,8 +9,9 @@ from tests.support.photos import ADMIRAL, ASTRONAUT, opened
 from tests.support.stack import eventually
 from veilface import api
 from veilface.client import ApiError, Client
-from veilface.ids import now
-from veilface.samples import altered, unit_vectors
+from veilface.faces.samples import altered
+from veilface.runtime.ids import now
+from veilface_tools.synthetic import unit_vectors
 
 SECOND = 1 / 86_400
 

@@ -2,10 +2,11 @@ import base64
 
 from tests.support.calls import body, face, matched, refusal
 from tests.support.photos import ADMIRAL, ASTRONAUT, encoded, with_bystander
-from veilface.boxes import overlap
+from veilface.client.faces import stage_times
+from veilface.faces.boxes import overlap
+from veilface.faces.samples import altered
 from veilface.models.thresholds import MARGIN
-from veilface.samples import altered, at_distance, unit_vectors
-from veilface.timing import parse_header
+from veilface_tools.synthetic import at_distance, unit_vectors
 
 
 def test_a_photo_in_the_person_out_however_it_is_sent(stack, engine):
@@ -23,7 +24,7 @@ def test_a_photo_in_the_person_out_however_it_is_sent(stack, engine):
         assert (decision["outcome"], decision["liveness"]) == ("match", "not_checked")
         assert 0.1 < decision["distance"] < 0.6
         assert overlap(decision["face"]["box"], person.face.box) > 0.4
-        assert {"detect", "embed", "encrypt", "search"} <= parse_header(reply.headers["Server-Timing"]).keys()
+        assert {"detect", "embed", "encrypt", "search"} <= stage_times(reply.headers["Server-Timing"]).keys()
     stranger = stack.client.identify(engine, ADMIRAL)
     assert (stranger.outcome, stranger.person, stranger.distance) == ("no_match", None, None)
 

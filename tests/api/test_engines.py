@@ -2,7 +2,7 @@ import pytest
 
 from tests.support.calls import face, matched, refusal
 from veilface.client import Embedding
-from veilface.samples import at_distance, unit_vectors
+from veilface_tools.synthetic import at_distance, unit_vectors
 
 
 def test_an_engine_has_defaults_and_a_unique_id(stack):

@@ -6,7 +6,8 @@ from tests.support.forms import PORTRAIT
 from tests.support.photos import ADMIRAL, ASTRONAUT, encoded, opened, public_data, with_bystander
 from tests.support.stack import on_one_database
 from veilface.client import ApiError
-from veilface.samples import altered, at_distance, unit_vectors
+from veilface.faces.samples import altered
+from veilface_tools.synthetic import at_distance, unit_vectors
 
 
 def side_by_side():

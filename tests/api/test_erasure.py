@@ -1,5 +1,5 @@
 from tests.support.calls import body, face, matched, refusal
-from veilface.samples import unit_vectors
+from veilface_tools.synthetic import unit_vectors
 
 
 def test_an_erased_person_fails_the_very_next_search_and_is_then_purged(stack, engine, rng):

@@ -4,7 +4,7 @@ from tests.support.calls import body, face, matched, refusal
 from tests.support.photos import ADMIRAL
 from veilface import api
 from veilface.client import Client
-from veilface.samples import unit_vectors
+from veilface_tools.synthetic import unit_vectors
 
 SCOPES = ["identify", "enroll", "embeddings", "photos"]
 

@@ -7,7 +7,7 @@ from tests.support.calls import refusal
 from tests.support.photos import ADMIRAL
 from tests.support.stack import eventually
 from tests.support.vendor import Linked
-from veilface.samples import altered
+from veilface.faces.samples import altered
 from veilface.sealing.envelope import CannotOpen
 from veilface.sealing.vendors import VendorKey
 

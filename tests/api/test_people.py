@@ -5,7 +5,7 @@ import pytest
 
 from tests.support.calls import body, face, matched, refusal
 from tests.support.photos import ADMIRAL
-from veilface.samples import at_distance, unit_vectors
+from veilface_tools.synthetic import at_distance, unit_vectors
 
 
 def test_one_registration_serves_the_engines_opted_in_to_and_no_other(stack):

@@ -6,9 +6,10 @@ from PIL import ExifTags, Image
 
 from tests.support.calls import face, refusal
 from tests.support.photos import ADMIRAL, ASTRONAUT, encoded, opened
-from veilface.samples import altered, unit_vectors
+from veilface.faces.samples import altered
 from veilface.sealing.envelope import CannotOpen
 from veilface.sealing.schemes import Scheme
+from veilface_tools.synthetic import unit_vectors
 
 
 def test_a_photo_is_kept_upright_and_without_metadata_until_it_is_erased(stack, engine):

@@ -11,9 +11,10 @@ from tests.support.models import DETECTING
 from tests.support.photos import ADMIRAL, ASTRONAUT, encoded, opened, public_data
 from tests.support.stack import on_one_database
 from veilface.client import ApiError, Client
+from veilface.faces.samples import altered
 from veilface.models.tables import SHIPPED
 from veilface.models.thresholds import distance_at
-from veilface.samples import altered, at_distance, unit_vectors
+from veilface_tools.synthetic import at_distance, unit_vectors
 
 NOBODY = encoded(opened(ASTRONAUT).crop((300, 250, 512, 512)))
 

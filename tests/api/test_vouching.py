@@ -9,7 +9,8 @@ from tests.support.photos import ADMIRAL, ASTRONAUT
 from tests.support.stack import on_one_database
 from tests.support.vendor import Linked
 from veilface.client import ApiError, Client
-from veilface.samples import altered, at_distance, unit_vectors
+from veilface.faces.samples import altered
+from veilface_tools.synthetic import at_distance, unit_vectors
 
 
 def enroller(stack, engine):

@@ -3,7 +3,7 @@ from sqlalchemy import select
 
 from tests.support.gallery import Gallery
 from tests.support.vault import running_vault
-from veilface import audit
+from veilface.api import audit
 from veilface_auth.audit import log
 from veilface_auth.storage.tables import audit as table
 

@@ -5,12 +5,12 @@ import pytest
 from sqlalchemy import select
 
 from tests.support.gallery import Gallery
-from veilface import backups
 from veilface.errors import Explained
-from veilface.samples import unit_vectors
 from veilface_auth.storage import backup
 from veilface_auth.storage.database import Database
 from veilface_auth.storage.tables import metadata
+from veilface_tools import backups
+from veilface_tools.synthetic import unit_vectors
 
 
 def contents(url):
@@ -43,5 +43,5 @@ def test_a_database_of_another_release_is_not_backed_up_in_part(postgres, tmp_pa
         with database.write() as connection:
             connection.exec_driver_sql("UPDATE alembic_version SET version_num = '9999'")
     with pytest.raises(Explained, match="revision 9999"):
-        backups.back_up(backups.Stores(url, tmp_path, tmp_path), tmp_path / "data.db", None)
+        backups.Stores(url, None).back_up(tmp_path / "data.db", None)
     assert not list(tmp_path.iterdir())

@@ -5,11 +5,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from veilface.ckks.packing import Shape, best_shape
 from veilface.errors import Problem
+from veilface.he.packing import Shape, best_shape
 from veilface.models.spread import default_spread
-from veilface.samples import at_distance, unit_vectors
-from veilface.timing import Stopwatch
+from veilface.runtime.timing import Stopwatch
 from veilface_auth.clusters import policy
 from veilface_auth.clusters.labelling import choose_axes
 from veilface_auth.clusters.sorting import next_group
@@ -18,6 +17,7 @@ from veilface_auth.matchers import matcher
 from veilface_auth.matchers.threads import ThreadMatchers
 from veilface_auth.storage.tables import metadata
 from veilface_keyvault.clustering import k_means
+from veilface_tools.synthetic import at_distance, unit_vectors
 
 
 @pytest.mark.parametrize(

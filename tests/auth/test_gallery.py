@@ -5,13 +5,13 @@ import pytest
 from sqlalchemy import select
 
 from tests.support.gallery import ADMIN
-from veilface.ckks.ciphertexts import Ciphertexts, Kind
-from veilface.ckks.packing import Shape, unpack
 from veilface.errors import Problem
-from veilface.samples import at_distance, unit_vectors
+from veilface.he.ciphertexts import Ciphertexts, Kind
+from veilface.he.packing import Shape, unpack
 from veilface_auth.erasures import service as erasures
 from veilface_auth.gallery import compaction, jobs, worker
 from veilface_auth.storage import tables
+from veilface_tools.synthetic import at_distance, unit_vectors
 
 
 @pytest.fixture

@@ -2,8 +2,8 @@ import pytest
 
 from tests.support.gallery import Gallery
 from veilface.errors import Problem
-from veilface.samples import unit_vectors
 from veilface_auth.decisions import lockouts
+from veilface_tools.synthetic import unit_vectors
 
 
 @pytest.mark.slow("postgresql")

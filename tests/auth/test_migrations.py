@@ -9,7 +9,7 @@ from alembic import command
 from alembic.config import Config
 from sqlalchemy import select
 
-from veilface.ids import new_id, now
+from veilface.runtime.ids import new_id, now
 from veilface_auth.audit import log as audit
 from veilface_auth.storage import tables
 from veilface_auth.storage.database import Database

@@ -3,7 +3,7 @@ import math
 from hypothesis import given
 from hypothesis import strategies as st
 
-from veilface.ckks.packing import best_shape, smallest_shape
+from veilface.he.packing import best_shape, smallest_shape
 from veilface_auth.gallery.blocks import Block
 from veilface_auth.gallery.planner import plan
 

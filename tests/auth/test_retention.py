@@ -5,8 +5,7 @@ import pytest
 from tests.support.gallery import ADMIN
 from veilface import api
 from veilface.errors import Problem
-from veilface.ids import now
-from veilface.samples import at_distance, unit_vectors
+from veilface.runtime.ids import now
 from veilface_auth.consents import service as consents
 from veilface_auth.engines import management
 from veilface_auth.engines import service as engines
@@ -14,6 +13,7 @@ from veilface_auth.erasures import service as erasures
 from veilface_auth.erasures.replay import replay_ledger
 from veilface_auth.erasures.retention import Retention
 from veilface_auth.storage import tables
+from veilface_tools.synthetic import at_distance, unit_vectors
 
 
 @pytest.fixture

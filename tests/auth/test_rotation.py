@@ -7,13 +7,12 @@ import pytest
 
 from tests.support.gallery import ADMIN, IN_E
 from veilface import api
-from veilface.ckks.packing import smallest_shape
 from veilface.errors import KEY_CHANGED, Problem
-from veilface.ids import new_id
-from veilface.samples import unit_vectors
+from veilface.he.packing import smallest_shape
+from veilface.runtime.ids import new_id
+from veilface.runtime.timing import Stopwatch
 from veilface.sealing import hybrid
 from veilface.sealing.envelope import Image
-from veilface.timing import Stopwatch
 from veilface_auth.decisions.service import decide
 from veilface_auth.encryption import service as encryption
 from veilface_auth.engines import moves
@@ -21,6 +20,7 @@ from veilface_auth.gallery import planner
 from veilface_auth.people import enrolment
 from veilface_auth.people.checks import Findings
 from veilface_auth.people.photos import Sample
+from veilface_tools.synthetic import unit_vectors
 
 MOVE = api.MoveRequest(model="other", threshold=0.8)
 

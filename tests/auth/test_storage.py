@@ -5,7 +5,7 @@ from sqlalchemy import func, select
 
 from tests.support.servers import free_port
 from veilface.errors import Explained, Problem
-from veilface.ids import now
+from veilface.runtime.ids import now
 from veilface_auth.storage.database import Database
 from veilface_auth.storage.tables import metadata, replies
 

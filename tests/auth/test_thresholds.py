@@ -8,7 +8,7 @@ from veilface.models import tightening
 from veilface.models.tables import SHIPPED, Calibration, corrected
 from veilface.models.thresholds import Threshold, derive, distance_at, expected_errors
 from veilface.models.tightening import Neighbours
-from veilface.samples import at_distance, unit_vectors
+from veilface_tools.synthetic import at_distance, unit_vectors
 
 
 @pytest.mark.parametrize(

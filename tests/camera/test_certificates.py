@@ -20,9 +20,9 @@ from tests.support.stack import eventually
 from veilface.camera.capture import Capture
 from veilface.camera.sender import Sender
 from veilface.camera.trust import Trust
-from veilface.cli import app
 from veilface.errors import Explained
-from veilface.video.transcoding import reading
+from veilface_tools.cli import app
+from veilface_tools.video.transcoding import reading
 
 HERE, ELSEWHERE = x509.IPAddress(ip_address("127.0.0.1")), x509.DNSName("door.example")
 

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from veilface import _ascon
 from veilface.camera.handshake import Answer, CameraKey, Greeting, bind
 from veilface.camera.records import Broken, Kind
-from veilface.ids import new_id
+from veilface.runtime.ids import new_id
 
 KEY = CameraKey.generate(new_id())
 

@@ -13,10 +13,10 @@ import pytest
 from tests.support.calls import matched
 from tests.support.photos import ADMIRAL, ASTRONAUT
 from tests.support.servers import free_port
-from veilface import provisioning
 from veilface.client import Client
-from veilface.ids import now
-from veilface.samples import altered
+from veilface.faces.samples import altered
+from veilface.runtime.ids import now
+from veilface_tools import provisioning
 
 
 class Compose:

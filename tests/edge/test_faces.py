@@ -10,9 +10,8 @@ from tests.support.build_models import publishers_files
 from tests.support.forms import heic
 from tests.support.models import loaded
 from tests.support.photos import ADMIRAL, ASTRONAUT, encoded, opened, with_bystander
-from veilface.bench.hostile import pixel_bomb
-from veilface.boxes import overlap
 from veilface.errors import Problem
+from veilface.faces.boxes import overlap
 from veilface.faces.decoding import decode
 from veilface.faces.detection import Detection
 from veilface.faces.finding import find, prominence
@@ -20,7 +19,8 @@ from veilface.faces.geometry import aligned
 from veilface.faces.hiding import every_face
 from veilface.faces.network import Network
 from veilface.models.catalogue import PUBLISHED, YUNET
-from veilface.timing import Stopwatch
+from veilface.runtime.timing import Stopwatch
+from veilface_tools.bench.hostile import pixel_bomb
 
 PORTRAIT = opened(ADMIRAL)
 

@@ -9,7 +9,7 @@ from tests.support import poor
 from tests.support.forms import FILES
 from tests.support.photos import ADMIRAL, ASTRONAUT, encoded, opened
 from veilface.faces.finding import find
-from veilface.timing import Stopwatch
+from veilface.runtime.timing import Stopwatch
 
 
 @pytest.mark.parametrize("kind", poor.KINDS, ids=lambda kind: kind.__name__)

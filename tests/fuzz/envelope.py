@@ -11,9 +11,10 @@ import atheris
 
 from tests.fuzz.coverage import instrument
 from tests.support.sealing import KeyPair
-from veilface.sealing import envelope, hybrid, lattice
+from veilface.sealing import envelope, hybrid
 from veilface.sealing.envelope import CannotOpen, Envelope, Image
 from veilface.sealing.schemes import Scheme
+from veilface_gpucrypto import lattice
 
 IMAGE = Image.from_file(b"a small image")
 SEALED = [(keys, keys.seal(IMAGE, b"")) for keys in map(KeyPair, Scheme)]

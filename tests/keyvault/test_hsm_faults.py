@@ -9,8 +9,8 @@ import pytest
 from pkcs11 import GCMParams
 
 from tests.support.stack import eventually
-from veilface import service
 from veilface.errors import Explained, Problem
+from veilface.runtime import service
 from veilface_keyvault import __main__ as keyvault
 from veilface_keyvault.inventory import Inventory
 from veilface_keyvault.settings import StoreSettings

@@ -3,7 +3,7 @@ import weakref
 import pytest
 
 from veilface.errors import Problem
-from veilface.leases import Leases
+from veilface.runtime.loans import Loans
 from veilface_keyvault.engine_keys import EngineKeys
 from veilface_keyvault.wrapping.software import FileKey
 
@@ -36,16 +36,16 @@ def test_an_unknown_key_is_not_found(tmp_path, key_id):
         store_in(tmp_path).get(key_id)
 
 
-def test_a_key_is_dropped_when_its_lease_ends_however_busy_it_is():
+def test_a_key_is_dropped_when_its_loan_ends_however_busy_it_is():
     class Unwrapped:
         pass
 
     now = [0.0]
-    leases = Leases(lambda _: (Unwrapped(), 5), lambda: now[0])
-    first = weakref.ref(leases.borrow("key"))
+    loans = Loans(lambda _: (Unwrapped(), 5), lambda: now[0])
+    first = weakref.ref(loans.borrow("key"))
     now[0] = 4.9
-    assert leases.borrow("key") is first()
+    assert loans.borrow("key") is first()
     now[0] = 5.0
-    leases.expire()
+    loans.expire()
     assert first() is None
-    assert leases.borrow("key") is not None
+    assert loans.borrow("key") is not None

@@ -6,14 +6,14 @@ import pytest
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 
 from veilface._matching import Stack
-from veilface.ckks.ciphertexts import Ciphertexts, Kind
-from veilface.ckks.packing import Shape, to_bitmap, unpack
-from veilface.embedded import certificates
-from veilface.rpc.channel import connect
-from veilface.samples import at_distance, unit_vectors
-from veilface.tls import Identity
+from veilface.he.ciphertexts import Ciphertexts, Kind
+from veilface.he.packing import Shape, to_bitmap, unpack
+from veilface.runtime.rpc.channel import connect
+from veilface.runtime.tls import Identity
 from veilface_rpc.v1 import keyvault_pb2 as pb
 from veilface_rpc.v1.keyvault_pb2_grpc import KeyvaultServiceStub
+from veilface_tools.embedded import certificates
+from veilface_tools.synthetic import at_distance, unit_vectors
 
 SHAPE = Shape(128)
 Repack = pb.RepackRequest
@@ -127,19 +127,19 @@ def test_only_gpu_crypto_can_open_photos(vault, caller):
     for call in (
         lambda: stub.GetPhotoKey(pb.GetPhotoKeyRequest(scheme="hybrid")),
         lambda: stub.Decapsulate(pb.DecapsulateRequest()),
-        lambda: stub.LeaseLatticeKey(pb.LeaseLatticeKeyRequest()),
+        lambda: stub.BorrowLatticeKey(pb.BorrowLatticeKeyRequest()),
     ):
         assert refused(call).code() == grpc.StatusCode.PERMISSION_DENIED
 
 
-def test_gpu_crypto_can_lease_a_lattice_key_and_no_other(vault, keys):
+def test_gpu_crypto_can_borrow_a_lattice_key_and_no_other(vault, keys):
     stub = KeyvaultServiceStub(vault.channels["gpu-crypto"])
     lattice, hybrid = (stub.GetPhotoKey(pb.GetPhotoKeyRequest(scheme=name)).key_id for name in ("lattice", "hybrid"))
     assert stub.GetPhotoKey(pb.GetPhotoKeyRequest(scheme="newhope1024")).key_id == lattice
-    assert stub.LeaseLatticeKey(pb.LeaseLatticeKeyRequest(key_id=lattice)).seconds == 5
+    assert stub.BorrowLatticeKey(pb.BorrowLatticeKeyRequest(key_id=lattice)).seconds == 5
     for key_id in (hybrid, keys.id):
-        request = pb.LeaseLatticeKeyRequest(key_id=key_id)
-        assert refused(lambda r=request: stub.LeaseLatticeKey(r)).code() == grpc.StatusCode.NOT_FOUND
+        request = pb.BorrowLatticeKeyRequest(key_id=key_id)
+        assert refused(lambda r=request: stub.BorrowLatticeKey(r)).code() == grpc.StatusCode.NOT_FOUND
     assert refused(lambda: stub.Nearest(iter([]))).code() == grpc.StatusCode.PERMISSION_DENIED
 
 

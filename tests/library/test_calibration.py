@@ -2,13 +2,13 @@ import numpy as np
 import pytest
 from scipy.spatial.distance import pdist
 
-from veilface.calibration import curves, pairs, report
-from veilface.calibration.faces import Faces
-from veilface.calibration.pairs import Pairs
 from veilface.errors import Explained
 from veilface.models.tables import SHIPPED
 from veilface.models.thresholds import distance_at
-from veilface.samples import at_distance, unit_vectors
+from veilface_tools.calibration import curves, pairs, report
+from veilface_tools.calibration.faces import Faces
+from veilface_tools.calibration.pairs import Pairs
+from veilface_tools.synthetic import at_distance, unit_vectors
 
 
 def crowd(rng, people, photos=2, dimension=24):

@@ -2,8 +2,8 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from veilface.embedded.certificates import ensure
-from veilface.tls import Identity
+from veilface.runtime.tls import Identity
+from veilface_tools.embedded.certificates import ensure
 
 NOW = datetime(2030, 1, 1, tzinfo=UTC)
 

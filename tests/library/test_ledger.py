@@ -7,9 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from veilface.errors import Explained
-from veilface.ledger import Ledger
-from veilface.spreadsheets import as_text
+from veilface.runtime.ledger import Ledger
 from veilface_auth.keys.pseudonyms import Mask
+from veilface_tools.spreadsheets import as_text
 
 LINES = [json.dumps({"version": 1, "id": str(number), "kind": "erasure"}) for number in range(3)]
 

@@ -2,7 +2,7 @@ import logging
 import sys
 
 from veilface.errors import Explained
-from veilface.logs import WithoutMessages
+from veilface.runtime.logs import WithoutMessages
 
 
 def test_a_logged_exception_shows_where_but_not_what_it_quoted():

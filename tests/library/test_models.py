@@ -11,13 +11,14 @@ from tests.support.build_models import publishers_files
 from tests.support.hub import serving
 from tests.support.models import ON_LFW
 from tests.support.servers import free_port
-from veilface.cli import app
 from veilface.errors import Explained
 from veilface.faces.trial import tried
-from veilface.models import catalogue, sources
+from veilface.models import catalogue
 from veilface.models.catalogue import FACENET, PUBLISHED, YUNET
 from veilface.models.manifest import FILE_NAME, ModelFolder, Normalisation, are_comparable, file_hash
 from veilface.models.tables import SHIPPED
+from veilface_tools.cli import app
+from veilface_tools.models import sources
 
 SFACE_FILE, BUFFALO_FILE = (PUBLISHED[model].weights.name for model in ("sface", "buffalo-s"))
 

@@ -11,11 +11,11 @@ from typer.testing import CliRunner
 
 from tests.library.test_calibration import crowd
 from tests.support.build_models import publishers_files
-from veilface.cli import app
 from veilface.client import Client
 from veilface.errors import Explained
 from veilface.files import replacing, write_private
 from veilface.models.manifest import EMBEDDER, FILE_NAME, ModelFolder, building
+from veilface_tools.cli import app
 
 ROOT = Path(__file__).parents[2]
 

@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from veilface import spreadsheets
 from veilface.errors import Explained
-from veilface.importing.table import read_table
+from veilface_tools import spreadsheets
+from veilface_tools.importing.table import read_table
 
 PLAIN = 'external_id,name,photo,Floor\n007,"Sánchez, José",pics/José.jpg,3\n8,Zoë Müller,pics/b.jpg,\n'
 SEMICOLONS = "External ID;Name;Photo;Floor\r\n007;Sánchez, José;pics\\JOSÉ.JPG;3\r\n8;Zoë Müller;pics\\b.jpg\r\n"

@@ -7,7 +7,7 @@ from playwright.sync_api import expect
 from tests.support.pages import MARKUP, press, sees, upload
 from tests.support.photos import ADMIRAL, ASTRONAUT, encoded, opened
 from tests.support.stack import eventually, on_one_database
-from veilface.ids import now
+from veilface.runtime.ids import now
 
 pytestmark = on_one_database
 

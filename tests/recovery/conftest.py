@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from tests.support.site import Site, in_this_process
+from tests.support.site import Site
 
 
 @pytest.fixture(params=["file", "softhsm"])
@@ -16,8 +16,7 @@ def wrapping(request, monkeypatch):
 
 
 @pytest.fixture
-def site(wrapping, tmp_path, monkeypatch):
-    in_this_process(monkeypatch)
+def site(wrapping, tmp_path):
     return Site(tmp_path / "site")
 
 

@@ -9,11 +9,10 @@ import pytest
 
 from tests.support.forms import flipped
 from tests.support.site import Site
-from veilface import backups
 from veilface.errors import Explained
-from veilface.samples import unit_vectors
 from veilface_auth.erasures import erased_ids
 from veilface_keyvault import keyfiles
+from veilface_tools.synthetic import unit_vectors
 
 
 class History:
@@ -52,7 +51,7 @@ class History:
 
     def back_up(self):
         pair = [self.folder / f"{len(self.backups)}.{kind}" for kind in ("db", "tar")]
-        self.offline(lambda: backups.back_up(self.site.stores, *pair))
+        self.offline(lambda: self.site.stores.back_up(*pair))
         self.backups.append((*pair, set(self.present)))
 
     def restore(self, damage=False):
@@ -64,7 +63,7 @@ class History:
             files[which] = self.folder / "damaged"
             files[which].write_bytes(self.pick([flipped(content, at), content[:at]]))
         try:
-            self.offline(lambda: backups.restore(self.site.stores, *files, replace=True))
+            self.offline(lambda: self.site.stores.restore(*files, replace=True))
             self.present = people - self.erased
         except Explained as refusal:
             assert damage or (files[1] is None and "they were destroyed" in str(refusal))
@@ -79,7 +78,7 @@ class History:
         for deed in (lambda: self.running.rotate("wrapping"), self.running.destroy):
             with suppress(Explained):
                 deed()
-        self.offline(lambda: backups.restore_keys(self.site.stores, self.backups[-1][1]))
+        self.offline(lambda: self.site.stores.restore_keys(self.backups[-1][1]))
 
     def lose_the_machine(self):
         """Only a backup and the receipts are left."""
@@ -90,7 +89,7 @@ class History:
         self.site, self.present = Site(self.site.data.path), people - self.erased
         self.unledgered |= self.erased - people
         given = [receipts] if self.signatures else []
-        self.offline(lambda: backups.restore(self.site.stores, data, keys, (), given, without_ledger=True))
+        self.offline(lambda: self.site.stores.restore(data, keys, (), given, without_ledger=True))
 
     def offline(self, work):
         """One process can have only one SoftHSM2 token open."""

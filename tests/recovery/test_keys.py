@@ -11,11 +11,11 @@ import pytest
 
 from tests.support.forms import flipped
 from tests.support.site import Site, on_a_file, prepare_token
-from veilface import backups
 from veilface.errors import Explained, Problem
-from veilface.samples import unit_vectors
 from veilface_auth.health import checks
 from veilface_keyvault import keyfiles
+from veilface_tools import backups
+from veilface_tools.synthetic import unit_vectors
 
 
 @pytest.fixture
@@ -28,7 +28,7 @@ def person(site, pair, vector):
     """Enrolled, and backed up."""
     with site.running() as running:
         enrolled = running.enrol(vector, "badge-1")
-    backups.back_up(site.stores, *pair)
+    site.stores.back_up(*pair)
     return enrolled
 
 
@@ -61,7 +61,7 @@ def test_a_backup_of_the_keys_that_is_cut_short_or_has_a_flipped_bit_changes_not
     for content in damaged:
         keys.write_bytes(content)
         with pytest.raises(Explained, match=r"damaged|cannot be used"):
-            backups.restore(site.stores, data, keys, replace=True)
+            site.stores.restore(data, keys, replace=True)
     assert site.files() == before
 
 
@@ -72,14 +72,14 @@ def test_damaged_data_replaces_nothing(site, pair, person, rng):
     for content in [*(flipped(whole, at) for at in rng.integers(100, len(whole) - 47, 8)), whole[:-5000], b""]:
         data.write_bytes(content)
         with pytest.raises(Explained, match="damaged"):
-            backups.restore(site.stores, data, keys, replace=True)
+            site.stores.restore(data, keys, replace=True)
     assert site.files() == before
 
 
 def test_the_first_backup_has_the_keys_of_later_videos_and_receipts(site, pair, person, tmp_path):
     with site.running() as running:
         file_keys, signature = running.file_keys(), running.receipt(running.erase(person)).signature
-    backups.restore((other := Site(tmp_path / "other")).stores, *pair, without_ledger=True)
+    (other := Site(tmp_path / "other")).stores.restore(*pair, without_ledger=True)
     with other.running() as running:
         assert running.file_keys() == file_keys != {}
         assert verifies(running, signature)
@@ -93,8 +93,8 @@ def test_a_restore_keeps_live_keys_that_the_backup_lacks_through_any_rotation(si
         assert len(running.destroy()) == 3
     as_released(pair[1], lambda name: Path(name).stem in file_keys or name.startswith(("signing", "verifying")))
     with pytest.raises(Explained, match="they were destroyed"):
-        backups.restore(site.stores, pair[0], None, replace=True)
-    backups.restore(site.stores, *pair, replace=True)
+        site.stores.restore(pair[0], None, replace=True)
+    site.stores.restore(*pair, replace=True)
     with site.running() as running:
         assert (running.identify(vector), running.file_keys()) == (person, file_keys)
         assert verifies(running, signature)
@@ -107,8 +107,8 @@ def test_a_pilot_is_restored_under_another_deployments_token(
     with (other := Site(tmp_path / "other")).running() as running:
         file_keys = running.file_keys()
     with pytest.raises(Explained, match="no whole ledger"):
-        backups.restore(other.stores, *pair, replace=True)
-    backups.restore(other.stores, *pair, [site.stores.ledger / "ledger.jsonl"], replace=True)
+        other.stores.restore(*pair, replace=True)
+    other.stores.restore(*pair, [site.stores.keys.ledger / "ledger.jsonl"], replace=True)
     with other.running() as running:
         assert running.identify(vector) == person
         assert running.file_keys().items() > file_keys.items()
@@ -123,7 +123,7 @@ def test_a_lost_wrapping_key_comes_back_from_a_backup_and_opens_newer_keys_too(s
     shutil.rmtree(site.data.keys / "softhsm/tokens", ignore_errors=True)
     with pytest.raises(Explained), site.running():
         pass
-    backups.restore_keys(site.stores, pair[1])
+    site.stores.restore_keys(pair[1])
     with site.running() as running:
         assert running.identify(vector) == person
 
@@ -155,9 +155,9 @@ def test_a_key_that_does_not_open_stops_readiness_destruction_and_backups_until_
             with pytest.raises(Problem, match="not open"):
                 deed()
     with pytest.raises(Explained, match=path.name):
-        backups.back_up(site.stores, *pair, overwrite=True)
+        site.stores.back_up(*pair, overwrite=True)
     assert [file.read_bytes() for file in pair] == good
-    backups.restore_keys(site.stores, pair[1])
+    site.stores.restore_keys(pair[1])
     with site.running() as running:
         assert [key.kind for key in running.destroy()] == ["wrapping"]
         assert running.identify(vector) == person
@@ -180,22 +180,21 @@ def test_the_wrapping_key_of_a_file_that_a_rewrap_passed_by_is_not_destroyed(sit
 
 @on_a_file
 def test_no_key_is_destroyed_between_the_copy_of_the_data_and_that_of_the_keys(site, pair, person, vector, monkeypatch):
-    ask = backups._ask
+    write = backups.keys_backup.write
 
-    def rotating_meanwhile(stores, module, verb, *arguments):
-        if verb == "write":
-            running.rotate("engine")
-            (site.data.keys / "engines/half-written.key.x.partial").touch()
-            for deed in (running.destroy, lambda: running.rotate("wrapping")):
-                with pytest.raises(Problem, match="being backed up"):
-                    deed()
-        return ask(stores, module, verb, *arguments)
+    def rotating_meanwhile(*arguments):
+        running.rotate("engine")
+        (site.data.keys / "engines/half-written.key.x.partial").touch()
+        for deed in (running.destroy, lambda: running.rotate("wrapping")):
+            with pytest.raises(Problem, match="being backed up"):
+                deed()
+        write(*arguments)
 
     with site.running() as running:
-        monkeypatch.setattr(backups, "_ask", rotating_meanwhile)
-        backups.back_up(site.stores, *pair, overwrite=True)
+        monkeypatch.setattr(backups.keys_backup, "write", rotating_meanwhile)
+        site.stores.back_up(*pair, overwrite=True)
         assert len(running.destroy()) == 1
-    backups.restore(site.stores, *pair, replace=True)
+    site.stores.restore(*pair, replace=True)
     with site.running() as running:
         assert running.identify(vector) == person
 
@@ -205,12 +204,12 @@ def test_no_backup_is_made_in_the_middle_of_a_move_or_without_a_key_that_the_dat
     good = [file.read_bytes() for file in pair]
     (moved := site.data.keys / ".moved").mkdir()
     with pytest.raises(Explained, match="move of the keys was cut short"):
-        backups.back_up(site.stores, *pair, overwrite=True)
+        site.stores.back_up(*pair, overwrite=True)
     moved.rmdir()
     (path,) = site.data.keys.glob("engines/*.key")
     path.unlink()
     with pytest.raises(Explained, match=f"lacks, such as engines/{path.name}"):
-        backups.back_up(site.stores, *pair, overwrite=True)
+        site.stores.back_up(*pair, overwrite=True)
     assert [file.read_bytes() for file in pair] == good
 
 
@@ -220,7 +219,7 @@ def test_a_backup_of_the_keys_writes_nothing_outside_the_place_it_is_unpacked_in
     with tarfile.open(pair[1], "a") as archive:
         archive.addfile(tarfile.TarInfo("../stray"))
     with pytest.raises(Explained, match="not a backup"):
-        backups.restore_keys(site.stores, pair[1])
+        site.stores.restore_keys(pair[1])
     assert not (site.data.keys / "stray").exists()
 
 
@@ -244,7 +243,7 @@ def test_no_move_leaves_a_key_behind_that_does_not_open(site, person, softhsm, m
     before = site.files()
     monkeypatch.setenv("VEILFACE_USE_SOFTHSM", "true")
     with pytest.raises(Explained, match=f"Nothing was moved.*{path.name}"):
-        backups.move_keys(site.stores, None)
+        site.stores.move_keys(None)
     assert site.files() == before
 
 
@@ -259,15 +258,15 @@ def test_the_keys_move_to_an_hsm_and_on_to_another(site, pair, person, vector, t
             monkeypatch.setenv(f"VEILFACE_{name.upper()}", str(value))
         with pytest.raises(Explained, match="keys move"), site.running():
             pass
-        assert [backups.move_keys(site.stores, source) > 0 for _ in range(2)] == [True, False]
+        assert [site.stores.move_keys(source) > 0 for _ in range(2)] == [True, False]
         with site.running() as running:
             assert (running.identify(vector), running.file_keys()) == (person, file_keys)
             signatures.append(running.receipt(erasure).signature)
             assert all(verifies(running, signature) for signature in signatures)
             assert jwt.decode(signatures[-1], jwt.PyJWK(running.keyvault.signing_keys()[0]))
-        source = settings
+        source = site.stores.keys
     assert not any((site.data.keys / name).exists() for name in ("wrapping.key", "softhsm"))
-    backups.restore(site.stores, *pair, replace=True)
+    site.stores.restore(*pair, replace=True)
     with site.running() as running:
         assert running.identify(vector) == person
 
@@ -285,7 +284,7 @@ def test_a_move_that_dies_after_any_write_loses_nothing(site, person, tmp_path, 
             "fsync",
             lambda file: left.append(shutil.copytree(site.data.keys, tmp_path / str(len(left)))) and fsync(file),
         )
-        backups.move_keys(site.stores, None)
+        site.stores.move_keys(None)
     decided = next(step for step, copy in enumerate(left) if (copy / ".moved").exists())
     assert decided > 10
     for step in {0, decided // 3, *range(decided - 1, decided + 4), len(left) - 3, len(left) - 2}:
@@ -293,7 +292,7 @@ def test_a_move_that_dies_after_any_write_loses_nothing(site, person, tmp_path, 
             shutil.rmtree(site.data.keys)
             shutil.copytree(left[step], site.data.keys)
             if runs_again:
-                backups.move_keys(site.stores, None)
+                site.stores.move_keys(None)
             with site.running() as running:
                 assert running.file_keys() == file_keys
                 assert not running.keyvault.status().damaged_files

@@ -6,15 +6,14 @@ import pytest
 
 from tests.support.gallery import ADMIN
 from tests.support.site import Site, on_a_file, prepare_token
-from veilface import backups
 from veilface.errors import Explained, Problem
-from veilface.samples import unit_vectors
 from veilface_auth.consents import store
 from veilface_auth.encryption import losses, register
 from veilface_auth.erasures import erased_ids, retention
 from veilface_auth.erasures import service as erasures
 from veilface_auth.health import checks
 from veilface_auth.storage import tables
+from veilface_tools.synthetic import unit_vectors
 
 pytestmark = on_a_file
 
@@ -31,13 +30,13 @@ def test_a_lost_key_stops_readiness_and_backups_until_it_is_abandoned(site, pair
                 connection.execute(tables.sealed_photos.insert().values(photo_id=photo_id, key_id=key_id, envelope=b""))
         with pytest.raises(Problem, match="does not open, can be abandoned"):
             losses.abandon(running.parts, ADMIN, key_id)
-    backups.back_up(site.stores, *pair)
+    site.stores.back_up(*pair)
     next(site.data.keys.glob(f"*/{key_id}.key")).unlink()
     with site.running() as running:
         with pytest.raises(Problem, match="missing or do not open"):
             checks.warnings(running.parts)
         with pytest.raises(Explained, match=key_id):
-            backups.back_up(site.stores, *pair, overwrite=True)
+            site.stores.back_up(*pair, overwrite=True)
         if kind == "ids":
             with pytest.raises(Problem, match="who was erased"):
                 running.read(erased_ids.require_known, running.parts.records)
@@ -46,34 +45,34 @@ def test_a_lost_key_stops_readiness_and_backups_until_it_is_abandoned(site, pair
         running.read(erased_ids.require_known, running.parts.records)
         assert (running.identify(vector), running.find("badge")) == (person, None if kind == "records" else person)
         assert running.enrol(-vector, "another") == running.find("another")
-        backups.back_up(site.stores, *pair, overwrite=True)
+        site.stores.back_up(*pair, overwrite=True)
 
 
 def test_a_restore_without_the_hsms_settings_leaves_its_keys_alone(site, pair, tmp_path, softhsm, monkeypatch):
     with site.running():
-        backups.back_up(site.stores, *pair)
+        site.stores.back_up(*pair)
     with monkeypatch.context() as with_hsm:
         for name, value in (prepare_token(tmp_path, "outside", with_hsm) | {"pkcs11_module": softhsm}).items():
             with_hsm.setenv(f"VEILFACE_{name.upper()}", str(value))
-        backups.move_keys(site.stores, None)
+        site.stores.move_keys(None)
     before = site.files()
     with pytest.raises(Explained, match="set VEILFACE_PKCS11_MODULE"):
-        backups.restore(site.stores, *pair, replace=True)
+        site.stores.restore(*pair, replace=True)
     assert site.files() == before
 
 
 def test_a_ledger_that_stands_in_for_a_lost_one_does_not_pass_for_it(site, pair, tmp_path):
     with site.running():
-        backups.back_up(site.stores, *pair)
-    backups.restore_keys((other := Site(tmp_path / "other")).stores, pair[1])
-    shutil.rmtree(site.stores.ledger)
+        site.stores.back_up(*pair)
+    (other := Site(tmp_path / "other")).stores.restore_keys(pair[1])
+    shutil.rmtree(site.stores.keys.ledger)
     with site.running():
         pass
     for stores in (other.stores, site.stores):
         with pytest.raises(Explained, match="no whole ledger"):
-            backups.restore(stores, pair[0], None, replace=True)
-        backups.restore(stores, pair[0], None, replace=True, without_ledger=True)
-        backups.restore(stores, pair[0], None, replace=True)
+            stores.restore(pair[0], None, replace=True)
+        stores.restore(pair[0], None, replace=True, without_ledger=True)
+        stores.restore(pair[0], None, replace=True)
 
 
 @pytest.mark.parametrize("withdraws", [False, True])
@@ -83,11 +82,11 @@ def test_a_newer_backup_undoes_a_lapse_but_not_a_withdrawal_after_it(site, pair,
         person = running.enrol(vector)
         unused = running.read(store.find, person, "e")
         running.identify(vector)
-        backups.back_up(site.stores, *pair)
+        site.stores.back_up(*pair)
         monkeypatch.setattr(retention, "of_person", lambda *_: {})  # As for a kept photo, the template goes at once.
         running.write(retention.lapse, unused, "inactivity")
         if withdraws:
             assert len({running.write(erasures.withdraw, ADMIN, person, "e") for _ in range(2)}) == 1
-    backups.restore(site.stores, *pair, replace=True)
+    site.stores.restore(*pair, replace=True)
     with site.running() as running:
         assert running.identify(vector) == (None if withdraws else person)

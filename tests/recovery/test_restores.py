@@ -7,9 +7,8 @@ from sqlalchemy import select
 
 from tests.support.gallery import ADMIN
 from tests.support.servers import free_port
-from veilface import api, backups
+from veilface import api
 from veilface.errors import Explained
-from veilface.samples import unit_vectors
 from veilface.sealing.vendors import VendorKey
 from veilface_auth.consents import store
 from veilface_auth.engines import management
@@ -17,6 +16,7 @@ from veilface_auth.engines.service import find_engine
 from veilface_auth.erasures.retention import Retention
 from veilface_auth.links.addresses import Addresses
 from veilface_auth.storage.tables import events
+from veilface_tools.synthetic import unit_vectors
 
 pytestmark = pytest.mark.parametrize("wrapping", ["file"], indirect=True)
 
@@ -25,9 +25,9 @@ def test_inactivity_counts_afresh_from_a_restore(site, pair, advance, rng):
     with site.running() as running:
         running.enrol(unit_vectors(rng, 1, 128)[0])
         running.write(management.change, running.parts.models, ADMIN, "e", api.EngineChange(inactivity_days=10.0))
-    backups.back_up(site.stores, *pair)
+    site.stores.back_up(*pair)
     advance(days=50)
-    backups.restore(site.stores, *pair, replace=True)
+    site.stores.restore(*pair, replace=True)
     with site.running() as running:
         for days, consents in ((9, 1), (2, 0)):
             advance(days=days)
@@ -42,10 +42,10 @@ def test_a_vendor_is_not_told_to_drop_someone_who_is_still_opted_in(site, pair, 
         running.add_engine("vendor", link=link)
         person, engine = running.enrol(unit_vectors(rng, 1, 128)[0]), running.read(find_engine, "vendor")
         running.write(store.grant, ADMIN, engine, [person], api.Terms())
-    backups.back_up(site.stores, *pair)
+    site.stores.back_up(*pair)
     with site.running() as running:
         running.write(store.renew, ADMIN, engine, person, api.Terms())
-    backups.restore(site.stores, *pair, replace=True)
+    site.stores.restore(*pair, replace=True)
     with site.running() as running, running.database.read() as connection:
         told = connection.execute(select(events.c.sequence, events.c.type).order_by(events.c.sequence)).all()
     assert told == [(1, "person.opted_in"), (3, "person.opted_in")]
@@ -54,11 +54,11 @@ def test_a_vendor_is_not_told_to_drop_someone_who_is_still_opted_in(site, pair, 
 def test_an_erasure_that_is_done_again_is_not_shredded_while_a_key_opens_a_later_backup(site, pair, rng):
     with site.running() as running:
         person = running.enrol(unit_vectors(rng, 1, 128)[0], into=[])
-    backups.back_up(site.stores, *pair)
+    site.stores.back_up(*pair)
     with site.running() as running:
         running.write(store.grant, ADMIN, running.engine, [person], api.Terms())
         erasure = running.erase(person)
-    backups.restore(site.stores, *pair, replace=True)
+    site.stores.restore(*pair, replace=True)
     with site.running() as running:
         for kinds, state in ((["records", "photos"], "purged"), (["engine"], "shredded")):
             for kind in kinds:
@@ -70,8 +70,8 @@ def test_an_erasure_that_is_done_again_is_not_shredded_while_a_key_opens_a_later
 def test_a_list_of_receipts_is_refused_if_one_has_no_signature(site, pair, tmp_path, rng):
     with site.running() as running:
         receipts = [running.receipt(running.erase(running.enrol(vector))) for vector in unit_vectors(rng, 2, 128)]
-    backups.back_up(site.stores, *pair)
+    site.stores.back_up(*pair)
     receipts[1].signature = None
     (listed := tmp_path / "receipts.json").write_text("\n".join(receipt.model_dump_json() for receipt in receipts))
     with pytest.raises(Explained, match="each with its `signature`"):
-        backups.restore(site.stores, *pair, receipts=[listed], replace=True)
+        site.stores.restore(*pair, receipts=[listed], replace=True)

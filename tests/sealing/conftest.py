@@ -2,9 +2,9 @@ import os
 
 import pytest
 
-from veilface.sealing.backends import cpu
-from veilface.sealing.backends.choice import choose
-from veilface.sealing.backends.cuda import CudaError
+from veilface_gpucrypto.backends import cpu
+from veilface_gpucrypto.backends.choice import choose
+from veilface_gpucrypto.backends.cuda import CudaError
 
 
 @pytest.fixture(scope="session")

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 
 from tests.support.photos import ASTRONAUT, opened
-from veilface.sealing.analysis import figure
-from veilface.sealing.analysis.statistics import analyse, measure
 from veilface.sealing.schemes import RINGS, Scheme
+from veilface_tools.analysis import figure
+from veilface_tools.analysis.statistics import analyse, measure
 
 
 def test_the_measures_on_images_whose_answers_are_known():

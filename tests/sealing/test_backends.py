@@ -6,12 +6,12 @@ import numpy as np
 import pytest
 
 from tests.support.lattice_model import Model
-from veilface.bench.crypto import SETS
-from veilface.sealing import lattice
-from veilface.sealing.backends.cpu import CpuBackend
 from veilface.sealing.envelope import CannotOpen, Envelope, Image
 from veilface.sealing.keys import SecretKey, streams
 from veilface.sealing.schemes import RINGS, Scheme
+from veilface_gpucrypto import lattice
+from veilface_gpucrypto.backends.cpu import CpuBackend
+from veilface_tools.bench.crypto import SETS
 
 PORTABLE = CpuBackend("portable", 1)
 KEY_ID = "ab" * 16

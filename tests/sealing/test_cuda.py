@@ -12,9 +12,9 @@ from PIL import Image
 from tests.support.calls import refusal
 from tests.support.photos import encoded
 from tests.support.stack import eventually, running
-from veilface.sealing.backends.cpu import CpuBackend
 from veilface.sealing.keys import SecretKey, streams
 from veilface.sealing.schemes import RINGS
+from veilface_gpucrypto.backends.cpu import CpuBackend
 
 pytest.importorskip("cuda.bindings", reason="the `gpu` extra is not installed")
 
@@ -22,8 +22,8 @@ ROOT = Path(__file__).parents[2]
 
 BATCH_SCRIPT = """
 import ctypes, os
-from veilface.sealing import lattice
-from veilface.sealing.backends.choice import choose
+from veilface_gpucrypto import lattice
+from veilface_gpucrypto.backends.choice import choose
 from veilface.sealing.envelope import Envelope, Image
 from veilface.sealing.keys import SecretKey
 from veilface.sealing.schemes import RINGS, Scheme
@@ -63,7 +63,7 @@ def on_shim(shim):
 
 @pytest.mark.parametrize(("architecture", "start"), [(75, b"\x7fELF"), (90, b"\x7fELF"), (990, b"//")])
 def test_the_kernels_compile(architecture, start):
-    from veilface.sealing.backends.cuda.compiler import compile_kernels
+    from veilface_gpucrypto.backends.cuda.compiler import compile_kernels
 
     image = compile_kernels(architecture)
     assert image.startswith(start)
@@ -81,7 +81,7 @@ def test_a_batch_is_one_launch_and_leaves_no_secret_on_the_device(on_shim):
 
 
 def test_a_gpu_that_computes_wrongly_is_not_used(on_shim):
-    script = "from veilface.sealing.backends.choice import choose; print(choose('auto').description)"
+    script = "from veilface_gpucrypto.backends.choice import choose; print(choose('auto').description)"
     assert "No GPU is used: The GPU's results differ" in on_shim("-c", script, CUDA_SHIM_BROKEN="1")
 
 

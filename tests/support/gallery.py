@@ -1,9 +1,9 @@
 """Auth's gallery on a real database and keyvault, with its jobs run by hand."""
 
 from veilface import api
-from veilface.ckks.packing import Shape, best_shape, smallest_shape, unpack
-from veilface.ids import new_id, now
-from veilface.timing import Stopwatch
+from veilface.he.packing import Shape, best_shape, smallest_shape, unpack
+from veilface.runtime.ids import new_id, now
+from veilface.runtime.timing import Stopwatch
 from veilface_auth.decisions.service import decide
 from veilface_auth.engines import management
 from veilface_auth.engines import service as engines

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from PIL import Image
 
-from veilface import samples
-from veilface.importing.folder import people_in
+from veilface.faces import samples
+from veilface_tools.importing.folder import people_in
 
 ASTRONAUT, ADMIRAL = (path.read_bytes() for path in samples.portraits().values())
 

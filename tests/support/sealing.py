@@ -1,10 +1,11 @@
 import os
 
-from veilface.sealing import hybrid, lattice
-from veilface.sealing.backends import cpu
+from veilface.sealing import hybrid
 from veilface.sealing.envelope import CannotOpen, Envelope
 from veilface.sealing.keys import SecretKey
 from veilface.sealing.schemes import RINGS, Scheme
+from veilface_gpucrypto import lattice
+from veilface_gpucrypto.backends import cpu
 
 KEY_ID = "0123456789abcdef" * 2
 

@@ -1,8 +1,5 @@
 """Keyvault and auth in the test's own process, on a data folder that can be stopped, backed up and restored."""
 
-import importlib
-import json
-import os
 import shutil
 import subprocess
 from contextlib import ExitStack, closing, contextmanager
@@ -13,8 +10,7 @@ import pytest
 from tests.support.gallery import ADMIN, Gallery
 from tests.support.servers import missing
 from tests.support.vault import running_vault
-from veilface import api, backups
-from veilface.embedded.deployment import DataFolder
+from veilface import api
 from veilface_auth import upkeep
 from veilface_auth.encryption import service as encryption
 from veilface_auth.encryption.resealing import Resealer
@@ -24,19 +20,10 @@ from veilface_keyvault import __main__ as keyvault
 from veilface_keyvault import folder
 from veilface_keyvault.inventory import Inventory
 from veilface_keyvault.settings import StoreSettings
+from veilface_tools import backups
+from veilface_tools.embedded.deployment import DataFolder
 
 on_a_file = pytest.mark.parametrize("wrapping", ["file"], indirect=True)
-
-
-def in_this_process(monkeypatch):
-    """Each step of a backup would otherwise take a second to start."""
-
-    def ask(stores, module, verb, *arguments):
-        monkeypatch.setenv("VEILFACE_KEYS_DIR", str(stores.keys))
-        verbs = importlib.import_module(f"{module}.__main__" if "custody" in module else module)
-        return getattr(verbs, verb)(*json.loads(json.dumps(arguments, default=os.fspath)))
-
-    monkeypatch.setattr(backups, "_ask", ask)
 
 
 def prepare_token(folder, label, monkeypatch):
@@ -54,7 +41,10 @@ class Site:
     def __init__(self, path):
         self.data = DataFolder(path)
         self.data.database.parent.mkdir(parents=True)
-        self.stores = backups.Stores(self.data.database_url, self.data.keys, self.data.keys / "ledger")
+
+    @property
+    def stores(self):
+        return backups.Stores.of(self.data)
 
     @contextmanager
     def running(self):

@@ -17,9 +17,9 @@ import pytest
 
 from tests.support.models import MODEL_DIR
 from veilface.client import Client
-from veilface.embedded.deployment import DataFolder
+from veilface_tools.embedded.deployment import DataFolder
 
-VEILFACE = (sys.executable, "-m", "veilface")
+VEILFACE = (sys.executable, "-m", "veilface_tools")
 
 # For what no database bears on.
 on_one_database = pytest.mark.parametrize("stack", ["sqlite"], indirect=True)

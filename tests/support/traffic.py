@@ -10,7 +10,7 @@ import httpx
 import numpy as np
 
 from tests.support.calls import body, face, matched
-from veilface.samples import unit_vectors
+from veilface_tools.synthetic import unit_vectors
 
 # Past every deadline in Veilface. A request that takes longer has hung.
 HANG_SECONDS = 45

@@ -5,17 +5,17 @@ from datetime import UTC, datetime
 from functools import cache, partial
 
 from tests.support.servers import free_port
-from veilface.ckks.encryptor import Encryptor
-from veilface.embedded import certificates
-from veilface.rpc.channel import connect
-from veilface.rpc.server import serving
-from veilface.settings import Address
-from veilface.tls import Identity
+from veilface.he.encryptor import Encryptor
+from veilface.runtime.rpc.channel import connect
+from veilface.runtime.rpc.server import serving
+from veilface.runtime.settings import Address
+from veilface.runtime.tls import Identity
 from veilface_auth.matchers.matcher import Matcher
 from veilface_keyvault.engine_keys import EngineKeys
 from veilface_keyvault.rpc import CALLERS, Keyvault
 from veilface_keyvault.wrapping.software import FileKey
 from veilface_rpc.v1.keyvault_pb2_grpc import add_KeyvaultServiceServicer_to_server
+from veilface_tools.embedded import certificates
 
 
 class Keys:

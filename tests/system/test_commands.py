@@ -8,9 +8,10 @@ from tests.support.calls import face
 from tests.support.photos import ADMIRAL, ASTRONAUT, opened
 from tests.support.servers import free_port
 from tests.support.stack import running
-from veilface.bench.crypto import SETS
-from veilface.samples import altered, at_distance, unit_vectors
-from veilface.sealing.backends import cpu
+from veilface.faces.samples import altered
+from veilface_gpucrypto.backends import cpu
+from veilface_tools.bench.crypto import SETS
+from veilface_tools.synthetic import at_distance, unit_vectors
 
 
 @pytest.fixture(scope="module")

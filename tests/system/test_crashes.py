@@ -11,7 +11,7 @@ from tests.support.calls import body, face, matched, refusal
 from tests.support.photos import ADMIRAL
 from tests.support.stack import eventually, running
 from veilface.client import ApiError, Client
-from veilface.samples import unit_vectors
+from veilface_tools.synthetic import unit_vectors
 
 
 @pytest.fixture

@@ -15,8 +15,8 @@ from tests.support.calls import body, face, matched, refusal
 from tests.support.production import production
 from tests.support.stack import eventually
 from tests.support.traffic import flowing
-from veilface.embedded.deployment import SERVICES
-from veilface.samples import unit_vectors
+from veilface_tools.embedded.deployment import SERVICES
+from veilface_tools.synthetic import unit_vectors
 
 pytestmark = pytest.mark.slow
 

@@ -14,7 +14,7 @@ from tests.support.calls import refusal
 from tests.support.photos import ADMIRAL, ASTRONAUT, encoded, opened
 from tests.support.stack import running
 from veilface.errors import Problem
-from veilface.rpc.channel import connect
+from veilface.runtime.rpc.channel import connect
 from veilface.sealing.client import Sealer
 from veilface.sealing.envelope import Envelope, Image
 from veilface.sealing.schemes import Scheme

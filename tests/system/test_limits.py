@@ -4,7 +4,7 @@ from PIL import Image
 from tests.support.calls import refusal
 from tests.support.photos import ADMIRAL, encoded
 from tests.support.stack import running
-from veilface.bench.hostile import BODIES
+from veilface_tools.bench.hostile import BODIES
 
 
 def test_hostile_bodies_are_refused_under_a_memory_cap_and_the_largest_photo_is_read(model_dir, tmp_path):

@@ -16,11 +16,11 @@ from tests.support.photos import ADMIRAL, ASTRONAUT, encoded, opened
 from tests.support.stack import failed_start, running
 from veilface.client import ApiError
 from veilface.faces.finding import find
-from veilface.models.adopt import adopt
+from veilface.faces.samples import altered
 from veilface.models.catalogue import KINDS, PUBLISHED
 from veilface.models.manifest import ModelFolder
-from veilface.samples import altered
-from veilface.timing import Stopwatch
+from veilface.runtime.timing import Stopwatch
+from veilface_tools.models.adopt import adopt
 
 
 def test_an_engine_refuses_other_weights_under_its_models_id_until_it_is_moved_to_them(model_dir, tmp_path):

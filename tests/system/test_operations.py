@@ -19,14 +19,15 @@ from tests.support.production import log_of, replica_of, samples, status_of
 from tests.support.servers import free_port
 from tests.support.stack import eventually, failed_start
 from tests.support.vendor import Linked
-from veilface import provisioning, tls
 from veilface.client import ApiError, Client
 from veilface.errors import Explained
-from veilface.ids import now
-from veilface.rpc.channel import connect
-from veilface.rpc.server import serving
-from veilface.samples import unit_vectors
-from veilface.settings import Address
+from veilface.runtime import tls
+from veilface.runtime.ids import now
+from veilface.runtime.rpc.channel import connect
+from veilface.runtime.rpc.server import serving
+from veilface.runtime.settings import Address
+from veilface_tools import provisioning
+from veilface_tools.synthetic import unit_vectors
 
 in_production = pytest.mark.parametrize("stack", ["postgresql"], indirect=True)
 MONITORING = Path(__file__).parents[2] / "deploy" / "monitoring"

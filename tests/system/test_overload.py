@@ -6,7 +6,7 @@ from contextlib import closing
 
 from tests.support.calls import body, face, matched, refusal
 from tests.support.stack import running
-from veilface.samples import unit_vectors
+from veilface_tools.synthetic import unit_vectors
 
 
 def test_a_full_queue_answers_429_and_a_restart_is_ready_only_once_loaded(tmp_path, rng):

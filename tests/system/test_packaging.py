@@ -10,7 +10,7 @@ import pytest
 
 from tests.support.photos import ASTRONAUT
 from tests.support.stack import running
-from veilface.samples import altered
+from veilface.faces.samples import altered
 
 ROOT = Path(__file__).parents[2]
 

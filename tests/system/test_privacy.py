@@ -14,8 +14,9 @@ from tests.support.photos import ADMIRAL, ASTRONAUT
 from tests.support.stack import eventually, run_command, running
 from tests.support.vendor import Linked
 from veilface.client import Client
-from veilface.ids import now
-from veilface.samples import altered, unit_vectors
+from veilface.faces.samples import altered
+from veilface.runtime.ids import now
+from veilface_tools.synthetic import unit_vectors
 
 DETAILS = {"name": "Grace Brewster Hopper", "external_id": "badge-19061209", "attributes": {"rank": "rear admiral"}}
 

@@ -13,7 +13,7 @@ import pytest
 from tests.support.calls import body, face, matched, refusal
 from tests.support.stack import eventually, no_outside_calls, running
 from veilface.models.spread import default_spread
-from veilface.samples import at_distance
+from veilface_tools.synthetic import at_distance
 
 pytest.importorskip("ray", reason="the `ray` extra is not installed")
 

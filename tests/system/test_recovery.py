@@ -8,7 +8,8 @@ from tests.support.photos import ADMIRAL, ASTRONAUT
 from tests.support.stack import eventually, failed_start, run_command, running
 from tests.support.vendor import Linked
 from veilface.client import Client
-from veilface.samples import altered, unit_vectors
+from veilface.faces.samples import altered
+from veilface_tools.synthetic import unit_vectors
 
 LOOPBACK = {"VEILFACE_WEBHOOK_NETWORKS": "127.0.0.1/32"}
 PAIR = ("data.db", "--keys", "keys.tar", "--data", "data")

@@ -8,7 +8,7 @@ import pytest
 from tests.support.calls import face, matched
 from tests.support.stack import eventually, running
 from veilface.client import ApiError
-from veilface.samples import unit_vectors
+from veilface_tools.synthetic import unit_vectors
 
 TEMPLATES = 100_000
 

@@ -18,17 +18,17 @@ from tests.support.servers import softhsm_released
 from tests.support.stack import running
 from tests.support.tap import tapped
 from veilface.client import Client
-from veilface.embedded.deployment import prepared
-from veilface.embedded.supervisor import supervised
 from veilface.faces.decoding import decode
 from veilface.faces.finding import find
-from veilface.samples import unit_vectors
+from veilface.runtime.timing import Stopwatch
 from veilface.sealing.schemes import Scheme
-from veilface.timing import Stopwatch
 from veilface_keyvault.keyfiles import KeyFolder
 from veilface_keyvault.photo_keys import PhotoKeys
 from veilface_keyvault.settings import KeyvaultSettings
 from veilface_keyvault.wrapping.choice import open_wrapping_key
+from veilface_tools.embedded.deployment import prepared
+from veilface_tools.embedded.supervisor import supervised
+from veilface_tools.synthetic import unit_vectors
 
 NAME, EXTERNAL_ID = "Grace Brewster Hopper", "badge-19061209"
 SMALL_PHOTO = encoded(opened(ADMIRAL).resize((200, 234)))

@@ -8,7 +8,7 @@ from tests.support.calls import matched
 from tests.support.photos import ADMIRAL
 from tests.support.production import production
 from tests.support.traffic import flowing
-from veilface.embedded.deployment import SERVICES
+from veilface_tools.embedded.deployment import SERVICES
 
 
 def test_memory_and_file_descriptors_stay_flat(request, tmp_path, model_dir, record_property):

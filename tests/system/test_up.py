@@ -11,8 +11,8 @@ import pytest
 from tests.support.calls import face, matched, refusal
 from tests.support.photos import ADMIRAL
 from tests.support.stack import eventually, failed_start, running
-from veilface.embedded.deployment import SERVICES
-from veilface.samples import unit_vectors
+from veilface_tools.embedded.deployment import SERVICES
+from veilface_tools.synthetic import unit_vectors
 
 
 def gone(processes):

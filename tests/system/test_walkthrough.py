@@ -11,7 +11,7 @@ import pytest
 from tests.support.photos import ADMIRAL
 from tests.support.servers import missing
 from tests.support.stack import environment, on_one_database
-from veilface.samples import altered
+from veilface.faces.samples import altered
 
 PAGE = (Path(__file__).parents[2] / "docs/walkthrough.md").read_text()
 GENERATOR = Path(__file__).parents[2] / ".cache/client-generator/bin"

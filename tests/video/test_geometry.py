@@ -6,11 +6,11 @@ from hypothesis import strategies as st
 
 from tests.support.photos import ADMIRAL
 from tests.support.videos import scene
-from veilface.boxes import overlap
+from veilface.api import batches
 from veilface.errors import Problem
-from veilface.video import batches
-from veilface.video.pixels import Canvas, Shape
-from veilface.video.tracking import Follower, covered
+from veilface.faces.boxes import overlap
+from veilface_tools.video.pixels import Canvas, Shape
+from veilface_tools.video.tracking import Follower, covered
 
 boxes = st.tuples(st.integers(-20, 300), st.integers(-20, 200), st.integers(25, 90)).map(
     lambda b: (b[0], b[1], b[0] + b[2], b[1] + b[2])

@@ -13,16 +13,16 @@ from tests.support.photos import ADMIRAL, ASTRONAUT
 from tests.support.stack import eventually, on_one_database
 from tests.support.videos import clip, frames_of, scene, sound_of, write_video
 from veilface.api import FoundFaces
-from veilface.bench.machine import memory
-from veilface.boxes import overlap
+from veilface.camera.orientation import Orientation
 from veilface.client import Client
 from veilface.errors import Explained
-from veilface.video import trailer
-from veilface.video.opening import restore
-from veilface.video.orientation import Orientation
-from veilface.video.pixels import Canvas
-from veilface.video.sealing import Options, seal
-from veilface.video.transcoding import Encoding
+from veilface.faces.boxes import overlap
+from veilface_tools.bench.machine import memory
+from veilface_tools.video import trailer
+from veilface_tools.video.opening import restore
+from veilface_tools.video.pixels import Canvas
+from veilface_tools.video.sealing import Options, seal
+from veilface_tools.video.transcoding import Encoding
 
 pytestmark = on_one_database
 

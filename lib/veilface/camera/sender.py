@@ -12,9 +12,9 @@ from PIL import Image
 from veilface.camera.capture import Capture
 from veilface.camera.connection import Connection, Unknown, compress
 from veilface.camera.handshake import CameraKey
+from veilface.camera.orientation import Orientation
 from veilface.camera.records import Broken, Replaced
 from veilface.errors import Explained
-from veilface.video.orientation import Orientation
 
 _FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 0.25, 5
 # Or two senders with one key would push each other out, and announce one visit, every second.

@@ -9,7 +9,7 @@ from veilface.api import Face
 from veilface.errors import Problem
 from veilface.faces.decoding import WORKING_SIDE, Picture, decode
 from veilface.faces.detection import SMALLEST, Detection, Detector
-from veilface.timing import Stopwatch
+from veilface.runtime.timing import Stopwatch
 
 # Below this, faces blur into embeddings that resemble each other.
 MIN_FACE_PIXELS = 32

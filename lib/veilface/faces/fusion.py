@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from veilface.ckks.packing import Vectors
 from veilface.errors import Problem
+from veilface.he.packing import Vectors
 
 
 def agrees(frame: Vectors, others: Sequence[Vectors], same_face: float) -> bool:

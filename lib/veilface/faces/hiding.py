@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 from PIL import Image
 
-from veilface.boxes import overlap
+from veilface.faces.boxes import overlap
 from veilface.faces.detection import SMALLEST, Detection, Detector
 from veilface.faces.finding import with_a_border
 from veilface.faces.geometry import points, square

@@ -3,7 +3,6 @@
 import numpy as np
 from PIL import Image
 
-from veilface.ckks.packing import Vectors
 from veilface.errors import Explained
 from veilface.faces.detection import Detection, Detector
 from veilface.faces.finding import Sighting
@@ -11,6 +10,7 @@ from veilface.faces.geometry import aligned
 from veilface.faces.mtcnn import Mtcnn
 from veilface.faces.network import Network
 from veilface.faces.yunet import YuNet
+from veilface.he.packing import Vectors
 from veilface.models.manifest import EMBEDDER, ModelFolder
 
 _TIGHT = 1.25

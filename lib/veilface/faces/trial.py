@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from veilface import samples
 from veilface.errors import Explained, Problem
+from veilface.faces import samples
 from veilface.faces.finding import find
 from veilface.faces.model import FaceModel
 from veilface.models.manifest import FILE_NAME, ModelFolder
-from veilface.timing import Stopwatch
+from veilface.runtime.timing import Stopwatch
 
 # Sound models put these two 1.27 to 1.41 apart, and models of the wrong kind under 0.5.
 _STRANGERS = 1.0

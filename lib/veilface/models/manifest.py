@@ -11,7 +11,7 @@ from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, ValidationError, model_validator
 
-from veilface.ckks.parameters import MAX_DIMENSION
+from veilface.api import MAX_DIMENSION
 from veilface.errors import Explained
 from veilface.files import replacing
 from veilface.models import tables

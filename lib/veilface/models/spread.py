@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from veilface.ckks.packing import Vectors
+from veilface.he.packing import Vectors
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 
 import grpc
 
-from veilface.rpc.channel import calling
+from veilface.runtime.rpc.channel import calling
 from veilface.sealing import wire
 from veilface.sealing.envelope import MAX_ENVELOPE_BYTES, MAX_HYBRID_BYTES, Image
 from veilface_rpc.v1 import gpucrypto_pb2 as pb

@@ -4,14 +4,14 @@ from functools import partial
 
 from prometheus_client import REGISTRY
 
-from veilface import service
 from veilface.errors import Explained
-from veilface.rpc.channel import connect
-from veilface.rpc.server import serving
+from veilface.runtime import service
+from veilface.runtime.rpc.channel import connect
+from veilface.runtime.rpc.server import serving
+from veilface.runtime.settings import Address, with_password
+from veilface.runtime.tls import Identity
+from veilface.runtime.web import server
 from veilface.sealing.client import Sealer
-from veilface.settings import Address, with_password
-from veilface.tls import Identity
-from veilface.web import server
 from veilface_auth import upkeep
 from veilface_auth.app import build
 from veilface_auth.background import repeating

@@ -2,8 +2,8 @@ from fastapi import FastAPI
 
 from veilface.api import Readiness, Status
 from veilface.errors import Problem
-from veilface.tls import Identity
-from veilface.web.app import create_app
+from veilface.runtime.tls import Identity
+from veilface.runtime.web.app import create_app
 from veilface_auth.audit import routes as audit
 from veilface_auth.cameras import routes as cameras
 from veilface_auth.consents import routes as consents

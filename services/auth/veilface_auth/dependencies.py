@@ -7,7 +7,7 @@ from fastapi import Depends, Request
 
 from veilface.api import Scope
 from veilface.errors import Problem
-from veilface.web.app import BODY_FAULT_HEADER, BearerKey
+from veilface.runtime.web.app import BODY_FAULT_HEADER, BearerKey
 from veilface_auth.keys.principal import Principal, authenticate
 from veilface_auth.parts import Parts
 from veilface_auth.storage.database import Database

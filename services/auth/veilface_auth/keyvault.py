@@ -8,8 +8,8 @@ from typing import TypeVar
 
 import grpc
 
-from veilface.rpc.channel import calling
-from veilface.rpc.public_keys import fetch_encryptor
+from veilface.runtime.rpc.channel import calling
+from veilface.runtime.rpc.public_keys import fetch_encryptor
 from veilface_rpc.v1 import keyvault_pb2 as pb
 from veilface_rpc.v1.keyvault_pb2_grpc import KeyvaultServiceStub
 

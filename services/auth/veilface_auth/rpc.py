@@ -10,7 +10,7 @@ from sqlalchemy import Connection
 
 from veilface import api
 from veilface.errors import Problem
-from veilface.timing import Stopwatch
+from veilface.runtime.timing import Stopwatch
 from veilface_auth.audit import log as audit
 from veilface_auth.cameras import service as cameras
 from veilface_auth.consents import service as consents

@@ -5,7 +5,7 @@ from pydantic import BeforeValidator, Field, FilePath, IPvAnyNetwork, SecretStr,
 from pydantic_settings import NoDecode
 
 from veilface.api import Days
-from veilface.settings import ModelSettings, ServiceSettings
+from veilface.runtime.settings import ModelSettings, ServiceSettings
 from veilface_auth.keys.limits import DEFAULT_RATE_LIMIT
 
 

@@ -82,7 +82,7 @@ def chores(parts: Parts, settings: AuthSettings, sealer: Sealer) -> dict[str, Ch
         "delivering webhooks": (Courier(parts, settings.webhook_seconds).start_due, 0.5),
         "resealing photos": (resealer.photos, 2),
         "resealing records": (resealer.records, 2),
-        "dropping record keys": (parts.records.leases.expire, 5),
+        "dropping record keys": (parts.records.loans.expire, 5),
         "forgetting": (partial(_forget_old, parts), 600),
     }
 

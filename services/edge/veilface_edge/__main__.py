@@ -1,14 +1,14 @@
 import logging
 import threading
 
-from veilface import service
 from veilface.faces.trial import tried
 from veilface.models.catalogue import installed
-from veilface.rpc.channel import connect
+from veilface.runtime import service
+from veilface.runtime.rpc.channel import connect
+from veilface.runtime.settings import Address
+from veilface.runtime.tls import Identity, public_context
+from veilface.runtime.web import server
 from veilface.sealing.client import Sealer
-from veilface.settings import Address
-from veilface.tls import Identity, public_context
-from veilface.web import server
 from veilface_edge.app import build
 from veilface_edge.forwarding import AuthHttp
 from veilface_edge.pipeline import Pipeline

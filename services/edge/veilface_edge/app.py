@@ -10,9 +10,9 @@ from fastapi.responses import JSONResponse
 
 from veilface.api import Readiness, Timings
 from veilface.errors import Problem
-from veilface.settings import Address
-from veilface.web.app import create_app
-from veilface.web.problems import respond
+from veilface.runtime.settings import Address
+from veilface.runtime.web.app import create_app
+from veilface.runtime.web.problems import respond
 from veilface_edge import openapi, stages
 from veilface_edge.admission import Admission
 from veilface_edge.cameras.board import Board

@@ -6,10 +6,10 @@ import httpx
 from fastapi import Request, Response
 
 from veilface.errors import Problem
-from veilface.logs import REQUEST_ID_HEADER, request_id
-from veilface.rpc.channel import unreachable
-from veilface.tls import Identity
-from veilface.web.app import BODY_FAULT_HEADER
+from veilface.runtime.logs import REQUEST_ID_HEADER, request_id
+from veilface.runtime.rpc.channel import unreachable
+from veilface.runtime.tls import Identity
+from veilface.runtime.web.app import BODY_FAULT_HEADER
 from veilface_edge.intake.body import parse_json, read_body
 
 _MAX_BODY_BYTES = 64 << 10

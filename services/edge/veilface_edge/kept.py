@@ -7,9 +7,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from veilface import api
-from veilface.ckks.packing import Vectors, smallest_shape
 from veilface.errors import Problem
 from veilface.faces import likeness, quality
+from veilface.he.packing import Vectors, smallest_shape
 from veilface.sealing import vendors
 from veilface_edge.photos import DAMAGED, open_photo
 from veilface_edge.pipeline import BULK_SECONDS, Call

@@ -5,7 +5,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from veilface.api import MAX_FRAMES
-from veilface.web.problems import MEDIA_TYPE
+from veilface.runtime.web.problems import MEDIA_TYPE
 from veilface_edge.intake.submission import QUERY_FIELDS
 
 Document = dict[str, Any]

@@ -13,14 +13,14 @@ from grpc_health.v1.health_pb2 import HealthCheckRequest
 from grpc_health.v1.health_pb2_grpc import HealthStub
 
 from veilface import api
-from veilface.ckks.packing import Vectors, best_shape, smallest_shape
 from veilface.errors import KEY_CHANGED, Problem
 from veilface.faces import quality
-from veilface.ids import new_id
-from veilface.rpc.channel import calling
-from veilface.rpc.public_keys import fetch_encryptor
+from veilface.he.packing import Vectors, best_shape, smallest_shape
+from veilface.runtime.ids import new_id
+from veilface.runtime.rpc.channel import calling
+from veilface.runtime.rpc.public_keys import fetch_encryptor
+from veilface.runtime.timing import Stopwatch
 from veilface.sealing.client import Sealer
-from veilface.timing import Stopwatch
 from veilface_edge import photos
 from veilface_edge.intake.batch import parse_batch
 from veilface_edge.intake.embeddings import Embedding

@@ -1,6 +1,6 @@
 from pydantic import DirectoryPath, Field
 
-from veilface.settings import ModelSettings, ServiceSettings
+from veilface.runtime.settings import ModelSettings, ServiceSettings
 
 
 class EdgeSettings(ServiceSettings, ModelSettings):

@@ -6,8 +6,8 @@ import numpy as np
 from prometheus_client import Histogram
 
 from veilface import api
-from veilface.metrics import BUCKETS
-from veilface.timing import Stopwatch
+from veilface.runtime.metrics import BUCKETS
+from veilface.runtime.timing import Stopwatch
 
 _stages = Histogram(
     "veilface_stage_seconds", "The stages of requests that succeeded", ["route", "stage"], buckets=BUCKETS

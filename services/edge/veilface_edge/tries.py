@@ -12,8 +12,8 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from veilface import api
-from veilface.ckks.packing import Vectors
 from veilface.errors import Problem
+from veilface.he.packing import Vectors
 
 FREE_TRIES, WAIT_SECONDS = 5, 30
 REMEMBERED_SECONDS = 300

@@ -6,17 +6,17 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 from veilface.api import Face
-from veilface.boxes import overlap
-from veilface.ckks.packing import Vectors
 from veilface.errors import Problem
 from veilface.faces import fusion
+from veilface.faces.boxes import overlap
 from veilface.faces.decoding import Picture, decode
 from veilface.faces.finding import MIN_FACE_PIXELS, Sighting, find
 from veilface.faces.hiding import every_face
 from veilface.faces.model import FaceModel
+from veilface.he.packing import Vectors
 from veilface.models.catalogue import PUBLISHED, how_to_get
 from veilface.models.manifest import are_comparable, other_weights
-from veilface.timing import Stopwatch
+from veilface.runtime.timing import Stopwatch
 from veilface_rpc.v1.auth_pb2 import AuthoriseResponse
 
 Engine = AuthoriseResponse.Engine

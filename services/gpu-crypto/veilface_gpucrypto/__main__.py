@@ -2,12 +2,12 @@ import logging
 import threading
 from functools import partial
 
-from veilface import service
-from veilface.rpc.channel import connect
-from veilface.rpc.server import serving
-from veilface.sealing.backends.choice import choose
-from veilface.settings import Address
-from veilface.tls import Identity
+from veilface.runtime import service
+from veilface.runtime.rpc.channel import connect
+from veilface.runtime.rpc.server import serving
+from veilface.runtime.settings import Address
+from veilface.runtime.tls import Identity
+from veilface_gpucrypto.backends.choice import choose
 from veilface_gpucrypto.keyvault import Keyvault
 from veilface_gpucrypto.rpc import CALLERS, GpuCrypto
 from veilface_gpucrypto.settings import GpuCryptoSettings
@@ -27,7 +27,7 @@ def serve(settings: GpuCryptoSettings, stopping: threading.Event) -> None:
         with serving(Address(settings.host, settings.port), identity, add, CALLERS):
             service.ready.set()
             for _ in service.ticks_until(stopping):
-                keyvault.leases.expire()
+                keyvault.loans.expire()
                 if servicer.fault:
                     raise servicer.fault
 

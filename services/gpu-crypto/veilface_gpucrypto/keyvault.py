@@ -9,8 +9,8 @@ from functools import lru_cache
 import grpc
 
 from veilface.errors import Problem
-from veilface.leases import Leases
-from veilface.rpc.channel import calling
+from veilface.runtime.loans import Loans
+from veilface.runtime.rpc.channel import calling
 from veilface.sealing.envelope import CannotOpen
 from veilface.sealing.keys import PublicKey, SecretKey
 from veilface.sealing.schemes import RINGS, Scheme
@@ -27,7 +27,7 @@ class Keyvault:
     def __init__(self, channel: grpc.Channel) -> None:
         self._stub = KeyvaultServiceStub(channel)
         self._last_known: dict[tuple[Scheme, bool], tuple[str, bytes]] = {}
-        self.leases = Leases(self._lease, time.monotonic)
+        self.loans = Loans(self._loan, time.monotonic)
 
     def data_key(self, key_id: str, encapsulation: bytes) -> bytes:
         request = pb.DecapsulateRequest(key_id=key_id, encapsulation=encapsulation)
@@ -50,9 +50,9 @@ class Keyvault:
         key_id, encoded = self.public_key(scheme, for_files)
         return key_id, _prepared(RINGS[scheme], encoded)
 
-    def _lease(self, key_id: str) -> tuple[SecretKey, float]:
+    def _loan(self, key_id: str) -> tuple[SecretKey, float]:
         with _opening():
-            reply = self._stub.LeaseLatticeKey(pb.LeaseLatticeKeyRequest(key_id=key_id), timeout=_DEADLINE_SECONDS)
+            reply = self._stub.BorrowLatticeKey(pb.BorrowLatticeKeyRequest(key_id=key_id), timeout=_DEADLINE_SECONDS)
         return SecretKey(RINGS[Scheme[reply.scheme.upper()]], reply.secret_key), reply.seconds
 
 

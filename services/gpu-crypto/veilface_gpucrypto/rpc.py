@@ -8,11 +8,12 @@ from typing import TypeVar
 import grpc
 
 from veilface.errors import Problem
-from veilface.sealing import hybrid, lattice, wire
-from veilface.sealing.backends import Backend
-from veilface.sealing.backends.cuda import CudaError
+from veilface.sealing import hybrid, wire
 from veilface.sealing.envelope import MAX_ENVELOPE_BYTES, MAX_HYBRID_BYTES, CannotOpen, Envelope, Image
 from veilface.sealing.schemes import Scheme
+from veilface_gpucrypto import lattice
+from veilface_gpucrypto.backends import Backend
+from veilface_gpucrypto.backends.cuda import CudaError
 from veilface_gpucrypto.keyvault import Keyvault
 from veilface_rpc.v1 import gpucrypto_pb2 as pb
 from veilface_rpc.v1.gpucrypto_pb2_grpc import GpuCryptoServiceServicer
@@ -98,7 +99,7 @@ class GpuCrypto(GpuCryptoServiceServicer):
                         data_key = self._keyvault.data_key(key_id, hybrid.encapsulation_of(envelope))
                         images.append(hybrid.open_with(data_key, envelope, context))
                 else:
-                    images += lattice.open_all(self._backend, self._keyvault.leases.borrow(key_id), list(run))
+                    images += lattice.open_all(self._backend, self._keyvault.loans.borrow(key_id), list(run))
         return images
 
     @contextmanager

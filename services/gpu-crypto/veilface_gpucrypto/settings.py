@@ -1,8 +1,8 @@
 from pydantic import Field
 
-from veilface.sealing.backends.choice import BackendName
+from veilface.runtime.settings import ServiceSettings
 from veilface.sealing.schemes import SchemeName
-from veilface.settings import ServiceSettings
+from veilface_gpucrypto.backends.choice import BackendName
 
 
 class GpuCryptoSettings(ServiceSettings):

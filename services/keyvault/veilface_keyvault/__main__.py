@@ -3,15 +3,15 @@ import threading
 from contextlib import suppress
 from functools import partial
 
-from veilface import service
-from veilface.backups import steady
 from veilface.errors import Explained, Problem
 from veilface.files import write_private
-from veilface.ledger import Ledger
-from veilface.rpc.server import serving
-from veilface.settings import Address
-from veilface.tls import Identity
+from veilface.runtime import service
+from veilface.runtime.ledger import Ledger
+from veilface.runtime.rpc.server import serving
+from veilface.runtime.settings import Address
+from veilface.runtime.tls import Identity
 from veilface_keyvault import folder, keyfiles
+from veilface_keyvault.folder import steady
 from veilface_keyvault.rpc import CALLERS, Keyvault
 from veilface_keyvault.settings import KeyvaultSettings
 from veilface_keyvault.wrapping import Keyring
@@ -29,10 +29,10 @@ def serve(settings: KeyvaultSettings, stopping: threading.Event) -> None:
         keyvault = Keyvault(settings.keys_dir, wrapping_key, settings.key_lease_seconds, settings.ledger)
         add = partial(add_KeyvaultServiceServicer_to_server, keyvault)
         with serving(Address(settings.host, settings.port), Identity(settings.tls_dir), add, CALLERS):
-            # On a thread of its own, so that an HSM that hangs cannot keep a lease from ending.
+            # On a thread of its own, so that an HSM that hangs cannot keep a loan from ending.
             threading.Thread(target=_follow_readiness, args=(wrapping_key, stopping), daemon=True).start()
             for _ in service.ticks_until(stopping):
-                keyvault.leases.expire()
+                keyvault.loans.expire()
 
 
 def _opened(settings: KeyvaultSettings) -> Keyring:

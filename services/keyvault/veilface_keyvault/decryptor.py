@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 from tenseal import sealapi
 
-from veilface.ckks import seal
-from veilface.ckks.ciphertexts import Ciphertexts, Kind
-from veilface.ckks.packing import Slots
-from veilface.ckks.parameters import DEGREE, SLOTS
+from veilface.he import seal
+from veilface.he.ciphertexts import Ciphertexts, Kind
+from veilface.he.packing import Slots
+from veilface.he.parameters import DEGREE, SLOTS
 from veilface_keyvault.wrapping.software import SoftwareKey
 
 

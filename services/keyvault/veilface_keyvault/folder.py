@@ -2,12 +2,12 @@
 
 import shutil
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 
-from veilface import locks
-from veilface.errors import Explained
+from veilface.errors import Explained, Problem
 from veilface.files import sync
+from veilface.runtime import locks
 from veilface_keyvault import keyfiles
 from veilface_keyvault.wrapping.choice import KEY_FILE, TOKEN_FOLDER
 
@@ -24,6 +24,12 @@ def alone(keys_dir: Path) -> Iterator[None]:
     with locks.holding(keys_dir / ".running", refusal):
         _finish_move(keys_dir)
         yield
+
+
+def steady(keys_dir: Path, seconds: float = 3) -> AbstractContextManager[int]:
+    """No one else destroys or rewraps a key meanwhile. It makes no file, which a backup by root would own."""
+    refusal = Problem("unavailable", "The keys are being backed up or changed. Try again shortly.")
+    return locks.holding(keys_dir, refusal, seconds)
 
 
 @contextmanager

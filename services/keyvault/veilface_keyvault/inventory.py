@@ -4,11 +4,11 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from veilface.backups import steady
 from veilface.errors import Problem
 from veilface.sealing.schemes import Scheme
 from veilface_keyvault import folder, keyfiles, signing
 from veilface_keyvault.engine_keys import EngineKeys
+from veilface_keyvault.folder import steady
 from veilface_keyvault.keyfiles import KeyFolder
 from veilface_keyvault.photo_keys import PhotoKeys
 from veilface_keyvault.signing import Signer, SigningKey, WrappedSigningKey

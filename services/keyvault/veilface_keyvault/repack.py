@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from veilface.ckks.ciphertexts import Ciphertexts, Kind
-from veilface.ckks.packing import Shape, Vectors, pack, unpack
 from veilface.errors import Problem
-from veilface.leases import Leases
+from veilface.he.ciphertexts import Ciphertexts, Kind
+from veilface.he.packing import Shape, Vectors, pack, unpack
+from veilface.runtime.loans import Loans
 from veilface_keyvault.decryptor import Decryptor
 from veilface_keyvault.engine_keys import EngineKey, EngineKeys
 from veilface_rpc.v1.keyvault_pb2 import RepackRequest, RepackResponse
@@ -18,8 +18,8 @@ _MAX_OPEN_BYTES = 1 << 30
 class Repacker:
     """One stream. Memory holds one source block, and the targets that are open."""
 
-    def __init__(self, leases: Leases[Decryptor], keys: EngineKeys, start: RepackRequest.Start) -> None:
-        self._leases = leases
+    def __init__(self, loans: Loans[Decryptor], keys: EngineKeys, start: RepackRequest.Start) -> None:
+        self._loans = loans
         self._keys = keys
         self._target = keys.get(start.target_key_id)
         self._source = self._same_engine(start.source_key_id)
@@ -34,7 +34,7 @@ class Repacker:
                     self._move(templates, moves)
             elif request.HasField("close") and request.close in self._open:
                 shape, templates = self._open.pop(request.close)
-                block = self._leases.borrow(self._target.id).encrypt(pack(templates, shape))
+                block = self._loans.borrow(self._target.id).encrypt(pack(templates, shape))
                 yield from (RepackResponse(target=request.close, ciphertexts=piece) for piece in block.messages())
             else:
                 raise _malformed("expected a source, or the close of an open target")
@@ -51,7 +51,7 @@ class Repacker:
         slots, rows = [], 0
         while rows < shape.depth and (request := next(requests, None)) is not None:
             piece = Ciphertexts.parse(request.ciphertexts, key_id, Kind.TEMPLATES)
-            slots.append(self._leases.borrow(key_id).decrypt(piece))
+            slots.append(self._loans.borrow(key_id).decrypt(piece))
             rows += len(piece)
         if rows != shape.depth:
             raise _malformed("a source has not as many ciphertexts as its depth")

@@ -9,9 +9,9 @@ from pathlib import Path
 
 import grpc
 
-from veilface.ckks.parameters import MAX_DIMENSION
 from veilface.errors import Problem
-from veilface.leases import Leases
+from veilface.he.parameters import SLOTS
+from veilface.runtime.loans import Loans
 from veilface.sealing.schemes import Scheme
 from veilface_keyvault import clustering
 from veilface_keyvault.inventory import Inventory
@@ -43,13 +43,13 @@ CALLERS = {
     "ReadLedger": {"auth"},
     "GetPhotoKey": {"gpu-crypto"},
     "Decapsulate": {"gpu-crypto"},
-    "LeaseLatticeKey": {"gpu-crypto"},
+    "BorrowLatticeKey": {"gpu-crypto"},
 }
 
 
 class Keyvault(KeyvaultServiceServicer):
     def __init__(
-        self, keys_dir: Path, wrapping_key: Keyring, lease_seconds: float, ledger_dir: Path | None = None
+        self, keys_dir: Path, wrapping_key: Keyring, loan_seconds: float, ledger_dir: Path | None = None
     ) -> None:
         self._inventory = Inventory(keys_dir, wrapping_key)
         self._store, self._photo_keys = self._inventory.engines, self._inventory.photos
@@ -57,15 +57,15 @@ class Keyvault(KeyvaultServiceServicer):
         self._signer = self._inventory.signer()
         self._inventory.make_essentials()
         self._wrapping_key = wrapping_key
-        self._lease_seconds = lease_seconds
-        self.leases = Leases(lambda key_id: (self._store.decryptor(key_id), lease_seconds), time.monotonic)
+        self._loan_seconds = loan_seconds
+        self.loans = Loans(lambda key_id: (self._store.decryptor(key_id), loan_seconds), time.monotonic)
 
     def Status(self, request: pb.StatusRequest, context: grpc.ServicerContext) -> pb.StatusResponse:
         return self._inventory.status()
 
     def CreateKey(self, request: pb.CreateKeyRequest, context: grpc.ServicerContext) -> pb.CreateKeyResponse:
-        if not request.engine_id or not 1 <= request.dimension <= MAX_DIMENSION:
-            raise Problem("invalid_request", f"A key needs an engine, and a dimension up to {MAX_DIMENSION}.")
+        if not request.engine_id or not 1 <= request.dimension <= SLOTS:
+            raise Problem("invalid_request", f"A key needs an engine, and a dimension up to {SLOTS}.")
         return pb.CreateKeyResponse(key_id=self._store.create(request.engine_id, request.dimension))
 
     def GetPublicKey(self, request: pb.GetPublicKeyRequest, context: grpc.ServicerContext) -> pb.GetPublicKeyResponse:
@@ -81,7 +81,7 @@ class Keyvault(KeyvaultServiceServicer):
 
     def Nearest(self, requests: Iterator[pb.NearestRequest], context: grpc.ServicerContext) -> pb.NearestResponse:
         query = next(requests, pb.NearestRequest()).query
-        decryptors = cache(self.leases.borrow)
+        decryptors = cache(self.loans.borrow)
         decryptors(query.key_id)  # An empty gallery must not hide a missing key.
         return nearest(decryptors, query, (request.result for request in requests))
 
@@ -89,15 +89,15 @@ class Keyvault(KeyvaultServiceServicer):
         self, requests: Iterator[pb.RepackRequest], context: grpc.ServicerContext
     ) -> Iterator[pb.RepackResponse]:
         start = next(requests, pb.RepackRequest()).start
-        yield from Repacker(self.leases, self._store, start).run(requests)
+        yield from Repacker(self.loans, self._store, start).run(requests)
 
     def Cluster(self, requests: Iterator[pb.ClusterRequest], context: grpc.ServicerContext) -> pb.ClusterResponse:
         start = next(requests, pb.ClusterRequest()).start
-        return clustering.cluster(self.leases.borrow(start.key_id), start, requests)
+        return clustering.cluster(self.loans.borrow(start.key_id), start, requests)
 
     def Route(self, request: pb.RouteRequest, context: grpc.ServicerContext) -> pb.RouteResponse:
         return pb.RouteResponse(
-            clusters=clustering.route(self.leases.borrow(request.key_id), self._wrapping_key, request)
+            clusters=clustering.route(self.loans.borrow(request.key_id), self._wrapping_key, request)
         )
 
     def ListKeys(self, request: pb.ListKeysRequest, context: grpc.ServicerContext) -> pb.ListKeysResponse:
@@ -108,7 +108,7 @@ class Keyvault(KeyvaultServiceServicer):
 
     def DestroyKey(self, request: pb.DestroyKeyRequest, context: grpc.ServicerContext) -> pb.DestroyKeyResponse:
         self._inventory.destroy(request.kind, request.key_id)
-        self.leases.drop(request.key_id)
+        self.loans.drop(request.key_id)
         return pb.DestroyKeyResponse()
 
     def GetRecordKey(self, request: pb.GetRecordKeyRequest, context: grpc.ServicerContext) -> pb.GetRecordKeyResponse:
@@ -120,7 +120,7 @@ class Keyvault(KeyvaultServiceServicer):
         return pb.GetIdKeysResponse(secrets={key.id: folder.unwrap(key) for key in folder.usable()})
 
     def GetLayoutKey(self, request: pb.GetLayoutKeyRequest, context: grpc.ServicerContext) -> pb.GetLayoutKeyResponse:
-        return pb.GetLayoutKeyResponse(secret=self.leases.borrow(request.key_id).layout_key)
+        return pb.GetLayoutKeyResponse(secret=self.loans.borrow(request.key_id).layout_key)
 
     def SignReceipt(self, request: pb.SignReceiptRequest, context: grpc.ServicerContext) -> pb.SignReceiptResponse:
         return pb.SignReceiptResponse(jws=self._signer.receipt(request.claims_json))
@@ -149,8 +149,8 @@ class Keyvault(KeyvaultServiceServicer):
     def Decapsulate(self, request: pb.DecapsulateRequest, context: grpc.ServicerContext) -> pb.DecapsulateResponse:
         return pb.DecapsulateResponse(data_key=self._photo_keys.decapsulate(request.key_id, request.encapsulation))
 
-    def LeaseLatticeKey(
-        self, request: pb.LeaseLatticeKeyRequest, context: grpc.ServicerContext
-    ) -> pb.LeaseLatticeKeyResponse:
+    def BorrowLatticeKey(
+        self, request: pb.BorrowLatticeKeyRequest, context: grpc.ServicerContext
+    ) -> pb.BorrowLatticeKeyResponse:
         scheme, secret = self._photo_keys.lattice_secret(request.key_id)
-        return pb.LeaseLatticeKeyResponse(scheme=scheme.label, secret_key=secret, seconds=self._lease_seconds)
+        return pb.BorrowLatticeKeyResponse(scheme=scheme.label, secret_key=secret, seconds=self._loan_seconds)

@@ -3,10 +3,10 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from veilface.ckks.ciphertexts import Ciphertexts, Kind
-from veilface.ckks.packing import Vectors, from_bitmap
-from veilface.ckks.parameters import SLOTS
 from veilface.errors import Problem
+from veilface.he.ciphertexts import Ciphertexts, Kind
+from veilface.he.packing import Vectors, from_bitmap
+from veilface.he.parameters import SLOTS
 from veilface_keyvault.decryptor import Decryptor
 
 _MAX_PRODUCT = 1.01  # Of two unit vectors, with room for noise.

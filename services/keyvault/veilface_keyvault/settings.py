@@ -3,7 +3,7 @@ from typing import Literal
 
 from pydantic import Field, FilePath
 
-from veilface.settings import ServiceSettings, Settings
+from veilface.runtime.settings import ServiceSettings, Settings
 
 
 class StoreSettings(Settings):

@@ -10,10 +10,10 @@ from typing import Literal
 
 from pydantic import BaseModel, ValidationError
 
-from veilface.audit import Break, Witnessed
+from veilface.api.audit import Break, Witnessed
 from veilface.errors import Explained, Problem
 from veilface.files import write_private
-from veilface.ledger import Ledger
+from veilface.runtime.ledger import Ledger
 from veilface_rpc.v1.keyvault_pb2 import Mark, WitnessRequest, WitnessResponse
 
 

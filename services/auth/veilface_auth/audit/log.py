@@ -6,8 +6,8 @@ from pydantic import AwareDatetime, JsonValue
 from sqlalchemy import Connection, Select, func, select
 
 from veilface import api
-from veilface.audit import Entry, Mark, canonical
-from veilface.ids import now
+from veilface.api.audit import Entry, Mark, canonical
+from veilface.runtime.ids import now
 from veilface_auth.storage.database import defer
 from veilface_auth.storage.paging import AnyRow, Timeline
 from veilface_auth.storage.tables import audit

@@ -3,7 +3,7 @@ from typing import Annotated
 from fastapi import APIRouter, Query
 
 from veilface import api
-from veilface.audit import Entry, Witnessed
+from veilface.api.audit import Entry, Witnessed
 from veilface_auth.audit import log
 from veilface_auth.dependencies import Admin, Auth, Store
 

@@ -7,9 +7,9 @@ from contextlib import suppress
 from pydantic import JsonValue
 from sqlalchemy import Connection, select
 
-from veilface import ledger
-from veilface.audit import GENESIS, Break, Mark, Witnessed
+from veilface.api.audit import GENESIS, Break, Mark, Witnessed
 from veilface.errors import Problem
+from veilface.runtime import ledger
 from veilface_auth.audit.log import head
 from veilface_auth.keyvault import BRIEF_SECONDS, Keyvault
 from veilface_auth.storage.database import Database, insert_new

@@ -1,7 +1,7 @@
 from fastapi import APIRouter
 
 from veilface import api
-from veilface.web.app import BearerKey, IdempotencyKey
+from veilface.runtime.web.app import BearerKey, IdempotencyKey
 from veilface_auth.cameras import service
 from veilface_auth.dependencies import Admin, Auth, Store
 from veilface_auth.storage.paging import Paged

@@ -5,7 +5,7 @@ from sqlalchemy import Connection, String, select
 from veilface import api
 from veilface.camera.handshake import CameraKey, bind
 from veilface.errors import Problem
-from veilface.ids import is_id, new_id
+from veilface.runtime.ids import is_id, new_id
 from veilface_auth.decisions.service import require_allowed
 from veilface_auth.encryption.records import Records
 from veilface_auth.engines.service import find_engine

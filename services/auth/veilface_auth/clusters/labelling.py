@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from veilface.ckks.packing import Vectors, from_bitmap
-from veilface.ids import new_id
-from veilface.timing import Stopwatch
+from veilface.he.packing import Vectors, from_bitmap
+from veilface.runtime.ids import new_id
+from veilface.runtime.timing import Stopwatch
 from veilface_auth.clusters import policy, store
 from veilface_auth.encryption.records import Records
 from veilface_auth.engines.service import find_engine

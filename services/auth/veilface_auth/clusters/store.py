@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sqlalchemy import Connection, func, select
 
-from veilface.ckks.packing import Vectors
+from veilface.he.packing import Vectors
 from veilface_auth.clusters import policy
 from veilface_auth.encryption.records import Records
 from veilface_auth.gallery import jobs

@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 
 from sqlalchemy import ColumnElement, Connection, exists, select
 
-from veilface.ids import now
+from veilface.runtime.ids import now
 from veilface_auth.consents import store
 from veilface_auth.storage.paging import AnyRow
 from veilface_auth.storage.tables import consents, lapses

@@ -6,7 +6,7 @@ from sqlalchemy import Connection, exists, select
 
 from veilface import api
 from veilface.errors import Problem
-from veilface.ids import now
+from veilface.runtime.ids import now
 from veilface_auth.consents import lapses, store, terms
 from veilface_auth.encryption.records import Records
 from veilface_auth.engines.service import find_engine, find_engines, is_linked, policy_of

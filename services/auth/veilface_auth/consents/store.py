@@ -9,9 +9,9 @@ from typing import Any
 from sqlalchemy import ColumnElement, Connection, Select, or_, select
 
 from veilface import api
-from veilface.audit import canonical
+from veilface.api.audit import canonical
 from veilface.errors import Problem
-from veilface.ids import now
+from veilface.runtime.ids import now
 from veilface_auth.audit import log as audit
 from veilface_auth.engines.service import policy_of
 from veilface_auth.keys.principal import Principal

@@ -8,7 +8,7 @@ from sqlalchemy import ColumnElement, Connection, select
 
 from veilface import api
 from veilface.errors import Problem
-from veilface.ids import now
+from veilface.runtime.ids import now
 from veilface_auth.engines.service import policy_of
 from veilface_auth.keys.principal import Principal
 from veilface_auth.storage.paging import AnyRow

@@ -6,7 +6,7 @@ from datetime import timedelta
 from sqlalchemy import ColumnElement, Connection, select
 
 from veilface.errors import Problem
-from veilface.ids import now
+from veilface.runtime.ids import now
 from veilface_auth.engines.service import policy_of
 from veilface_auth.storage.database import insert_new
 from veilface_auth.storage.paging import AnyRow

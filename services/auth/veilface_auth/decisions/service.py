@@ -6,8 +6,8 @@ from sqlalchemy import Connection, select
 
 from veilface import api
 from veilface.errors import Problem, key_changed
-from veilface.ids import is_id, new_id, now
-from veilface.timing import Stopwatch
+from veilface.runtime.ids import is_id, new_id, now
+from veilface.runtime.timing import Stopwatch
 from veilface_auth.audit import log as audit
 from veilface_auth.consents import store
 from veilface_auth.decisions import lockouts

@@ -14,13 +14,13 @@ from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 from sqlalchemy import Connection, select
 
 from veilface.errors import Problem
-from veilface.leases import Leases
+from veilface.runtime.loans import Loans
 from veilface_auth.encryption import register
 from veilface_auth.keyvault import Keyvault
 from veilface_auth.storage.tables import encryption_keys
 
 _VERSION = b"\x01"
-_LEASE_SECONDS = 60
+_LOAN_SECONDS = 60
 # No external id can hold a control character, so none is mistaken for a tag. Version 1 was under the records key.
 _TAG_VERSION = "\x02"
 
@@ -50,8 +50,8 @@ class RecordKey:
 class Records:
     def __init__(self, keyvault: Keyvault) -> None:
         self._keyvault = keyvault
-        self.leases = Leases(
-            lambda key_id: (RecordKey(key_id, keyvault.record_key(key_id)), _LEASE_SECONDS), time.monotonic
+        self.loans = Loans(
+            lambda key_id: (RecordKey(key_id, keyvault.record_key(key_id)), _LOAN_SECONDS), time.monotonic
         )
         # Kept for as long as the galleries that they describe, which are in memory anyway.
         self.layout_key = lru_cache(1024)(lambda key_id: RecordKey(key_id, keyvault.layout_key(key_id)))
@@ -63,10 +63,10 @@ class Records:
         # A read that waited for a rotation finds neither key, and the next finds the new one.
         while (key_id := connection.scalar(active) or connection.scalar(active)) is None:
             register.enlist(connection, self._keyvault.renew_key("records"), "records")
-        return self.leases.borrow(key_id)
+        return self.loans.borrow(key_id)
 
     def open(self, sealed: bytes, context: str) -> bytes:
-        return self.leases.borrow(sealed[1:17].hex()).open(sealed, context)
+        return self.loans.borrow(sealed[1:17].hex()).open(sealed, context)
 
     def tag(self, external_id: str) -> str:
         """What the unique index holds in place of an external id."""

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from sqlalchemy import ColumnElement, Connection, and_, or_, select
 
 from veilface.errors import key_changed
-from veilface.ids import now
+from veilface.runtime.ids import now
 from veilface_auth.audit import log as audit
 from veilface_auth.keys.principal import VEILFACE
 from veilface_auth.storage.database import insert_new

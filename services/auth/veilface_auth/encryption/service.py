@@ -81,7 +81,7 @@ def _destroy(parts: Parts, principal: Principal, key: AnyRow) -> None:
         if connection.scalar(select(keys.c.state).where(this).with_for_update()) == "retired":
             if key.kind != "wrapping":
                 parts.keyvault.destroy_key(key.kind, key.id)
-            parts.records.leases.drop(key.id)
+            parts.records.loans.drop(key.id)
             register.set_state(connection, this, "destroyed")
             about = {"engine": key.engine_id, "reference": key.id}
             audit.record(connection, "encryption_key.destroyed", principal.key_id, **about, kind=key.kind)

@@ -8,10 +8,10 @@ from sqlalchemy import Connection, select
 
 from veilface import api
 from veilface.errors import Problem
-from veilface.ids import now
 from veilface.models.catalogue import PUBLISHED, how_to_get
 from veilface.models.manifest import are_comparable, other_weights
 from veilface.models.thresholds import DEFAULT_FALSE_MATCH_RATE
+from veilface.runtime.ids import now
 from veilface_auth.audit import log as audit
 from veilface_auth.clusters import policy
 from veilface_auth.encryption import register

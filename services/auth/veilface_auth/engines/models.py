@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from sqlalchemy import Connection, select
 
-from veilface.ckks.packing import Vectors
+from veilface.he.packing import Vectors
 from veilface.models import catalogue
 from veilface.models.catalogue import FACENET, FACENET_DIMENSION
 from veilface.models.manifest import are_comparable, other_weights

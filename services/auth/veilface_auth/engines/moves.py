@@ -10,10 +10,10 @@ from collections.abc import Mapping, Sequence
 from sqlalchemy import Connection, and_, exists, func, select
 
 from veilface import api
-from veilface.ckks.packing import Shape
 from veilface.errors import Problem
-from veilface.ids import now
+from veilface.he.packing import Shape
 from veilface.models.manifest import are_comparable
+from veilface.runtime.ids import now
 from veilface_auth.audit import log as audit
 from veilface_auth.clusters import store
 from veilface_auth.encryption import register

@@ -2,7 +2,7 @@
 
 from sqlalchemy import exists, select
 
-from veilface.ids import now
+from veilface.runtime.ids import now
 from veilface_auth.gallery.snapshots import Snapshots
 from veilface_auth.storage.database import Database
 from veilface_auth.storage.tables import erasures, ledger_outbox

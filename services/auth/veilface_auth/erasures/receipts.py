@@ -8,7 +8,7 @@ from sqlalchemy import ColumnElement, Connection, select, true
 
 from veilface import api
 from veilface.errors import Problem
-from veilface.ids import is_id
+from veilface.runtime.ids import is_id
 from veilface_auth.keys.principal import Principal
 from veilface_auth.keys.pseudonyms import every_mask
 from veilface_auth.keyvault import Keyvault

@@ -8,7 +8,7 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, select
 
-from veilface.ids import is_id
+from veilface.runtime.ids import is_id
 from veilface_auth.consents import lapses, store
 from veilface_auth.encryption import register
 from veilface_auth.erasures import retention

@@ -6,7 +6,7 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, and_, exists, func, select
 
-from veilface.ids import new_id, now
+from veilface.runtime.ids import new_id, now
 from veilface_auth.audit import log as audit
 from veilface_auth.audit.witness import add_to_ledger
 from veilface_auth.consents import lapses, store

@@ -7,7 +7,7 @@ from datetime import datetime
 from sqlalchemy import Connection, exists, select
 
 from veilface.errors import Problem
-from veilface.ids import new_id, now
+from veilface.runtime.ids import new_id, now
 from veilface_auth.audit import log as audit
 from veilface_auth.audit.witness import add_to_ledger
 from veilface_auth.consents import lapses, store

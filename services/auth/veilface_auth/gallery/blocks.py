@@ -10,10 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 from sqlalchemy import Connection, func, select
 
-from veilface.ckks.ciphertexts import Ciphertexts, Corrupt, Kind
-from veilface.ckks.packing import to_bitmap
 from veilface.errors import Problem
-from veilface.ids import new_id
+from veilface.he.ciphertexts import Ciphertexts, Corrupt, Kind
+from veilface.he.packing import to_bitmap
+from veilface.runtime.ids import new_id
 from veilface_auth.encryption.records import Corrupt as CorruptRecord
 from veilface_auth.encryption.records import Records
 from veilface_auth.storage.paging import AnyRow

@@ -7,7 +7,7 @@ from typing import Literal
 from prometheus_client import Counter
 from sqlalchemy import ColumnElement, Connection, and_, func, or_, select
 
-from veilface.ids import new_id, now
+from veilface.runtime.ids import new_id, now
 from veilface_auth.storage.database import insert_new
 from veilface_auth.storage.tables import blocks, jobs
 from veilface_auth.storage.turns import LEASE

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sqlalchemy import Connection, select
 
-from veilface.ckks.packing import from_bitmap, to_bitmap
+from veilface.he.packing import from_bitmap, to_bitmap
 from veilface_auth.encryption.records import Records
 from veilface_auth.gallery.blocks import Block, Damaged, Serials, list_blocks, read_serials
 from veilface_auth.storage.paging import AnyRow

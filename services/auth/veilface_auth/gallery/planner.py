@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from veilface.ckks.packing import Shape, best_shape, smallest_shape
+from veilface.he.packing import Shape, best_shape, smallest_shape
 from veilface_auth.clusters.sorting import next_group
 from veilface_auth.gallery.blocks import Block
 from veilface_auth.gallery.jobs import TAIL_TO_COMPACT

@@ -9,9 +9,9 @@ from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
-from veilface.ckks import seal
-from veilface.ckks.ciphertexts import Ciphertexts, Kind
-from veilface.ckks.packing import Shape, Vectors, from_bitmap, pack
+from veilface.he import seal
+from veilface.he.ciphertexts import Ciphertexts, Kind
+from veilface.he.packing import Shape, Vectors, from_bitmap, pack
 from veilface_auth.clusters.store import Clustering
 from veilface_auth.gallery.blocks import Content
 from veilface_auth.gallery.planner import Plan

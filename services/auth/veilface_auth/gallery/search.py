@@ -9,11 +9,11 @@ import numpy as np
 
 from veilface._matching import Stack
 from veilface.api import MAX_PHOTOS
-from veilface.ckks.ciphertexts import Ciphertexts, Kind
-from veilface.ckks.packing import from_bitmap, smallest_shape, to_bitmap
 from veilface.errors import Problem, key_changed
+from veilface.he.ciphertexts import Ciphertexts, Kind
+from veilface.he.packing import from_bitmap, smallest_shape, to_bitmap
 from veilface.models.thresholds import MARGIN
-from veilface.timing import Stopwatch
+from veilface.runtime.timing import Stopwatch
 from veilface_auth.clusters.store import Clustering
 from veilface_auth.gallery.snapshots import HeldBlock, Snapshot, Snapshots
 from veilface_auth.keyvault import Keyvault

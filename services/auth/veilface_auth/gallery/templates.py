@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 from sqlalchemy import Connection, bindparam, exists, select
 
-from veilface.ckks.ciphertexts import Ciphertexts, Kind
 from veilface.errors import key_changed
-from veilface.ids import now
+from veilface.he.ciphertexts import Ciphertexts, Kind
+from veilface.runtime.ids import now
 from veilface_auth.clusters.store import schedule_if_stale
 from veilface_auth.encryption.records import Records
 from veilface_auth.gallery import jobs, layout

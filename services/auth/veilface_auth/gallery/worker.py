@@ -9,9 +9,9 @@ from functools import partial
 
 from prometheus_client import Histogram
 
-from veilface.ckks.packing import Vectors
 from veilface.errors import Problem
-from veilface.metrics import BUCKETS
+from veilface.he.packing import Vectors
+from veilface.runtime.metrics import BUCKETS
 from veilface_auth.background import repeating, report
 from veilface_auth.clusters import labelling
 from veilface_auth.encryption.records import Records

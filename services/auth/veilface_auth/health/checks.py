@@ -7,8 +7,8 @@ from sqlalchemy import func, select
 
 from veilface import api
 from veilface.errors import KEYS_DO_NOT_OPEN, Problem
-from veilface.ids import now
-from veilface.tls import Identity, expiry
+from veilface.runtime.ids import now
+from veilface.runtime.tls import Identity, expiry
 from veilface_auth.encryption import register
 from veilface_auth.engines.models import mismatches
 from veilface_auth.engines.service import waiting_events

@@ -8,7 +8,7 @@ from sqlalchemy import Connection, select
 
 from veilface.api import Scope
 from veilface.errors import Problem
-from veilface.ids import is_id, now
+from veilface.runtime.ids import is_id, now
 from veilface_auth.keys.pseudonyms import Mask
 from veilface_auth.storage.tables import api_keys, engines
 

@@ -3,7 +3,7 @@ from typing import Annotated
 from fastapi import APIRouter, Query
 
 from veilface import api
-from veilface.web.app import BearerKey, IdempotencyKey
+from veilface.runtime.web.app import BearerKey, IdempotencyKey
 from veilface_auth.dependencies import Admin, AnyKey, Auth, Store
 from veilface_auth.keys import service, tokens
 from veilface_auth.storage.replies import Attempt

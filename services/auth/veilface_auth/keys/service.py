@@ -10,7 +10,7 @@ from sqlalchemy import Connection, String, or_, select
 from veilface import api
 from veilface.errors import Explained, Problem
 from veilface.files import write_private
-from veilface.ids import ID, is_id, new_id, now
+from veilface.runtime.ids import ID, is_id, new_id, now
 from veilface_auth.audit import log as audit
 from veilface_auth.audit.witness import add_to_ledger
 from veilface_auth.engines.service import find_engines

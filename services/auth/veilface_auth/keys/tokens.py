@@ -7,7 +7,7 @@ from sqlalchemy import Connection, select
 
 from veilface import api
 from veilface.errors import Problem
-from veilface.ids import now
+from veilface.runtime.ids import now
 from veilface_auth.encryption.records import Records
 from veilface_auth.engines.service import find_engines
 from veilface_auth.keys import service

@@ -14,7 +14,7 @@ from sqlalchemy import select
 from standardwebhooks import Webhook
 
 from veilface.errors import Problem
-from veilface.ids import new_id, now
+from veilface.runtime.ids import new_id, now
 from veilface_auth.background import report
 from veilface_auth.parts import Parts
 from veilface_auth.storage import turns

@@ -5,7 +5,7 @@ from datetime import timedelta
 
 from sqlalchemy import Connection, case, or_, select
 
-from veilface.ids import new_id, now
+from veilface.runtime.ids import new_id, now
 from veilface_auth.audit.witness import add_to_ledger
 from veilface_auth.engines.service import is_linked
 from veilface_auth.keys.pseudonyms import Mask

@@ -5,7 +5,7 @@ from sqlalchemy import Connection, func, select
 
 from veilface import api
 from veilface.errors import Problem
-from veilface.ids import is_id, now
+from veilface.runtime.ids import is_id, now
 from veilface.sealing import vendors
 from veilface_auth.audit import log as audit
 from veilface_auth.encryption.records import Records

@@ -5,8 +5,8 @@ from typing import Protocol
 
 from sqlalchemy import Connection
 
-from veilface.ckks.ciphertexts import Ciphertexts
-from veilface.timing import Stopwatch
+from veilface.he.ciphertexts import Ciphertexts
+from veilface.runtime.timing import Stopwatch
 from veilface_auth.gallery.blocks import Block
 from veilface_auth.keyvault import EvaluationKeys
 

@@ -15,9 +15,9 @@ from typing import Any
 import ray
 from sqlalchemy import Connection
 
-from veilface.ckks.ciphertexts import Ciphertexts
 from veilface.errors import Explained, Problem
-from veilface.timing import Stopwatch
+from veilface.he.ciphertexts import Ciphertexts
+from veilface.runtime.timing import Stopwatch
 from veilface_auth.gallery.blocks import Block, Gone
 from veilface_auth.keyvault import DEADLINE_SECONDS, EvaluationKeys
 from veilface_auth.matchers.threads import Loaded, ThreadHolding, ThreadMatchers

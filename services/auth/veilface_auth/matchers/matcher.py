@@ -4,10 +4,10 @@ from functools import lru_cache
 import numpy as np
 
 from veilface._matching import Stack, multiply_accumulate
-from veilface.ckks import seal
-from veilface.ckks.ciphertexts import Ciphertexts, Kind, Words
-from veilface.ckks.packing import Shape
-from veilface.ckks.parameters import DEGREE
+from veilface.he import seal
+from veilface.he.ciphertexts import Ciphertexts, Kind, Words
+from veilface.he.packing import Shape
+from veilface.he.parameters import DEGREE
 from veilface_auth.keyvault import EvaluationKeys
 
 

@@ -10,9 +10,9 @@ from weakref import WeakValueDictionary
 from sqlalchemy import Connection
 
 from veilface._matching import Stack
-from veilface.ckks.ciphertexts import Ciphertexts
-from veilface.ckks.packing import Shape
-from veilface.timing import Stopwatch
+from veilface.he.ciphertexts import Ciphertexts
+from veilface.he.packing import Shape
+from veilface.runtime.timing import Stopwatch
 from veilface_auth.gallery.blocks import Block, read_ciphertexts
 from veilface_auth.keyvault import EvaluationKeys
 from veilface_auth.matchers.matcher import Matcher, matcher_for

@@ -12,7 +12,7 @@ from veilface.errors import KEY_CHANGED, Problem
 from veilface.models import thresholds, tightening
 from veilface.models.tables import Calibration
 from veilface.models.tightening import Neighbours
-from veilface.timing import Stopwatch
+from veilface.runtime.timing import Stopwatch
 from veilface_auth.decisions.service import consenting_owners
 from veilface_auth.engines.accuracy import calibration_of, threshold_of, tries_in
 from veilface_auth.engines.service import find_engines, policy_of

@@ -7,10 +7,10 @@ from sqlalchemy import Connection, exists, select
 from sqlalchemy.exc import IntegrityError
 
 from veilface import api
-from veilface.ckks.ciphertexts import Ciphertexts, Kind
-from veilface.ckks.packing import Shape
 from veilface.errors import Problem
-from veilface.ids import new_id, now
+from veilface.he.ciphertexts import Ciphertexts, Kind
+from veilface.he.packing import Shape
+from veilface.runtime.ids import new_id, now
 from veilface_auth.audit import log as audit
 from veilface_auth.consents import store, terms
 from veilface_auth.encryption.records import Records

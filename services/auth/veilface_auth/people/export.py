@@ -1,5 +1,5 @@
 from veilface import api
-from veilface.ids import now
+from veilface.runtime.ids import now
 from veilface_auth.audit import log as audit
 from veilface_auth.erasures import receipts
 from veilface_auth.keys.principal import Principal

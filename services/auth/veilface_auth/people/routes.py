@@ -3,7 +3,7 @@ from typing import Annotated
 from fastapi import APIRouter, Query
 
 from veilface import api
-from veilface.audit import Entry
+from veilface.api.audit import Entry
 from veilface_auth.audit import log as audit
 from veilface_auth.dependencies import AdminOrPerson, Auth, Lister, ReaderOrPerson, Store
 from veilface_auth.people import service

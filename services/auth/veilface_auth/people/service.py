@@ -10,7 +10,7 @@ from sqlalchemy import ColumnElement, Connection, Select, and_, exists, false, o
 
 from veilface import api
 from veilface.errors import Problem
-from veilface.ids import is_id
+from veilface.runtime.ids import is_id
 from veilface_auth.consents import lapses, store
 from veilface_auth.encryption.records import Records
 from veilface_auth.engines.service import find_engines, policy_of

@@ -18,10 +18,9 @@ from urllib.parse import quote
 from alembic.migration import MigrationContext
 from sqlalchemy import Connection, exc, func, inspect, make_url, select
 
-from veilface import ledger
-from veilface.backups import answer
 from veilface.errors import Explained, Problem
 from veilface.files import replacing
+from veilface.runtime import ledger
 from veilface_auth.audit import log as audit
 from veilface_auth.encryption import register
 from veilface_auth.storage import tables
@@ -39,9 +38,9 @@ _OTHER_CLIENTS = """SELECT count(*) FROM pg_stat_activity
 _ROWS = {tables.block_contents: 4, tables.sealed_photos: 4}
 
 
-def dump(url: str, target: str) -> list[str]:
+@patience()
+def dump(url: str, path: Path) -> list[str]:
     """Of one moment, while auth goes on serving, into an empty file. Gives the key files that it needs."""
-    path = Path(target)
     with closing(Database(url)) as source:
         if source.is_shared:
             with closing(_opened(path)) as copy, source.read() as reading, copy.write() as writing:
@@ -61,11 +60,12 @@ def dump(url: str, target: str) -> list[str]:
     return _keys_needed(path)
 
 
-def prepare(url: str, source: str, replace: bool) -> tuple[list[str], list[str]]:
+@patience()
+def prepare(url: str, source: Path, replace: bool) -> tuple[list[str], list[str]]:
     """Changes nothing. Gives the key files that the backup needs, and ledger lines for what the database has done."""
-    _require_whole(Path(source))
+    _require_whole(source)
     # Without those, the data still opens. Auth then says that they are missing.
-    needed = _keys_needed(Path(source), but=register.PERMANENT)
+    needed = _keys_needed(source, but=register.PERMANENT)
     occupied = Explained("This would discard what is stored now. Back that up, and give --replace.")
     with closing(Database(url)) as target:
         if not target.is_shared and not _file_of(url).exists():
@@ -86,12 +86,13 @@ def prepare(url: str, source: str, replace: bool) -> tuple[list[str], list[str]]
             return needed, []  # A damaged file is what a restore is for.
 
 
-def load(url: str, source: str) -> None:
+@patience()
+def load(url: str, source: Path) -> None:
     """Replaces all that the database holds, or nothing. Auth must not be running."""
     with closing(Database(url)) as target:
         if not target.is_shared:
             with replacing(path := _file_of(url)) as partial:
-                _copy_pages(Path(source), partial)
+                _copy_pages(source, partial)
                 with closing(_opened(partial)) as copy, copy.write() as writing:
                     audit.record_restore(writing)
                 for suffix in ("-wal", "-shm"):
@@ -99,7 +100,7 @@ def load(url: str, source: str) -> None:
             return
         target.migrate()
         with tempfile.TemporaryDirectory() as folder:
-            _copy_pages(Path(source), staged := Path(folder, "backup"))
+            _copy_pages(source, staged := Path(folder, "backup"))
             with closing(_opened(staged)) as copy, copy.read() as reading, target.write() as writing:
                 _require_alone(writing)
                 writing.exec_driver_sql(f"TRUNCATE {', '.join(tables.metadata.tables)}")
@@ -208,8 +209,3 @@ def _copy(reading: Connection, writing: Connection) -> None:
         rows = reading.execute(select(table), execution_options={"yield_per": _ROWS.get(table, 5000)})
         for batch in rows.mappings().partitions():
             writing.execute(table.insert(), [dict(row) for row in batch])
-
-
-if __name__ == "__main__":
-    with patience():
-        answer(dump, prepare, load)

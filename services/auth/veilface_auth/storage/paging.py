@@ -8,7 +8,7 @@ from sqlalchemy import Column, Connection, Integer, Row, Select, Uuid
 
 from veilface.api import Request
 from veilface.errors import Problem
-from veilface.ids import is_id
+from veilface.runtime.ids import is_id
 
 AnyRow = Row[*tuple[Any, ...]]
 

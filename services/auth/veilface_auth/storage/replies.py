@@ -15,7 +15,7 @@ from pydantic import BaseModel
 from sqlalchemy import Connection, select
 
 from veilface.errors import Problem
-from veilface.ids import now
+from veilface.runtime.ids import now
 from veilface_auth.storage.database import Database, insert_new
 from veilface_auth.storage.tables import replies
 

@@ -324,7 +324,7 @@ encryption_keys = Table(
     _partial_index("encryption_keys", "kind", "kind = 'records' AND state = 'active'", unique=True),
 )
 
-# All text, so that what is hashed is exactly what is stored. See veilface.audit.
+# All text, so that what is hashed is exactly what is stored. See veilface.api.audit.
 audit = Table(
     "audit",
     metadata,

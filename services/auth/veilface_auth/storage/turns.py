@@ -9,7 +9,7 @@ from datetime import timedelta
 from sqlalchemy import Connection, select
 
 from veilface.errors import Problem
-from veilface.ids import new_id, now
+from veilface.runtime.ids import new_id, now
 from veilface_auth.storage.database import Database, insert_new
 from veilface_auth.storage.tables import turns
 

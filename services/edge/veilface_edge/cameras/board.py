@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 
 from veilface import api
-from veilface.ids import now
+from veilface.runtime.ids import now
 
 _BACKLOG = 64
 

@@ -19,7 +19,7 @@ from veilface.camera.handshake import CameraKey, Status
 from veilface.camera.receiving import Incoming
 from veilface.camera.records import Broken, Replaced
 from veilface.errors import Explained, Problem
-from veilface.settings import Address
+from veilface.runtime.settings import Address
 from veilface_edge.cameras.board import Board, Feed
 from veilface_edge.cameras.watcher import Watcher
 from veilface_edge.pipeline import Pipeline

@@ -7,10 +7,10 @@ from functools import partial
 import numpy as np
 
 from veilface import api
-from veilface.boxes import overlap
-from veilface.ckks.packing import Vectors
 from veilface.errors import Problem
 from veilface.faces import fusion
+from veilface.faces.boxes import overlap
+from veilface.he.packing import Vectors
 from veilface_edge.tries import TOO_MANY, Tries, Viewpoint
 from veilface_edge.vectors import Reading
 

@@ -12,7 +12,7 @@ from PIL import Image
 
 from veilface import api
 from veilface.errors import Problem
-from veilface.timing import Stopwatch
+from veilface.runtime.timing import Stopwatch
 from veilface_edge.cameras.visits import Visits
 from veilface_edge.pipeline import Call, Pipeline
 from veilface_edge.vectors import Engine, Reading

@@ -6,8 +6,8 @@ import numpy as np
 from pydantic import Field, WithJsonSchema
 
 from veilface.api import MAX_IMPORT, PersonDetails, Request, Terms, Text
-from veilface.ckks.packing import Vectors
 from veilface.errors import Problem
+from veilface.he.packing import Vectors
 from veilface_edge.intake.body import parse_json
 from veilface_edge.intake.embeddings import Embedding
 from veilface_edge.intake.submission import validate

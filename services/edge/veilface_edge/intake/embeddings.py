@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 from pydantic import JsonValue
 
-from veilface.ckks.packing import Vectors
-from veilface.ckks.parameters import MAX_DIMENSION
+from veilface.api import MAX_DIMENSION
 from veilface.errors import Problem
+from veilface.he.packing import Vectors
 from veilface_rpc.v1.auth_pb2 import AuthoriseResponse
 
 _ROUNDINGS = 8

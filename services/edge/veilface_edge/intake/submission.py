@@ -11,7 +11,7 @@ from pydantic import BaseModel, JsonValue, ValidationError
 
 from veilface.errors import Problem
 from veilface.faces.decoding import MAX_BYTES
-from veilface.web.problems import invalid
+from veilface.runtime.web.problems import invalid
 from veilface_edge.intake.body import parse_json
 from veilface_edge.intake.embeddings import Embedding
 from veilface_edge.intake.multipart import parse_multipart

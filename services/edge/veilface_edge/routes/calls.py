@@ -4,7 +4,7 @@ from typing import Annotated
 from fastapi import Depends, Request, Response
 from pydantic import BaseModel
 
-from veilface.web.app import BearerKey, IdempotencyKey
+from veilface.runtime.web.app import BearerKey, IdempotencyKey
 from veilface_edge import stages
 from veilface_edge.pipeline import Call
 

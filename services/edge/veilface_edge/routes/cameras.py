@@ -11,7 +11,7 @@ from fastapi.responses import StreamingResponse
 
 from veilface import api
 from veilface.errors import Problem
-from veilface.ids import now
+from veilface.runtime.ids import now
 from veilface_edge.cameras.board import Board
 from veilface_edge.openapi import binary_reply
 from veilface_edge.routes.calls import Reading

@@ -9,12 +9,12 @@ from fastapi import APIRouter, Path, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 
 from veilface import api
+from veilface.api import batches
 from veilface.errors import Problem
-from veilface.ids import ID
+from veilface.runtime.ids import ID
 from veilface.sealing import contexts
 from veilface.sealing.envelope import MAX_ENVELOPE_BYTES, MAX_LATTICE_BYTES, Image
 from veilface.sealing.schemes import SchemeName
-from veilface.video import batches
 from veilface_edge.intake.body import read_body
 from veilface_edge.openapi import BINARY, binary_body, binary_reply
 from veilface_edge.routes.calls import Reading, reply

@@ -6,14 +6,14 @@ from collections.abc import Sequence
 from contextlib import closing, suppress
 from pathlib import Path
 
-from veilface.backups import steady
 from veilface.errors import Explained
 from veilface.files import sync, write_private
-from veilface.ledger import Ledger
+from veilface.runtime.ledger import Ledger
 from veilface_keyvault import folder, keyfiles
 from veilface_keyvault.custody import archive
 from veilface_keyvault.custody.opening import Opened, lacking, read, read_copy
 from veilface_keyvault.custody.receipts import as_lines
+from veilface_keyvault.folder import steady
 from veilface_keyvault.inventory import Inventory
 from veilface_keyvault.settings import StoreSettings
 from veilface_keyvault.witness import Witness

@@ -2,10 +2,10 @@
 
 from contextlib import closing
 
-from veilface.backups import steady
 from veilface.errors import Explained
 from veilface_keyvault import folder, keyfiles
 from veilface_keyvault.custody.opening import read
+from veilface_keyvault.folder import steady
 from veilface_keyvault.inventory import Inventory
 from veilface_keyvault.settings import StoreSettings
 from veilface_keyvault.wrapping.choice import KEY_FILE, has_own, open_own, open_wrapping_key, softhsm_module

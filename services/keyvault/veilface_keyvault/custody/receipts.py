@@ -9,8 +9,8 @@ import jwt
 from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.hazmat.primitives.serialization import load_der_public_key
 
-from veilface import ledger
 from veilface.errors import Explained
+from veilface.runtime import ledger
 
 _KEPT = ("id", "person_id", "erased", "engine", "photo_id", "requested_at")
 

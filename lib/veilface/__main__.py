@@ -1,3 +1,0 @@
-from veilface.cli import main
-
-main()

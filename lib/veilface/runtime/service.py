@@ -1,0 +1,82 @@
+"""The life of a service's process: checked settings, logging, and no outliving its supervisor."""
+
+import logging
+import os
+import resource
+import signal
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
+from typing import TypeVar
+
+from veilface.errors import Explained
+from veilface.runtime import logs, metrics
+from veilface.runtime.settings import Address, ServiceSettings, read_settings
+from veilface.runtime.tls import Identity, expiry, reload_renewed
+
+S = TypeVar("S", bound=ServiceSettings)
+log = logging.getLogger(__name__)
+
+GRACE_SECONDS = 10
+
+# Set by a service once it can answer.
+ready = threading.Event()
+
+
+def run(name: str, settings_type: type[S], serve: Callable[[S, threading.Event], None]) -> None:
+    """Call `serve`, which returns once the event is set."""
+    logs.configure(name)
+    os.umask(0o077)
+    # A core dump would put photos or unwrapped keys on the disk.
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    stopping, draining = threading.Event(), threading.Event()
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, lambda *_: draining.set())
+    try:
+        settings = read_settings(settings_type)
+        if absent := [file.name for file in Identity(settings.tls_dir).files if not file.exists()]:
+            raise Explained(f"VEILFACE_TLS_DIR lacks {', '.join(absent)}. `veilface provision` makes them.")
+        if settings.supervised:
+            threading.Thread(target=_stop_with_supervisor, daemon=True).start()
+        threading.Thread(target=_keep_watch, args=(settings, draining, stopping), daemon=True).start()
+        with ExitStack() as stack:
+            if settings.metrics_port:
+                address = Address(settings.host, settings.metrics_port)
+                stack.enter_context(metrics.serving(address, lambda: ready.is_set() and not draining.is_set()))
+            serve(settings, stopping)
+    except Explained as error:
+        log.critical("%s", error)
+        sys.exit(1)
+    except Exception:
+        log.critical("stopped by a fault", exc_info=True)
+        sys.exit(1)
+
+
+def ticks_until(stopping: threading.Event) -> Iterator[None]:
+    """Wait on the main thread for a signal handler to set the event.
+
+    Not with `Event.wait`: a signal that lands on another thread would not wake it, and a handler that
+    interrupts it can deadlock on the event's own lock.
+    """
+    while not stopping.is_set():
+        time.sleep(0.1)
+        yield
+
+
+def _keep_watch(settings: ServiceSettings, draining: threading.Event, stopping: threading.Event) -> None:
+    identity = Identity(settings.tls_dir)
+    metrics.certificate_expiry.set_function(lambda: expiry(identity.certificate).timestamp())
+    for tick, _ in enumerate(ticks_until(draining)):
+        if tick % 20 == 0:
+            reload_renewed()
+    time.sleep(settings.drain_seconds if ready.is_set() else 0)
+    stopping.set()
+
+
+def _stop_with_supervisor() -> None:
+    os.read(sys.stdin.fileno(), 1)
+    os.kill(os.getpid(), signal.SIGTERM)
+    time.sleep(2 * GRACE_SECONDS)
+    os._exit(1)

@@ -1,0 +1,55 @@
+"""Running an app until its service stops."""
+
+import ssl
+import threading
+from collections.abc import Callable
+
+import uvicorn
+from fastapi import FastAPI
+
+from veilface.errors import Explained
+from veilface.runtime.service import GRACE_SECONDS, ready, ticks_until
+from veilface.runtime.settings import Address
+from veilface.runtime.tls import Identity
+
+# Longer than httpx's 5 s, so that it is the client that closes an idle connection.
+_KEEP_ALIVE_SECONDS = 75
+
+
+def serve(
+    app: FastAPI,
+    address: Address,
+    stopping: threading.Event,
+    identity: Identity | None = None,
+    *,
+    https: ssl.SSLContext | None = None,
+    is_ready: Callable[[], bool] = lambda: True,
+) -> None:
+    """With an identity, only callers with a certificate from the same authority can connect."""
+    context = identity.server_context() if identity else https
+    config = uvicorn.Config(
+        app,
+        host=address.host,
+        port=address.port,
+        log_config=None,
+        access_log=False,
+        server_header=False,
+        ws="none",
+        loop="asyncio",
+        timeout_keep_alive=_KEEP_ALIVE_SECONDS,
+        timeout_graceful_shutdown=GRACE_SECONDS,
+        ssl_context_factory=(lambda *_: context) if context else None,
+    )
+    server = uvicorn.Server(config)
+    # Off the main thread, uvicorn leaves the signals to us.
+    thread = threading.Thread(target=server.run, name="http")
+    thread.start()
+    for _ in ticks_until(stopping):
+        if not thread.is_alive():
+            break
+        if server.started and is_ready():
+            ready.set()
+    server.should_exit = True
+    thread.join()
+    if not stopping.is_set():
+        raise Explained(f"Cannot serve on {address}. Is another program using it?")

@@ -1,0 +1,103 @@
+from datetime import datetime
+from typing import Annotated
+
+from pydantic import AfterValidator, BaseModel, Field, JsonValue
+
+from veilface.api.audit import Entry
+from veilface.api.consents import Consent, Receipt, Terms
+from veilface.api.fields import (
+    EngineIds,
+    Face,
+    Notice,
+    Request,
+    Text,
+    storable,
+)
+
+
+class PersonDetails(Request):
+    name: Text | None = None
+    external_id: Text | None = None
+    attributes: Annotated[dict[str, JsonValue], AfterValidator(storable)] = {}
+
+
+class PhotoOptions(Request):
+    keep_photo: bool = Field(True, description="Whether to store the photo, sealed.")
+    unless_erased: bool = Field(False, description="For imports: whether to refuse what may have been erased before.")
+
+
+class FurtherPhoto(PhotoOptions):
+    only_if_new: bool = Field(False, description="Whether to refuse a photo that the person has already.")
+
+
+class Registration(PersonDetails, PhotoOptions):
+    engines: EngineIds = []
+    consent: Terms = Field(Terms(), description="For each of `engines`.")
+
+
+class Photo(BaseModel):
+    """The record of one enrolled photo or embedding."""
+
+    id: str
+    stored: bool = Field(description="Whether the photo itself is kept, sealed.")
+    created_at: datetime
+
+
+class PhotoReview(BaseModel):
+    """Whether a kept photo would be enrolled today and, if not, the refusal that it would get."""
+
+    usable: bool
+    code: str | None = None
+    reason: str | None = None
+    detail: str | None = None
+
+
+ONLY_ONE_PHOTO = Notice(
+    code="another_photo_would_help",
+    detail="Add a second photo, in other light or from another day, to miss less often.",
+)
+
+
+class NewPhoto(Photo):
+    face: Face | None = None
+    notices: list[Notice] = []
+
+
+class Person(BaseModel):
+    id: str
+    name: str | None
+    external_id: str | None
+    attributes: dict[str, JsonValue]
+    engines: list[str]
+    consents: list[Consent] = []
+    photos: list[Photo]
+    created_at: datetime
+    erases_at: datetime | None = Field(
+        None, description="If their last consent has lapsed, and is not renewed by then."
+    )
+
+
+class NewPerson(Person):
+    token: str | None = Field(None, description="The person's own, if they came by invitation.", repr=False)
+    face: Face | None = None
+    notices: list[Notice] = []
+
+
+class Imported(BaseModel):
+    id: str | None = Field(description="Null when the external_id was already registered, or erased.")
+    status: Annotated[str, Field(examples=["created", "exists", "elsewhere", "erased"])]
+
+
+class ImportResult(BaseModel):
+    items: list[Imported]
+
+
+class Export(BaseModel):
+    """Everything that is held about a person. Templates are left out: no one can decrypt a single one."""
+
+    version: int = 1
+    exported_at: datetime
+    person: Person
+    photos: dict[str, str] = Field({}, description="Each kept photo by its id, as JPEG in base64.", repr=False)
+    erasures: list[Receipt]
+    history: list[Entry]

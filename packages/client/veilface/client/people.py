@@ -1,0 +1,53 @@
+from collections.abc import Iterator
+from typing import Any
+
+from veilface import api
+from veilface.api import audit
+from veilface.client.transport import Transport, path_of, polling
+
+
+class People(Transport):
+    """With a person's own token, `person` may be "me"."""
+
+    def person(self, person: str) -> api.Person:
+        return self._call(api.Person, "GET", path_of("people", person))
+
+    def people(self, *, external_id: str | None = None, engine: str | None = None) -> Iterator[api.Person]:
+        return self._list(api.Page[api.Person], "/v1/people", external_id=external_id, engine=engine)
+
+    def erase(self, person: str) -> api.Receipt:
+        return self._call(api.Receipt, "DELETE", path_of("people", person))
+
+    def remove_photo(self, person: str, photo: str) -> api.Receipt:
+        return self._call(api.Receipt, "DELETE", path_of("people", person, "photos", photo))
+
+    def withdraw(self, person: str, engine: str) -> api.Receipt:
+        return self._call(api.Receipt, "DELETE", path_of("people", person, "consents", engine))
+
+    def erasure(self, erasure: str) -> api.Receipt:
+        return self._call(api.Receipt, "GET", path_of("erasures", erasure))
+
+    def wait_until_purged(self, erasure: str, timeout: float = 60) -> api.Receipt:
+        for _ in polling(timeout, "The person cannot be matched, but their templates are not yet purged."):
+            if (receipt := self.erasure(erasure)).purged_at:
+                break
+        return receipt
+
+    def erasures(self) -> Iterator[api.Receipt]:
+        return self._list(api.Page[api.Receipt], "/v1/erasures")
+
+    def signing_keys(self) -> api.SigningKeys:
+        return self._call(api.SigningKeys, "GET", "/v1/signing-keys")
+
+    def offers(self) -> Iterator[api.Offer]:
+        return self._list(api.Page[api.Offer], "/v1/offers")
+
+    def opt_in(self, person: str, engine: str, **terms: Any) -> api.NewConsent:
+        """`terms` are the fields of `api.Terms`."""
+        return self._call(api.NewConsent, "PUT", path_of("people", person, "consents", engine), terms)
+
+    def history(self, person: str) -> Iterator[audit.Entry]:
+        return self._list(api.Page[audit.Entry], path_of("people", person, "history"))
+
+    def export(self, person: str) -> api.Export:
+        return self._call(api.Export, "GET", path_of("people", person, "export"))

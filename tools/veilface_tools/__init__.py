@@ -1,0 +1,1 @@
+"""The operator's tools: the `veilface` command, and what it runs. No service imports them."""

@@ -1,0 +1,3 @@
+from veilface_tools.cli import main
+
+main()

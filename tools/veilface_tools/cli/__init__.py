@@ -1,0 +1,80 @@
+"""The `veilface` command. It exits with 0 on success, 1 on no match or a partial import, and 2 on an error."""
+
+import json
+import sqlite3
+import sys
+from importlib.metadata import version
+from typing import Annotated
+
+import typer
+from pydantic_core import PydanticSerializationError
+
+from veilface.client import ApiError
+from veilface.errors import Explained
+from veilface.runtime.logs import WithoutMessages
+from veilface_tools.cli import (
+    audit,
+    backups,
+    bench,
+    calibrate,
+    cameras,
+    doctor,
+    engines,
+    faces,
+    images,
+    importing,
+    keys,
+    models,
+    people,
+    services,
+    videos,
+)
+from veilface_tools.cli.output import warn
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+for group in (services, doctor, backups, faces, importing, calibrate):
+    app.add_typer(group.app)
+for name, named in {
+    "people": people,
+    "engines": engines,
+    "keys": keys,
+    "audit": audit,
+    "image": images,
+    "video": videos,
+    "camera": cameras,
+    "models": models,
+    "bench": bench,
+}.items():
+    app.add_typer(named.app, name=name)
+
+
+def _version(asked: bool) -> None:
+    if asked:
+        print(version("veilface"))
+        raise typer.Exit
+
+
+@app.callback()
+def _top(_: Annotated[bool, typer.Option("--version", callback=_version, is_eager=True)] = False) -> None:
+    """Face authentication, matched under encryption."""
+
+
+def main() -> None:
+    try:
+        app(prog_name="veilface")
+    except Exception as error:  # Python's own status for a crash is 1, which here means "no match".
+        code, detail = error.code if isinstance(error, ApiError) else "error", _explain(error)
+        if "--json" in sys.argv:
+            print(json.dumps({"code": code, "detail": detail}))
+        warn(f"{code}: {detail}")
+        sys.exit(2)
+
+
+def _explain(error: Exception) -> str:
+    if isinstance(error, OSError) and error.filename:
+        return f"{error.filename}: {error.strerror}."
+    if isinstance(error, Explained | OSError | sqlite3.Error):
+        return str(error)
+    if isinstance(error, UnicodeError | PydanticSerializationError):
+        return "An argument is not valid UTF-8. Check the terminal's encoding."
+    return f"Veilface hit a fault of its own.\n{WithoutMessages().formatException((type(error), error, None))}"

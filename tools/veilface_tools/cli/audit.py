@@ -1,0 +1,120 @@
+import csv
+import itertools
+from collections.abc import Iterator
+from datetime import datetime
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from pydantic import ValidationError
+
+from veilface.api import audit
+from veilface.errors import Explained
+from veilface.files import replacing
+from veilface_tools.cli.options import Force, Json, Target, check_target, connect
+from veilface_tools.cli.output import say, show, show_list
+from veilface_tools.spreadsheets import as_text
+
+app = typer.Typer(no_args_is_help=True, help="Read, export and verify the audit log.")
+
+Action = Annotated[str | None, typer.Option(help="Such as decision, consent.granted or photo.read.")]
+Engine = Annotated[str | None, typer.Option("--engine", "-e")]
+Person = Annotated[str | None, typer.Option(help="A person's id.")]
+Actor = Annotated[str | None, typer.Option(help="An API key's id.")]
+Moment = Annotated[str | None, typer.Option(help="A date or a time in ISO 8601; local, unless it says.")]
+
+
+@app.command("list")
+def list_entries(
+    action: Action = None,
+    engine: Engine = None,
+    person: Person = None,
+    actor: Actor = None,
+    since: Moment = None,
+    until: Moment = None,
+    limit: Annotated[int, typer.Option(min=1)] = 50,
+    as_json: Json = False,
+) -> None:
+    """Show the latest entries, newest first."""
+    filters = {"action": action, "engine": engine, "person_id": person, "actor": actor}
+    with connect() as client:
+        entries = client.audit_log(**filters, since=_moment(since), until=_moment(until), newest_first=True)
+        show_list(
+            itertools.islice(entries, limit), as_json, ["sequence", "at", "action", "engine", "person_id", "detail"]
+        )
+
+
+@app.command()
+def export(
+    target: Target,
+    action: Action = None,
+    engine: Engine = None,
+    person: Person = None,
+    actor: Actor = None,
+    since: Moment = None,
+    until: Moment = None,
+    force: Force = False,
+) -> None:
+    """Write entries as lines of JSON, which `verify` can check if none is filtered out; or as CSV, for a .csv."""
+    check_target(target, force)
+    filters = {"action": action, "engine": engine, "person_id": person, "actor": actor}
+    count, as_csv = 0, target.suffix.lower() == ".csv"
+    with (
+        connect() as client,
+        replacing(target, overwrite=force) as partial,
+        partial.open("w", encoding="utf-8", newline="") as file,
+    ):
+        sheet = csv.writer(file)
+        if as_csv:
+            sheet.writerow(audit.Entry.model_fields)
+        for entry in client.audit_log(**filters, since=_moment(since), until=_moment(until)):
+            count += 1
+            if as_csv:
+                sheet.writerow(map(as_text, (entry.model_dump() | {"detail": audit.canonical(entry.detail)}).values()))
+            else:
+                file.write(entry.model_dump_json() + "\n")
+    say(f"Wrote {count:,} entries to {target}.")
+
+
+@app.command()
+def verify(
+    exported: Annotated[
+        Path | None, typer.Argument(metavar="[FILE]", help="An export, to check against the log.")
+    ] = None,
+    after: Annotated[int, typer.Option(min=0, help="Pass over known damage, up to this sequence number.")] = 0,
+    as_json: Json = False,
+) -> None:
+    """Check that no entry was changed or removed. Exits with 1 if one was."""
+    with connect() as client:
+        if exported is None:
+            verdict = client.verify_audit(after)
+        else:
+            last = max((entry.sequence for entry in _read(exported)), default=0)
+            if not last:
+                raise Explained(f"{exported} has no entries, so there is nothing to check.")
+            live, newest = (next(client.audit_log(**by), None) for by in ({"cursor": last - 1}, {"newest_first": True}))
+            verdict = audit.verify(
+                _read(exported), audit.Witnessed(sequence=last, hash=live.hash if live else ""), after=after
+            )
+            if newest and newest.sequence > last:
+                verdict.notes.append(f"The file ends at entry {last:,}, and the log goes on to {newest.sequence:,}.")
+    headline = f"{verdict.entries:,} entries: {'intact' if verdict.intact else 'NOT INTACT'}."
+    show(verdict, as_json, "\n".join([headline, *verdict.faults, *verdict.notes]))
+    if not verdict.intact:
+        raise typer.Exit(1)
+
+
+def _read(path: Path) -> Iterator[audit.Entry]:
+    with path.open(encoding="utf-8-sig", errors="replace") as file:
+        for number, line in enumerate(file, 1):
+            try:
+                yield from [audit.Entry.model_validate_json(line)] if line.strip() else []
+            except ValidationError:
+                raise Explained(f"Line {number} of {path} is not an audit entry in JSON.") from None
+
+
+def _moment(text: str | None) -> str | None:
+    try:
+        return datetime.fromisoformat(text).astimezone().isoformat() if text else None
+    except ValueError:
+        raise Explained("Give a date or time as 2026-03-01, or 2026-03-01T09:30Z.") from None

@@ -1,0 +1,169 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from veilface_tools.cli.options import Json, ModelDir, Photos
+from veilface_tools.cli.output import say, table, warn
+
+app = typer.Typer(no_args_is_help=True, help="Benchmarks, each beside its baseline in one run.")
+
+
+@app.command()
+def search(
+    templates: Annotated[
+        list[int] | None, typer.Option(min=1, help="A gallery size. Repeatable; 500 and 10,000 by default.")
+    ] = None,
+    probes: Annotated[int, typer.Option(min=1, help="Timed searches for each gallery.")] = 100,
+    photos: Photos = None,
+    model_dir: ModelDir = None,
+    as_json: Json = False,
+) -> None:
+    """Time searches through the real services, beside the paper's one ciphertext per template."""
+    from veilface_tools.bench.search import measure
+
+    report = measure(templates or [500, 10_000], probes, photos, model_dir, warn)
+    if as_json:
+        print(report.model_dump_json(indent=2))
+        return
+    paper = report.paper
+    say(f"{report.hardware}")
+    say(f"The paper's method: {paper.seconds:.2f} s for {paper.templates} templates, scaled below.\n")
+    table(
+        ["probe", "templates", "clusters", "p50", "p95", "paper's method", "times faster", "matched"],
+        (
+            [
+                run.probe,
+                f"{run.templates:,}",
+                run.probe_clusters or "all",
+                f"{run.p50_seconds * 1000:.0f} ms",
+                f"{run.p95_seconds * 1000:.0f} ms",
+                f"{run.paper_seconds:,.1f} s",
+                f"{run.speedup:,.0f}",
+                f"{run.matched} of {run.probes}",
+            ]
+            for run in report.runs
+        ),
+    )
+    for run in report.runs:
+        stages = ", ".join(f"{name} {ms:.1f}" for name, ms in run.stage_milliseconds.items())
+        say(f"\n{run.probe}, {run.templates:,}, {run.probe_clusters or 'all'} clusters. Median ms: {stages}")
+    for gallery in report.galleries:
+        memory = f", {gallery.auth_bytes / gallery.templates:,.0f} in auth" if gallery.auth_bytes else ""
+        say(
+            f"\n{gallery.templates:,} templates, {gallery.from_photos} from photos and the rest synthetic: imported in "
+            f"{gallery.import_seconds:.0f} s; {gallery.clusters} clusters {gallery.cluster_seconds:.0f} s later. "
+            f"Bytes for each: {gallery.disk_bytes / gallery.templates:,.0f} on disk{memory}."
+        )
+
+
+@app.command()
+def crypto(
+    repeats: Annotated[int, typer.Option(min=1, help="Timings for each median.")] = 30, as_json: Json = False
+) -> None:
+    """Time image encryption on each back end, beside the portable one and the paper's figures."""
+    from veilface_tools.bench.crypto import measure
+
+    report = measure(repeats, warn)
+    if as_json:
+        print(report.model_dump_json(indent=2))
+        return
+    say(f"{report.hardware}\nGPU: {report.gpu}")
+    say("Milliseconds for a 190 by 190 colour face. Encrypt and decrypt are raw; seal and open add the check.\n")
+    rows = [
+        [
+            f"{run.set}, k={run.k}",
+            f"{run.backend}, " + (f"{run.threads} thr." if run.threads else f"{run.faces} at once"),
+            *(ms and f"{ms:.3f}" for ms in (run.encrypt_ms, run.decrypt_ms, run.seal_ms, run.open_ms)),
+            f"{run.times_portable:.2f}",
+        ]
+        for run in report.runs
+    ]
+    rows += [[f"paper{p.n}, published", p.hardware, f"{p.encrypt_ms:g}", f"{p.decrypt_ms:g}"] for p in report.paper]
+    rows += [["hybrid", "1 thr.", None, None, f"{report.hybrid_seal_ms:.3f}", f"{report.hybrid_open_ms:.3f}"]]
+    table(["set", "back end", "encrypt", "decrypt", "seal", "open", "times portable"], rows)
+
+
+@app.command("photos")
+def photo_costs(
+    repeats: Annotated[int, typer.Option(min=1, help="Timings for each median.")] = 30,
+    requests: Annotated[int, typer.Option(min=0, help="Mixed requests over which to watch edge's memory.")] = 2000,
+    model_dir: ModelDir = None,
+    as_json: Json = False,
+) -> None:
+    """Time large photos beside a small one, and hostile bodies, and watch edge's memory."""
+    from veilface_tools.bench.photos import measure
+
+    report = measure(repeats, requests, model_dir, warn)
+    if as_json:
+        print(report.model_dump_json(indent=2))
+        return
+    say(f"{report.hardware}\n")
+    table(
+        ["JPEG", "KB", "round trip ms", "times the smallest", "decode ms", "detect ms"],
+        (
+            [
+                size.photo,
+                f"{size.file_bytes >> 10:,}",
+                f"{size.p50_seconds * 1000:.0f}",
+                f"{size.times_smallest:.1f}",
+                *(f"{size.stage_milliseconds[stage]:.0f}" for stage in ("decode", "detect")),
+            ]
+            for size in report.sizes
+        ),
+    )
+    say()
+    table(["body", "status", "ms"], ([r.body, r.status, f"{r.seconds * 1000:.0f}"] for r in report.refusals))
+    memory = " ".join(str(count >> 20) for count in report.edge_bytes if count)
+    say(f"\nEdge's MB after each tenth of {report.requests:,} mixed requests: {memory}")
+
+
+@app.command()
+def models(
+    repeats: Annotated[int, typer.Option(min=1, help="Timings for each median.")] = 100,
+    model_dir: ModelDir = None,
+    as_json: Json = False,
+) -> None:
+    """Time each installed model from a 640 by 480 JPEG to an embedding, beside FaceNet."""
+    from veilface_tools.bench.models import measure
+
+    report = measure(repeats, model_dir)
+    if as_json:
+        print(report.model_dump_json(indent=2))
+        return
+    say(f"{report.hardware}\n")
+    rows = (
+        [
+            run.model,
+            *(f"{ms:.1f}" for ms in (run.milliseconds, *run.stage_milliseconds.values())),
+            run.of_facenet and f"{run.of_facenet:.2f}",
+        ]
+        for run in report.runs
+    )
+    table(["model", "ms", *report.runs[0].stage_milliseconds, "of FaceNet's"], rows)
+
+
+@app.command()
+def camera(
+    frames: Annotated[int, typer.Option(min=1, help="In each of three rounds.")] = 500,
+    video: Annotated[Path | None, typer.Option(help="Take the frames from this, not from two portraits.")] = None,
+    as_json: Json = False,
+) -> None:
+    """Time the camera link at 640 by 480, beside bare TCP and the paper's figure."""
+    from veilface_tools.bench.camera import measure
+
+    report = measure(frames, video)
+    if as_json:
+        print(report.model_dump_json(indent=2))
+        return
+    say(f"{report.hardware}\n")
+    rates = {
+        "Veilface's link": report.frames_per_second,
+        "bare TCP": report.unencrypted_frames_per_second,
+        "the paper's two FPGA boards, published": report.paper_frames_per_second,
+    }
+    table(["", "frames a second"], ([name, f"{rate:.0f}"] for name, rate in rates.items()))
+    stages = ", ".join(f"{name} {ms:.2f}" for name, ms in report.stage_milliseconds.items())
+    say(f"\nMilliseconds for a JPEG of {report.jpeg_bytes >> 10} KB: {stages}.")
+    ours, theirs = report.ascon_megabytes_per_second, report.chacha20_megabytes_per_second
+    say(f"MB a second on one core: Ascon-AEAD128 {ours:.0f}; OpenSSL's ChaCha20-Poly1305 {theirs:.0f}.")

@@ -1,0 +1,147 @@
+import json
+import time
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from veilface import api
+from veilface.client import Embedding, Face
+from veilface.errors import Explained
+from veilface_tools.cli.options import Engine, Json, KeepPhoto, connect
+from veilface_tools.cli.output import show, show_receipt, warn
+
+app = typer.Typer()
+
+# As long as a vendor has to answer.
+_VENDOR_SECONDS = 10
+
+FaceFile = Annotated[
+    Path, typer.Argument(metavar="PHOTO", help="An image, or a .json file with `embedding` and `model`.")
+]
+Frames = Annotated[
+    list[Path], typer.Argument(metavar="PHOTO...", help="Up to five frames of one attempt, or one .json embedding.")
+]
+
+
+@app.command()
+def enroll(
+    photo: FaceFile,
+    engine: Annotated[list[str] | None, typer.Option("--engine", "-e", help="Opt in to it. Repeatable.")] = None,
+    name: str | None = None,
+    external_id: Annotated[str | None, typer.Option(help="Your own id for the person; unique.")] = None,
+    attributes: Annotated[str | None, typer.Option(help="A JSON object.")] = None,
+    person: Annotated[str | None, typer.Option(help="Add the photo to this registered person instead.")] = None,
+    keep_photo: KeepPhoto = True,
+    as_json: Json = False,
+) -> None:
+    """Register a person from a photo."""
+    if person is not None and (engine or name or external_id or attributes):
+        raise Explained("--person adds a photo to the engines that they are in, and takes no other option.")
+    try:
+        parsed = json.loads(attributes) if attributes else None
+    except ValueError:
+        raise Explained('--attributes must be a JSON object, such as {"floor": 3}.') from None
+    with connect() as client:
+        if person is not None:
+            added = client.add_photo(person, _read(photo), keep_photo=keep_photo)
+            show(added, as_json, f"Added photo {added.id}")
+            _tell(added.notices)
+            return
+        new = client.enroll(
+            _read(photo),
+            engines=engine or (),
+            name=name,
+            external_id=external_id,
+            attributes=parsed,
+            keep_photo=keep_photo,
+        )
+    show(new, as_json, f"Enrolled {_label(new)}")
+    _tell(new.notices)
+    if not engine:
+        warn("With no --engine, no template was kept, and this person cannot be matched.")
+
+
+@app.command()
+def identify(photos: Frames, engine: Engine, as_json: Json = False) -> None:
+    """Find who is in a photo. Exits with 1 unless it is a match."""
+    with connect() as client:
+        _report(client.identify(engine, _attempt(photos)), as_json)
+
+
+@app.command()
+def verify(
+    photos: Frames,
+    engine: Engine,
+    person: Annotated[str, typer.Option("--person", "--person-id", help="The person's id.")],
+    as_json: Json = False,
+) -> None:
+    """Check that a photo shows a given person. Exits with 1 unless it is a match."""
+    with connect() as client:
+        _report(client.verify(engine, person, _attempt(photos)), as_json)
+
+
+@app.command()
+def erase(
+    person: Annotated[str | None, typer.Argument(help="The person's id.")] = None,
+    external_id: Annotated[str | None, typer.Option(help="Find the person by this instead.")] = None,
+    wait: Annotated[
+        bool, typer.Option("--wait", help="Wait for the purge and for vendors. Exits with 1 if one is late.")
+    ] = False,
+    as_json: Json = False,
+) -> None:
+    """Erase a person from every engine."""
+    if (person is None) == (external_id is None):
+        raise Explained("Give either a person's id or --external-id.")
+    with connect() as client:
+        if person is None:
+            found = next(client.people(external_id=external_id), None)
+            if found is None:
+                raise Explained("No person has that external id, or it is not released to this key.")
+            person = found.id
+        receipt = client.erase(person)
+        if wait:
+            receipt = client.wait_until_purged(receipt.id)
+            deadline = time.monotonic() + _VENDOR_SECONDS
+            while receipt.unconfirmed_engines and time.monotonic() < deadline:
+                time.sleep(0.2)
+                receipt = client.erasure(receipt.id)
+    show_receipt(receipt, as_json, "Erased")
+    if wait and receipt.unconfirmed_engines:
+        raise typer.Exit(1)
+
+
+def _tell(notices: list[api.Notice]) -> None:
+    for notice in notices:
+        warn(f"note: {notice.detail}")
+
+
+def _attempt(paths: list[Path]) -> Face | list[bytes]:
+    return _read(paths[0]) if len(paths) == 1 else [path.read_bytes() for path in paths]
+
+
+def _read(path: Path) -> Face:
+    content = path.read_bytes()
+    if path.suffix.lower() != ".json":
+        return content
+    try:
+        document = json.loads(content)
+        return Embedding([float(value) for value in document["embedding"]], document["model"])
+    except (ValueError, KeyError, TypeError, OverflowError):
+        raise Explained(f"{path} must be a JSON object with `embedding`, a list of numbers, and `model`.") from None
+
+
+def _label(person: api.Person | api.MatchedPerson) -> str:
+    known_as = person.name or person.external_id
+    return f"{known_as} ({person.id})" if known_as else person.id
+
+
+def _report(decision: api.Decision, as_json: bool) -> None:
+    text = decision.outcome
+    if decision.person:
+        text += f": {_label(decision.person)}"
+    if decision.distance is not None:
+        text += f", at distance {decision.distance:.2f}"
+    show(decision, as_json, text)
+    if decision.outcome != "match":
+        raise typer.Exit(1)

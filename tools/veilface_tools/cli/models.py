@@ -1,0 +1,126 @@
+import re
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from veilface import api
+from veilface.errors import Explained
+from veilface.models import catalogue
+from veilface.models.manifest import FILE_NAME, ModelFolder
+from veilface_tools.cli.options import ModelDir
+from veilface_tools.cli.output import say, table, warn
+
+app = typer.Typer(no_args_is_help=True, help="Get face models.")
+
+_WHICH = f"{', '.join(catalogue.PUBLISHED)}. With none, {' and '.join(catalogue.DEFAULTS)}, or whichever can be had."
+
+
+@app.command("pull")
+def pull_model(
+    model: Annotated[str | None, typer.Argument(help=_WHICH)] = None,
+    source: Annotated[
+        Path | None,
+        typer.Option("--from", exists=True, file_okay=False, help="A folder of the publisher's files. No download."),
+    ] = None,
+    weights: Annotated[
+        Path | None, typer.Option(exists=True, dir_okay=False, help="FaceNet's checkpoint, under any name.")
+    ] = None,
+    out: Annotated[Path | None, typer.Option(help="The folder to make, in place of the usual one.")] = None,
+    force: Annotated[bool, typer.Option("--force", help="Replace a model that is already there.")] = False,
+    accept_licence: Annotated[
+        bool, typer.Option("--accept-licence", "--accept-license", help="For weights that are only for research.")
+    ] = False,
+    accept_hash: Annotated[
+        list[str] | None, typer.Option(metavar="SHA256", help="Take this in place of a second-hand pinned hash.")
+    ] = None,
+) -> None:
+    """Get a model from its publisher, a mirror (HF_ENDPOINT) or a folder, and make it ready to serve."""
+    from veilface_tools.models.pull import pull
+
+    if weights:
+        model = model or catalogue.FACENET
+        if source or (model in catalogue.PUBLISHED and not catalogue.PUBLISHED[model].identities):
+            raise Explained("--weights is for FaceNet alone. For the others, give their files' folder with --from.")
+    if model is None and out and (out / FILE_NAME).exists():
+        model = ModelFolder(out).manifest.id
+    root = out or catalogue.home()
+    folders = {model: out or root / model} if model else {name: root / name for name in catalogue.DEFAULTS}
+    hashes, failures = [given.lower() for given in accept_hash or ()], 0
+    for name, folder in folders.items():
+        if (folder / FILE_NAME).exists() and not force:
+            if (present := ModelFolder(folder).manifest.id) != name:
+                raise Explained(f"{folder} holds {present}. Choose another --out, or replace it with --force.")
+            say(f"{name} is already in {folder}. --force replaces it.")
+            continue
+        try:
+            made = pull(
+                name,
+                folder,
+                warn,
+                local=weights or source,
+                accept_licence=accept_licence,
+                accepted_hashes=hashes,
+                overwrite=force,
+            )
+        except Explained as error:
+            if (failures := failures + 1) == len(folders):
+                raise
+            warn(f"{error}\nGoing on without {name}.")
+            continue
+        say(f"{name} is ready in {folder}. {made.manifest.licence}")
+        say(f"To use it, {f'set VEILFACE_MODEL_DIR to {out} and ' if out else ''}start Veilface again.")
+        _advise_if_uncalibrated(made)
+
+
+@app.command("add")
+def add_model(
+    embedder: Annotated[Path, typer.Argument(exists=True, dir_okay=False, help="An ONNX file for 112 by 112 faces.")],
+    model: Annotated[str, typer.Option("--id", help="What engines will call it.")],
+    kind: Annotated[str, typer.Option(help="arcface, arcface-mxnet or sface.")],
+    out: Annotated[Path | None, typer.Option(help="The folder to make, in place of one beside the others.")] = None,
+    model_dir: ModelDir = None,
+) -> None:
+    """Make a model folder from your own ArcFace or SFace model. The default model lends its face detector."""
+    from veilface_tools.models.adopt import adopt
+
+    if not re.fullmatch(api.ENGINE_ID, model):
+        raise Explained("--id is up to 64 letters, digits, `.`, `_` and `-`.")
+    lender = catalogue.choose(model_dir, next(iter(catalogue.installed(model_dir)), None))
+    if out is None and lender.path == model_dir:
+        raise Explained(f"{model_dir} is one model's folder, with no room for another. Give --out.")
+    made = adopt(embedder, model, kind, lender, out or lender.path.parent / model)
+    say(f"{model}, of {made.manifest.dimension} dimensions, is in {made.path}.")
+    _advise_if_uncalibrated(made)
+
+
+@app.command()
+def revert(model: str, model_dir: ModelDir = None) -> None:
+    """Go back to the table that a model had before the last `veilface calibrate`."""
+    folder = catalogue.installed(model_dir).get(model)
+    if folder is None or not folder.manifest.earlier_calibrations:
+        raise Explained(f"There is no installed model {model} that has an earlier table.")
+    *earlier, last = folder.manifest.earlier_calibrations
+    folder.rewrite(calibration=last, earlier_calibrations=earlier)
+    say(f"{model} has this table again, for engines that are made after a restart: {last.source}.")
+
+
+@app.command("list")
+def list_models(model_dir: ModelDir = None) -> None:
+    """List the models that `veilface up` would load. The first is the default."""
+    rows = [
+        (
+            name,
+            folder.manifest.detector,
+            folder.manifest.dimension,
+            "yes" if folder.manifest.calibration else "no",
+            folder.path,
+        )
+        for name, folder in catalogue.installed(model_dir).items()
+    ]
+    table(["id", "detector", "dimension", "calibrated", "folder"], rows)
+
+
+def _advise_if_uncalibrated(folder: ModelFolder) -> None:
+    if folder.manifest.calibration is None:
+        say(f"Its engines need a threshold until you run `veilface calibrate DIR --model {folder.manifest.id}`.")

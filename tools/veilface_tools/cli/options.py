@@ -1,0 +1,67 @@
+"""Options that several commands share."""
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from pydantic import SecretStr
+
+from veilface.client import DEFAULT_URL, Client
+from veilface.errors import Explained
+from veilface.files import Taken
+from veilface.runtime.settings import Settings
+
+DEFAULT_DATA = Path("veilface-data")
+
+Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+Engine = Annotated[str, typer.Option("--engine", "-e", help="The engine's id.")]
+Encoding = Annotated[str | None, typer.Option(help="A CSV's, if it is not Unicode or Western European: cp949.")]
+KeepPhoto = Annotated[bool, typer.Option(help="Store photos, sealed.")]
+ModelDir = Annotated[Path | None, typer.Option(envvar="VEILFACE_MODEL_DIR", help="A ready model folder.")]
+Source = Annotated[Path, typer.Argument(metavar="IN")]
+Target = Annotated[Path, typer.Argument(metavar="OUT")]
+Force = Annotated[bool, typer.Option("--force", help="Replace OUT if it exists.")]
+Engines = Annotated[list[str] | None, typer.Option("--engine", "-e", help="Repeatable.")]
+DataDir = Annotated[Path, typer.Option("--data", help="Where the database, keys and logs live.")]
+Photos = Annotated[Path | None, typer.Option(exists=True, file_okay=False, help="A folder of Name/photo.jpg.")]
+
+
+class _ClientSettings(Settings):
+    url: str = DEFAULT_URL
+    # Not an option: other users of the machine can read a command line.
+    api_key: SecretStr | None = None
+    api_key_file: Path | None = None
+
+
+def connect(retries: int = 0) -> Client:
+    settings = _ClientSettings()
+    if settings.api_key is None and settings.api_key_file:
+        return Client(settings.url, settings.api_key_file.read_text(), retries=retries)
+    if settings.api_key is None:
+        raise Explained("Set VEILFACE_API_KEY. The first key is in admin.key, in the server's data folder.")
+    return Client(settings.url, settings.api_key.get_secret_value(), retries=retries)
+
+
+def list_by_default(app: typer.Typer, list_all: Callable[[bool], None]) -> None:
+    """The bare command lists, and its --json holds for a subcommand too."""
+
+    @app.callback(invoke_without_command=True)
+    def default(context: typer.Context, as_json: Json = False) -> None:
+        if context.invoked_subcommand is None:
+            list_all(as_json)
+        elif as_json:
+            context.default_map = {context.invoked_subcommand: {"as_json": True}}
+
+
+def check_target(target: Path, force: bool, source: Path | None = None) -> None:
+    """Before the work. Not even --force gives up the file that is being read."""
+    if not target.parent.is_dir():
+        raise Explained(f"There is no folder {target.parent}.")
+    if target.exists() and not target.is_file():
+        raise Explained(f"{target} is not an ordinary file. Give a file's name.")
+    if source and target.exists() and source.samefile(target):
+        raise Explained(f"{source} and {target} are the same file. Write to another name.")
+    if os.path.lexists(target) and not force:
+        raise Taken(target)

@@ -1,0 +1,93 @@
+import signal
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from veilface.sealing.schemes import SchemeName
+from veilface_tools.cli.options import Force, Json, Source, Target, check_target, connect
+from veilface_tools.cli.output import progress, show, warn
+from veilface_tools.video.report import Report
+
+app = typer.Typer(no_args_is_help=True, help="Seal the faces in a video, and put them back. Needs the `photos` scope.")
+
+Audio = Annotated[bool, typer.Option(help="Keep the sound, which is not encrypted.")]
+Lossless = Annotated[bool, typer.Option("--lossless", help="Write FFV1 in an .mkv, not H.264.")]
+
+# To ride out a service's restart, an hour into a recording.
+_RETRIES = 30
+
+
+@app.command()
+def seal(
+    source: Source,
+    target: Target,
+    scheme: Annotated[SchemeName | None, typer.Option(help="The server's own, by default.")] = None,
+    smallest: Annotated[int | None, typer.Option(min=12, help="The narrowest face to find, in pixels.")] = None,
+    allow_no_faces: Annotated[
+        bool, typer.Option("--allow-no-faces", help="Write OUT even if no face is found, and nothing is hidden.")
+    ] = False,
+    audio: Audio = True,
+    lossless: Lossless = False,
+    force: Force = False,
+    as_json: Json = False,
+) -> None:
+    """Write a playable video with noise where the faces were, and the faces sealed inside it."""
+    from veilface_tools.video import sealing
+    from veilface_tools.video.transcoding import Encoding
+
+    _check(source, target, force)
+    encoding = Encoding.for_target(target, audio=audio, lossless=lossless)
+    options = sealing.Options(encoding, scheme, smallest, allow_no_faces)
+    with connect(_RETRIES) as client, _working("Sealing") as advance:
+        report = sealing.seal(client, source, target, options, advance, overwrite=force)
+    _tell(report, as_json, f"Sealed {source} into {target}")
+    if report.is_cut_short:
+        warn(f"{source} ends before the length that it states, so it may be incomplete.")
+    if not report.frames_with_faces:
+        warn("No face was found, so nothing is hidden.")
+
+
+@app.command("open")
+def open_video(
+    source: Source,
+    target: Target,
+    audio: Audio = True,
+    lossless: Lossless = False,
+    force: Force = False,
+    as_json: Json = False,
+) -> None:
+    """Write a sealed video with its faces back in place. It is audited."""
+    from veilface_tools.video.opening import restore
+    from veilface_tools.video.transcoding import Encoding
+
+    _check(source, target, force)
+    encoding = Encoding.for_target(target, audio=audio, lossless=lossless)
+    with connect(_RETRIES) as client, _working("Opening") as advance:
+        report = restore(client, source, target, encoding, advance, overwrite=force)
+    _tell(report, as_json, f"Opened {source} into {target}")
+
+
+def _check(source: Path, target: Path, force: bool) -> None:
+    check_target(target, force, source)
+    with connect() as client:  # With no retries, so that a wrong URL is told at once.
+        client.signing_keys()
+
+
+@contextmanager
+def _working(title: str) -> Iterator[Callable[[float], None]]:
+    for number in (signal.SIGTERM, signal.SIGHUP):  # So that no half-written video is left behind.
+        if signal.getsignal(number) == signal.SIG_DFL:
+            signal.signal(number, lambda number, _: sys.exit(128 + number))
+    with progress() as bar:
+        task = bar.add_task(title, total=1)
+        yield lambda share: bar.update(task, completed=share)
+
+
+def _tell(report: Report, as_json: bool, deed: str) -> None:
+    stages = ", ".join(f"{name} {seconds:.1f}" for name, seconds in report.stage_seconds.items())
+    counts = f"{report.frames:,} frames, {report.frames_with_faces:,} with faces"
+    show(report, as_json, f"{deed}: {counts}.\n{report.frames_per_second} frames a second. Seconds: {stages}.")

@@ -1,0 +1,95 @@
+"""Enrolling people from photos on disk, however they were listed."""
+
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from veilface import api
+from veilface.client import ApiError, Client
+from veilface_tools.importing import ELSEWHERE, ERASED, ITEM_CODES, OTHER_NAME, Outcome, Status
+
+_AT_ONCE = 3
+
+
+@dataclass(frozen=True, repr=False)
+class Listed:
+    external_id: str
+    name: str | None
+    # Each with the words that point a reader to it.
+    photos: list[tuple[str, Path]] = field(default_factory=list)
+    attributes: dict[str, str] = field(default_factory=dict)
+
+
+def import_listed(
+    client: Client, engine: str, people: Sequence[Listed], keep_photos: bool, include_erased: bool = False
+) -> Iterator[Outcome]:
+    """One outcome for each photo."""
+    pool = ThreadPoolExecutor(_AT_ONCE)
+    try:
+        options = {"keep_photo": keep_photos, "unless_erased": not include_erased}
+        for outcomes in pool.map(lambda person: list(_Enrolment(client, engine, person, options).run()), people):
+            yield from outcomes
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+@dataclass
+class _Enrolment:
+    client: Client
+    engine: str
+    listed: Listed
+    options: dict[str, Any]
+    known: api.Person | None = None
+    added: int = 0
+
+    def run(self) -> Iterator[Outcome]:
+        for source, path in self.listed.photos:
+            try:
+                yield self._photo(source, path)
+            except ApiError as error:
+                if error.code == "same_photo":
+                    yield Outcome(source, "skipped", detail=error.detail)
+                elif error.code == "erased":
+                    yield Outcome(source, "skipped", error.code, ERASED)
+                elif error.code in ITEM_CODES:
+                    yield Outcome(source, "failed", error.code, error.detail)
+                else:
+                    raise
+            except OSError as error:
+                yield Outcome(source, "failed", "invalid_image", f"The photo cannot be read: {error.strerror}.")
+            except UnicodeError:
+                yield Outcome(source, "failed", "invalid_request", "The folder's name is not UTF-8. Rename it.")
+
+    def _photo(self, source: str, path: Path) -> Outcome:
+        listed = self.listed
+        if (known := self.known or self._find()) is None:
+            details: dict[str, Any] = {name: getattr(listed, name) for name in ("name", "external_id", "attributes")}
+            try:
+                self.known = new = self.client.enroll(
+                    path.read_bytes(), engines=[self.engine], **details, **self.options
+                )
+                return _done(source, "enrolled", new.notices)
+            except ApiError as error:
+                if error.code != "conflict" or (known := self._find()) is None:  # Or else another import was quicker.
+                    raise
+        self.known = known
+        if self.engine not in self.known.engines:
+            raise ApiError("conflict", ELSEWHERE)
+        if listed.name and self.known.name and listed.name != self.known.name:
+            raise ApiError("conflict", OTHER_NAME)
+        if len(self.known.photos) + self.added >= api.MAX_PHOTOS:
+            return Outcome(source, "skipped", detail=f"The person has {api.MAX_PHOTOS} photos already.")
+        # An earlier run may have sent any of them.
+        photo = self.client.add_photo(self.known.id, path.read_bytes(), only_if_new=True, **self.options)
+        self.added += 1
+        return _done(source, "added", photo.notices)
+
+    def _find(self) -> api.Person | None:
+        return next(self.client.people(external_id=self.listed.external_id), None)
+
+
+def _done(source: str, status: Status, notices: Sequence[api.Notice]) -> Outcome:
+    notice = next((notice for notice in notices if notice.code != "another_photo_would_help"), None)
+    return Outcome(source, status, notice.code, notice.detail) if notice else Outcome(source, status)

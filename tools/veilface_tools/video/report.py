@@ -1,0 +1,17 @@
+from pydantic import BaseModel, Field
+
+from veilface.runtime.timing import Stopwatch
+
+
+class Report(BaseModel):
+    id: str = Field(description="The video's, as the audit log has it.")
+    frames: int = 0
+    frames_with_faces: int = 0
+    is_cut_short: bool = Field(False, description="The source ended before the length that it states.")
+    frames_per_second: float = 0
+    stage_seconds: dict[str, float] = Field({}, description="What the command waited for. Stages overlap.")
+
+    def timed(self, stopwatch: Stopwatch) -> "Report":
+        self.frames_per_second = round(self.frames / stopwatch.elapsed(), 1)
+        self.stage_seconds = {name: round(seconds, 2) for name, seconds in stopwatch.seconds.items()}
+        return self
