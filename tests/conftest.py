@@ -1,6 +1,6 @@
 import zlib
-from contextlib import ExitStack
 from datetime import datetime, timedelta
+from functools import partial
 
 import numpy as np
 import pytest
@@ -9,8 +9,9 @@ from hypothesis import settings
 from tests.support import photos, servers
 from tests.support.models import DETECTING, MODEL_DIR, MODELS, loaded
 from tests.support.production import production
-from tests.support.stack import running
+from tests.support.threads import threaded
 from tests.support.vault import running_vault
+from tests.support.vendor import WEBHOOKS
 from veilface.models.manifest import FILE_NAME
 from veilface.runtime import ids
 from veilface_keyvault.wrapping.softhsm import find_module
@@ -116,23 +117,14 @@ def new_database(request):
     return database_url(request)
 
 
-@pytest.fixture(scope="session")
-def stacks():
-    """One for each database, kept running: pytest would stop and start them for every file."""
-    with ExitStack() as exits:
-        yield {}, exits
-
-
-@pytest.fixture(scope="session", params=DATABASES)
-def stack(request, stacks, tmp_path_factory, model_dir):
-    """Shared between tests, each of which makes engines of its own. On PostgreSQL it is the production profile."""
-    started, exits = stacks
-    if request.param not in started:
-        start = production if request.param == "postgresql" else running
-        settings = {"VEILFACE_WEBHOOK_NETWORKS": "127.0.0.1/32", "VEILFACE_WEBHOOK_SECONDS": 3}
-        folder = tmp_path_factory.mktemp("stack") / "data"
-        started[request.param] = exits.enter_context(start(folder, VEILFACE_MODEL_DIR=model_dir, **settings))
-    return started[request.param]
+@pytest.fixture(scope="module", params=DATABASES)
+def stack(request, tmp_path_factory, model_dir):
+    """Shared by a file's tests, each of which makes engines of its own. On PostgreSQL it is the production profile."""
+    start = threaded
+    if request.param == "postgresql":
+        start = partial(production, postgres=request.getfixturevalue("postgres"), start=threaded)
+    with start(tmp_path_factory.mktemp("stack") / "data", VEILFACE_MODEL_DIR=model_dir, **WEBHOOKS) as started:
+        yield started
 
 
 @pytest.fixture

@@ -12,7 +12,8 @@ from tests.support import poor
 from tests.support.calls import face
 from tests.support.models import MODELS, ON_LFW, loaded
 from tests.support.photos import encoded, opened
-from tests.support.stack import on_one_database, running
+from tests.support.stack import on_one_database
+from tests.support.threads import threaded
 from veilface.client import ApiError
 from veilface.errors import Problem
 from veilface.faces.finding import find
@@ -186,7 +187,7 @@ def test_facenet_with_a_table_from_lfw_alone_tightens_on_infrared_pictures(model
     """Embeddings get past the refusal. The same people, imported, show what an engine that did not check would do."""
     model = loaded("facenet-casia")
     ModelFolder(shutil.copytree(model_dir / "facenet-casia", tmp_path / "model")).rewrite(calibration=ON_LFW)
-    with running(tmp_path / "data", VEILFACE_MODEL_DIR=tmp_path / "model") as stack:
+    with threaded(tmp_path / "data", VEILFACE_MODEL_DIR=tmp_path / "model") as stack:
         for label, settings in (("mild", (1.2, 0.6, 1.17, 6.5)), ("harsh", (2, 0.5, 1.25, 10))):
             faces = []
             for picture in spoilt(rng, poor.infrared, 400, settings=settings):

@@ -10,7 +10,7 @@ from pkcs11 import GCMParams
 
 from tests.support.stack import eventually
 from veilface.errors import Explained, Problem
-from veilface.runtime import service
+from veilface.runtime.service import Life
 from veilface_keyvault import __main__ as keyvault
 from veilface_keyvault.inventory import Inventory
 from veilface_keyvault.settings import StoreSettings
@@ -45,25 +45,24 @@ def test_after_a_dropped_session_every_call_logs_in_again(softhsm, hsm, tmp_path
 
 
 def test_while_the_hsm_is_away_no_key_is_called_damaged_and_keyvault_is_not_ready(softhsm, hsm, tmp_path, monkeypatch):
-    inventory, stopping = Inventory(tmp_path, hsm), threading.Event()
+    inventory, life = Inventory(tmp_path, hsm), Life()
     inventory.make_essentials()
     monkeypatch.setattr(keyvault, "_CHECK_SECONDS", 0.02)
-    monkeypatch.setattr(service, "ready", threading.Event())
-    follower = threading.Thread(target=keyvault._follow_readiness, args=(hsm, stopping))
+    follower = threading.Thread(target=keyvault._follow_readiness, args=(hsm, life))
     follower.start()
     try:
-        eventually(service.ready.is_set)
+        eventually(life.ready.is_set)
         with hsm._lock:
             drop_session(softhsm, hsm)
             away = (tmp_path / "softhsm/tokens").rename(tmp_path / "away")
-        eventually(lambda: not service.ready.is_set())
+        eventually(lambda: not life.ready.is_set())
         for call in (inventory.status, Inventory(tmp_path, hsm).make_essentials):
             with pytest.raises(Problem, match="HSM does not answer"):
                 call()
         away.rename(tmp_path / "softhsm/tokens")
-        eventually(service.ready.is_set)
+        eventually(life.ready.is_set)
     finally:
-        stopping.set()
+        life.stopping.set()
         follower.join()
     assert (len(inventory.status().key_ids), inventory.status().damaged_files) == (9, [])
 

@@ -1,4 +1,4 @@
-"""The production profile as processes: PostgreSQL, Redis, SoftHSM2, and a second replica of auth with its own edge."""
+"""The production profile: PostgreSQL, Redis, SoftHSM2, and a second replica of auth with its own edge."""
 
 import json
 import subprocess
@@ -16,13 +16,13 @@ from veilface_keyvault.wrapping.softhsm import find_module
 
 
 @contextmanager
-def production(path, database_parent="/tmp", **settings):
+def production(path, postgres, start=running, **settings):
     if find_module() is None:
         servers.missing("SoftHSM2")
-    with servers.postgres(database_parent) as postgres, servers.redis() as redis:
+    with servers.redis() as redis:
         database_url = postgres.new_database()
         shared = {"VEILFACE_DATABASE_URL": database_url, "VEILFACE_REDIS_URL": redis.url}
-        with running(path, VEILFACE_PROFILE="production", **shared, **settings) as stack:
+        with start(path, VEILFACE_PROFILE="production", **shared, **settings) as stack:
             stack.servers, stack.database_url = {"postgres": postgres, "redis": redis}, database_url
             yield stack
 

@@ -119,6 +119,6 @@ def postgres(parent="/tmp"):
         ]
         subprocess.run([initdb, "-D", data, *making], check=True, stdout=subprocess.DEVNULL, **options)
         command = [Path(initdb).with_name("postgres"), "-D", data, "-h", "127.0.0.1", "-p", str(port), "-k", ""]
-        with closing(Postgres(port, [*command, "-c", "max_wal_size=256MB"], **options)) as server:
+        with closing(Postgres(port, [*command, "-c", "max_wal_size=256MB", "-c", "fsync=off"], **options)) as server:
             eventually(server.answers)
             yield server

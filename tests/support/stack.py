@@ -1,6 +1,5 @@
-"""`veilface up`, run as an operator runs it."""
+"""A deployment as its callers see it, and one that runs as real processes."""
 
-import json
 import os
 import re
 import select
@@ -40,18 +39,16 @@ def eventually(check, seconds=60):
 
 
 class Stack:
-    def __init__(self, process, data, command):
-        self.process = process
-        self.data = data
-        self.command = command
-        self.url = json.loads(data.run_file.read_text())["url"]
+    def __init__(self, data, url, camera_address, command=VEILFACE):
+        self.data, self.url, self.camera_address, self.command = data, url, camera_address, command
         self.key = data.admin_key.read_text().strip()
         self.client = Client(self.url, self.key)
         self.http = self.as_key(self.key)
 
     def as_key(self, key):
         headers = {"Authorization": f"Bearer {key}"} if key else {}
-        return httpx.Client(base_url=self.url, headers=headers, timeout=60, trust_env=False)
+        # It is plain HTTP, and to load the authorities' certificates takes longer than most requests.
+        return httpx.Client(base_url=self.url, headers=headers, timeout=60, trust_env=False, verify=False)
 
     def with_scopes(self, scopes, engines):
         return self.as_key(self.client.create_key(scopes, engines).key)
@@ -59,12 +56,13 @@ class Stack:
     def new_engine(self, **options):
         return self.client.create_engine(f"engine-{uuid.uuid4().hex[:8]}", **options).id
 
-    def pid(self, service):
-        return json.loads(self.data.run_file.read_text())["pids"][service]
+    def is_ready(self):
+        with suppress(httpx.TransportError):
+            return self.http.get("/readyz").is_success
 
-    @property
-    def camera_address(self):
-        return re.search(r"CAMERA_ADDRESS=(\S+)", self.data.path.with_name(self.data.path.name + ".out").read_text())[1]
+    def run(self, *arguments, **settings):
+        settings = {"VEILFACE_URL": self.url, "VEILFACE_API_KEY": self.key} | settings
+        return run_command(self.data.path.parent, *arguments, command=self.command, **settings)
 
     def start(self, *arguments, **settings):
         """A command that goes on running."""
@@ -74,9 +72,16 @@ class Stack:
             line, env=environment(**settings), stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
         )
 
-    def is_ready(self):
-        with suppress(httpx.TransportError):
-            return self.http.get("/readyz").is_success
+
+class Processes(Stack):
+    """Under `veilface up`, as an operator runs it."""
+
+    def __init__(self, process, data, output, command):
+        super().__init__(data, data.running()["url"], re.search(r"CAMERA_ADDRESS=(\S+)", output)[1], command)
+        self.process = process
+
+    def pid(self, service):
+        return self.data.running()["pids"][service]
 
     def kill(self, service):
         """Returns once the supervisor has brought it back."""
@@ -96,10 +101,6 @@ class Stack:
         finally:
             self.process.send_signal(signal.SIGCONT)
         eventually(lambda: self.pid(service) != pid and self.is_ready())
-
-    def run(self, *arguments, **settings):
-        settings = {"VEILFACE_URL": self.url, "VEILFACE_API_KEY": self.key} | settings
-        return run_command(self.data.path.parent, *arguments, command=self.command, **settings)
 
 
 def run_command(folder, *arguments, command=VEILFACE, **settings):
@@ -136,9 +137,9 @@ def _started(path, command, settings):
             cwd=path.parent,
         )
     try:
-        eventually(lambda: "Ctrl-C stops it" in " ".join(output.read_text().split()) or process.poll() is not None, 120)
+        eventually(lambda: re.search(r"CAMERA_ADDRESS=\S+\n", output.read_text()) or process.poll() is not None, 120)
         assert process.poll() is None, output.read_text()
-        yield Stack(process, data, command)
+        yield Processes(process, data, output.read_text(), command)
     finally:
         process.terminate()
         process.wait(60)

@@ -11,6 +11,8 @@ from veilface import api
 from veilface.client import Client
 from veilface.sealing.vendors import VendorKey
 
+WEBHOOKS = {"VEILFACE_WEBHOOK_NETWORKS": "127.0.0.1/32", "VEILFACE_WEBHOOK_SECONDS": 3}
+
 
 class Linked:
     def __init__(self, stack, **policy):

@@ -7,7 +7,7 @@ import pytest
 from tests.support.calls import face
 from tests.support.photos import ADMIRAL, ASTRONAUT, opened
 from tests.support.servers import free_port
-from tests.support.stack import running
+from tests.support.threads import threaded
 from veilface.faces.samples import altered
 from veilface_gpucrypto.backends import cpu
 from veilface_tools.bench.crypto import SETS
@@ -16,7 +16,7 @@ from veilface_tools.synthetic import at_distance, unit_vectors
 
 @pytest.fixture(scope="module")
 def stack(tmp_path_factory, model_dir):
-    with running(tmp_path_factory.mktemp("commands") / "data", VEILFACE_MODEL_DIR=model_dir) as started:
+    with threaded(tmp_path_factory.mktemp("commands") / "data", VEILFACE_MODEL_DIR=model_dir) as started:
         yield started
 
 

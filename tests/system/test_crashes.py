@@ -14,9 +14,10 @@ from veilface.client import ApiError, Client
 from veilface_tools.synthetic import unit_vectors
 
 
-@pytest.fixture
-def stack(tmp_path, new_database):
-    with running(tmp_path / "data", VEILFACE_DATABASE_URL=new_database) as started:
+@pytest.fixture(scope="module", params=["sqlite", "postgresql"])
+def stack(request, tmp_path_factory):
+    database_url = request.getfixturevalue("postgres").new_database() if request.param == "postgresql" else None
+    with running(tmp_path_factory.mktemp("crashes") / "data", VEILFACE_DATABASE_URL=database_url) as started:
         yield started
 
 

@@ -13,6 +13,7 @@ import pytest
 
 from tests.support.calls import body, face, matched, refusal
 from tests.support.production import production
+from tests.support.servers import postgres
 from tests.support.stack import eventually
 from tests.support.traffic import flowing
 from veilface_tools.embedded.deployment import SERVICES
@@ -64,7 +65,7 @@ def recovery(stack, traffic):
 
 def test_no_fault_gives_a_false_match_loses_a_write_or_hangs(rng, record_property):
     took = {}
-    with small_disk() as disk, production(disk / "data", disk) as stack:
+    with small_disk() as disk, postgres(disk) as server, production(disk / "data", server) as stack:
         engine, damaged, (vector,) = stack.new_engine(), stack.new_engine(), unit_vectors(rng, 1, 128)
         person = stack.client.enroll(face(vector), engines=[damaged]).id
         with flowing(stack, engine) as traffic:

@@ -1,18 +1,17 @@
-"""The gpu-crypto process itself, and what a stolen or altered database row is worth."""
+"""The gpu-crypto service itself, and what a stolen or altered database row is worth."""
 
 import sqlite3
 from contextlib import closing
 
 import grpc
 import numpy as np
-import psutil
 import pytest
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 from PIL import Image as Pillow
 
 from tests.support.calls import refusal
 from tests.support.photos import ADMIRAL, ASTRONAUT, encoded, opened
-from tests.support.stack import running
+from tests.support.threads import threaded
 from veilface.errors import Problem
 from veilface.runtime.rpc.channel import connect
 from veilface.sealing.client import Sealer
@@ -25,12 +24,12 @@ from veilface_rpc.v1.gpucrypto_pb2_grpc import GpuCryptoServiceStub
 @pytest.fixture(scope="module")
 def stack(tmp_path_factory, model_dir):
     path = tmp_path_factory.mktemp("gpu-crypto") / "data"
-    with running(path, VEILFACE_MODEL_DIR=model_dir, VEILFACE_PHOTO_SCHEME="lattice") as started:
+    with threaded(path, VEILFACE_MODEL_DIR=model_dir, VEILFACE_PHOTO_SCHEME="lattice") as started:
         yield started
 
 
 def channel_as(stack, caller):
-    address = psutil.Process(stack.pid("edge")).environ()["VEILFACE_GPU_CRYPTO_ADDRESS"]
+    address = stack.environments["edge"]["VEILFACE_GPU_CRYPTO_ADDRESS"]
     return connect("gpu-crypto", address, stack.data.identity(caller))
 
 

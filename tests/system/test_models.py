@@ -4,6 +4,7 @@ import json
 import shutil
 import sqlite3
 from contextlib import closing
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -13,7 +14,8 @@ from tests.support.build_models import publishers_files
 from tests.support.calls import matched, refusal
 from tests.support.models import loaded
 from tests.support.photos import ADMIRAL, ASTRONAUT, encoded, opened
-from tests.support.stack import failed_start, running
+from tests.support.stack import failed_start
+from tests.support.threads import threaded
 from veilface.client import ApiError
 from veilface.faces.finding import find
 from veilface.faces.samples import altered
@@ -27,7 +29,7 @@ def test_an_engine_refuses_other_weights_under_its_models_id_until_it_is_moved_t
     models, weights = tmp_path / "models", publishers_files(model_dir) / PUBLISHED["buffalo-s"].weights.name
     facenet = ModelFolder(shutil.copytree(model_dir / "facenet-casia", models / "facenet-casia"))
     adopt(weights, "own", "arcface", ModelFolder(model_dir / "sface"), models / "own")
-    with running(tmp_path / "data", VEILFACE_MODEL_DIR=models) as stack:
+    with threaded(tmp_path / "data", VEILFACE_MODEL_DIR=models) as stack:
         assert refusal(stack.http.post("/v1/engines", json={"id": "e", "model": "own"})) == (400, "invalid_request")
         assert "models pull sface" in stack.http.post("/v1/engines", json={"id": "e", "model": "sface"}).text
         engines = [stack.new_engine(model="own", threshold=1), stack.new_engine()]
@@ -40,7 +42,7 @@ def test_an_engine_refuses_other_weights_under_its_models_id_until_it_is_moved_t
 
     shutil.rmtree(models / "own")
     adopt(weights, "own", "arcface", facenet, models / "own")
-    with running(tmp_path / "data", VEILFACE_MODEL_DIR=models) as stack:
+    with threaded(tmp_path / "data", VEILFACE_MODEL_DIR=models) as stack:
         for path in (f"/v1/engines/{engines[0]}/identify", f"/v1/people?engines={engines[0]}"):
             reply = stack.http.post(path, content=ASTRONAUT)
             assert (refusal(reply), f"engines move {engines[0]} own" in reply.text) == ((503, "unavailable"), True)
@@ -61,18 +63,10 @@ def test_a_model_of_the_wrong_kind_does_not_start(model_dir, tmp_path):
 def test_a_masked_photo_that_was_kept_earlier_is_listed_by_doctor_and_joins_no_further_engine(tmp_path):
     portrait = find(loaded("sface").detector, ADMIRAL, Stopwatch()).face
     masked = encoded(poor.masked(np.random.default_rng(1), opened(ADMIRAL), portrait))
-    # An edge that checks nothing stands in for an earlier release.
-    (tmp_path / "sitecustomize.py").write_text(
-        "import sys\nif 'veilface_edge' in sys.orig_argv:\n"
-        f"    import os, veilface.faces.likeness as rules\n    if os.path.exists({str(tmp_path / 'lax')!r}):\n"
-        "        rules.check = lambda sighting: None\n"
-    )
-    (tmp_path / "lax").touch()
-    with running(tmp_path / "data", PYTHONPATH=tmp_path) as stack:
-        covered, plain = (stack.client.enroll(photo).id for photo in (masked, ASTRONAUT))
-        stack.client.enroll(ADMIRAL, keep_photo=False)
-        (tmp_path / "lax").unlink()
-        stack.kill("edge")
+    with threaded(tmp_path / "data") as stack:
+        with patch("veilface.faces.likeness.check"):  # An edge that checks nothing stands in for an earlier release.
+            covered, plain = (stack.client.enroll(photo).id for photo in (masked, ASTRONAUT))
+            stack.client.enroll(ADMIRAL, keep_photo=False)
         checks = json.loads(stack.run("doctor", "--photos", "--json").stdout)["checks"]
         listed, summary = (check["detail"] for check in checks if check["name"] == "photos")
         assert (covered in listed, "covered" in listed, summary[:6]) == (True, True, "1 of 2")

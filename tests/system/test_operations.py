@@ -15,10 +15,10 @@ from grpc_health.v1 import health_pb2, health_pb2_grpc
 
 from tests.support.calls import body, face, matched
 from tests.support.photos import ADMIRAL
-from tests.support.production import log_of, replica_of, samples, status_of
+from tests.support.production import log_of, production, replica_of, samples, status_of
 from tests.support.servers import free_port
 from tests.support.stack import eventually, failed_start
-from tests.support.vendor import Linked
+from tests.support.vendor import WEBHOOKS, Linked
 from veilface.client import ApiError, Client
 from veilface.errors import Explained
 from veilface.runtime import tls
@@ -29,11 +29,15 @@ from veilface.runtime.settings import Address
 from veilface_tools import provisioning
 from veilface_tools.synthetic import unit_vectors
 
-in_production = pytest.mark.parametrize("stack", ["postgresql"], indirect=True)
 MONITORING = Path(__file__).parents[2] / "deploy" / "monitoring"
 
 
-@in_production
+@pytest.fixture(scope="module")
+def stack(tmp_path_factory, postgres, model_dir):
+    with production(tmp_path_factory.mktemp("operations") / "data", postgres, **WEBHOOKS) as started:
+        yield started
+
+
 def test_two_replicas_agree_at_once_share_their_limits_do_nothing_twice_and_drain(stack, rng):
     engine, vectors = stack.new_engine(lockout_attempts=2), unit_vectors(rng, 24, 128)
 
@@ -86,7 +90,6 @@ def test_two_replicas_agree_at_once_share_their_limits_do_nothing_twice_and_drai
         assert replica.processes["edge"].wait(30) == 0
 
 
-@in_production
 def test_without_redis_doors_still_answer_within_their_limit_and_its_restart_ends_no_lock_out(stack, engine, rng):
     (vector,) = unit_vectors(rng, 1, 128)
     person = stack.client.enroll(face(vector), engines=[engine]).id
@@ -113,7 +116,6 @@ def test_without_redis_doors_still_answer_within_their_limit_and_its_restart_end
     assert verify(vector).json()["reason"] == "locked_out"
 
 
-@in_production
 def test_one_request_id_is_in_every_log_and_the_dashboards_metrics_exist(stack, engine):
     Linked(stack)
     stack.client.enroll(ADMIRAL, engines=[engine])

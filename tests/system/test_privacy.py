@@ -12,6 +12,7 @@ import pytest
 from tests.support.calls import face, matched
 from tests.support.photos import ADMIRAL, ASTRONAUT
 from tests.support.stack import eventually, run_command, running
+from tests.support.threads import threaded
 from tests.support.vendor import Linked
 from veilface.client import Client
 from veilface.faces.samples import altered
@@ -138,7 +139,7 @@ def test_an_erased_person_leaves_the_store_then_the_backups_and_no_restore_bring
     )
     assert run_command(tmp_path, "restore", data, "--keys", keys, "--data", target, "--replace").returncode == 0
     shutil.copy(stack.data.admin_key, target)
-    with running(target) as restored:
+    with threaded(target) as restored:
         assert [matched(restored.client.identify(engine, photo)) for photo in (ADMIRAL, ASTRONAUT)] == [None, other.id]
         assert restored.http.get(f"/v1/people/{person.id}").status_code == 404
         assert restored.as_key(door.key).get("/v1/engines").status_code == 401
@@ -150,7 +151,7 @@ def test_an_erased_person_leaves_the_store_then_the_backups_and_no_restore_bring
 @pytest.mark.slow
 def test_an_older_backup_cannot_end_for_good_a_consent_that_was_renewed(tmp_path, rng):
     (vector,), data = unit_vectors(rng, 1, 128), tmp_path / "data"
-    with running(data) as stack:
+    with threaded(data) as stack:
         engine = stack.new_engine()
         person = stack.client.enroll(face(vector), engines=[engine]).id
         assert "inside" in stack.run("backup", data / "old.db", "--data", data).stderr
@@ -162,6 +163,6 @@ def test_an_older_backup_cannot_end_for_good_a_consent_that_was_renewed(tmp_path
         old.execute("UPDATE consents SET expires_at = granted_at")
     for backup, expected in (("old.db", None), ("new.db", person)):
         assert run_command(tmp_path, "restore", backup, "--data", data, "--replace").returncode == 0
-        with running(data) as stack:
+        with threaded(data) as stack:
             assert matched(stack.client.identify(engine, face(vector))) == expected
             eventually(lambda: person in (data / "keyvault/ledger/ledger.jsonl").read_text())

@@ -6,6 +6,7 @@ from tests.support.calls import face, matched, refusal
 from tests.support.forms import flipped
 from tests.support.photos import ADMIRAL, ASTRONAUT
 from tests.support.stack import eventually, failed_start, run_command, running
+from tests.support.threads import threaded
 from tests.support.vendor import Linked
 from veilface.client import Client
 from veilface.faces.samples import altered
@@ -17,7 +18,7 @@ PAIR = ("data.db", "--keys", "keys.tar", "--data", "data")
 
 def test_vendors_are_put_right_after_a_restore_and_receipts_stand_in_for_a_lost_ledger(tmp_path, rng):
     data, vectors = tmp_path / "data", unit_vectors(rng, 2, 128)
-    with running(data, **LOOPBACK) as stack:
+    with threaded(data, **LOOPBACK) as stack:
         engine, linked = stack.new_engine(), Linked(stack)
         person = stack.client.enroll(ADMIRAL).id
         shop = Client(stack.url, stack.client.create_key(["enroll", "embeddings"], [engine]).key)
@@ -33,7 +34,7 @@ def test_vendors_are_put_right_after_a_restore_and_receipts_stand_in_for_a_lost_
         receipts = [shop.erase(erased), shop.withdraw(withdrawn, engine), shop.remove_photo(stays, photo)]
     assert run_command(tmp_path, "restore", *PAIR, "--replace").returncode == 0
 
-    with running(data, **LOOPBACK) as stack:
+    with threaded(data, **LOOPBACK) as stack:
         waited = stack.run("erase", person, "--wait")
         assert (waited.returncode, waited.stderr.count("has not confirmed")) == (1, 2)
         receipt = stack.client.erase(person)
@@ -58,7 +59,7 @@ def test_vendors_are_put_right_after_a_restore_and_receipts_stand_in_for_a_lost_
     assert "not signed by these keys" in run_command(tmp_path, "restore", *PAIR, "--receipt", "forged").stderr
     assert run_command(tmp_path, "restore", *PAIR, "--receipt", "receipts.json").returncode == 0
     (data / "admin.key").write_text(admin_key)
-    with running(data, **LOOPBACK) as stack:
+    with threaded(data, **LOOPBACK) as stack:
         assert [stack.client.identify(engine, face(vector)).outcome for vector in vectors] == ["no_match"] * 2
         assert sorted((len(p.photos), p.engines) for p in stack.client.people()) == [(1, []), (1, []), (1, [engine])]
         stack.client.opt_in(person, linked.engine)
@@ -70,7 +71,7 @@ def test_a_pilot_moves_to_softhsm_and_postgresql_and_its_old_database_is_never_t
     tmp_path, postgres, softhsm, rng
 ):
     data, probe = tmp_path / "data", face(unit_vectors(rng, 1, 128)[0])
-    with running(data, VEILFACE_USE_SOFTHSM=False) as stack:
+    with threaded(data, VEILFACE_USE_SOFTHSM=False) as stack:
         engine, other = stack.new_engine(), stack.new_engine()
         person = stack.client.enroll(probe, engines=[engine, other]).id
         (lost,) = (key.id for key in stack.client.encryption_keys() if key.engine == other)

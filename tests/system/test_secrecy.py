@@ -1,13 +1,11 @@
 """Nothing secret is on the disk, in a log, or in a message to auth or keyvault."""
 
 import base64
-import socket
 import sqlite3
 from contextlib import ExitStack, closing
 from types import SimpleNamespace
 
 import numpy as np
-import psutil
 import pytest
 import zstandard
 
@@ -15,7 +13,6 @@ from tests.support.calls import body, face, matched
 from tests.support.models import loaded
 from tests.support.photos import ADMIRAL, encoded, opened
 from tests.support.servers import softhsm_released
-from tests.support.stack import running
 from tests.support.tap import tapped
 from veilface.client import Client
 from veilface.faces.decoding import decode
@@ -160,18 +157,3 @@ def test_names_go_only_to_auth_and_api_keys_stay_in_their_file(seen):
 def test_the_data_folder_is_private(seen):
     secret = [seen.data.path, seen.data.admin_key, seen.data.database, *seen.data.keys.rglob("*")]
     assert [path for path in [*secret, *seen.data.path.glob("tls/*/*")] if path.stat().st_mode & 0o077] == []
-
-
-def test_a_large_upload_is_not_spooled_to_a_file(tmp_path):
-    with running(tmp_path / "data") as stack:
-        edge = psutil.Process(stack.pid("edge"))
-        stack.http.post("/v1/people", files={"image": ADMIRAL})
-        head = (
-            f"POST /v1/people HTTP/1.1\r\nHost: x\r\nAuthorization: Bearer {stack.key}\r\nContent-Length: 30000000\r\n"
-            "Content-Type: multipart/form-data; boundary=x\r\n\r\n"
-            '--x\r\nContent-Disposition: form-data; name="image"; filename="x"\r\n\r\n'
-        )
-        written = edge.io_counters().write_chars
-        with socket.create_connection(("127.0.0.1", int(stack.url.rpartition(":")[2]))) as connection:
-            connection.sendall(head.encode() + ADMIRAL * 400)  # Far more than the socket's buffers hold.
-            assert edge.io_counters().write_chars - written < 100_000

@@ -11,9 +11,9 @@ from tests.support.traffic import flowing
 from veilface_tools.embedded.deployment import SERVICES
 
 
-def test_memory_and_file_descriptors_stay_flat(request, tmp_path, model_dir, record_property):
+def test_memory_and_file_descriptors_stay_flat(request, tmp_path, postgres, model_dir, record_property):
     minutes = request.config.getoption("--soak") or pytest.skip("run with --soak 20")
-    with production(tmp_path / "data", VEILFACE_MODEL_DIR=model_dir) as stack:
+    with production(tmp_path / "data", postgres, VEILFACE_MODEL_DIR=model_dir) as stack:
         photos, readings = stack.new_engine(), []
         processes = [psutil.Process(stack.pid(name)) for name in SERVICES]
         with flowing(stack, stack.new_engine(), workers=2, pause=1) as traffic:

@@ -14,7 +14,8 @@ import numpy as np
 import pytest
 
 from tests.support.calls import face, matched
-from tests.support.stack import run_command, running
+from tests.support.stack import run_command
+from tests.support.threads import threaded
 from veilface.camera.connection import Connection
 from veilface.camera.handshake import CameraKey
 from veilface.client import Client
@@ -39,7 +40,7 @@ def test_a_released_data_folder_opens_whole_and_can_be_changed(tmp_path, fixture
     as_if_written_today(tmp_path / "data/auth/veilface.db")
     expected = json.loads((tmp_path / "data/expected.json").read_text())
     vectors, people = np.array(expected["vectors"]), expected["people"]
-    with running(tmp_path / "data", VEILFACE_MODEL_DIR=model_dir if "camera" in expected else None) as stack:
+    with threaded(tmp_path / "data", VEILFACE_MODEL_DIR=model_dir if "camera" in expected else None) as stack:
         assert stack.client.wait_until_purged(expected["receipt"]).state == "purged"
         replay = stack.http.post("/v1/people", json=expected["request"], headers={"Idempotency-Key": "stored"})
         assert replay.json().items() >= expected["reply"].items()

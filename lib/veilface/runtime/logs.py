@@ -4,7 +4,6 @@ import json
 import logging
 import os
 import re
-import sys
 import traceback
 from contextvars import ContextVar
 from datetime import UTC, datetime
@@ -68,9 +67,9 @@ def take_request_id(offered: str | None) -> str:
     return chosen
 
 
-def configure(service: str) -> None:
-    handler = logging.StreamHandler(sys.stderr)
+def configure(service: str, handler: logging.Handler) -> None:
     handler.setFormatter(JsonLines(service))
-    logging.basicConfig(level=logging.INFO, handlers=[handler], force=True)
+    logging.root.addHandler(handler)
+    logging.root.setLevel(logging.INFO)
     for name, level in _QUIET.items():
         logging.getLogger(name).setLevel(level)

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, Gauge, Histogram, disable_created_metrics, generate_latest
+from prometheus_client.registry import Collector
 
 from veilface.errors import Explained
 from veilface.runtime.settings import Address
@@ -20,13 +21,13 @@ certificate_expiry = Gauge("veilface_certificate_expiry_timestamp_seconds", "Whe
 
 
 @contextmanager
-def serving(address: Address, is_ready: Callable[[], bool]) -> Iterator[None]:
+def serving(address: Address, own: Collector, is_ready: Callable[[], bool]) -> Iterator[None]:
     class Handler(BaseHTTPRequestHandler):
         timeout = 5
 
         def do_GET(self) -> None:
             status = {"/metrics": 200, "/healthz": 200, "/readyz": 200 if is_ready() else 503}.get(self.path, 404)
-            body = generate_latest() if self.path == "/metrics" else b""
+            body = generate_latest() + generate_latest(own) if self.path == "/metrics" else b""
             self.send_response(status)
             self.send_header("Content-Type", CONTENT_TYPE_PLAIN_0_0_4)
             self.end_headers()

@@ -11,6 +11,8 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from typing import TypeVar
 
+from prometheus_client import CollectorRegistry
+
 from veilface.errors import Explained
 from veilface.runtime import logs, metrics
 from veilface.runtime.settings import Address, ServiceSettings, read_settings
@@ -21,17 +23,26 @@ log = logging.getLogger(__name__)
 
 GRACE_SECONDS = 10
 
-# Set by a service once it can answer.
-ready = threading.Event()
+
+class Life:
+    """What one service and whoever runs it tell each other."""
+
+    def __init__(self) -> None:
+        self.stopping = threading.Event()
+        # Set by the service while it can answer.
+        self.ready = threading.Event()
+        # Metrics that are read from the service's own state, served beside those that the process counts.
+        self.registry = CollectorRegistry()
 
 
-def run(name: str, settings_type: type[S], serve: Callable[[S, threading.Event], None]) -> None:
-    """Call `serve`, which returns once the event is set."""
-    logs.configure(name)
+def run(name: str, settings_type: type[S], serve: Callable[[S, Life], None]) -> None:
+    """Call `serve`, which returns once it is told that it is stopping."""
+    logging.root.handlers.clear()  # One that a library added would print exceptions' messages.
+    logs.configure(name, logging.StreamHandler(sys.stderr))
     os.umask(0o077)
     # A core dump would put photos or unwrapped keys on the disk.
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-    stopping, draining = threading.Event(), threading.Event()
+    life, draining = Life(), threading.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: draining.set())
     try:
@@ -40,12 +51,14 @@ def run(name: str, settings_type: type[S], serve: Callable[[S, threading.Event],
             raise Explained(f"VEILFACE_TLS_DIR lacks {', '.join(absent)}. `veilface provision` makes them.")
         if settings.supervised:
             threading.Thread(target=_stop_with_supervisor, daemon=True).start()
-        threading.Thread(target=_keep_watch, args=(settings, draining, stopping), daemon=True).start()
+        threading.Thread(target=_keep_watch, args=(settings, draining, life), daemon=True).start()
         with ExitStack() as stack:
             if settings.metrics_port:
                 address = Address(settings.host, settings.metrics_port)
-                stack.enter_context(metrics.serving(address, lambda: ready.is_set() and not draining.is_set()))
-            serve(settings, stopping)
+                stack.enter_context(
+                    metrics.serving(address, life.registry, lambda: life.ready.is_set() and not draining.is_set())
+                )
+            serve(settings, life)
     except Explained as error:
         log.critical("%s", error)
         sys.exit(1)
@@ -65,14 +78,14 @@ def ticks_until(stopping: threading.Event) -> Iterator[None]:
         yield
 
 
-def _keep_watch(settings: ServiceSettings, draining: threading.Event, stopping: threading.Event) -> None:
+def _keep_watch(settings: ServiceSettings, draining: threading.Event, life: Life) -> None:
     identity = Identity(settings.tls_dir)
     metrics.certificate_expiry.set_function(lambda: expiry(identity.certificate).timestamp())
     for tick, _ in enumerate(ticks_until(draining)):
         if tick % 20 == 0:
             reload_renewed()
-    time.sleep(settings.drain_seconds if ready.is_set() else 0)
-    stopping.set()
+    time.sleep(settings.drain_seconds if life.ready.is_set() else 0)
+    life.stopping.set()
 
 
 def _stop_with_supervisor() -> None:

@@ -1,8 +1,5 @@
-import threading
 from contextlib import closing
 from functools import partial
-
-from prometheus_client import REGISTRY
 
 from veilface.errors import Explained
 from veilface.runtime import service
@@ -30,7 +27,7 @@ from veilface_auth.storage.database import Database
 from veilface_rpc.v1.auth_pb2_grpc import add_AuthServiceServicer_to_server
 
 
-def serve(settings: AuthSettings, stopping: threading.Event) -> None:
+def serve(settings: AuthSettings, life: service.Life) -> None:
     identity, url = (
         Identity(settings.tls_dir),
         with_password(settings.database_url, settings.database_password_file) or "",
@@ -43,10 +40,10 @@ def serve(settings: AuthSettings, stopping: threading.Event) -> None:
         limits = Limits(with_password(settings.redis_url, settings.redis_password_file), settings.rate_limit)
         addresses, models = Addresses(settings.webhook_networks), known_models(settings.model_dir)
         parts = Parts(database, Keyvault(channel), _matchers(settings, url), models, limits, addresses)
-        upkeep.prepare(parts, settings, stopping)
-        if stopping.is_set():
+        upkeep.prepare(parts, settings, life.stopping)
+        if life.stopping.is_set():
             return
-        REGISTRY.register(Gauges(database))
+        life.registry.register(Gauges(database))
         add = partial(add_AuthServiceServicer_to_server, Auth(parts))
         with (
             parts.worker.running(),
@@ -54,7 +51,7 @@ def serve(settings: AuthSettings, stopping: threading.Event) -> None:
             serving(Address(settings.host, settings.port), identity, add, CALLERS),
         ):
             address = Address(settings.host, settings.http_port)
-            server.serve(build(parts, identity), address, stopping, identity, is_ready=lambda: parts.snapshots.warm)
+            server.serve(build(parts, identity), address, life, identity, is_ready=lambda: parts.snapshots.warm)
 
 
 def _matchers(settings: AuthSettings, url: str) -> Matchers:

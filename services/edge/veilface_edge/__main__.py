@@ -1,5 +1,4 @@
 import logging
-import threading
 
 from veilface.faces.trial import tried
 from veilface.models.catalogue import installed
@@ -18,7 +17,7 @@ from veilface_edge.vectors import NO_MODEL, Vectoriser
 log = logging.getLogger(__name__)
 
 
-def serve(settings: EdgeSettings, stopping: threading.Event) -> None:
+def serve(settings: EdgeSettings, life: service.Life) -> None:
     models = {name: tried(folder) for name, folder in installed(settings.model_dir).items()}
     if not models:
         log.warning("%s", NO_MODEL)
@@ -29,11 +28,11 @@ def serve(settings: EdgeSettings, stopping: threading.Event) -> None:
         connect("gpu-crypto", settings.gpu_crypto_address, identity) as gpu_crypto,
     ):
         pipeline = Pipeline(auth, keyvault, Sealer(gpu_crypto), Vectoriser(models))
-        app = build(pipeline, AuthHttp(settings.auth_http_address, identity), settings, stopping)
+        app = build(pipeline, AuthHttp(settings.auth_http_address, identity), settings, life.stopping)
         https = public_context(settings.https_dir) if settings.https_dir else None
         if settings.welcome:
             log.info("%s", settings.welcome)
-        server.serve(app, Address(settings.host, settings.port), stopping, https=https)
+        server.serve(app, Address(settings.host, settings.port), life, https=https)
 
 
 if __name__ == "__main__":

@@ -1,5 +1,4 @@
 import logging
-import threading
 from functools import partial
 
 from veilface.runtime import service
@@ -16,7 +15,7 @@ from veilface_rpc.v1.gpucrypto_pb2_grpc import add_GpuCryptoServiceServicer_to_s
 log = logging.getLogger(__name__)
 
 
-def serve(settings: GpuCryptoSettings, stopping: threading.Event) -> None:
+def serve(settings: GpuCryptoSettings, life: service.Life) -> None:
     backend = choose(settings.crypto_backend, settings.crypto_threads)
     log.info("photos are sealed with %s; the lattice back end is %s", settings.photo_scheme, backend.description)
     identity = Identity(settings.tls_dir)
@@ -25,8 +24,8 @@ def serve(settings: GpuCryptoSettings, stopping: threading.Event) -> None:
         servicer = GpuCrypto(backend, keyvault, settings.photo_scheme)
         add = partial(add_GpuCryptoServiceServicer_to_server, servicer)
         with serving(Address(settings.host, settings.port), identity, add, CALLERS):
-            service.ready.set()
-            for _ in service.ticks_until(stopping):
+            life.ready.set()
+            for _ in service.ticks_until(life.stopping):
                 keyvault.loans.expire()
                 if servicer.fault:
                     raise servicer.fault

@@ -23,15 +23,15 @@ log = logging.getLogger(__name__)
 _CHECK_SECONDS = 1
 
 
-def serve(settings: KeyvaultSettings, stopping: threading.Event) -> None:
+def serve(settings: KeyvaultSettings, life: service.Life) -> None:
     with folder.alone(settings.keys_dir):
         wrapping_key = _opened(settings)
         keyvault = Keyvault(settings.keys_dir, wrapping_key, settings.key_lease_seconds, settings.ledger)
         add = partial(add_KeyvaultServiceServicer_to_server, keyvault)
         with serving(Address(settings.host, settings.port), Identity(settings.tls_dir), add, CALLERS):
             # On a thread of its own, so that an HSM that hangs cannot keep a loan from ending.
-            threading.Thread(target=_follow_readiness, args=(wrapping_key, stopping), daemon=True).start()
-            for _ in service.ticks_until(stopping):
+            threading.Thread(target=_follow_readiness, args=(wrapping_key, life), daemon=True).start()
+            for _ in service.ticks_until(life.stopping):
                 keyvault.loans.expire()
 
 
@@ -53,16 +53,16 @@ def _opened(settings: KeyvaultSettings) -> Keyring:
     return wrapping_key
 
 
-def _follow_readiness(wrapping_key: Keyring, stopping: threading.Event) -> None:
+def _follow_readiness(wrapping_key: Keyring, life: service.Life) -> None:
     while True:
         try:
             wrapping_key.check()
-            service.ready.set()
+            life.ready.set()
         except Problem as problem:
-            if service.ready.is_set():
+            if life.ready.is_set():
                 log.error("%s", problem.detail)
-            service.ready.clear()
-        if stopping.wait(_CHECK_SECONDS):
+            life.ready.clear()
+        if life.stopping.wait(_CHECK_SECONDS):
             return
 
 

@@ -8,7 +8,7 @@ import uvicorn
 from fastapi import FastAPI
 
 from veilface.errors import Explained
-from veilface.runtime.service import GRACE_SECONDS, ready, ticks_until
+from veilface.runtime.service import GRACE_SECONDS, Life, ticks_until
 from veilface.runtime.settings import Address
 from veilface.runtime.tls import Identity
 
@@ -19,7 +19,7 @@ _KEEP_ALIVE_SECONDS = 75
 def serve(
     app: FastAPI,
     address: Address,
-    stopping: threading.Event,
+    life: Life,
     identity: Identity | None = None,
     *,
     https: ssl.SSLContext | None = None,
@@ -44,12 +44,12 @@ def serve(
     # Off the main thread, uvicorn leaves the signals to us.
     thread = threading.Thread(target=server.run, name="http")
     thread.start()
-    for _ in ticks_until(stopping):
+    for _ in ticks_until(life.stopping):
         if not thread.is_alive():
             break
         if server.started and is_ready():
-            ready.set()
+            life.ready.set()
     server.should_exit = True
     thread.join()
-    if not stopping.is_set():
+    if not life.stopping.is_set():
         raise Explained(f"Cannot serve on {address}. Is another program using it?")
