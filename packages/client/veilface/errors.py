@@ -79,6 +79,8 @@ def internal() -> Problem:
 
 
 KEY_CHANGED, KEYS_DO_NOT_OPEN = "key_changed", "keys_do_not_open"
+# The reason of a conflict over an Idempotency-Key.
+OTHER_REQUEST = "other_request"
 
 
 def key_changed() -> Problem:
