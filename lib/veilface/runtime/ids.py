@@ -1,8 +1,8 @@
-import os
 import re
 import time
-import uuid
 from datetime import UTC, datetime
+
+from uuid_utils import uuid7
 
 ID = r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}"
 _ID = re.compile(ID)
@@ -10,10 +10,8 @@ _ID = re.compile(ID)
 
 def new_id() -> str:
     """A version 7 UUID. Time comes first, so lists are in order of creation and indexes grow at one end."""
-    raw = bytearray((time.time_ns() // 10**6).to_bytes(6) + os.urandom(10))
-    raw[6] = raw[6] & 0x0F | 0x70
-    raw[8] = raw[8] & 0x3F | 0x80
-    return str(uuid.UUID(bytes=bytes(raw)))
+    # Given a time, it draws all 74 other bits anew. Left to itself it counts, and neighbours differ in only 32.
+    return str(uuid7(nanoseconds=time.time_ns()))
 
 
 def is_id(text: str) -> bool:
