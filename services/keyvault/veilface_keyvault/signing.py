@@ -1,14 +1,15 @@
 """Erasure receipts as compact JSON Web Signatures (RFC 7515, ES256), which any JOSE library can check."""
 
-import base64
 import hashlib
-import json
 from typing import Protocol, cast, runtime_checkable
 
-from cryptography.exceptions import InvalidSignature
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import ec, utils
 from cryptography.hazmat.primitives.hashes import SHA256
+from joserfc import jws
+from joserfc.errors import JoseError
+from joserfc.jwk import ECKey
+from joserfc.util import json_b64encode, urlsafe_b64encode
 
 from veilface.errors import Explained, Problem
 from veilface_keyvault import keyfiles
@@ -66,18 +67,15 @@ class Signer:
         return [self.jwk, *(jwk for key in self._verifying.usable() if (jwk := _jwk(key.public[0])) != self.jwk)]
 
     def receipt(self, claims_json: str) -> str:
-        header = {"alg": "ES256", "typ": "veilface-receipt+jwt", "kid": self.jwk["kid"]}
-        signed = f"{_text(_compact(header))}.{_text(claims_json.encode())}"
-        return f"{signed}.{_text(self._key.sign(signed.encode()))}"
+        return _signed(self._key, claims_json.encode(), typ="veilface-receipt+jwt", kid=self.jwk["kid"])
 
 
 def proven(key: SigningKey) -> bytes:
     """Its public half, once a signature has been checked with that."""
     try:
-        public, signature = key.verifying_key(), key.sign(b"trial")
-        der = utils.encode_dss_signature(int.from_bytes(signature[:32]), int.from_bytes(signature[32:]))
-        _loaded(public).verify(der, b"trial", ec.ECDSA(SHA256()))
-    except (Problem, InvalidSignature, ValueError):
+        public = key.verifying_key()
+        jws.deserialize_compact(_signed(key, b"trial"), ECKey.import_key(public), ["ES256"])
+    except (Problem, JoseError, ValueError):
         raise Explained("The token cannot sign receipts. It needs ECDSA on P-256, and an undamaged key.") from None
     return public
 
@@ -88,20 +86,12 @@ def remember(verifying: KeyFolder, public: bytes) -> None:
         verifying.create({}, [public], b"", key_id)
 
 
-def _loaded(der: bytes) -> ec.EllipticCurvePublicKey:
-    return cast("ec.EllipticCurvePublicKey", serialization.load_der_public_key(der))
+def _jwk(public: bytes) -> dict[str, str]:
+    key = ECKey.import_key(public)
+    return cast("dict[str, str]", key.as_dict(kid=key.thumbprint(), alg="ES256", use="sig"))
 
 
-def _jwk(der: bytes) -> dict[str, str]:
-    point = _loaded(der).public_numbers()
-    members = {"crv": "P-256", "kty": "EC", "x": _text(point.x.to_bytes(32)), "y": _text(point.y.to_bytes(32))}
-    thumbprint = hashlib.sha256(_compact(members)).digest()  # RFC 7638
-    return members | {"kid": _text(thumbprint), "alg": "ES256", "use": "sig"}
-
-
-def _compact(document: dict[str, str]) -> bytes:
-    return json.dumps(document, separators=(",", ":")).encode()
-
-
-def _text(data: bytes) -> str:
-    return base64.urlsafe_b64encode(data).rstrip(b"=").decode()
+def _signed(key: SigningKey, payload: bytes, **header: str) -> str:
+    """Put together here because joserfc signs only with a key that it holds, and an HSM's never leaves it."""
+    message = json_b64encode({"alg": "ES256"} | header) + b"." + urlsafe_b64encode(payload)
+    return (message + b"." + urlsafe_b64encode(key.sign(message))).decode()

@@ -1,13 +1,12 @@
 """Signed receipts as lines for the ledger, so that an erasure outlives a ledger that was lost."""
 
 import json
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from typing import Any, cast
 
-import jwt
-from cryptography.hazmat.primitives.asymmetric import ec
-from cryptography.hazmat.primitives.serialization import load_der_public_key
+from joserfc import jwt
+from joserfc.errors import JoseError
+from joserfc.jwk import ECKey
 
 from veilface.errors import Explained
 from veilface.runtime import ledger
@@ -17,7 +16,7 @@ _KEPT = ("id", "person_id", "erased", "engine", "photo_id", "requested_at")
 
 def as_lines(receipts: Iterable[Sequence[str]], signers: Iterable[bytes]) -> Iterator[str]:
     """Each receipt is where it was found, and its signature."""
-    keys = [cast("ec.EllipticCurvePublicKey", load_der_public_key(public)) for public in signers]
+    keys = [ECKey.import_key(public) for public in signers]
     for source, signature in receipts:
         claims = _verified(signature, keys)
         if claims is None:
@@ -33,8 +32,8 @@ def as_lines(receipts: Iterable[Sequence[str]], signers: Iterable[bytes]) -> Ite
         yield json.dumps({"version": ledger.VERSION, "kind": "receipt"} | {name: claims.get(name) for name in _KEPT})
 
 
-def _verified(signature: str, keys: Iterable[ec.EllipticCurvePublicKey]) -> dict[str, Any] | None:
+def _verified(signature: str, keys: Iterable[ECKey]) -> Mapping[str, object] | None:
     for key in keys:
-        with suppress(jwt.InvalidTokenError):
-            return jwt.decode(signature, key, algorithms=["ES256"])
+        with suppress(JoseError, TypeError, ValueError):  # A malformed header raises the last two.
+            return jwt.decode(signature, key, algorithms=["ES256"]).claims
     return None
