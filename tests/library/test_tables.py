@@ -70,6 +70,8 @@ def test_rows_and_columns_add_photos_and_each_bad_row_is_named(tmp_path):
         ('id,name,photo\n1,"A,a\n2,B,b\n3,"C",c\n', "Row 2 opens a quotation"),
         ('sep=;\nname;photo\nA;"a', "Row 2 opens a quotation"),
         (b"PK\x03\x04", "workbook"),
+        (bytes(range(256)), "--encoding"),
+        (PLAIN.encode("utf-16-le"), "--encoding"),
     ],
 )
 def test_a_file_that_is_no_such_table_says_why(tmp_path, content, cause):

@@ -48,22 +48,20 @@ def read(path: Path, is_header: Callable[[list[str]], bool], expected: str, enco
         if number <= _MAX_TITLE_ROWS:
             body = {n: cells + [""] * (len(header) - len(cells)) for n, cells in rows if any(cells) and cells != header}
             return Sheet(encoding, header, body)
-    raise Explained(f"{path} has no header row with {expected}.")
+    raise Explained(
+        f"{path} has no header row with {expected}. "
+        "If it is a workbook, or in an unusual encoding, save it as CSV UTF-8 or give --encoding."
+    )
 
 
 def _text(path: Path, encoding: str | None) -> tuple[str, str]:
-    content = path.read_bytes()
-    if content.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-        raise Explained(f"{path} is a workbook or an archive. Save the sheet as CSV UTF-8.")
+    if not encoding:
+        guess = charset_normalizer.from_path(path, cp_isolation=_USUAL_ENCODINGS).best()
+        return (str(guess), guess.encoding) if guess else ("", "")
     try:
-        if encoding:
-            return content.decode(encoding).removeprefix("\ufeff"), encoding
+        return path.read_bytes().decode(encoding).removeprefix("\ufeff"), encoding
     except (LookupError, UnicodeError):
         raise Explained(f"{path} cannot be read as {encoding}.") from None
-    guess = charset_normalizer.from_bytes(content, cp_isolation=_USUAL_ENCODINGS).best()
-    if guess is None or (b"\0" in content and guess.encoding != "utf_16"):
-        raise Explained(f"The encoding of {path} is unclear. Save it as CSV UTF-8, or name it with --encoding.")
-    return str(guess), guess.encoding
 
 
 def _rows(text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
