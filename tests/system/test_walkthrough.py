@@ -1,45 +1,26 @@
-"""docs/walkthrough.md, as it is written. Its comments are what it must print."""
+"""docs/walkthrough.md, as it is written, and with a generated client."""
 
-import re
-import shutil
-import subprocess
-import sys
+from functools import partial
 from pathlib import Path
 
 import pytest
 
-from tests.support.photos import ADMIRAL
 from tests.support.servers import missing
-from tests.support.stack import environment, on_one_database
-from veilface.faces.samples import altered
+from tests.support.stack import on_one_database
+from tests.support.walkthrough import LANGUAGES, as_reader, walk_through
 
-PAGE = (Path(__file__).parents[2] / "docs/walkthrough.md").read_text()
+PAGE = Path(__file__).parents[2] / "docs/walkthrough.md"
 GENERATOR = Path(__file__).parents[2] / ".cache/client-generator/bin"
 
 
-@pytest.fixture
-def run(stack, tmp_path):
-    def run(*command):
-        settings = environment(VEILFACE_URL=stack.url, VEILFACE_API_KEY=stack.key, no_proxy="127.0.0.1")
-        done = subprocess.run(command, cwd=tmp_path, env=settings, capture_output=True, text=True)
-        assert done.returncode == 0, done.stderr
-        return done.stdout.splitlines()
-
-    (tmp_path / "first.jpg").write_bytes(ADMIRAL)
-    (tmp_path / "second.jpg").write_bytes(altered(ADMIRAL))
-    return run
-
-
-@pytest.mark.parametrize(("language", "runner"), [("sh", ["bash", "-euo", "pipefail"]), ("python", [sys.executable])])
-def test_the_walk_through_prints_what_it_says(run, language, runner):
-    if not (shutil.which("curl") and shutil.which("jq")):
-        missing("curl or jq")
-    program = "".join(re.findall(rf"```{language}\n(.*?)```", PAGE, re.DOTALL))
-    assert run(*runner, "-c", program) == re.findall(r"(?m)^# (.*)", program) != []
+@pytest.mark.parametrize("language", LANGUAGES)
+def test_the_walk_through_prints_what_it_says(stack, tmp_path, language):
+    walk_through(stack, tmp_path, PAGE, language)
 
 
 @on_one_database
-def test_a_generated_client_walks_through_and_changes_only_what_it_is_told_to(stack, run, tmp_path):
+def test_a_generated_client_walks_through_and_changes_only_what_it_is_told_to(stack, tmp_path):
+    run = partial(as_reader, stack, tmp_path)
     if not GENERATOR.exists():
         missing("openapi-python-client, which `make test` installs,")
     (tmp_path / "openapi.json").write_text(stack.http.get("/openapi.json").text)
