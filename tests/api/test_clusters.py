@@ -23,7 +23,7 @@ def test_500_people_make_five_clusters_by_themselves_and_again_on_request(stack,
     assert [matched(decision) for decision in decisions] == [*people[:10], newcomer]
     assert "search_route" in decisions[0].milliseconds
     assert "5 clusters" in stack.run("engines", "recluster", engine, "--wait").stdout
-    assert stack.client.set_probe_clusters(engine, None).probe_clusters is None
+    assert stack.client.change_engine(engine, probe_clusters=None).probe_clusters is None
     assert "search_route" not in stack.client.identify(engine, face(late)).milliseconds
 
 

@@ -87,7 +87,7 @@ def _measure_size(
     state = client.wait_until_compacted(engine, timeout=86_400)
     settled = time.perf_counter()
     for probe_clusters in [None, *([round(state.cluster_count / 8)] if state.cluster_count >= 16 else [])]:
-        client.set_probe_clusters(engine, probe_clusters)
+        client.change_engine(engine, probe_clusters=probe_clusters)
         for kind, probes in (("embedding", synthetic), ("photo", real)):
             if probes:
                 run = _time(client, engine, [probes[i % len(probes)] for i in range(count)], report.paper, kind)

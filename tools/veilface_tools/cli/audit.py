@@ -9,6 +9,7 @@ import typer
 from pydantic import ValidationError
 
 from veilface.api import audit
+from veilface.client.options import AuditFilter
 from veilface.errors import Explained
 from veilface.files import replacing
 from veilface_tools.cli.options import Force, Json, Target, check_target, connect
@@ -36,9 +37,9 @@ def list_entries(
     as_json: Json = False,
 ) -> None:
     """Show the latest entries, newest first."""
-    filters = {"action": action, "engine": engine, "person_id": person, "actor": actor}
+    filters = _filter(action, engine, person, actor, since, until)
     with connect() as client:
-        entries = client.audit_log(**filters, since=_moment(since), until=_moment(until), newest_first=True)
+        entries = client.audit_log(**filters | AuditFilter(newest_first=True))
         show_list(
             itertools.islice(entries, limit), as_json, ["sequence", "at", "action", "engine", "person_id", "detail"]
         )
@@ -57,7 +58,7 @@ def export(
 ) -> None:
     """Write entries as lines of JSON, which `verify` can check if none is filtered out; or as CSV, for a .csv."""
     check_target(target, force)
-    filters = {"action": action, "engine": engine, "person_id": person, "actor": actor}
+    filters = _filter(action, engine, person, actor, since, until)
     count, as_csv = 0, target.suffix.lower() == ".csv"
     with (
         connect() as client,
@@ -67,7 +68,7 @@ def export(
         sheet = csv.writer(file)
         if as_csv:
             sheet.writerow(audit.Entry.model_fields)
-        for entry in client.audit_log(**filters, since=_moment(since), until=_moment(until)):
+        for entry in client.audit_log(**filters):
             count += 1
             if as_csv:
                 sheet.writerow(map(as_text, (entry.model_dump() | {"detail": audit.canonical(entry.detail)}).values()))
@@ -92,7 +93,8 @@ def verify(
             last = max((entry.sequence for entry in _read(exported)), default=0)
             if not last:
                 raise Explained(f"{exported} has no entries, so there is nothing to check.")
-            live, newest = (next(client.audit_log(**by), None) for by in ({"cursor": last - 1}, {"newest_first": True}))
+            live = next(client.audit_log(cursor=last - 1, limit=1), None)
+            newest = next(client.audit_log(newest_first=True, limit=1), None)
             verdict = audit.verify(
                 _read(exported), audit.Witnessed(sequence=last, hash=live.hash if live else ""), after=after
             )
@@ -113,8 +115,14 @@ def _read(path: Path) -> Iterator[audit.Entry]:
                 raise Explained(f"Line {number} of {path} is not an audit entry in JSON.") from None
 
 
-def _moment(text: str | None) -> str | None:
+def _filter(action: Action, engine: Engine, person: Person, actor: Actor, since: Moment, until: Moment) -> AuditFilter:
+    return AuditFilter(
+        action=action, engine=engine, person_id=person, actor=actor, since=_moment(since), until=_moment(until)
+    )
+
+
+def _moment(text: str | None) -> datetime | None:
     try:
-        return datetime.fromisoformat(text).astimezone().isoformat() if text else None
+        return datetime.fromisoformat(text).astimezone() if text else None
     except ValueError:
         raise Explained("Give a date or time as 2026-03-01, or 2026-03-01T09:30Z.") from None

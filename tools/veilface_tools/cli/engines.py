@@ -1,10 +1,11 @@
 import json
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, cast
 
 import typer
 
 from veilface import api
+from veilface.client import options
 from veilface.errors import Explained
 from veilface_tools.cli.options import Json, connect, list_by_default
 from veilface_tools.cli.output import progress, say, show, show_list, warn
@@ -42,9 +43,8 @@ def create(
             dimension=dimension,
             threshold=threshold,
             clusters=clusters,
-            probe_clusters=probe_clusters,
             link=link,
-            **{"false_match_rate": false_match_rate} | _policy(policy or []),
+            **_policy(policy or [], false_match_rate=false_match_rate, probe_clusters=probe_clusters),
         )
     _show(made, as_json)
     if made.link and not as_json:
@@ -75,13 +75,13 @@ def move(
     """Move an engine to another model, from the kept photos, while it serves. Run it again to resume."""
     if cancel == (model is not None):
         raise Explained("Give either a model or --cancel.")
-    options = {"threshold": threshold, "false_match_rate": false_match_rate, "drop_unmovable": drop_unmovable}
+    settings = options.Move(threshold=threshold, false_match_rate=false_match_rate, drop_unmovable=drop_unmovable)
     with connect(retries=30) as client, progress() as bar:
         if model is None:
             client.cancel_move(engine)
         else:
             task = bar.add_task("Embedding", total=client.engine(engine).templates)
-            for step in client.move_engine(engine, model, **options):
+            for step in client.move_engine(engine, model, **settings):
                 bar.update(task, completed=step.templates)
         state = client.engine(engine)
     _show(state, as_json)
@@ -124,7 +124,7 @@ def prune(
 ) -> None:
     """Search only the clusters nearest to each probe. Faster, but it can miss."""
     with connect() as client:
-        _show(client.set_probe_clusters(engine, probe_clusters or None), as_json)
+        _show(client.change_engine(engine, probe_clusters=probe_clusters or None), as_json)
 
 
 @app.command()
@@ -139,8 +139,8 @@ def recluster(
         _show(client.wait_until_compacted(engine, timeout=86_400) if wait else state, as_json)
 
 
-def _policy(pairs: list[str]) -> dict[str, Any]:
-    fields: dict[str, Any] = {}
+def _policy(pairs: list[str], **fields: object) -> options.EngineSettings:
+    """The server checks the values."""
     for name, equals, text in (pair.partition("=") for pair in pairs):
         if not equals or name not in _FIELDS:
             raise Explained(f"Give FIELD=VALUE. {_POLICY_HELP}")
@@ -153,7 +153,7 @@ def _policy(pairs: list[str]) -> dict[str, Any]:
                 fields[name] = json.loads(text.lower())
             except ValueError:
                 raise Explained(f"{name} takes a number, or true or false.") from None
-    return fields
+    return cast("options.EngineSettings", fields)
 
 
 def _show(engine: api.Engine, as_json: bool) -> None:

@@ -1,4 +1,4 @@
-from typing import Annotated, get_args
+from typing import Annotated, cast, get_args
 
 import typer
 
@@ -20,7 +20,7 @@ def create(
 ) -> None:
     """Make a key, and print it this once."""
     with connect() as client:
-        key = client.create_key(scope, engine or (), label, rate_limit=rate_limit)
+        key = client.create_key(cast("list[api.Scope]", scope), engine or (), label, rate_limit=rate_limit)
     show(key, as_json, key.key)
     if not as_json:
         warn(f"This is key {key.id}. It cannot be shown again.")

@@ -3,6 +3,7 @@ from typing import Annotated
 import segno
 import typer
 
+from veilface.client.options import Terms
 from veilface.files import write_private
 from veilface_tools.cli.options import Engine, Engines, Force, Json, Target, check_target, connect
 from veilface_tools.cli.output import out, say, show, show_list, show_receipt, warn
@@ -38,7 +39,7 @@ def opt_in(
     as_json: Json = False,
 ) -> None:
     """Record a person's consent to an engine, and enrol their kept photos in it."""
-    terms = {"purpose": purpose, "notice_version": notice_version, "expires_at": expires_at, "release": release}
+    terms = Terms(purpose=purpose, notice_version=notice_version, expires_at=expires_at, release=release)
     with connect() as client:
         consent = client.opt_in(person, engine, **terms)
     show(consent, as_json, f"Opted in to {engine}, whose keys know this person as {consent.pseudonym}")

@@ -37,10 +37,11 @@ def rotate(
     """Move data to new encryption keys, while serving: those named, or else all. Run it again to resume."""
     if destroy_old and not wait:
         raise Explained("--destroy has to wait for the rotation, so leave out --no-wait.")
-    kinds = [kind for kind, asked in (("photos", photos), ("records", records), ("wrapping", wrapping)) if asked]
+    asked: dict[api.KeyKind, bool] = {"photos": photos, "records": records, "wrapping": wrapping}
+    kinds = [kind for kind in asked if asked[kind]]
     with connect(retries=60) as client:
         if not (engine or kinds):
-            engine, kinds = [e.id for e in client.engines() if not e.link], ["photos", "records", "wrapping"]
+            engine, kinds = [e.id for e in client.engines() if not e.link], list(asked)
         for engine_id in engine or ():
             client.rotate("engine", engine_id)
         for kind in kinds:

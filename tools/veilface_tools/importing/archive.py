@@ -15,6 +15,7 @@ from pydantic import ValidationError
 
 from veilface import api
 from veilface.client import ApiError, Client, Embedding
+from veilface.client.options import ImportedPerson, PersonDetails
 from veilface.errors import Explained
 from veilface.he.packing import Shape
 from veilface_tools.importing import ELSEWHERE, ERASED, ITEM_CODES, OTHER_NAME, Outcome
@@ -79,7 +80,7 @@ def import_archive(
             (further if name in progress else firsts).append(row)
             if name in repeated:
                 progress.setdefault(name, _Progress(_details(archive, row)["name"]))
-        people = [_details(archive, row) | {"embedding": vectors[row - start].tolist()} for row in firsts]
+        people = [ImportedPerson(**_details(archive, row), embedding=vectors[row - start].tolist()) for row in firsts]
         results = (
             client.import_people(engine.id, archive.model, people, unless_erased=not include_erased).items
             if people
@@ -112,7 +113,7 @@ def _passed_over(row: int, status: str) -> Outcome:
     return Outcome(f"row {row}", "skipped", detail="It is already registered, or the person is at their limit.")
 
 
-def _details(archive: Archive, row: int) -> dict[str, Any]:
+def _details(archive: Archive, row: int) -> PersonDetails:
     return {"external_id": archive.external_ids[row], "name": (archive.names[row] or None) if archive.names else None}
 
 
@@ -129,7 +130,7 @@ def _fault(archive: Archive, row: int, vector: NDArray[Any]) -> Outcome | None:
 
 
 def _add(
-    client: Client, details: dict[str, Any], person: _Progress, row: int, face: Embedding, include_erased: bool
+    client: Client, details: PersonDetails, person: _Progress, row: int, face: Embedding, include_erased: bool
 ) -> Outcome:
     person.rows += 1
     external_id, name = details["external_id"], details["name"]

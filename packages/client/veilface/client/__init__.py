@@ -9,11 +9,12 @@ from veilface.client.cameras import Cameras
 from veilface.client.engines import Engines
 from veilface.client.faces import Embedding, Face, Faces, TimedDecision
 from veilface.client.keys import Keys
+from veilface.client.operations import Operations
 from veilface.client.people import People
 from veilface.client.transport import DEFAULT_URL, ApiError
 
 __all__ = ["DEFAULT_URL", "ApiError", "Client", "Embedding", "Face", "TimedDecision"]
 
 
-class Client(Engines, Faces, People, Keys, Cameras):
+class Client(Engines, Faces, People, Keys, Cameras, Operations):
     """Threads may share one. With `retries`, a busy or restarting server is tried again; no write happens twice."""

@@ -1,48 +1,54 @@
 """Cameras, and the batches of `veilface video`."""
 
+import re
 from collections.abc import Iterator, Sequence
 from itertools import chain
+from typing import Unpack
 
 import httpx
+from httpx_sse import EventSource
 
 from veilface import api
 from veilface.api import batches
-from veilface.client.transport import ApiError, Transport, parse, path_of, refuse_unless_success
+from veilface.client import options
+from veilface.client.transport import ApiError, Transport, path_of
+
+_FRAME_HEAD = re.compile(rb"Content-Length: (\d+)\r\n\r\n")
 
 
 class Cameras(Transport):
     def add_camera(self, engine: str, label: str | None = None) -> api.NewCamera:
         return self._call(api.NewCamera, "POST", "/v1/cameras", {"engine": engine, "label": label})
 
-    def cameras(self) -> Iterator[api.Camera]:
-        return self._list(api.Page[api.Camera], "/v1/cameras")
+    def cameras(self, **paging: Unpack[options.Paging]) -> Iterator[api.Camera]:
+        return self._list(api.Page[api.Camera], "/v1/cameras", paging)
 
     def connected_cameras(self, engine: str) -> Iterator[api.ConnectedCamera]:
-        return self._list(api.Page[api.ConnectedCamera], path_of("engines", engine, "cameras"))
+        return self._list(api.Page[api.ConnectedCamera], path_of("engines", engine, "cameras"), {})
 
     def revoke_camera(self, camera_id: str) -> api.Camera:
         return self._call(api.Camera, "DELETE", path_of("cameras", camera_id))
 
     def decisions(self, engine: str) -> Iterator[api.CameraDecision]:
         """Those of the engine's cameras, from now on. It ends only with an ApiError."""
-        try:
-            with self._http.stream("GET", path_of("engines", engine, "decisions")) as reply:
-                refuse_unless_success(reply)
-                # Not iter_lines, which would also split at a line separator in a name.
-                rest = b""
-                for chunk in reply.iter_bytes():
-                    *lines, rest = (rest + chunk).split(b"\n")
-                    for line in lines:
-                        if line.startswith(b"data: "):
-                            yield api.CameraDecision.model_validate_json(line[6:])
-        except httpx.TransportError as error:
-            raise self._no_answer(error) from None
+        with self._following(path_of("engines", engine, "decisions")) as reply:
+            for event in EventSource(reply).iter_sse():
+                if event.event == "decision":
+                    yield api.CameraDecision.model_validate_json(event.data)
         raise ApiError("unavailable", "The server ended the stream of decisions.")
 
+    def live_view(self, engine: str, camera_id: str) -> Iterator[bytes]:
+        """The camera's frames, each a JPEG, until it disconnects."""
+        with self._following(path_of("engines", engine, "cameras", camera_id, "live")) as reply:
+            rest = b""
+            for chunk in reply.iter_bytes():
+                rest += chunk
+                while (head := _FRAME_HEAD.search(rest)) and (end := head.end() + int(head[1])) <= len(rest):
+                    yield rest[head.end() : end]
+                    rest = rest[end:]
+
     def find_faces(self, images: Sequence[bytes], smallest: int) -> api.FoundFaces:
-        return parse(
-            api.FoundFaces, self._send("POST", f"/v1/videos/faces?smallest={smallest:d}", batches.pack(images))
-        )
+        return self._call(api.FoundFaces, "POST", f"/v1/videos/faces?smallest={smallest:d}", batches.pack(images))
 
     def seal_regions(
         self, video_id: str, labelled: Sequence[tuple[bytes, bytes]], scheme: str | None = None

@@ -1,57 +1,29 @@
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Unpack
 
 from pydantic_core import to_json
 
 from veilface import api
-from veilface.client.transport import Transport, parse, path_of, polling
+from veilface.client import options
+from veilface.client.transport import Transport, path_of, polling
 
 
 class Engines(Transport):
-    def ready(self) -> api.Readiness:
-        return self._call(api.Readiness, "GET", "/readyz")
-
-    def status(self) -> api.Status:
-        return self._call(api.Status, "GET", "/v1/status")
-
-    def create_engine(
-        self,
-        engine: str,
-        *,
-        model: str | None = None,
-        dimension: int | None = None,
-        threshold: float | None = None,
-        false_match_rate: float | None = None,
-        clusters: int | None = None,
-        probe_clusters: int | None = None,
-        link: api.LinkRequest | None = None,
-        **policy: Any,
-    ) -> api.Engine:
-        """`policy` takes the fields of `api.Policy`."""
-        body = {"model": model, "dimension": dimension, "threshold": threshold, "false_match_rate": false_match_rate}
-        return self._call(
-            api.Engine,
-            "POST",
-            "/v1/engines",
-            body | {"id": engine, "clusters": clusters, "probe_clusters": probe_clusters, "link": link} | policy,
-        )
+    def create_engine(self, engine: str, **settings: Unpack[options.NewEngine]) -> api.Engine:
+        return self._call(api.Engine, "POST", "/v1/engines", {"id": engine, **settings})
 
     def engine(self, engine: str) -> api.Engine:
         return self._call(api.Engine, "GET", path_of("engines", engine))
 
-    def set_probe_clusters(self, engine: str, count: int | None) -> api.Engine:
-        """None makes the search exact."""
-        return self.change_engine(engine, probe_clusters=count)
+    def change_engine(self, engine: str, **changes: Unpack[options.EngineChange]) -> api.Engine:
+        """None clears a field: `probe_clusters=None` makes the search exact."""
+        return self._call(api.Engine, "PATCH", path_of("engines", engine), to_json(changes))
 
-    def change_engine(self, engine: str, **changes: Any) -> api.Engine:
-        return parse(api.Engine, self._send("PATCH", path_of("engines", engine), to_json(changes)))
-
-    def move_engine(self, engine: str, model: str, **options: Any) -> Iterator[api.Move]:
-        """Takes a step for each item, until one is `done`. `options` are the fields of `api.MoveRequest`."""
+    def move_engine(self, engine: str, model: str, **settings: Unpack[options.Move]) -> Iterator[api.Move]:
+        """Takes a step for each item, until one is `done`."""
         while True:
-            yield (
-                move := self._call(api.Move, "POST", path_of("engines", engine, "move"), {"model": model, **options})
-            )
+            move = self._call(api.Move, "POST", path_of("engines", engine, "move"), {"model": model, **settings})
+            yield move
             if move.done:
                 return
 
@@ -61,8 +33,8 @@ class Engines(Transport):
     def recluster(self, engine: str) -> api.Engine:
         return self._call(api.Engine, "POST", path_of("engines", engine, "recluster"))
 
-    def engines(self) -> Iterator[api.Engine]:
-        return self._list(api.Page[api.Engine], "/v1/engines")
+    def engines(self, **paging: Unpack[options.Paging]) -> Iterator[api.Engine]:
+        return self._list(api.Page[api.Engine], "/v1/engines", paging)
 
     def wait_until_compacted(self, engine: str, timeout: float = 600) -> api.Engine:
         for _ in polling(timeout, "The engine's gallery is still being compacted."):
@@ -70,21 +42,24 @@ class Engines(Transport):
                 break
         return state
 
-    def change_link(self, engine: str, **changes: Any) -> api.Link:
+    def end_lockout(self, engine: str, person: str) -> None:
+        self._send("DELETE", path_of("engines", engine, "lockouts", person))
+
+    def change_link(self, engine: str, **changes: Unpack[options.LinkChange]) -> api.Link:
         return self._call(api.Link, "PATCH", path_of("engines", engine, "link"), changes)
 
-    def events(self, engine: str) -> Iterator[api.Event]:
-        return self._list(api.Page[api.Event], path_of("engines", engine, "events"))
+    def events(self, engine: str, **paging: Unpack[options.Timeline]) -> Iterator[api.Event]:
+        return self._list(api.Page[api.Event], path_of("engines", engine, "events"), paging)
 
-    def deliveries(self, engine: str) -> Iterator[api.Delivery]:
-        return self._list(api.Page[api.Delivery], path_of("engines", engine, "deliveries"))
+    def deliveries(self, engine: str, **paging: Unpack[options.Timeline]) -> Iterator[api.Delivery]:
+        return self._list(api.Page[api.Delivery], path_of("engines", engine, "deliveries"), paging)
 
     def replay(self, engine: str, from_sequence: int) -> api.Link:
         return self._call(api.Link, "POST", path_of("engines", engine, "replay"), {"from_sequence": from_sequence})
 
     def collect_photo(self, engine: str, person: str, photo: str) -> bytes:
         """Sealed to the linked engine's key: see `VendorKey.open`."""
-        return self._send("GET", path_of("engines", engine, "people", person, "photos", photo), None).content
+        return self._send("GET", path_of("engines", engine, "people", person, "photos", photo)).content
 
     def post_log(self, engine: str, decisions: Sequence[api.VendorDecision]) -> api.VendorLogResult:
         return self._call(api.VendorLogResult, "POST", path_of("engines", engine, "log"), {"decisions": decisions})

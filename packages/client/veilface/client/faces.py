@@ -2,11 +2,12 @@
 
 import base64
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Unpack
 
 from veilface import api
+from veilface.client import options
 from veilface.client.transport import Transport, parse, path_of
 
 
@@ -25,41 +26,15 @@ class TimedDecision(api.Decision):
 
 
 class Faces(Transport):
-    def enroll(
-        self,
-        face: Face,
-        *,
-        engines: Sequence[str] = (),
-        name: str | None = None,
-        external_id: str | None = None,
-        attributes: Mapping[str, Any] | None = None,
-        keep_photo: bool = True,
-        consent: api.Terms | None = None,
-        unless_erased: bool = False,
-    ) -> api.NewPerson:
-        body = {"engines": list(engines), "name": name, "external_id": external_id, "attributes": attributes}
-        options = {"keep_photo": keep_photo, "consent": consent, "unless_erased": unless_erased or None}
-        return self._call(api.NewPerson, "POST", "/v1/people", body | _face(face) | options)
+    def enroll(self, face: Face, **details: Unpack[options.Registration]) -> api.NewPerson:
+        return self._call(api.NewPerson, "POST", "/v1/people", _face(face) | details)
 
-    def add_photo(
-        self,
-        person: str,
-        face: Face,
-        *,
-        keep_photo: bool = True,
-        only_if_new: bool = False,
-        unless_erased: bool = False,
-    ) -> api.NewPhoto:
-        body = _face(face) | {
-            "keep_photo": keep_photo,
-            "only_if_new": only_if_new,
-            "unless_erased": unless_erased or None,
-        }
-        return self._call(api.NewPhoto, "POST", path_of("people", person, "photos"), body)
+    def add_photo(self, person: str, face: Face, **settings: Unpack[options.FurtherPhoto]) -> api.NewPhoto:
+        return self._call(api.NewPhoto, "POST", path_of("people", person, "photos"), _face(face) | settings)
 
     def photo(self, person: str, photo: str) -> bytes:
         """A kept photo, as JPEG."""
-        return self._send("GET", path_of("people", person, "photos", photo), None).content
+        return self._send("GET", path_of("people", person, "photos", photo)).content
 
     def review_photo(self, person: str, photo: str) -> api.PhotoReview:
         return self._call(api.PhotoReview, "GET", path_of("people", person, "photos", photo, "review"))
@@ -71,21 +46,23 @@ class Faces(Transport):
         return self._send("POST", "/v1/images/open", envelope).content
 
     def import_people(
-        self, engine: str, model: str, people: Sequence[Mapping[str, Any]], *, unless_erased: bool = True
+        self, engine: str, model: str, people: Sequence[options.ImportedPerson], **settings: Unpack[options.Import]
     ) -> api.ImportResult:
-        """Up to 4,096, each with `embedding`, and optionally `external_id`, `name` and `attributes`."""
-        body = {"model": model, "people": people, "unless_erased": unless_erased}
+        """Up to 4,096, in one transaction."""
+        body = {"model": model, "people": people, **settings}
         return self._call(api.ImportResult, "POST", path_of("engines", engine, "import"), body)
 
-    def identify(self, engine: str, face: Face | Sequence[bytes]) -> TimedDecision:
-        """A list is up to five frames of one attempt."""
-        return self._decide(path_of("engines", engine, "identify"), _face(face))
+    def identify(self, engine: str, face: Face | Sequence[bytes], *, limit_tries: bool = False) -> TimedDecision:
+        """A list is up to five frames of one attempt. With `limit_tries`, a face that keeps failing has to wait."""
+        return self._decide(path_of("engines", engine, "identify"), _face(face), limit_tries)
 
-    def verify(self, engine: str, person: str, face: Face | Sequence[bytes]) -> TimedDecision:
-        return self._decide(path_of("engines", engine, "verify"), _face(face) | {"person_id": person})
+    def verify(
+        self, engine: str, person: str, face: Face | Sequence[bytes], *, limit_tries: bool = False
+    ) -> TimedDecision:
+        return self._decide(path_of("engines", engine, "verify"), _face(face) | {"person_id": person}, limit_tries)
 
-    def _decide(self, path: str, body: Mapping[str, Any]) -> TimedDecision:
-        reply = self._send("POST", path, body)
+    def _decide(self, path: str, body: dict[str, object], limit_tries: bool) -> TimedDecision:
+        reply = self._send("POST", path, body | {"limit_tries": limit_tries or None})
         timings = stage_times(reply.headers.get("Server-Timing", ""))
         return parse(TimedDecision, reply).model_copy(update={"milliseconds": timings})
 
@@ -95,7 +72,7 @@ def stage_times(header: str) -> dict[str, float]:
     return {name: float(duration) for name, duration in re.findall(r"(\w+);dur=([\d.]+)", header)}
 
 
-def _face(face: Face | Sequence[bytes]) -> dict[str, Any]:
+def _face(face: Face | Sequence[bytes]) -> dict[str, object]:
     if isinstance(face, Embedding):
         return {"embedding": [float(value) for value in face.values], "model": face.model}
     if isinstance(face, bytes | bytearray | memoryview):

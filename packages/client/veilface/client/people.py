@@ -1,9 +1,12 @@
 from collections.abc import Iterator
-from typing import Any
+from typing import Unpack
+
+from pydantic_core import to_json
 
 from veilface import api
 from veilface.api import audit
-from veilface.client.transport import Transport, path_of, polling
+from veilface.client import options
+from veilface.client.transport import Transport, given, path_of, polling
 
 
 class People(Transport):
@@ -12,8 +15,8 @@ class People(Transport):
     def person(self, person: str) -> api.Person:
         return self._call(api.Person, "GET", path_of("people", person))
 
-    def people(self, *, external_id: str | None = None, engine: str | None = None) -> Iterator[api.Person]:
-        return self._list(api.Page[api.Person], "/v1/people", external_id=external_id, engine=engine)
+    def people(self, **filters: Unpack[options.PeopleFilter]) -> Iterator[api.Person]:
+        return self._list(api.Page[api.Person], "/v1/people", filters)
 
     def erase(self, person: str) -> api.Receipt:
         return self._call(api.Receipt, "DELETE", path_of("people", person))
@@ -33,21 +36,24 @@ class People(Transport):
                 break
         return receipt
 
-    def erasures(self) -> Iterator[api.Receipt]:
-        return self._list(api.Page[api.Receipt], "/v1/erasures")
+    def erasures(self, **paging: Unpack[options.Timeline]) -> Iterator[api.Receipt]:
+        return self._list(api.Page[api.Receipt], "/v1/erasures", paging)
 
     def signing_keys(self) -> api.SigningKeys:
         return self._call(api.SigningKeys, "GET", "/v1/signing-keys")
 
     def offers(self) -> Iterator[api.Offer]:
-        return self._list(api.Page[api.Offer], "/v1/offers")
+        return self._list(api.Page[api.Offer], "/v1/offers", {})
 
-    def opt_in(self, person: str, engine: str, **terms: Any) -> api.NewConsent:
-        """`terms` are the fields of `api.Terms`."""
-        return self._call(api.NewConsent, "PUT", path_of("people", person, "consents", engine), terms)
+    def opt_in(
+        self, person: str, engine: str, *, remove_end: bool = False, **terms: Unpack[options.Terms]
+    ) -> api.NewConsent:
+        """A term that is None is left out. Only `remove_end` takes away the end that an earlier consent had."""
+        body = to_json(({"expires_at": None} if remove_end else {}) | given(terms))
+        return self._call(api.NewConsent, "PUT", path_of("people", person, "consents", engine), body)
 
-    def history(self, person: str) -> Iterator[audit.Entry]:
-        return self._list(api.Page[audit.Entry], path_of("people", person, "history"))
+    def history(self, person: str, **filters: Unpack[options.HistoryFilter]) -> Iterator[audit.Entry]:
+        return self._list(api.Page[audit.Entry], path_of("people", person, "history"), filters)
 
     def export(self, person: str) -> api.Export:
         return self._call(api.Export, "GET", path_of("people", person, "export"))

@@ -1,28 +1,44 @@
 """Sending requests, with retries that repeat no write, and reading replies."""
 
+import logging
 import os
 import ssl
 import time
 import uuid
 from collections.abc import Iterator, Mapping
-from typing import Any, Self, TypeVar
+from contextlib import closing, contextmanager
+from typing import Self, TypeVar
 from urllib.parse import quote
 
 import httpx
+import stamina
 from pydantic import BaseModel, ValidationError
 from pydantic_core import to_json
+from stamina.exceptions import TryAgain
 
 from veilface import api
 from veilface.errors import Explained
 
 M = TypeVar("M", bound=BaseModel)
+# Fields, to be sent as JSON without those that are None; or the bytes to send.
+Body = Mapping[str, object] | bytes | None
 
 DEFAULT_URL = "http://127.0.0.1:8000"
 _LOOPBACK = ("127.0.0.1", "localhost", "::1")
+_NOT_SENT = (httpx.ConnectError, httpx.ConnectTimeout, httpx.PoolTimeout)
+# A key's limit is counted by the minute. A refusal that asks for a longer wait is raised at once.
+_LONGEST_WAIT = 60
+# These refuse a person. To wait them out would open a door for someone who has since walked away.
+_FINAL_REASONS = ("locked_out", "too_many_tries")
+
+# In a program that has not set up logging, stamina would print each retry.
+logging.getLogger("stamina").addHandler(logging.NullHandler())
 
 
 class ApiError(Explained):
     """A refusal, or no answer at all: then `status` is None and `code` is `unavailable`."""
+
+    retry_after: float | None = None  # The seconds that the server asked to wait.
 
     def __init__(self, code: str, detail: str, status: int | None = None, reason: str | None = None) -> None:
         super().__init__(detail)
@@ -70,8 +86,8 @@ class Transport:
     def close(self) -> None:
         self._http.close()
 
-    def _list(self, page_type: type[api.Page[M]], path: str, **filters: Any) -> Iterator[M]:
-        query = {name: value for name, value in filters.items() if value is not None}
+    def _list(self, page_type: type[api.Page[M]], path: str, filters: Mapping[str, object]) -> Iterator[M]:
+        query = {name: str(value) for name, value in given(filters).items()}
         while True:
             page = self._call(page_type, "GET", f"{path}?{httpx.QueryParams(query)}")
             yield from page.items
@@ -79,29 +95,48 @@ class Transport:
                 return
             query["cursor"] = page.next_cursor
 
-    def _call(self, reply_type: type[M], method: str, path: str, body: Mapping[str, Any] | None = None) -> M:
-        return parse(reply_type, self._send(method, path, body))
+    def _call(self, reply_type: type[M], method: str, path: str, body: Body = None, *, once: bool = False) -> M:
+        return parse(reply_type, self._send(method, path, body, once=once))
 
-    def _send(self, method: str, path: str, body: Mapping[str, Any] | bytes | None) -> httpx.Response:
-        headers = {}
+    @contextmanager
+    def _following(self, path: str) -> Iterator[httpx.Response]:
+        try:
+            with closing(self._send("GET", path, stream=True)) as reply:
+                yield reply
+        except httpx.RequestError as error:
+            raise self._no_answer(error) from None
+
+    def _send(
+        self, method: str, path: str, body: Body = None, *, once: bool = False, stream: bool = False
+    ) -> httpx.Response:
+        """`once` is for a write that would happen again if it were repeated, whatever its Idempotency-Key."""
+        headers = {"Idempotency-Key": str(uuid.uuid4())} if self._retries and method == "POST" else {}
         if isinstance(body, Mapping):
             headers["Content-Type"] = "application/json"
-            body = to_json({name: value for name, value in body.items() if value is not None})
-        if self._retries and method == "POST":
-            headers["Idempotency-Key"] = str(uuid.uuid4())
-        for tries_left in range(self._retries, -1, -1):
-            try:
-                reply = self._http.request(method, path, content=body, headers=headers)
-                if reply.status_code not in (429, 503) or not tries_left:
-                    break
-            except httpx.TransportError as error:
-                if not tries_left:
-                    raise self._no_answer(error) from None
-            time.sleep(1)
-        refuse_unless_success(reply)
+            body = to_json(given(body))
+        request = self._http.build_request(method, path, content=body, headers=headers)
+        # Not stamina's decorator, which would hand the arguments, with their photos and names, to its log.
+        for attempt in stamina.retry_context(
+            (), self._retries + 1, timeout=None, wait_initial=1, wait_exp_base=1, wait_jitter=0.25, name=__name__
+        ):
+            with attempt:
+                reply = self._try(request, once, stream)
         return reply
 
-    def _no_answer(self, error: httpx.TransportError) -> ApiError:
+    def _try(self, request: httpx.Request, once: bool, stream: bool) -> httpx.Response:
+        try:
+            if (reply := self._http.send(request, stream=stream)).is_success:
+                return reply
+            reply.read()
+            error = _refusal(reply)
+            again = error.status == 429 or (error.status in (502, 503, 504) and not once)
+        except httpx.RequestError as cause:
+            error, again = self._no_answer(cause), isinstance(cause, _NOT_SENT) or not once
+        if again and error.reason not in _FINAL_REASONS and (error.retry_after or 0) <= _LONGEST_WAIT:
+            raise TryAgain(after=error.retry_after) from error
+        raise error
+
+    def _no_answer(self, error: httpx.RequestError) -> ApiError:
         where, advice = self._http.base_url.netloc.decode(), "Is `veilface up` running, and is the URL right?"
         if "CERTIFICATE_VERIFY_FAILED" in str(error):
             advice = (
@@ -110,11 +145,15 @@ class Transport:
         return ApiError("unavailable", f"No answer from {where} ({type(error).__name__}). {advice}")
 
 
-def refuse_unless_success(reply: httpx.Response) -> None:
-    if not reply.is_success:
-        reply.read()
+def _refusal(reply: httpx.Response) -> ApiError:
+    try:
         problem = parse(api.ProblemDocument, reply)
-        raise ApiError(problem.code, problem.detail, reply.status_code, problem.reason)
+        error = ApiError(problem.code, problem.detail, reply.status_code, problem.reason)
+    except ApiError as from_a_proxy:
+        error = from_a_proxy
+    if (seconds := reply.headers.get("Retry-After", "")).isdecimal():
+        error.retry_after = float(seconds)
+    return error
 
 
 def parse(reply_type: type[M], reply: httpx.Response) -> M:
@@ -123,6 +162,10 @@ def parse(reply_type: type[M], reply: httpx.Response) -> M:
     except ValidationError:
         detail = f"The server answered {reply.status_code}, but not as Veilface does. Is the URL right?"
         raise ApiError("unavailable", detail, reply.status_code) from None
+
+
+def given(fields: Mapping[str, object]) -> dict[str, object]:
+    return {name: value for name, value in fields.items() if value is not None}
 
 
 def path_of(*segments: str) -> str:

@@ -1,0 +1,113 @@
+"""The keywords that methods take. Each is the field of that name in the API, which also supplies its default."""
+
+from collections.abc import Mapping, Sequence
+from datetime import datetime
+from typing import Literal, TypedDict
+
+from pydantic import JsonValue
+
+from veilface import api
+
+
+class Paging(TypedDict, total=False):
+    limit: int  # Of each page. A list fetches the next page when it is needed, up to the last.
+    cursor: str | int
+
+
+class Timeline(Paging, total=False):
+    newest_first: bool
+
+
+class KeyFilter(Paging, total=False):
+    kind: Literal["key", "token", "invitation"]
+    person_id: str | None
+
+
+class PeopleFilter(Paging, total=False):
+    external_id: str | None
+    engine: str | None
+
+
+class HistoryFilter(Timeline, total=False):
+    action: str | None
+
+
+class AuditFilter(HistoryFilter, total=False):
+    actor: str | None
+    engine: str | None
+    person_id: str | None
+    reference: str | None
+    since: datetime | None
+    until: datetime | None
+
+
+class EngineSettings(TypedDict, total=False):
+    purpose: str
+    notice: str | None
+    notice_version: str | None
+    release: Sequence[str]
+    consent_days: float | None
+    inactivity_days: float | None
+    pseudonyms: bool
+    verify_only: bool
+    lockout_attempts: int
+    lockout_seconds: int
+    false_match_rate: float | None
+    probe_clusters: int | None
+
+
+class NewEngine(EngineSettings, total=False):
+    model: str | None
+    dimension: int | None
+    threshold: float | None
+    clusters: int | None
+    link: api.LinkRequest | None
+
+
+class EngineChange(EngineSettings, total=False):
+    recalibrate: bool
+
+
+class Move(TypedDict, total=False):
+    threshold: float | None
+    false_match_rate: float | None
+    drop_unmovable: bool
+
+
+class LinkChange(TypedDict, total=False):
+    url: str
+    public_key: str
+    new_secret: bool
+
+
+class Terms(TypedDict, total=False):
+    purpose: str | None
+    notice_version: str | None
+    expires_at: datetime | str | None
+    release: Sequence[str] | None
+
+
+class PersonDetails(TypedDict, total=False):
+    name: str | None
+    external_id: str | None
+    attributes: Mapping[str, JsonValue] | None
+
+
+class ImportedPerson(PersonDetails):
+    embedding: Sequence[float]
+
+
+class Import(TypedDict, total=False):
+    consent: api.Terms | None
+    unless_erased: bool
+
+
+class Registration(PersonDetails, Import, total=False):
+    engines: Sequence[str]
+    keep_photo: bool
+
+
+class FurtherPhoto(TypedDict, total=False):
+    keep_photo: bool
+    only_if_new: bool
+    unless_erased: bool
