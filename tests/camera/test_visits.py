@@ -1,11 +1,16 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 
 from veilface import api
 from veilface.errors import Problem
+from veilface_edge.call import Call, document
 from veilface_edge.cameras.visits import Visits
 from veilface_edge.tries import REMEMBERED_SECONDS, Tries, Viewpoint
-from veilface_edge.vectors import Reading
+from veilface_edge.vectors import Look
+from veilface_edge.workflows import probes
+from veilface_rpc.v1 import auth_pb2 as pb
 
 DOOR = Viewpoint("door", same_face=1.0)
 
@@ -19,21 +24,34 @@ def decision(letter):
     return api.Decision(id="", outcome="match" if person else "no_match", person=person)
 
 
+def camera(clock, answer):
+    """Visits and their workflow, with nothing encrypted and an auth that gives `answer(probe)`."""
+
+    def decide(request, timeout):
+        return pb.DecideResponse(decision=document(answer(np.frombuffer(request.probe.ciphertext))))
+
+    in_clear = SimpleNamespace(vector=lambda vector: SimpleNamespace(to_bytes=vector.tobytes))
+    parts = SimpleNamespace(auth=SimpleNamespace(Decide=decide), encryptor=lambda _: in_clear, tries=Tries(clock))
+    call = Call(parts, pb.Caller(from_camera=True))
+    call.grant.engines.add(same_face=DOOR.same_face)
+    return Visits(parts.tries, probes.viewpoint(call)), lambda looks: probes.decide(call, looks, limit_tries=True)
+
+
 def watch(*frames, seconds=0.5):
     """Each frame has a letter for each place: a capital is enrolled, and a dot is no one.
 
     Gives what was announced, and each search's time and probe.
     """
     moment, events, searches = 0, [], []
-    visits = Visits(Tries(lambda: moment), DOOR)
 
-    def decide(reading):
-        searches.append((moment, reading.vectors[0]))
-        return decision(chr(reading.vectors[0].argmax()))
+    def answer(probe):
+        searches.append((moment, probe))
+        return decision(chr(probe.argmax()))
 
+    visits, decide = camera(lambda: moment, answer)
     for index, frame in enumerate(frames):
         faces = [
-            Reading([look(letter, index % 8)], api.Face(box=(100 * place, 0, 100 * place + 90, 90)))
+            Look(look(letter, index % 8), api.Face(box=(100 * place, 0, 100 * place + 90, 90)))
             for place, letter in enumerate(frame)
             if letter != "."
         ]
@@ -75,6 +93,12 @@ def test_a_search_fuses_frames_but_never_two_peoples():
     assert probe[ord("A")] > look("A")[ord("A")]
 
 
+def test_a_decision_has_the_box_where_the_face_was_last_seen():
+    visits, decide = camera(lambda: 0, lambda _: decision("A"))
+    walk = [Look(look("A"), api.Face(box=(step, 0, step + 90, 90))) for step in range(3)]
+    assert [found.face for seen in walk for found in visits.see([seen], 0, decide)] == [walk[-1].face]
+
+
 def test_a_poor_first_glimpse_or_a_turned_head_is_not_a_refusal():
     assert announced(*"xAAxxxAAA......")[0] == "A"
 
@@ -85,11 +109,11 @@ def test_someone_who_steps_into_anothers_place_is_decided_afresh():
 
 
 def test_the_next_in_a_queue_is_searched_again_after_a_poor_first_glimpse():
-    moment, answers = 0, iter("AxB")
-    visits, events = Visits(Tries(lambda: moment), DOOR), []
+    moment, answers, events = 0, iter("AxB"), []
+    visits, decide = camera(lambda: moment, lambda _: decision(next(answers)))
     for index, letter in enumerate("A" * 9 + "B" * 9):
-        moment, face = index / 10, Reading([look(letter)], api.Face(box=(0, 0, 90, 90)))
-        events += [d.person.id for d in visits.see([face], moment, lambda _: decision(next(answers)))]
+        moment, face = index / 10, Look(look(letter), api.Face(box=(0, 0, 90, 90)))
+        events += [d.person.id for d in visits.see([face], moment, decide)]
     assert events == ["A", "B"]
 
 

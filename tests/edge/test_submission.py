@@ -1,6 +1,5 @@
 import base64
 import json
-import math
 
 import httpx
 import numpy as np
@@ -10,7 +9,7 @@ from hypothesis import strategies as st
 
 from veilface.errors import Problem
 from veilface_edge.intake.embeddings import Embedding
-from veilface_edge.intake.submission import Submission, parse_submission
+from veilface_edge.intake.submission import parse_submission
 
 
 def form(image, **fields):
@@ -23,23 +22,6 @@ def test_a_form_keeps_any_bytes_and_any_text(image, name):
     parsed = parse_submission(*form(image, name=name, engines=["a", "b"], attributes='{"floor": 3}'))
     assert parsed.face == image
     assert parsed.fields == {"name": name, "engines": ["a", "b"], "attributes": {"floor": 3}}
-
-
-def test_a_retry_has_the_same_content_under_a_new_boundary():
-    first, again, other = (form(image, name="x") for image in (b"photo", b"photo", b"other"))
-    assert first[0] != again[0]
-    assert (
-        parse_submission(*first).content() == parse_submission(*again).content() != parse_submission(*other).content()
-    )
-
-
-@pytest.mark.parametrize("add_up", [math.fsum, np.sum, lambda squares: squares.reshape(-1, 4).sum(axis=0).sum()])
-def test_a_retry_is_known_at_a_replica_that_adds_in_another_order(add_up):
-    for vector in np.random.default_rng(0).normal(size=(200, 512)):
-        body = json.dumps({"embedding": vector.tolist(), "model": "m"}).encode()
-        scaled = vector / np.abs(vector).max()
-        elsewhere = Submission(Embedding(scaled / math.sqrt(add_up(scaled**2)), "m"), {})
-        assert elsewhere.content() in parse_submission(body, "application/json", []).contents()
 
 
 def test_frames_come_in_order_from_a_form_or_a_list_up_to_a_limit():
@@ -73,7 +55,7 @@ def test_base64_is_read_in_each_common_spelling(image):
 
 @given(st.lists(st.floats(allow_nan=False, allow_infinity=False), min_size=1, max_size=20).filter(any))
 def test_any_finite_embedding_becomes_a_unit_vector(values):
-    assert np.linalg.norm(Embedding.parse(values, "model").vector) == pytest.approx(1)
+    assert np.linalg.norm(Embedding.parse(values, "model").unit()) == pytest.approx(1)
 
 
 documents = st.recursive(

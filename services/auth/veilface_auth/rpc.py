@@ -6,6 +6,7 @@ from functools import partial
 from typing import cast
 
 import grpc
+from pydantic import BaseModel
 from sqlalchemy import Connection
 
 from veilface import api
@@ -38,10 +39,9 @@ class Auth(AuthServiceServicer):
         self._database = parts.database
 
     def Authorise(self, request: pb.AuthoriseRequest, context: grpc.ServicerContext) -> pb.AuthoriseResponse:
-        """`scope` names what the route does, which for most is the scope that it takes."""
-        principal, engine_ids = self._principal(request.caller, request.scope), list(request.engine_ids)
-        reply = pb.AuthoriseResponse(may_send_embeddings=principal.has("embeddings"))
-        _require(principal, request.scope, engine_ids)
+        principal, engine_ids = self._principal(request.caller, request.deed), list(request.engine_ids)
+        reply = pb.AuthoriseResponse()
+        _require(principal, request.deed, engine_ids)
         with self._database.read() as connection:
             if request.HasField("person_id"):
                 reply.person_id = find_person(connection, principal, request.person_id).id
@@ -50,14 +50,14 @@ class Auth(AuthServiceServicer):
                     reply.to_compare.add(person_id=reply.person_id, photo_id=photo_id)
             engines = find_engines(connection, engine_ids).values()
         for engine in engines:
-            if request.scope in ("identify", "verify"):
-                require_allowed(engine, verifying=request.scope == "verify")
-            elif request.scope == "enroll":
+            if request.deed in ("identify", "verify"):
+                require_allowed(engine, verifying=request.deed == "verify")
+            elif request.deed == "import":
                 require_hosted(engine)
         reply.engines.extend(self._message(engine) for engine in engines if not is_linked(engine))
         return reply
 
-    def Register(self, request: pb.RegisterRequest, context: grpc.ServicerContext) -> pb.RegisterResponse:
+    def Register(self, request: pb.RegisterRequest, context: grpc.ServicerContext) -> pb.Document:
         principal, sample = self._permitted(request.caller, "register", request.engine_ids), _sample(request.sample)
         attempt = _attempt(api.NewPerson, request.caller, "register")
         if (person := attempt.earlier(self._database)) is None:
@@ -66,53 +66,51 @@ class Auth(AuthServiceServicer):
                 enrolment.register,
                 records=self._parts.records,
                 principal=principal,
-                details=api.PersonDetails.model_validate_json(request.details_json),
-                agreement=enrolment.Agreement(
-                    list(request.engine_ids), _terms(request.terms_json), request.unless_erased
-                ),
+                details=api.PersonDetails.model_validate_json(request.details.json),
+                agreement=enrolment.Agreement(list(request.engine_ids), _terms(request.terms), request.unless_erased),
                 sample=sample,
                 findings=found,
             )
             person = self._commit(attempt, work, sample)
-        return pb.RegisterResponse(reply_json=person.model_dump_json())
+        return _document(person)
 
-    def AddPhoto(self, request: pb.AddPhotoRequest, context: grpc.ServicerContext) -> pb.AddPhotoResponse:
+    def AddPhoto(self, request: pb.AddPhotoRequest, context: grpc.ServicerContext) -> pb.Document:
         principal, sample = (
-            self._permitted(request.caller, "add_photo", request.sample.templates),
+            self._permitted(request.caller, "add_photo", request.sample.probes),
             _sample(request.sample),
         )
         attempt = _attempt(api.NewPhoto, request.caller, f"photo {sample.person_id}")
         if (photo := attempt.earlier(self._database)) is None:
             photo = self._add_photo(attempt, principal, sample, request)
-        return pb.AddPhotoResponse(reply_json=photo.model_dump_json())
+        return _document(photo)
 
     def ReadPhoto(self, request: pb.ReadPhotoRequest, context: grpc.ServicerContext) -> pb.ReadPhotoResponse:
         principal = self._principal(request.caller)
         with self._database.write() as connection:
             return photos.release(connection, principal, request)
 
-    def Import(self, requests: Iterator[pb.ImportRequest], context: grpc.ServicerContext) -> pb.ImportResponse:
+    def Import(self, requests: Iterator[pb.ImportRequest], context: grpc.ServicerContext) -> pb.Document:
         start = next(requests, pb.ImportRequest()).start
         work = partial(
             enrolment.import_people,
             records=self._parts.records,
-            principal=self._permitted(start.caller, "enroll", [start.engine_id]),
-            agreement=enrolment.Agreement([start.engine_id], _terms(start.terms_json), start.unless_erased),
-            details=[api.PersonDetails.model_validate_json(details) for details in start.details_json],
+            principal=self._permitted(start.caller, "import", [start.engine_id]),
+            agreement=enrolment.Agreement([start.engine_id], _terms(start.terms), start.unless_erased),
+            details=[api.PersonDetails.model_validate_json(details.json) for details in start.details],
             depth=start.depth,
             pieces=[request.ciphertexts for request in requests],
         )
         self._parts.worker.wait_for_room([start.engine_id])
         result = _attempt(api.ImportResult, start.caller, f"import {start.engine_id}").commit(self._database, work)
-        return pb.ImportResponse(reply_json=result.model_dump_json())
+        return _document(result)
 
     def Decide(self, request: pb.DecideRequest, context: grpc.ServicerContext) -> pb.DecideResponse:
         principal = self._permitted(request.caller, "identify", [request.engine_id])
         claim, stopwatch = request.person_id if request.HasField("person_id") else None, Stopwatch()
-        probe = [request.probe, request.previous_probe]
+        probe = [request.probe.ciphertext, request.probe.under_previous_key]
         decision = decide(self._parts, principal, request.engine_id, probe, claim, stopwatch)
         stages = [pb.DecideResponse.Stage(name=name, seconds=seconds) for name, seconds in stopwatch.seconds.items()]
-        return pb.DecideResponse(reply_json=decision.model_dump_json(), stages=stages)
+        return pb.DecideResponse(decision=_document(decision), stages=stages)
 
     def PrepareOptIn(self, request: pb.PrepareOptInRequest, context: grpc.ServicerContext) -> pb.PrepareOptInResponse:
         principal = self._principal(request.caller)
@@ -125,12 +123,13 @@ class Auth(AuthServiceServicer):
             same_person=checks.same_person(self._parts, engine),
         )
 
-    def OptIn(self, request: pb.OptInRequest, context: grpc.ServicerContext) -> pb.OptInResponse:
-        principal, terms = self._principal(request.caller), _terms(request.terms_json)
+    def OptIn(self, request: pb.OptInRequest, context: grpc.ServicerContext) -> pb.Document:
+        principal, terms = self._principal(request.caller), _terms(request.terms)
         with self._database.read() as connection:
             person, engine = consents.admit(connection, principal, request.person_id, request.engine_id)
             is_new = consents.is_newcomer(connection, person.id, engine.id)
-        neighbours = checks.other_people(self._parts, principal, _sample(request.probe)).neighbours if is_new else {}
+        sample = _sample(pb.Sample(probes={engine.id: request.probe} if request.HasField("probe") else {}))
+        neighbours = checks.other_people(self._parts, principal, sample).neighbours if is_new else {}
         self._parts.worker.wait_for_room([request.engine_id] if request.templates else [])
         with self._database.write() as connection:
             consents.admit(connection, principal, request.person_id, request.engine_id, lock=True)
@@ -140,30 +139,30 @@ class Auth(AuthServiceServicer):
                 connection, self._parts.records, principal, request.person_id, engine.id, terms, request.templates
             )
             selfcheck.record(connection, neighbours if is_new else {})
-        return pb.OptInResponse(reply_json=consent.model_dump_json())
+        return _document(consent)
 
     def PrepareMove(self, request: pb.PrepareMoveRequest, context: grpc.ServicerContext) -> pb.PrepareMoveResponse:
         principal, asked = (
             self._permitted(request.caller, "admin"),
-            api.MoveRequest.model_validate_json(request.request_json),
+            api.MoveRequest.model_validate_json(request.asked.json),
         )
         successor, rows = moves.prepare(self._parts, principal, request.engine_id, asked)
         kept = [pb.KeptPhoto(person_id=row.person_id, photo_id=row.id) for row in rows]
         return pb.PrepareMoveResponse(engine=self._message(successor) if successor else None, photos=kept)
 
-    def Move(self, request: pb.MoveRequest, context: grpc.ServicerContext) -> pb.MoveResponse:
+    def Move(self, request: pb.MoveRequest, context: grpc.ServicerContext) -> pb.Document:
         principal, asked = (
             self._permitted(request.caller, "admin"),
-            api.MoveRequest.model_validate_json(request.request_json),
+            api.MoveRequest.model_validate_json(request.asked.json),
         )
         made = request.ciphertexts, request.photo_ids, request.unusable_photo_ids
         with patience(), self._database.write() as connection:
             move = moves.advance(connection, self._parts.records, principal, request.engine_id, asked, *made)
-        return pb.MoveResponse(reply_json=move.model_dump_json())
+        return _document(move)
 
-    def Export(self, request: pb.ExportRequest, context: grpc.ServicerContext) -> pb.ExportResponse:
+    def Export(self, request: pb.ExportRequest, context: grpc.ServicerContext) -> pb.Document:
         document = export(self._parts, self._principal(request.caller), request.person_id)
-        return pb.ExportResponse(reply_json=document.model_dump_json())
+        return _document(document)
 
     def NoteFileUse(self, request: pb.NoteFileUseRequest, context: grpc.ServicerContext) -> pb.NoteFileUseResponse:
         principal = self._permitted(request.caller, "photos")
@@ -207,9 +206,9 @@ class Auth(AuthServiceServicer):
         self._parts.worker.wait_for_room(sample.templates)
         return attempt.commit(self._database, work, sample.person_id)
 
-    def _message(self, engine: AnyRow) -> pb.AuthoriseResponse.Engine:
+    def _message(self, engine: AnyRow) -> pb.Engine:
         copied = ("id", "model", "model_fingerprints", "dimension", "key_id", "previous_key_id", "templates")
-        return pb.AuthoriseResponse.Engine(
+        return pb.Engine(
             **{name: getattr(engine, name) for name in copied}, same_face=checks.same_face(self._parts, engine)
         )
 
@@ -221,8 +220,8 @@ class Auth(AuthServiceServicer):
     def _principal(self, caller: pb.Caller, deed: str = "") -> Principal:
         with self._database.read() as connection:
             retrying = deed == "register" and bool(caller.idempotency_key)
-            principal = authenticate(connection, caller.api_key, retrying=retrying, over_link=caller.over_link)
-        if not caller.counted:
+            principal = authenticate(connection, caller.api_key, retrying=retrying, over_link=caller.from_camera)
+        if not (caller.counted or caller.from_camera):
             self._parts.limits.count_request(principal)
         if caller.sent_embedding:
             principal.require("embeddings")
@@ -236,18 +235,23 @@ def _require(principal: Principal, deed: str, engine_ids: Iterable[str]) -> None
     elif deed == "opt_in":
         consents.require_say(principal)
     elif not (deed == "add_photo" and principal.is_person):
-        scope = {"register": "enroll", "add_photo": "enroll", "verify": "identify"}.get(deed, deed)
+        scope = {"register": "enroll", "add_photo": "enroll", "import": "enroll", "verify": "identify"}.get(deed, deed)
         principal.require(cast("api.Scope", scope), engine_ids)
 
 
 def _sample(sent: pb.Sample) -> Sample:
-    return Sample(sent.person_id, sent.photo_id, dict(sent.templates), sent.sealed_photo, dict(sent.previous_probes))
+    templates = {engine_id: probe.ciphertext for engine_id, probe in sent.probes.items()}
+    previous = {engine_id: probe.under_previous_key for engine_id, probe in sent.probes.items()}
+    return Sample(sent.person_id, sent.photo_id, templates, sent.sealed_photo, previous)
 
 
-def _terms(text: str) -> api.Terms:
-    return api.Terms.model_validate_json(text or "{}")
+def _terms(sent: pb.Document) -> api.Terms:
+    return api.Terms.model_validate_json(sent.json)
+
+
+def _document(model: BaseModel) -> pb.Document:
+    return pb.Document(json=model.model_dump_json())
 
 
 def _attempt(reply_type: type[R], caller: pb.Caller, route: str) -> Attempt[R]:
-    first, *others = (route.encode() + each for each in (caller.fingerprint, *caller.other_fingerprints))
-    return Attempt(reply_type, caller.api_key, caller.idempotency_key, first, others)
+    return Attempt(reply_type, caller.api_key, caller.idempotency_key, route.encode() + caller.fingerprint)

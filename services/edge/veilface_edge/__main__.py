@@ -10,7 +10,7 @@ from veilface.runtime.web import server
 from veilface.sealing.client import Sealer
 from veilface_edge.app import build
 from veilface_edge.forwarding import AuthHttp
-from veilface_edge.pipeline import Pipeline
+from veilface_edge.parts import Parts
 from veilface_edge.settings import EdgeSettings
 from veilface_edge.vectors import NO_MODEL, Vectoriser
 
@@ -27,8 +27,8 @@ def serve(settings: EdgeSettings, life: service.Life) -> None:
         connect("keyvault", settings.keyvault_address, identity) as keyvault,
         connect("gpu-crypto", settings.gpu_crypto_address, identity) as gpu_crypto,
     ):
-        pipeline = Pipeline(auth, keyvault, Sealer(gpu_crypto), Vectoriser(models))
-        app = build(pipeline, AuthHttp(settings.auth_http_address, identity), settings, life.stopping)
+        parts = Parts(auth, keyvault, Sealer(gpu_crypto), Vectoriser(models))
+        app = build(parts, AuthHttp(settings.auth_http_address, identity), settings, life.stopping)
         https = public_context(settings.https_dir) if settings.https_dir else None
         if settings.welcome:
             log.info("%s", settings.welcome)

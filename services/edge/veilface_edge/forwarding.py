@@ -10,9 +10,8 @@ from veilface.runtime.logs import REQUEST_ID_HEADER, request_id
 from veilface.runtime.rpc.channel import unreachable
 from veilface.runtime.tls import Identity
 from veilface.runtime.web.app import BODY_FAULT_HEADER
-from veilface_edge.intake.body import parse_json, read_body
+from veilface_edge.intake.body import MAX_JSON_BYTES, parse_json, read_body
 
-_MAX_BODY_BYTES = 64 << 10
 _REQUEST_HEADERS = (b"authorization", b"idempotency-key")
 _REPLY_HEADERS = ("Allow", "Content-Type", "Retry-After", "WWW-Authenticate")
 
@@ -34,7 +33,7 @@ class AuthHttp:
         target = request.scope["raw_path"] + (b"?" + query if (query := request.scope["query_string"]) else b"")
         headers = [(name, value) for name, value in request.headers.raw if name in _REQUEST_HEADERS]
         headers += [(b"content-type", b"application/json"), (REQUEST_ID_HEADER.encode(), request_id.get().encode())]
-        sent = await read_body(request, _MAX_BODY_BYTES)
+        sent = await read_body(request, MAX_JSON_BYTES)
         try:
             body = _without_faces(sent) if sent.strip() else b""
         except Problem as problem:

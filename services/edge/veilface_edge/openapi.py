@@ -8,32 +8,33 @@ from veilface.api import MAX_FRAMES
 from veilface.runtime.web.problems import MEDIA_TYPE
 from veilface_edge.intake.submission import QUERY_FIELDS
 
-Document = dict[str, Any]
+# Any object of an OpenAPI document.
+Node = dict[str, Any]
 
 BINARY = "application/octet-stream"
 _FILE = {"type": "string", "format": "binary"}
 
 
-def json_body(model: type[BaseModel], *, required: bool = True) -> Document:
+def json_body(model: type[BaseModel], *, required: bool = True) -> Node:
     return _body({"application/json": _schema(model)}, required)
 
 
-def binary_body() -> Document:
+def binary_body() -> Node:
     return _body({BINARY: _FILE})
 
 
-def binary_reply(media_type: str) -> dict[int | str, Document]:
+def binary_reply(media_type: str) -> dict[int | str, Node]:
     return {200: {"content": {media_type: {"schema": _FILE}}}}
 
 
-def face_body(fields: type[BaseModel], *, embeddings: bool = True, frames: bool = False) -> Document:
+def face_body(fields: type[BaseModel], *, embeddings: bool = True, frames: bool = False) -> Node:
     schema = _schema(fields)
 
-    def with_face(**face: Document) -> Document:
+    def with_face(**face: Node) -> Node:
         properties = face | schema["properties"]
         return schema | {"properties": properties, "required": [*face, *schema.get("required", [])]}
 
-    def several(item: Document) -> Document:
+    def several(item: Node) -> Node:
         return {"type": "array", "items": item, "minItems": 1, "maxItems": MAX_FRAMES}
 
     encoded = {"type": "string", "contentEncoding": "base64"}
@@ -56,7 +57,7 @@ def face_body(fields: type[BaseModel], *, embeddings: bool = True, frames: bool 
     )
 
 
-def merge(edge: Document, auth: Document) -> Document:
+def merge(edge: Node, auth: Node) -> Node:
     paths = {
         path: auth["paths"].get(path, {}) | edge["paths"].get(path, {})
         for path in sorted({*auth["paths"], *edge["paths"]})
@@ -69,11 +70,11 @@ def merge(edge: Document, auth: Document) -> Document:
     return edge | {"paths": paths, "components": edge["components"] | {"schemas": schemas}}
 
 
-def _body(schemas: dict[str, Document], required: bool = True) -> Document:
+def _body(schemas: dict[str, Node], required: bool = True) -> Node:
     return {"requestBody": {"required": required, "content": {kind: {"schema": s} for kind, s in schemas.items()}}}
 
 
-def _schema(model: type[BaseModel]) -> Document:
+def _schema(model: type[BaseModel]) -> Node:
     """Written out in place, since nothing would add its parts to the document's components."""
     schema = model.model_json_schema()
     definitions = schema.pop("$defs", {})
@@ -87,5 +88,5 @@ def _schema(model: type[BaseModel]) -> Document:
             return inline(definitions[node["$ref"].rpartition("/")[2]])
         return {key: inline(value) for key, value in node.items()}
 
-    inlined: Document = inline(schema)
+    inlined: Node = inline(schema)
     return inlined

@@ -1,4 +1,4 @@
-"""Sealing the photos that are kept, and files that a caller keeps for themselves."""
+"""Sealing and opening the photos that are kept."""
 
 import io
 
@@ -27,14 +27,6 @@ def open_photo(sealer: Sealer, envelope: bytes, context: bytes) -> bytes:
         if problem.code != "invalid_image":
             raise
         raise Problem("unavailable", f"The stored photo is not usable. {problem.detail}", DAMAGED) from None
-
-
-def seal_file(sealer: Sealer, content: bytes, scheme: str) -> bytes:
-    return sealer.seal(Image.from_file(content), contexts.FILE, scheme, for_files=True)
-
-
-def open_file(sealer: Sealer, envelope: bytes) -> bytes:
-    return sealer.open(envelope, contexts.FILE).data
 
 
 def _bare_jpeg(image: Pillow.Image) -> bytes:

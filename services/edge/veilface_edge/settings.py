@@ -10,7 +10,7 @@ class EdgeSettings(ServiceSettings, ModelSettings):
     keyvault_address: str
     gpu_crypto_address: str
     max_requests: int = Field(32, ge=1, le=1024)
-    # For the camera link, which is off without it.
+    # Where cameras connect. Without it, none can.
     camera_port: int | None = Field(None, ge=1, le=65535)
     # Sent with /readyz, so that a supervisor can tell its own edge from another on the same port.
     instance: str = ""

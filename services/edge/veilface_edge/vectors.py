@@ -1,4 +1,4 @@
-"""Turn a submitted face into a unit vector for each engine that is to see it."""
+"""From photos and frames to unit vectors, each by the model of the engine that is to see it."""
 
 import os
 import threading
@@ -7,9 +7,8 @@ from dataclasses import dataclass
 
 from veilface.api import Face
 from veilface.errors import Problem
-from veilface.faces import fusion
 from veilface.faces.boxes import overlap
-from veilface.faces.decoding import Picture, decode
+from veilface.faces.decoding import decode
 from veilface.faces.finding import MIN_FACE_PIXELS, Sighting, find
 from veilface.faces.hiding import every_face
 from veilface.faces.model import FaceModel
@@ -17,9 +16,8 @@ from veilface.he.packing import Vectors
 from veilface.models.catalogue import PUBLISHED, how_to_get
 from veilface.models.manifest import are_comparable, other_weights
 from veilface.runtime.timing import Stopwatch
-from veilface_rpc.v1.auth_pb2 import AuthoriseResponse
+from veilface_rpc.v1.auth_pb2 import Engine
 
-Engine = AuthoriseResponse.Engine
 # Raises a Problem for a photo that will not do.
 Check = Callable[[Sighting], None]
 
@@ -31,10 +29,11 @@ _SAME_BOX = 0.4
 
 
 @dataclass(frozen=True, repr=False)
-class Reading:
-    vectors: list[Vectors]
+class Look:
+    """One face in one frame. An embedding has no box."""
+
+    vector: Vectors
     face: Face | None = None
-    picture: Picture | None = None
 
 
 class Vectoriser:
@@ -42,15 +41,18 @@ class Vectoriser:
         """The default model comes first."""
         self.models = models
         # A decoded photo can take hundreds of megabytes, and more at once than there are cores gains nothing.
-        self._turn = threading.Semaphore(os.cpu_count() or 1)
+        self._cores = threading.Semaphore(os.cpu_count() or 1)
 
-    def read_to_enrol(self, photo: bytes, engines: Sequence[Engine], stopwatch: Stopwatch, check: Check) -> Reading:
+    def read_to_enrol(
+        self, photo: bytes, engines: Sequence[Engine], stopwatch: Stopwatch, check: Check | None = None
+    ) -> tuple[Sighting, list[Vectors]]:
         """The default model's detector chooses the face and judges it, so that a photo fares alike in every engine."""
         models, judge = [self.model_of(engine) for engine in engines], self._default()
-        with self._turn:
+        with self._cores:
             chosen = find(judge.detector, photo, stopwatch)
             with stopwatch.stage("check"):
-                check(chosen)
+                if check:
+                    check(chosen)
             vectors = {}
             for model in set(models):
                 sighting = chosen if model is judge else find(model.detector, photo, stopwatch)
@@ -58,13 +60,13 @@ class Vectoriser:
                     raise Problem("multiple_faces", "It is unclear which face is meant. Take the photo alone.")
                 with stopwatch.stage("embed"):
                     vectors[model] = model.template(sighting)
-        return Reading([vectors[model] for model in models], chosen.describe(), chosen.picture)
+        return chosen, [vectors[model] for model in models]
 
-    def read_attempt(self, frames: Sequence[bytes], engine: Engine, stopwatch: Stopwatch) -> Reading:
-        """One probe from the frames that have a usable face, with the first one's box."""
-        model, vectors, faces, refusals = self.model_of(engine), [], [], []
+    def look_at_attempt(self, frames: Sequence[bytes], engine: Engine, stopwatch: Stopwatch) -> list[Look]:
+        """The most prominent face of each frame that has a usable one."""
+        model, looks, refusals = self.model_of(engine), [], []
         for frame in frames:
-            with self._turn:
+            with self._cores:
                 try:
                     sighting = find(model.detector, frame, stopwatch)
                 except Problem as problem:
@@ -73,30 +75,29 @@ class Vectoriser:
                     refusals.append(problem.with_traceback(None))
                     continue
                 with stopwatch.stage("embed"):
-                    vectors.append(model.template(sighting))
-                faces.append(sighting.describe())
-        if not vectors:
+                    looks.append(Look(model.template(sighting), sighting.describe()))
+        if not looks:
             raise refusals[0]
-        return Reading([fusion.fuse(vectors, engine.same_face)], faces[0])
+        return looks
 
-    def read_each(self, frame: bytes, engine: Engine, stopwatch: Stopwatch) -> list[Reading]:
+    def look_at_scene(self, frame: bytes, engine: Engine, stopwatch: Stopwatch) -> list[Look]:
         """The clear faces in a camera's frame, the most prominent first."""
         model = self.model_of(engine)
-        with self._turn:
+        with self._cores:
             first = find(model.detector, frame, stopwatch)
             clear = [face for face in first.others if min(face.sides) >= MIN_FACE_PIXELS][: _MOST_FACES - 1]
             others = (Sighting(first.picture, model.detector.refined(first.picture.image, face), []) for face in clear)
             with stopwatch.stage("embed"):
-                return [Reading([model.template(sighting)], sighting.describe()) for sighting in (first, *others)]
+                return [Look(model.template(sighting), sighting.describe()) for sighting in (first, *others)]
 
     def boxes(self, frame: bytes, smallest: int) -> list[list[float]]:
-        with self._turn:
+        with self._cores:
             picture = decode(frame)
             found = every_face(self._default().detector, picture.image, smallest)
         return [(box * picture.zoom).tolist() for box in found]
 
     def check_image(self, content: bytes) -> None:
-        with self._turn:
+        with self._cores:
             decode(content)
 
     def model_of(self, engine: Engine) -> FaceModel:

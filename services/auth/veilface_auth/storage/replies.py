@@ -5,7 +5,7 @@ It is sealed under a key derived from the caller's API key, of which the databas
 
 import hmac
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import timedelta
 from typing import Generic, TypeVar
@@ -14,7 +14,7 @@ from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 from pydantic import BaseModel
 from sqlalchemy import Connection, select
 
-from veilface.errors import Problem
+from veilface.errors import OTHER_REQUEST, Problem
 from veilface.runtime.ids import now
 from veilface_auth.storage.database import Database, insert_new
 from veilface_auth.storage.tables import replies
@@ -34,8 +34,6 @@ class Attempt(Generic[R]):
     idempotency_key: str | None
     # The route and the content.
     request: bytes = field(repr=False)
-    # What an earlier try may have had as `request`.
-    same_requests: Sequence[bytes] = field(default=(), repr=False)
 
     def earlier(self, database: Database) -> R | None:
         """Look before any costly preparation. `commit` looks again."""
@@ -64,9 +62,10 @@ class Attempt(Generic[R]):
         row = connection.execute(select(replies).where(replies.c.id == self._derive(b"id"))).first()
         if row is None:
             return None
-        fingerprints = map(self._fingerprint, (self.request, *self.same_requests))
-        if not any(hmac.compare_digest(row.fingerprint, fingerprint) for fingerprint in fingerprints):
-            raise Problem("conflict", "This Idempotency-Key was used for another request. Use a new one.")
+        if not hmac.compare_digest(row.fingerprint, self._fingerprint(self.request)):
+            raise Problem(
+                "conflict", "This Idempotency-Key was used for another request. Use a new one.", OTHER_REQUEST
+            )
         if row.sealed is None:
             raise Problem(
                 "conflict",

@@ -20,9 +20,11 @@ from veilface.camera.receiving import Incoming
 from veilface.camera.records import Broken, Replaced
 from veilface.errors import Explained, Problem
 from veilface.runtime.settings import Address
+from veilface_edge.call import Call
 from veilface_edge.cameras.board import Board, Feed
 from veilface_edge.cameras.watcher import Watcher
-from veilface_edge.pipeline import Pipeline
+from veilface_edge.parts import QUICK_SECONDS, Parts
+from veilface_rpc.v1 import auth_pb2 as pb
 
 T = TypeVar("T")
 log = logging.getLogger(__name__)
@@ -46,8 +48,8 @@ def listen(address: Address) -> socket.socket:
 
 
 class Receiver:
-    def __init__(self, pipeline: Pipeline, board: Board) -> None:
-        self._pipeline, self._board = pipeline, board
+    def __init__(self, parts: Parts, board: Board) -> None:
+        self._parts, self._board = parts, board
         self._strangers: dict[asyncio.StreamWriter, None] = {}
         # Threads of their own, so that neither takes the REST API's. Looking leaves half of the cores to it.
         self._asking, self._looking = CapacityLimiter(8), CapacityLimiter(max(1, (os.cpu_count() or 1) // 2))
@@ -92,16 +94,18 @@ class Receiver:
 
     async def _admit(self, incoming: Incoming) -> tuple[str, str, Watcher] | None:
         answer = await incoming.hello()
+        call = Call(self._parts, pb.Caller())
+        request = pb.AdmitCameraRequest(camera_id=answer.camera_id, transcript_hash=answer.transcript_hash)
         try:
-            admission = await self._ask(partial(self._pipeline.admit_camera, answer.camera_id, answer.transcript_hash))
+            admitted = await self._on_thread(lambda: call.ask(call.auth.AdmitCamera, request, "admit", QUICK_SECONDS))
         except Problem as problem:
             incoming.turn_away(Status.UNKNOWN if problem.code == "not_found" else Status.UNAVAILABLE)
             return None
-        key = await incoming.key(answer, admission.binding)
+        key = await incoming.key(answer, admitted.binding)
         if not key.startswith(CameraKey.prefix(answer.camera_id)):
             raise Problem("forbidden", "The key is another camera's.")
-        watcher = await self._ask(partial(Watcher, self._pipeline, key, admission.engine_id))
-        return answer.camera_id, admission.engine_id, watcher
+        watcher = await self._on_thread(partial(Watcher, self._parts, key, admitted.engine_id))
+        return answer.camera_id, admitted.engine_id, watcher
 
     async def _run(self, incoming: Incoming, camera_id: str, engine_id: str, watcher: Watcher) -> None:
         log.info("camera %s has connected", camera_id)
@@ -124,7 +128,7 @@ class Receiver:
         while not feed.has_ended:
             await asyncio.sleep(_CHECK_SECONDS)
             try:
-                await self._ask(watcher.check)
+                await self._on_thread(watcher.check)
             except Problem as problem:
                 if problem.code != "unavailable":  # Meanwhile there is no decision either.
                     raise
@@ -151,9 +155,9 @@ class Receiver:
                 again_at += _CHECK_SECONDS
             await asyncio.sleep(again_at - time.monotonic())
         with suppress(Problem):  # The camera was revoked, or there is no one to ask.
-            await self._ask(partial(watcher.look, None, math.inf, announce))
+            await self._on_thread(partial(watcher.look, None, math.inf, announce))
 
-    async def _ask(self, work: Callable[[], T]) -> T:
+    async def _on_thread(self, work: Callable[[], T]) -> T:
         return await to_thread.run_sync(work, limiter=self._asking, abandon_on_cancel=True)
 
 

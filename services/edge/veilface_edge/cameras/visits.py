@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import partial
 
 import numpy as np
 
@@ -12,7 +11,10 @@ from veilface.faces import fusion
 from veilface.faces.boxes import overlap
 from veilface.he.packing import Vectors
 from veilface_edge.tries import TOO_MANY, Tries, Viewpoint
-from veilface_edge.vectors import Reading
+from veilface_edge.vectors import Look
+
+# Given the looks of one face, the latest first.
+Decide = Callable[[Sequence[Look]], api.Decision]
 
 GONE_SECONDS = 2
 # A search fuses this many frames, or as many as came in this time.
@@ -26,10 +28,10 @@ _SAME_PLACE = 0.2
 
 @dataclass(repr=False, eq=False)
 class _Visit:
-    seen: Reading
+    seen: Look
     seen_at: float
     # The latest that have not been searched, all of one face.
-    frames: list[Vectors] = field(default_factory=list)
+    looks: list[Look] = field(default_factory=list)
     gathered_since: float = 0
     tried: list[Vectors] = field(default_factory=list)
     tried_at: float = -np.inf
@@ -50,18 +52,16 @@ class Visits:
     def __bool__(self) -> bool:
         return bool(self._visits)
 
-    def see(
-        self, faces: Sequence[Reading], moment: float, decide: Callable[[Reading], api.Decision]
-    ) -> Iterator[api.Decision]:
+    def see(self, looks: Sequence[Look], moment: float, decide: Decide) -> Iterator[api.Decision]:
         """The decisions to announce, given the faces of one frame."""
         unclaimed = list(self._visits)
-        for face in faces:
-            going_on = (visit for visit in unclaimed if self._continues(visit, face))
-            if visit := min(going_on, key=lambda visit: _apart(visit.seen, face), default=None):
+        for look in looks:
+            going_on = (visit for visit in unclaimed if self._continues(visit, look))
+            if visit := min(going_on, key=lambda visit: _apart(visit.seen, look), default=None):
                 unclaimed.remove(visit)
             else:
-                self._visits.append(visit := _Visit(face, moment))
-            self._gather(visit, face, moment)
+                self._visits.append(visit := _Visit(look, moment))
+            self._gather(visit, look, moment)
         for visit in list(self._visits):
             has_left = moment - visit.seen_at > GONE_SECONDS
             if has_left:
@@ -72,39 +72,39 @@ class Visits:
             if has_left and visit.pending:
                 yield visit.pending
 
-    def _continues(self, visit: _Visit, face: Reading) -> bool:
-        in_place = visit.seen.face and face.face and overlap(visit.seen.face.box, face.face.box) > _SAME_PLACE
-        return bool(in_place) or _apart(visit.seen, face) <= self.viewpoint.same_face
+    def _continues(self, visit: _Visit, look: Look) -> bool:
+        in_place = visit.seen.face and look.face and overlap(visit.seen.face.box, look.face.box) > _SAME_PLACE
+        return bool(in_place) or _apart(visit.seen, look) <= self.viewpoint.same_face
 
-    def _gather(self, visit: _Visit, face: Reading, moment: float) -> None:
-        (look,), kept = face.vectors, visit.frames[1 - _FRAMES :]
-        self._tries.follow(self.viewpoint, look)
-        visit.frames = [*kept, look] if fusion.agrees(look, kept, self.viewpoint.same_face) else [look]
+    def _gather(self, visit: _Visit, look: Look, moment: float) -> None:
+        self._tries.follow(self.viewpoint, look.vector)
+        kept = visit.looks[1 - _FRAMES :]
+        agrees = fusion.agrees(look.vector, [other.vector for other in kept], self.viewpoint.same_face)
+        visit.looks = [*kept, look] if agrees else [look]
         # Frames that never agree must not put a search off for ever.
-        if len(visit.frames) == 1 and len(kept) != 1:
+        if len(visit.looks) == 1 and len(kept) != 1:
             visit.gathered_since = moment
-        visit.seen, visit.seen_at = face, moment
+        visit.seen, visit.seen_at = look, moment
 
     def _is_due(self, visit: _Visit, moment: float) -> bool:
-        if not visit.frames or (len(visit.frames) < _FRAMES and moment - visit.gathered_since < _GATHERING_SECONDS):
+        if not visit.looks or (len(visit.looks) < _FRAMES and moment - visit.gathered_since < _GATHERING_SECONDS):
             return False
         # Someone else may have stepped into the same place.
-        has_changed = not fusion.agrees(visit.frames[-1], visit.tried, self.viewpoint.same_face)
+        has_changed = not fusion.agrees(visit.seen.vector, visit.tried, self.viewpoint.same_face)
         is_unknown = visit.person is None or visit.misses > 0
         return has_changed or (
             is_unknown and (visit.misses < _QUICK_TRIES or moment - visit.tried_at >= _LATER_SECONDS)
         )
 
-    def _search(
-        self, visit: _Visit, moment: float, decide: Callable[[Reading], api.Decision]
-    ) -> Iterator[api.Decision]:
-        probe, visit.frames = fusion.fuse(visit.frames, self.viewpoint.same_face), []
+    def _search(self, visit: _Visit, moment: float, decide: Decide) -> Iterator[api.Decision]:
+        looks, visit.looks = visit.looks[::-1], []
         try:
-            decision = self._tries.search(self.viewpoint, probe, partial(decide, Reading([probe], visit.seen.face)))
+            decision = decide(looks)
         except Problem as problem:
             if problem.reason != TOO_MANY:
                 raise
             return
+        probe = fusion.fuse([look.vector for look in looks], self.viewpoint.same_face)
         is_same = fusion.agrees(probe, visit.tried, self.viewpoint.same_face)
         visit.misses = 0 if decision.person else visit.misses + 1 if is_same else 1
         visit.tried, visit.tried_at, visit.tries, visit.pending = [probe], moment, visit.tries + 1, None
@@ -118,5 +118,5 @@ class Visits:
             yield decision
 
 
-def _apart(one: Reading, other: Reading) -> float:
-    return float(np.linalg.norm(one.vectors[0] - other.vectors[0]))
+def _apart(one: Look, other: Look) -> float:
+    return float(np.linalg.norm(one.vector - other.vector))

@@ -2,7 +2,7 @@
 
 import io
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
 
@@ -12,10 +12,12 @@ from PIL import Image
 
 from veilface import api
 from veilface.errors import Problem
-from veilface.runtime.timing import Stopwatch
+from veilface_edge.call import Call
 from veilface_edge.cameras.visits import Visits
-from veilface_edge.pipeline import Call, Pipeline
-from veilface_edge.vectors import Engine, Reading
+from veilface_edge.parts import Parts
+from veilface_edge.vectors import Look
+from veilface_edge.workflows import probes
+from veilface_rpc.v1.auth_pb2 import Caller
 
 # An empty scene costs the detector most, so it is searched only when it changes, or this often.
 _STILL_SECONDS = 2
@@ -24,28 +26,37 @@ _MAX_PIXELS = 4096 * 4096
 
 
 class Watcher:
-    def __init__(self, pipeline: Pipeline, key: str, engine_id: str) -> None:
-        self._pipeline, self._key, self._engine_id = pipeline, key, engine_id
+    def __init__(self, parts: Parts, key: str, engine_id: str) -> None:
+        self._parts, self._key, self._engine_id = parts, key, engine_id
         self._scene, self._searched_at = np.zeros(_THUMBNAIL[::-1], np.int16), -math.inf
         self.check()
-        self._visits = Visits(pipeline.tries, self._known.viewpoint)
+        self._visits = Visits(parts.tries, probes.viewpoint(self._call))
 
     def check(self) -> None:
         """Raises a Problem unless the camera may still ask, and its engine can read photos."""
-        self._known = self._authorised()
-        self._pipeline.vectoriser.model_of(self._known.engines[0])
+        call = Call(self._parts, Caller(api_key=self._key, from_camera=True))
+        call.authorise("identify", [self._engine_id])
+        self._call = call  # Replaced whole, since `look` may be using the last one on another thread.
+        self._parts.vectoriser.model_of(call.engine)
 
     def look(self, jpeg: bytes | None, moment: float, announce: Callable[[api.Decision], None]) -> None:
         """With no frame, it only searches what has been gathered, and lets visits end."""
-        known = self._known
-        if known.viewpoint.name != self._visits.viewpoint.name:  # The engine has another model.
-            self._visits = Visits(self._pipeline.tries, known.viewpoint)
-        self._visits.viewpoint = known.viewpoint
-        faces: list[Reading] = []
+        call = self._call
+        engine, viewpoint = call.engine, probes.viewpoint(call)
+        if viewpoint.name != self._visits.viewpoint.name:  # The engine has another model.
+            self._visits = Visits(self._parts.tries, viewpoint)
+        self._visits.viewpoint = viewpoint
+        in_view: list[Look] = []
         if jpeg is not None and self._is_worth_searching(jpeg, moment):
             with suppress(Problem):  # It has no usable face.
-                faces = self._pipeline.vectoriser.read_each(jpeg, known.engines[0], Stopwatch())
-        for decision in self._visits.see(faces, moment, partial(self._decide, known.engines[0])):
+                in_view = self._parts.vectoriser.look_at_scene(jpeg, engine, call.stopwatch)
+
+        def decide(looks: Sequence[Look]) -> api.Decision:
+            if (call.engine.model, call.engine.model_fingerprints) != (engine.model, engine.model_fingerprints):
+                raise Problem("unavailable", "The engine has just moved to another model.")
+            return probes.decide(call, looks, limit_tries=True)
+
+        for decision in self._visits.see(in_view, moment, lambda looks: call.through_rotation(partial(decide, looks))):
             announce(decision)
 
     def _is_worth_searching(self, jpeg: bytes, moment: float) -> bool:
@@ -57,21 +68,6 @@ class Watcher:
             return False
         self._scene, self._searched_at = scene, moment
         return True
-
-    def _decide(self, engine: Engine, face: Reading) -> api.Decision:
-        call = self._authorised()
-
-        def decide() -> api.Decision:
-            if (call.engines[0].model, call.engines[0].model_fingerprints) != (engine.model, engine.model_fingerprints):
-                raise Problem("unavailable", "The engine has just moved to another model.")
-            return call.decide_on(face)
-
-        return call.through_rotation(decide)
-
-    def _authorised(self) -> Call:
-        call = Call(self._pipeline, self._key, None, over_link=True)
-        call.authorise("identify", [self._engine_id])
-        return call
 
 
 def _thumbnail(jpeg: bytes) -> NDArray[np.int16] | None:

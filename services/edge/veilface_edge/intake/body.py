@@ -1,8 +1,17 @@
+"""A body within its limit, as JSON, and as a model."""
+
+from typing import TypeVar
+
 from fastapi import Request
-from pydantic import JsonValue
+from pydantic import BaseModel, JsonValue, ValidationError
 from pydantic_core import from_json
 
 from veilface.errors import Problem
+from veilface.runtime.web.problems import invalid
+
+M = TypeVar("M", bound=BaseModel)
+
+MAX_JSON_BYTES = 64 << 10
 
 
 async def read_body(request: Request, limit: int) -> bytes:
@@ -28,3 +37,10 @@ def parse_json(text: bytes, what: str, *, values: int = 20_000, containers: int 
     except ValueError as error:  # The parser's message gives a position, never the text.
         raise Problem("invalid_request", f"{what} is not valid JSON: {error}.") from None
     return value
+
+
+def validate(schema: type[M], fields: JsonValue) -> M:
+    try:
+        return schema.model_validate(fields)
+    except ValidationError as error:
+        raise invalid(error.errors()) from None

@@ -9,16 +9,14 @@ from pydantic import JsonValue
 from veilface.api import MAX_DIMENSION
 from veilface.errors import Problem
 from veilface.he.packing import Vectors
-from veilface_rpc.v1.auth_pb2 import AuthoriseResponse
-
-_ROUNDINGS = 8
+from veilface_rpc.v1.auth_pb2 import Engine
 
 
 @dataclass(frozen=True, repr=False)
 class Embedding:
-    vector: Vectors
+    # As they were sent: finite, and not all zero.
+    numbers: Vectors
     model: str
-    as_sent: Vectors | None = None
 
     @classmethod
     def parse(cls, values: JsonValue, model: JsonValue) -> "Embedding":
@@ -29,41 +27,27 @@ class Embedding:
         if not 1 <= len(values) <= MAX_DIMENSION:
             raise _invalid(f"The embedding has {len(values)} numbers. Send as many as the engine's dimension.")
         try:
-            sent = np.array(values, np.float64)
+            numbers = np.array(values, np.float64)
         except OverflowError:
             raise _invalid("The embedding holds a number that is too large.") from None
-        return cls(unit(sent), model, sent)
+        if not np.isfinite(numbers).all():
+            raise _invalid("The embedding holds NaN or infinity. Send finite numbers.")
+        if not numbers.any():
+            raise _invalid("The embedding is all zeros, so it has no direction.")
+        return cls(numbers, model)
 
-    def other_roundings(self) -> list[Vectors]:
-        """`vector` as other processors might have it: the last bits of a norm depend on the order of its sum."""
-        if self.as_sent is None:
-            return []
-        scaled, norm = _scaled_with_norm(self.as_sent)
-        return [scaled / (norm + steps * math.ulp(norm)) for steps in range(-_ROUNDINGS, _ROUNDINGS + 1) if steps]
-
-    def for_engine(self, engine: AuthoriseResponse.Engine) -> Vectors:
+    def for_engine(self, engine: Engine) -> Vectors:
         if self.model != engine.model:
             raise _invalid(f"Engine {engine.id} takes embeddings of the model {engine.model}, and no other.")
-        if len(self.vector) != engine.dimension:
-            raise _invalid(
-                f"The embedding has {len(self.vector)} numbers; engine {engine.id} takes {engine.dimension}."
-            )
-        return self.vector
+        if (length := len(self.numbers)) != engine.dimension:
+            raise _invalid(f"The embedding has {length} numbers; engine {engine.id} takes {engine.dimension}.")
+        return self.unit()
 
-
-def unit(vector: Vectors) -> Vectors:
-    scaled, norm = _scaled_with_norm(vector)
-    return scaled / norm
-
-
-def _scaled_with_norm(vector: Vectors) -> tuple[Vectors, float]:
-    if not np.isfinite(vector).all():
-        raise _invalid("The embedding holds NaN or infinity. Send finite numbers.")
-    largest = np.abs(vector).max()
-    if largest == 0:
-        raise _invalid("The embedding is all zeros, so it has no direction.")
-    scaled = vector / largest  # Or the squares could overflow or vanish.
-    return scaled, float(np.linalg.norm(scaled))
+    def unit(self, norm_error: int = 0) -> Vectors:
+        """`norm_error`, in units of the norm's last place, gives the vector as another processor might round it."""
+        scaled: Vectors = self.numbers / np.abs(self.numbers).max()  # Or the squares could overflow or vanish.
+        norm = float(np.linalg.norm(scaled))
+        return scaled / (norm + norm_error * math.ulp(norm))
 
 
 def _invalid(detail: str) -> Problem:

@@ -1,22 +1,18 @@
 """A face and its fields, sent as a form, as JSON or as a raw image."""
 
 import base64
-import json
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import TypeVar
 
-from pydantic import BaseModel, JsonValue, ValidationError
+from pydantic import JsonValue
 
 from veilface.errors import Problem
 from veilface.faces.decoding import MAX_BYTES
-from veilface.runtime.web.problems import invalid
 from veilface_edge.intake.body import parse_json
 from veilface_edge.intake.embeddings import Embedding
 from veilface_edge.intake.multipart import parse_multipart
 
-M = TypeVar("M", bound=BaseModel)
 Fields = dict[str, JsonValue]
 
 MAX_BODY_BYTES = MAX_BYTES * 3 // 2  # Room for base64, in lines.
@@ -35,25 +31,6 @@ class Submission:
     fields: Fields
     # The rest of an attempt whose first frame is `face`.
     further_frames: Sequence[bytes] = ()
-
-    def content(self) -> bytes:
-        """The same for a retry, whatever its multipart boundary or its order of fields."""
-        return self.contents()[0]
-
-    def contents(self) -> list[bytes]:
-        """`content`, and then what it might be at a replica with another processor."""
-        fields = json.dumps(self.fields, sort_keys=True).encode()
-        if isinstance(self.face, Embedding):
-            start = fields + json.dumps(self.face.model).encode()
-            return [start + vector.tobytes() for vector in (self.face.vector, *self.face.other_roundings())]
-        return [fields + b"\0" + self.face]
-
-
-def validate(schema: type[M], fields: JsonValue) -> M:
-    try:
-        return schema.model_validate(fields)
-    except ValidationError as error:
-        raise invalid(error.errors()) from None
 
 
 def parse_submission(

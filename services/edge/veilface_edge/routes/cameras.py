@@ -5,7 +5,7 @@ import time
 from collections.abc import AsyncIterator
 from contextlib import suppress
 
-from fastapi import APIRouter, Request, Response
+from fastapi import APIRouter, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import StreamingResponse
 
@@ -14,7 +14,7 @@ from veilface.errors import Problem
 from veilface.runtime.ids import now
 from veilface_edge.cameras.board import Board
 from veilface_edge.openapi import binary_reply
-from veilface_edge.routes.calls import Reading
+from veilface_edge.routes.exchange import Exchange, Fresh
 
 router = APIRouter(prefix="/v1/engines/{engine_id}", tags=["cameras"])
 
@@ -23,30 +23,31 @@ _CHECK_SECONDS = 1
 _STALE_SECONDS = 5
 _UNBUFFERED = {"X-Accel-Buffering": "no"}
 _PARTS = "multipart/x-mixed-replace; boundary=frame"
+_PART = b"--frame\r\nContent-Type: image/jpeg\r\nContent-Length: %d\r\n\r\n%b\r\n"
 
 
 @router.get("/cameras")
-async def connected_cameras(engine_id: str, request: Request, call: Reading) -> api.Page[api.ConnectedCamera]:
+async def connected_cameras(engine_id: str, exchange: Fresh) -> api.Page[api.ConnectedCamera]:
     """Those that are streaming to this replica of edge."""
-    await run_in_threadpool(call.authorise, "verify", [engine_id])
-    feeds = [feed for feed in _board(request).feeds.values() if feed.engine_id == engine_id]
+    await exchange.authorise("verify", [engine_id])
+    feeds = [feed for feed in _board(exchange).feeds.values() if feed.engine_id == engine_id]
     items = [api.ConnectedCamera(id=feed.camera_id, since=feed.since, frames=feed.count) for feed in feeds]
     return api.Page[api.ConnectedCamera](items=items, next_cursor=None)
 
 
 @router.get("/decisions", response_class=Response, responses=binary_reply("text/event-stream"))
-async def follow_decisions(engine_id: str, request: Request, call: Reading) -> Response:
+async def follow_decisions(engine_id: str, exchange: Fresh) -> Response:
     """Server-sent events: a decision for each visit to one of the engine's cameras. None is sent again later."""
-    await run_in_threadpool(call.authorise, "identify", [engine_id])
+    await exchange.authorise("identify", [engine_id])
 
     async def events() -> AsyncIterator[str]:
-        with _board(request).listening(engine_id) as queue, suppress(Problem):
+        with _board(exchange).listening(engine_id) as queue, suppress(Problem):
             yield "retry: 1000\n\n"
-            while not request.app.state.stopping.is_set():
+            while not exchange.request.app.state.stopping.is_set():
                 decision = None
                 with suppress(TimeoutError):
                     decision = await asyncio.wait_for(queue.get(), _CHECK_SECONDS)
-                await run_in_threadpool(call.authorise_again)
+                await run_in_threadpool(exchange.call.authorise_again)
                 if decision and (now() - decision.at).total_seconds() < _STALE_SECONDS:
                     yield f"event: decision\nid: {decision.id}\ndata: {decision.model_dump_json()}\n\n"
                 else:
@@ -56,31 +57,28 @@ async def follow_decisions(engine_id: str, request: Request, call: Reading) -> R
 
 
 @router.get("/cameras/{camera_id}/live", response_class=Response, responses=binary_reply(_PARTS))
-async def live_view(engine_id: str, camera_id: str, request: Request, call: Reading) -> Response:
+async def live_view(engine_id: str, camera_id: str, exchange: Fresh) -> Response:
     """The camera's frames as Motion JPEG, until it disconnects. It takes the `photos` scope, and is audited."""
-    await run_in_threadpool(call.authorise, "photos", [engine_id])
-    feed = _board(request).feeds.get(camera_id)
+    await exchange.authorise("photos", [engine_id])
+    feed = _board(exchange).feeds.get(camera_id)
     if feed is None or feed.engine_id != engine_id:
         raise Problem("not_found", "That camera is not connected. `veilface camera send` connects it.")
-    await run_in_threadpool(call.note_file_use, "camera.viewed", 1, camera_id)
+    await run_in_threadpool(exchange.call.note_file_use, "camera.viewed", 1, camera_id)
 
     async def parts() -> AsyncIterator[bytes]:
         seen, checked_at = 0, time.monotonic()
         with suppress(Problem):
-            while not (feed.has_ended or request.app.state.stopping.is_set()):
+            while not (feed.has_ended or exchange.request.app.state.stopping.is_set()):
                 if time.monotonic() - checked_at > _CHECK_SECONDS:
-                    await run_in_threadpool(call.authorise_again)
+                    await run_in_threadpool(exchange.call.authorise_again)
                     checked_at = time.monotonic()
                 if await feed.after(seen, _CHECK_SECONDS):
-                    seen, frame = feed.count, feed.frame
-                    yield b"--frame\r\nContent-Type: image/jpeg\r\nContent-Length: %d\r\n\r\n%b\r\n" % (
-                        len(frame),
-                        frame,
-                    )
+                    seen = feed.count
+                    yield _PART % (len(feed.frame), feed.frame)
 
     return StreamingResponse(parts(), headers=_UNBUFFERED, media_type=_PARTS)
 
 
-def _board(request: Request) -> Board:
-    board: Board = request.app.state.board
+def _board(exchange: Exchange) -> Board:
+    board: Board = exchange.request.app.state.board
     return board

@@ -14,10 +14,9 @@ from starlette.types import Scope
 
 from veilface import api
 from veilface.errors import Problem
-from veilface_edge.intake.body import parse_json, read_body
-from veilface_edge.intake.submission import validate
+from veilface_edge.intake.body import parse_json, validate
 from veilface_edge.openapi import json_body
-from veilface_edge.routes.calls import Reading
+from veilface_edge.routes.exchange import Fresh
 
 router = APIRouter()
 
@@ -55,10 +54,10 @@ def add_to(app: FastAPI) -> None:
 
 
 @router.post("/v1/qr", tags=["keys"], openapi_extra=json_body(api.QrRequest))
-async def draw_qr(request: Request, call: Reading) -> api.QrCode:
-    """A QR code, such as of an invitation's link. Nothing is stored."""
-    await run_in_threadpool(call.authorise, "admin")
-    asked = validate(api.QrRequest, parse_json(await read_body(request, 16 << 10), "The body"))
+async def draw_qr(exchange: Fresh) -> api.QrCode:
+    """A QR code, such as of an invitation's address. Nothing is stored."""
+    await exchange.authorise("admin")
+    asked = validate(api.QrRequest, parse_json(await exchange.body(16 << 10), "The body"))
     try:
         code = await run_in_threadpool(segno.make_qr, asked.text, error="m")
     except segno.DataOverflowError:

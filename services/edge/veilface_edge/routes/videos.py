@@ -5,8 +5,7 @@ Bodies and binary replies are lists of items, each after its length in four byte
 
 from typing import Annotated
 
-from fastapi import APIRouter, Path, Query, Request, Response
-from fastapi.concurrency import run_in_threadpool
+from fastapi import APIRouter, Path, Query, Response
 
 from veilface import api
 from veilface.api import batches
@@ -15,9 +14,9 @@ from veilface.runtime.ids import ID
 from veilface.sealing import contexts
 from veilface.sealing.envelope import MAX_ENVELOPE_BYTES, MAX_LATTICE_BYTES, Image
 from veilface.sealing.schemes import SchemeName
-from veilface_edge.intake.body import read_body
+from veilface_edge.call import Call
 from veilface_edge.openapi import BINARY, binary_body, binary_reply
-from veilface_edge.routes.calls import Reading, reply
+from veilface_edge.routes.exchange import Exchange, Fresh
 
 router = APIRouter(prefix="/v1/videos", tags=["videos"], default_response_class=Response)
 
@@ -27,49 +26,47 @@ _MAX_FRAMES_BYTES = 32 << 20
 
 
 @router.post("/faces", response_model=api.FoundFaces, openapi_extra=binary_body())
-async def find_faces(request: Request, call: Reading, smallest: Annotated[int, Query(ge=12, le=1000)] = 20) -> Response:
+async def find_faces(exchange: Fresh, smallest: Annotated[int, Query(ge=12, le=1000)] = 20) -> Response:
     """Every face in each image, however it is turned or lit, down to `smallest` pixels. No one is identified."""
-    await run_in_threadpool(call.authorise, "photos")
-    frames = batches.unpack(await read_body(request, _MAX_FRAMES_BYTES), batches.MAX_FRAMES)
+    await exchange.authorise("photos")
+    frames = batches.unpack(await exchange.body(_MAX_FRAMES_BYTES), batches.MAX_FRAMES)
 
-    def find() -> api.FoundFaces:
+    def find(call: Call) -> api.FoundFaces:
         with call.stopwatch.stage("detect"):
-            boxes = [call.pipeline.vectoriser.boxes(frame, smallest) for frame in frames]
+            boxes = [call.parts.vectoriser.boxes(frame, smallest) for frame in frames]
         return api.FoundFaces.model_validate({"boxes": boxes})
 
-    return await reply(request, call, 200, find)
+    return await exchange.answer(find)
 
 
 @router.post("/{video_id}/seal", responses=binary_reply(BINARY), openapi_extra=binary_body())
-async def seal_regions(
-    video_id: VideoId, request: Request, call: Reading, scheme: SchemeName | None = None
-) -> Response:
+async def seal_regions(video_id: VideoId, exchange: Fresh, scheme: SchemeName | None = None) -> Response:
     """The items are a label and then its bytes, for each region. The reply has an envelope for each."""
-    regions = await _labelled(request, call, video_id, MAX_LATTICE_BYTES)
+    regions = await _labelled(exchange, video_id, MAX_LATTICE_BYTES)
 
-    def seal() -> bytes:
+    def seal(call: Call) -> bytes:
         call.note_file_use("video.sealed", len(regions), video_id)
         items = [(Image.from_file(data), context) for data, context in regions]
-        return batches.pack(call.pipeline.sealer.seal_many(items, scheme or "", for_files=True))
+        return batches.pack(call.parts.sealer.seal_many(items, scheme or "", for_files=True))
 
-    return Response(await request.app.state.admission.run(seal), media_type=BINARY)
+    return await exchange.answer_with_file(seal)
 
 
 @router.post("/{video_id}/open", responses=binary_reply(BINARY), openapi_extra=binary_body())
-async def open_regions(video_id: VideoId, request: Request, call: Reading) -> Response:
+async def open_regions(video_id: VideoId, exchange: Fresh) -> Response:
     """The items are a label and then its envelope, for each region. The reply has the bytes of each."""
-    regions = await _labelled(request, call, video_id, MAX_ENVELOPE_BYTES)
+    regions = await _labelled(exchange, video_id, MAX_ENVELOPE_BYTES)
 
-    def unseal() -> bytes:
+    def unseal(call: Call) -> bytes:
         call.note_file_use("video.opened", len(regions), video_id)
-        return batches.pack(image.data for image in call.pipeline.sealer.open_many(regions))
+        return batches.pack(image.data for image in call.parts.sealer.open_many(regions))
 
-    return Response(await request.app.state.admission.run(unseal), media_type=BINARY)
+    return await exchange.answer_with_file(unseal)
 
 
-async def _labelled(request: Request, call: Reading, video_id: str, limit: int) -> list[tuple[bytes, bytes]]:
-    await run_in_threadpool(call.authorise, "photos")
-    items = batches.unpack(await read_body(request, limit), 2 * batches.MAX_REGIONS)
+async def _labelled(exchange: Exchange, video_id: str, limit: int) -> list[tuple[bytes, bytes]]:
+    await exchange.authorise("photos")
+    items = batches.unpack(await exchange.body(limit), 2 * batches.MAX_REGIONS)
     if len(items) % 2 or any(len(label) > batches.MAX_LABEL_BYTES for label in items[::2]):
         raise Problem("invalid_request", f"Send each region after a label of up to {batches.MAX_LABEL_BYTES} bytes.")
     return [(data, contexts.video_region(video_id, label)) for label, data in zip(items[::2], items[1::2], strict=True)]

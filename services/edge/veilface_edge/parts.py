@@ -1,0 +1,25 @@
+"""What every request shares: the other services, the face models, and the count of strangers' tries."""
+
+from functools import lru_cache, partial
+from typing import Any
+
+import grpc
+from grpc_health.v1.health_pb2_grpc import HealthStub
+
+from veilface.runtime.rpc.public_keys import fetch_encryptor
+from veilface.sealing.client import Sealer
+from veilface_edge.tries import Tries
+from veilface_edge.vectors import Vectoriser
+from veilface_rpc.v1.auth_pb2_grpc import AuthServiceStub
+
+QUICK_SECONDS, SLOW_SECONDS, BULK_SECONDS = 10, 25, 120
+
+
+class Parts:
+    def __init__(self, auth: grpc.Channel, keyvault: grpc.Channel, sealer: Sealer, vectoriser: Vectoriser) -> None:
+        self.auth = AuthServiceStub(auth)
+        self.auth_health: Any = HealthStub(auth)  # Its stubs declare no verbs.
+        self.encryptor = lru_cache(maxsize=1024)(partial(fetch_encryptor, keyvault, QUICK_SECONDS))
+        self.sealer = sealer
+        self.vectoriser = vectoriser
+        self.tries = Tries()

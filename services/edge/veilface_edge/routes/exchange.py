@@ -1,0 +1,81 @@
+"""One REST request and its reply. The body is read on the event loop, and all that blocks is run on a thread."""
+
+from collections.abc import Callable, Sequence
+from typing import Annotated, TypeVar
+
+from fastapi import Depends, Request, Response
+from fastapi.concurrency import run_in_threadpool
+from pydantic import BaseModel
+
+from veilface.runtime.web.app import BearerKey, IdempotencyKey
+from veilface_edge import stages
+from veilface_edge.admission import Admission
+from veilface_edge.call import Call, Deed
+from veilface_edge.intake.body import MAX_JSON_BYTES, parse_json, read_body, validate
+from veilface_edge.intake.embeddings import Embedding
+from veilface_edge.intake.submission import MAX_BODY_BYTES, Submission, parse_submission
+from veilface_edge.openapi import BINARY
+from veilface_rpc.v1.auth_pb2 import Caller, Document
+
+M = TypeVar("M", bound=BaseModel)
+
+
+class Exchange:
+    def __init__(self, request: Request, caller: Caller) -> None:
+        self.request, self.call = request, Call(request.app.state.parts, caller)
+        self._admission: Admission = request.app.state.admission
+
+    async def authorise(self, deed: Deed, engine_ids: Sequence[str] = (), person_id: str | None = None) -> None:
+        await run_in_threadpool(self.call.authorise, deed, engine_ids, person_id)
+
+    async def body(self, limit: int) -> bytes:
+        return await read_body(self.request, limit)
+
+    async def json(self, schema: type[M]) -> M:
+        return validate(schema, parse_json(await self.body(MAX_JSON_BYTES) or b"{}", "The body"))
+
+    def submission(self, body: bytes, most_frames: int = 1) -> Submission:
+        """Costly, so it is for the work that an `answer` runs."""
+        content_type = self.request.headers.get("Content-Type", "")
+        return parse_submission(body, content_type, self.request.query_params.multi_items(), most_frames)
+
+    async def answer_face(
+        self,
+        schema: type[M],
+        workflow: Callable[[Call, Submission, M], BaseModel],
+        status: int = 200,
+        most_frames: int = 1,
+    ) -> Response:
+        """For a body that has a face, and beside it the fields of `schema`."""
+        with self.call.stopwatch.stage("upload"):
+            body = await self.body(MAX_BODY_BYTES)
+
+        def work(call: Call) -> BaseModel:
+            sent = self.submission(body, most_frames)
+            call.caller.sent_embedding = isinstance(sent.face, Embedding)
+            return workflow(call, sent, validate(schema, sent.fields))
+
+        return await self.answer(work, status)
+
+    async def answer(self, work: Callable[[Call], BaseModel | Document], status: int = 200) -> Response:
+        call = self.call
+        reply = await self._admission.run(lambda: call.through_rotation(lambda: work(call)))
+        stages.observe(self.request.scope["route"].name, call.stopwatch)
+        text = reply.json if isinstance(reply, Document) else reply.model_dump_json()
+        return Response(text, status, {"Server-Timing": call.stopwatch.header()}, "application/json")
+
+    async def answer_with_file(self, work: Callable[[Call], bytes], media_type: str = BINARY) -> Response:
+        return Response(await self._admission.run(lambda: work(self.call)), media_type=media_type)
+
+
+async def _fresh(request: Request, key: BearerKey) -> Exchange:
+    return Exchange(request, Caller(api_key=key))
+
+
+async def _replayable(request: Request, key: BearerKey, idempotency_key: IdempotencyKey = None) -> Exchange:
+    return Exchange(request, Caller(api_key=key, idempotency_key=idempotency_key or ""))
+
+
+# Only an enrolment takes an Idempotency-Key. Any other stored reply could show a person who has since been erased.
+Fresh = Annotated[Exchange, Depends(_fresh)]
+Replayable = Annotated[Exchange, Depends(_replayable)]
