@@ -13,7 +13,7 @@ from veilface.runtime.ids import new_id
 KEY = CameraKey.generate(new_id())
 
 
-def ends(greeting=None, secret=KEY.link_secret):
+def ends(greeting=None, secret=KEY.handshake_secret):
     greeting = greeting or Greeting(KEY)
     answer = Answer(greeting.hello)
     return greeting.finish(answer.encapsulation), answer.finish(bind(secret, answer.transcript_hash))

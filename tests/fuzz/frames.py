@@ -1,4 +1,4 @@
-"""Coverage-guided fuzzing of the camera link's parsers: `make fuzz`.
+"""Coverage-guided fuzzing of the camera protocol's parsers: `make fuzz`.
 
 An input is tried as a stream, as edits to a good stream, as a handshake, and as what a camera with the right key
 might seal. Nothing but Broken may come of it, and no record that was not sent.

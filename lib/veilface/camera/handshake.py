@@ -54,13 +54,13 @@ class CameraKey:
         return cls(str(uuid.UUID(found[1])), found[0])
 
     @property
-    def link_secret(self) -> bytes:
+    def handshake_secret(self) -> bytes:
         """What auth keeps, sealed. The key itself cannot be had from it."""
         return hmac.digest(self.text.encode(), b"veilface camera link 1", "sha256")
 
 
-def bind(link_secret: bytes, transcript_hash: bytes) -> bytes:
-    return hmac.digest(link_secret, transcript_hash, "sha256")
+def bind(handshake_secret: bytes, transcript_hash: bytes) -> bytes:
+    return hmac.digest(handshake_secret, transcript_hash, "sha256")
 
 
 class Greeting:
@@ -77,7 +77,7 @@ class Greeting:
         except CannotOpen:
             raise Broken("The handshake's answer is damaged.") from None
         transcript_hash = hashlib.sha256(self.hello + encapsulation).digest()
-        return Channel(*_keys(shared, bind(self._key.link_secret, transcript_hash)))
+        return Channel(*_keys(shared, bind(self._key.handshake_secret, transcript_hash)))
 
 
 class Answer:
@@ -89,7 +89,7 @@ class Answer:
                 raise ValueError
             self.encapsulation, self._shared = hybrid.encapsulate(hello[-hybrid.PUBLIC_KEY_BYTES :])
         except ValueError:
-            raise Broken("This is not the camera link's handshake, or is another version's.") from None
+            raise Broken("This is not the camera protocol's handshake, or is another version's.") from None
         self.camera_id = str(uuid.UUID(bytes=hello[len(PREAMBLE) : -hybrid.PUBLIC_KEY_BYTES]))
         self.transcript_hash = hashlib.sha256(hello + self.encapsulation).digest()
 

@@ -50,7 +50,7 @@ class Sender:
                     if capture.has_ended:
                         raise Explained("The source ended while edge was out of reach.") from None
                     if complaint != (complaint := str(error).rstrip(".")):
-                        self.report(f"No link to {self.address[0]} port {self.address[1]}: {complaint}. Still trying.")
+                        self.report(f"Still trying to reach {self.address[0]} port {self.address[1]}: {complaint}.")
                     pause = _REPLACED_SECONDS if isinstance(error, Replaced) else pause
                 time.sleep(secrets.SystemRandom().uniform(pause / 2, pause))
                 pause = min(2 * pause, _LONGEST_PAUSE_SECONDS)

@@ -1,4 +1,4 @@
-"""The camera link between two processes on loopback, beside the same frames over bare TCP.
+"""The camera protocol between two processes on loopback, beside the same frames over bare TCP.
 
 A frame is compressed, sealed, sent, opened and decompressed. Faces are not searched for.
 """
@@ -130,7 +130,7 @@ def _receive(listener: socket.socket, key: CameraKey | None, count: "Synchronize
         reader, writer = await asyncio.open_connection(sock=listener.accept()[0])
         if key:
             answer = await (incoming := Incoming(reader, writer)).hello()
-            await incoming.key(answer, bind(key.link_secret, answer.transcript_hash))
+            await incoming.key(answer, bind(key.handshake_secret, answer.transcript_hash))
             async for jpeg in incoming.frames():
                 count.value += _decompress(jpeg)
         else:

@@ -149,7 +149,7 @@ def camera(
     video: Annotated[Path | None, typer.Option(help="Take the frames from this, not from two portraits.")] = None,
     as_json: Json = False,
 ) -> None:
-    """Time the camera link at 640 by 480, beside bare TCP and the paper's figure."""
+    """Time the camera protocol at 640 by 480, beside bare TCP and the paper's figure."""
     from veilface_tools.bench.camera import measure
 
     report = measure(frames, video)

@@ -26,7 +26,7 @@ def provision(
     keys.store(
         connection, principal, key.text, id=key.id, scopes=[CAMERA], engines=[request.engine], label=request.label
     )
-    sealed = records.writing_key(connection).seal(key.link_secret, f"key {key.id}")
+    sealed = records.writing_key(connection).seal(key.handshake_secret, f"key {key.id}")
     connection.execute(api_keys.update().where(api_keys.c.id == key.id).values(sealed=sealed))
     return api.NewCamera(**dict(_describe(_find(connection, key.id))), key=key.text)
 
