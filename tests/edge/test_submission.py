@@ -1,5 +1,6 @@
 import base64
 import json
+import tempfile
 
 import httpx
 import numpy as np
@@ -36,6 +37,26 @@ def test_frames_come_in_order_from_a_form_or_a_list_up_to_a_limit():
         for most, cause in ((2, "at most 2 frames"), (1, "exactly one face")):
             with pytest.raises(Problem, match=cause):
                 parse_submission(*sent, most_frames=most)
+
+
+def test_a_large_upload_needs_no_temporary_folder(monkeypatch, tmp_path):
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "missing"))
+    photo = b"\xff" * (5 << 20)
+    assert parse_submission(*form(photo)).face == photo
+
+
+@pytest.mark.parametrize("lines", [2, 3])
+def test_a_part_may_be_in_lines_of_base64(lines):
+    photo = b"\xff" * 57 * lines
+    head = b'--x\r\nContent-Disposition: form-data; name="image"\r\nContent-Transfer-Encoding: base64\r\n\r\n'
+    body = head + base64.encodebytes(photo).replace(b"\n", b"\r\n") + b"--x--\r\n"
+    assert parse_submission(body, "multipart/form-data; boundary=x", []).face == photo
+
+
+def test_a_form_has_at_most_128_fields():
+    assert len(parse_submission(*form(b"photo", engines=["a"] * 127)).fields["engines"]) == 127
+    with pytest.raises(Problem, match="at most 128 fields"):
+        parse_submission(*form(b"photo", engines=["a"] * 128))
 
 
 def test_a_form_cut_anywhere_is_refused():

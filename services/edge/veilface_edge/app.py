@@ -7,21 +7,24 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, nullcontext
 
 from fastapi import FastAPI, Request, Response
+from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import JSONResponse
 
+from veilface.api import Readiness, Timings
 from veilface.errors import Problem
 from veilface.runtime.settings import Address
 from veilface.runtime.web.app import create_app
 from veilface.runtime.web.problems import respond
-from veilface_edge import openapi
-from veilface_edge.admission import Admission
+from veilface_edge import openapi, stages
 from veilface_edge.cameras.board import Board
 from veilface_edge.cameras.receiver import Receiver, listen
-from veilface_edge.forwarding import AuthHttp
+from veilface_edge.forwarding import AuthHttp, relay
 from veilface_edge.parts import Parts
-from veilface_edge.routes import cameras, faces, health, images, kept, pages, videos
+from veilface_edge.routes import cameras, faces, files, kept, pages
+from veilface_edge.routes.exchange import Admission, Fresh
 from veilface_edge.settings import EdgeSettings
 from veilface_edge.tries import Tries
+from veilface_edge.vectors import NO_MODEL
 
 _POST_ONLY = re.compile(
     r"/v1/(engines/[^/]+/(identify|verify|import)|people/[^/]+/photos|(images|videos/[^/]+)/(seal|open)|videos/faces|qr)"
@@ -42,10 +45,28 @@ def build(parts: Parts, auth: AuthHttp, settings: EdgeSettings, stopping: thread
 
     app = create_app(lifespan=lifespan, openapi_url=None, summary="Face authentication, matched under encryption")
     app.state.parts, app.state.board, app.state.stopping = parts, board, stopping
-    app.state.auth_http, app.state.instance = auth, settings.instance
     app.state.admission = Admission(settings.max_requests)
-    for routes in (faces, kept, images, videos, cameras, pages, health):
+    for routes in (faces, kept, files, cameras, pages):
         app.include_router(routes.router)
+
+    @app.get("/readyz", response_model=Readiness, tags=["health"], summary="Whether every service can answer")
+    async def readyz() -> Response:
+        response = relay(reply := await auth.get("/readyz"))
+        await run_in_threadpool(parts.require_auth)
+        backend = await run_in_threadpool(parts.sealer.backend)
+        if reply.is_success:
+            models = sorted(parts.vectoriser.models)
+            warnings = Readiness.model_validate_json(reply.content).warnings + ([] if models else [NO_MODEL])
+            response = JSONResponse(Readiness(models=models, crypto_backend=backend, warnings=warnings).model_dump())
+        if settings.instance:
+            response.headers["Veilface-Instance"] = settings.instance
+        return response
+
+    @app.get("/v1/timings", tags=["health"])
+    async def timings(exchange: Fresh) -> Timings:
+        """Round trips of the latest decisions, by stage."""
+        await exchange.authorise("admin")
+        return stages.recent()
 
     @app.get("/openapi.json", include_in_schema=False)
     async def description() -> Response:

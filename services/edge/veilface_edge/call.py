@@ -1,8 +1,9 @@
 """Asking auth over gRPC, on one caller's behalf. Auth alone judges what the caller may do. Every method blocks."""
 
-from collections.abc import Callable, Sequence
-from typing import Literal, Protocol, TypeVar
+from collections.abc import Callable, Iterator, Sequence
+from typing import Literal, TypeVar
 
+from google.protobuf.message import Message
 from pydantic import BaseModel
 
 from veilface.errors import KEY_CHANGED, Problem
@@ -13,14 +14,8 @@ from veilface_rpc.v1 import auth_pb2 as pb
 
 Deed = Literal["identify", "verify", "register", "add_photo", "import", "opt_in", "photos", "admin"]
 T = TypeVar("T")
-Q_contra = TypeVar("Q_contra", contravariant=True)
-R_co = TypeVar("R_co", covariant=True)
 
 _ROTATIONS = 2
-
-
-class Verb(Protocol[Q_contra, R_co]):
-    def __call__(self, request: Q_contra, /, *, timeout: float) -> R_co: ...
 
 
 class Call:
@@ -31,7 +26,9 @@ class Call:
         # Auth's answer to the latest `authorise`.
         self.grant = pb.AuthoriseResponse()
 
-    def ask(self, verb: Verb[Q_contra, T], request: Q_contra, stage: str, seconds: float = SLOW_SECONDS) -> T:
+    def ask(
+        self, verb: Callable[..., T], request: Message | Iterator[Message], stage: str, seconds: float = SLOW_SECONDS
+    ) -> T:
         """The only way to `auth`. Its refusal is raised as the caller's own Problem."""
         with self.stopwatch.stage(stage), calling("auth", on_behalf=True):
             reply = verb(request, timeout=seconds)

@@ -1,5 +1,6 @@
 """The published description: edge's routes, whose bodies it reads by hand, together with auth's."""
 
+import json
 from typing import Any
 
 from pydantic import BaseModel
@@ -13,14 +14,11 @@ Node = dict[str, Any]
 
 BINARY = "application/octet-stream"
 _FILE = {"type": "string", "format": "binary"}
+BINARY_BODY = {"requestBody": {"required": True, "content": {BINARY: {"schema": _FILE}}}}
 
 
 def json_body(model: type[BaseModel], *, required: bool = True) -> Node:
     return _body({"application/json": _schema(model)}, required)
-
-
-def binary_body() -> Node:
-    return _body({BINARY: _FILE})
 
 
 def binary_reply(media_type: str) -> dict[int | str, Node]:
@@ -79,14 +77,10 @@ def _schema(model: type[BaseModel]) -> Node:
     schema = model.model_json_schema()
     definitions = schema.pop("$defs", {})
 
-    def inline(node: Any) -> Any:
-        if isinstance(node, list):
-            return [inline(item) for item in node]
-        if not isinstance(node, dict):
-            return node
-        if "$ref" in node:
-            return inline(definitions[node["$ref"].rpartition("/")[2]])
-        return {key: inline(value) for key, value in node.items()}
+    def inline(node: Node) -> Node:
+        return written_out(definitions[node["$ref"].rpartition("/")[2]]) if "$ref" in node else node
 
-    inlined: Node = inline(schema)
-    return inlined
+    def written_out(node: Node) -> Node:
+        return dict(json.loads(json.dumps(node), object_hook=inline))
+
+    return written_out(schema)

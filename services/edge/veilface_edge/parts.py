@@ -4,8 +4,10 @@ from functools import lru_cache, partial
 from typing import Any
 
 import grpc
+from grpc_health.v1.health_pb2 import HealthCheckRequest
 from grpc_health.v1.health_pb2_grpc import HealthStub
 
+from veilface.runtime.rpc.channel import calling
 from veilface.runtime.rpc.public_keys import fetch_encryptor
 from veilface.sealing.client import Sealer
 from veilface_edge.tries import Tries
@@ -18,8 +20,13 @@ QUICK_SECONDS, SLOW_SECONDS, BULK_SECONDS = 10, 25, 120
 class Parts:
     def __init__(self, auth: grpc.Channel, keyvault: grpc.Channel, sealer: Sealer, vectoriser: Vectoriser) -> None:
         self.auth = AuthServiceStub(auth)
-        self.auth_health: Any = HealthStub(auth)  # Its stubs declare no verbs.
+        self._auth_health: Any = HealthStub(auth)  # Its stubs declare no verbs.
         self.encryptor = lru_cache(maxsize=1024)(partial(fetch_encryptor, keyvault, QUICK_SECONDS))
         self.sealer = sealer
         self.vectoriser = vectoriser
         self.tries = Tries()
+
+    def require_auth(self) -> None:
+        """After a restart, auth answers over HTTP a moment before this channel has reconnected."""
+        with calling("auth"):
+            self._auth_health.Check(HealthCheckRequest(), timeout=QUICK_SECONDS)

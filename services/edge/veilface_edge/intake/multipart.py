@@ -1,4 +1,8 @@
-"""multipart/form-data, in memory. Starlette's own parser writes a large upload to a temporary file."""
+"""multipart/form-data, in memory, by python_multipart's MultipartParser.
+
+Starlette's form parser writes a large upload to a temporary file. The library's FormParser refuses a part in
+base64 that has an odd number of line breaks.
+"""
 
 from python_multipart import MultipartParser
 from python_multipart.exceptions import FormParserError

@@ -22,8 +22,8 @@ _CHECK_SECONDS = 1
 # A door must not open for someone who was there before its controller stalled.
 _STALE_SECONDS = 5
 _UNBUFFERED = {"X-Accel-Buffering": "no"}
-_PARTS = "multipart/x-mixed-replace; boundary=frame"
-_PART = b"--frame\r\nContent-Type: image/jpeg\r\nContent-Length: %d\r\n\r\n%b\r\n"
+_MOTION_JPEG = "multipart/x-mixed-replace; boundary=frame"
+_FRAME = b"--frame\r\nContent-Type: image/jpeg\r\nContent-Length: %d\r\n\r\n%b\r\n"
 
 
 @router.get("/cameras")
@@ -56,7 +56,7 @@ async def follow_decisions(engine_id: str, exchange: Fresh) -> Response:
     return StreamingResponse(events(), headers=_UNBUFFERED, media_type="text/event-stream")
 
 
-@router.get("/cameras/{camera_id}/live", response_class=Response, responses=binary_reply(_PARTS))
+@router.get("/cameras/{camera_id}/live", response_class=Response, responses=binary_reply(_MOTION_JPEG))
 async def live_view(engine_id: str, camera_id: str, exchange: Fresh) -> Response:
     """The camera's frames as Motion JPEG, until it disconnects. It takes the `photos` scope, and is audited."""
     await exchange.authorise("photos", [engine_id])
@@ -65,7 +65,7 @@ async def live_view(engine_id: str, camera_id: str, exchange: Fresh) -> Response
         raise Problem("not_found", "That camera is not connected. `veilface camera send` connects it.")
     await run_in_threadpool(exchange.call.note_file_use, "camera.viewed", 1, camera_id)
 
-    async def parts() -> AsyncIterator[bytes]:
+    async def frames() -> AsyncIterator[bytes]:
         seen, checked_at = 0, time.monotonic()
         with suppress(Problem):
             while not (feed.has_ended or exchange.request.app.state.stopping.is_set()):
@@ -74,9 +74,9 @@ async def live_view(engine_id: str, camera_id: str, exchange: Fresh) -> Response
                     checked_at = time.monotonic()
                 if await feed.after(seen, _CHECK_SECONDS):
                     seen = feed.count
-                    yield _PART % (len(feed.frame), feed.frame)
+                    yield _FRAME % (len(feed.frame), feed.frame)
 
-    return StreamingResponse(parts(), headers=_UNBUFFERED, media_type=_PARTS)
+    return StreamingResponse(frames(), headers=_UNBUFFERED, media_type=_MOTION_JPEG)
 
 
 def _board(exchange: Exchange) -> Board:

@@ -3,13 +3,14 @@
 from collections.abc import Callable, Sequence
 from typing import Annotated, TypeVar
 
+from anyio import CapacityLimiter, to_thread
 from fastapi import Depends, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from pydantic import BaseModel
 
+from veilface.errors import Problem
 from veilface.runtime.web.app import BearerKey, IdempotencyKey
 from veilface_edge import stages
-from veilface_edge.admission import Admission
 from veilface_edge.call import Call, Deed
 from veilface_edge.intake.body import MAX_JSON_BYTES, parse_json, read_body, validate
 from veilface_edge.intake.embeddings import Embedding
@@ -18,6 +19,28 @@ from veilface_edge.openapi import BINARY
 from veilface_rpc.v1.auth_pb2 import Caller, Document
 
 M = TypeVar("M", bound=BaseModel)
+T = TypeVar("T")
+
+
+class Admission:
+    """Bounds the requests at work. A longer queue would only answer everyone after they had given up.
+
+    A request counts from when its body has arrived, so a slow upload holds no place.
+    """
+
+    def __init__(self, limit: int) -> None:
+        self._limit = limit
+        self._threads = CapacityLimiter(limit)
+        self._working = 0
+
+    async def run(self, work: Callable[[], T]) -> T:
+        if self._working >= self._limit:
+            raise Problem("rate_limited", "Veilface has more work than it can finish in time. Try again shortly.")
+        self._working += 1
+        try:
+            return await to_thread.run_sync(work, limiter=self._threads)
+        finally:
+            self._working -= 1
 
 
 class Exchange:

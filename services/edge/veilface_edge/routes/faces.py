@@ -1,5 +1,7 @@
 """The routes that carry a face."""
 
+from functools import partial
+
 from fastapi import APIRouter, Response
 
 from veilface import api
@@ -9,48 +11,32 @@ from veilface_edge.routes.exchange import Fresh, Replayable
 from veilface_edge.workflows import enrolment, probes
 
 router = APIRouter(prefix="/v1")
+_enrolling = partial(router.post, status_code=201, tags=["people"])
+_deciding = partial(router.post, response_model=api.Decision, tags=["decisions"])
 
 
-@router.post(
-    "/people", status_code=201, response_model=api.NewPerson, tags=["people"], openapi_extra=face_body(api.Registration)
-)
+@_enrolling("/people", response_model=api.NewPerson, openapi_extra=face_body(api.Registration))
 async def register(exchange: Replayable) -> Response:
     """Register a person from one photo, and opt them in to `engines`. They are searchable at once."""
     await exchange.authorise("register")
     return await exchange.answer_face(api.Registration, enrolment.register, 201)
 
 
-@router.post(
-    "/people/{person_id}/photos",
-    status_code=201,
-    response_model=api.NewPhoto,
-    tags=["people"],
-    openapi_extra=face_body(api.FurtherPhoto),
-)
+@_enrolling("/people/{person_id}/photos", response_model=api.NewPhoto, openapi_extra=face_body(api.FurtherPhoto))
 async def add_photo(person_id: str, exchange: Replayable) -> Response:
     """Add a template of the same person to each engine that they have opted in to."""
     await exchange.authorise("add_photo", person_id=person_id)
     return await exchange.answer_face(api.FurtherPhoto, enrolment.add_photo, 201)
 
 
-@router.post(
-    "/engines/{engine_id}/identify",
-    response_model=api.Decision,
-    tags=["decisions"],
-    openapi_extra=face_body(probes.Attempt, frames=True),
-)
+@_deciding("/engines/{engine_id}/identify", openapi_extra=face_body(probes.Attempt, frames=True))
 async def identify(engine_id: str, exchange: Fresh) -> Response:
     """Who is this? Searches the engine's gallery with the most prominent face, of one frame or several."""
     await exchange.authorise("identify", [engine_id])
     return await exchange.answer_face(probes.Attempt, probes.attempt, most_frames=api.MAX_FRAMES)
 
 
-@router.post(
-    "/engines/{engine_id}/verify",
-    response_model=api.Decision,
-    tags=["decisions"],
-    openapi_extra=face_body(probes.Claim, frames=True),
-)
+@_deciding("/engines/{engine_id}/verify", openapi_extra=face_body(probes.Claim, frames=True))
 async def verify(engine_id: str, exchange: Fresh) -> Response:
     """Is this the person with `person_id`?"""
     await exchange.authorise("verify", [engine_id])
@@ -58,7 +44,7 @@ async def verify(engine_id: str, exchange: Fresh) -> Response:
 
 
 @router.post(
-    "/engines/{engine_id}/import", response_model=api.ImportResult, tags=["people"], openapi_extra=json_body(Batch)
+    "/engines/{engine_id}/import", tags=["people"], response_model=api.ImportResult, openapi_extra=json_body(Batch)
 )
 async def import_people(engine_id: str, exchange: Replayable) -> Response:
     """Register many people from embeddings, in one transaction. A known or erased `external_id` is skipped."""

@@ -1,6 +1,6 @@
 """The pages for people: static files that call the public API."""
 
-from collections.abc import Awaitable, Callable
+from functools import partial
 from importlib.resources import files
 from pathlib import Path
 
@@ -45,10 +45,10 @@ class _Assets(StaticFiles):
 
 def add_to(app: FastAPI) -> None:
     for name in ("console", "enrol", "kiosk", "docs"):
-        app.add_route(f"/{name}", _page(name), include_in_schema=False)
-        app.add_route(f"/{name}/", _redirect(f"../{name}"), include_in_schema=False)
+        app.add_route(f"/{name}", partial(_page, name), include_in_schema=False)
+        app.add_route(f"/{name}/", partial(_redirect, f"../{name}"), include_in_schema=False)
     for path, name in (("/", "console"), ("/enroll", "enrol")):
-        app.add_route(path, _redirect(name), include_in_schema=False)
+        app.add_route(path, partial(_redirect, name), include_in_schema=False)
     app.mount("/pages", _Assets(directory=_FOLDER))
     app.mount("/swagger", _Assets(directory=str(files("fastapi_offline") / "static")))
 
@@ -65,16 +65,10 @@ async def draw_qr(exchange: Fresh) -> api.QrCode:
     return api.QrCode(rows=["".join(map(str, row)) for row in code.matrix_iter()])
 
 
-def _page(name: str) -> Callable[[Request], Awaitable[Response]]:
-    async def page(request: Request) -> Response:
-        policy = {"Content-Security-Policy": _SWAGGER if name == "docs" else _OURS}
-        return FileResponse(_FOLDER / name / "index.html", headers=_HEADERS | policy)
-
-    return page
+async def _page(name: str, request: Request) -> Response:
+    policy = {"Content-Security-Policy": _SWAGGER if name == "docs" else _OURS}
+    return FileResponse(_FOLDER / name / "index.html", headers=_HEADERS | policy)
 
 
-def _redirect(name: str) -> Callable[[Request], Awaitable[Response]]:
-    async def redirect(request: Request) -> Response:
-        return RedirectResponse(name)
-
-    return redirect
+async def _redirect(name: str, request: Request) -> Response:
+    return RedirectResponse(name)

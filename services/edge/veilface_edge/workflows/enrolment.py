@@ -1,10 +1,16 @@
 """Enrolling a face that has just been sent: a new person, another photo of them, or a batch of embeddings."""
 
+import io
+
+from PIL import Image as Pillow
+from PIL import ImageOps
+
 from veilface import api
 from veilface.faces import quality
 from veilface.he.packing import best_shape, smallest_shape
 from veilface.runtime.ids import new_id
-from veilface_edge import photos
+from veilface.sealing import contexts
+from veilface.sealing.envelope import Image
 from veilface_edge.call import Call, document
 from veilface_edge.intake.batch import parse_batch
 from veilface_edge.intake.embeddings import Embedding
@@ -14,6 +20,8 @@ from veilface_edge.workflows import kept, probes, retries
 from veilface_rpc.v1 import auth_pb2 as pb
 
 _DETAILS = set(api.PersonDetails.model_fields)
+# So that a lattice envelope, 28 times this, still fits one message to auth.
+_MAX_KEPT_BYTES = 2 << 20
 
 
 def register(call: Call, sent: Submission, registration: api.Registration) -> api.NewPerson:
@@ -80,5 +88,16 @@ def _sample(
         sample.probes[engine.id].CopyFrom(probes.encrypt(call, engine, vector))
     if face and options.keep_photo:
         with call.stopwatch.stage("seal"):
-            sample.sealed_photo = photos.seal_photo(call.parts.sealer, sighting.picture, person_id, sample.photo_id)
+            photo = Image.from_file(_bare_jpeg(sighting.picture.image))
+            sample.sealed_photo = call.parts.sealer.seal(photo, contexts.kept_photo(person_id, sample.photo_id))
     return sample, face
+
+
+def _bare_jpeg(image: Pillow.Image) -> bytes:
+    """A decoded picture has no metadata."""
+    while True:
+        output = io.BytesIO()
+        image.save(output, "JPEG", quality=95, subsampling=0)
+        if output.tell() <= _MAX_KEPT_BYTES:
+            return output.getvalue()
+        image = ImageOps.scale(image, 0.8)

@@ -14,12 +14,13 @@ from veilface.he.packing import Vectors, smallest_shape
 from veilface.sealing import vendors
 from veilface_edge.call import Call, document
 from veilface_edge.parts import BULK_SECONDS
-from veilface_edge.photos import DAMAGED, open_photo
 from veilface_edge.vectors import Check
 from veilface_edge.workflows import probes
 from veilface_rpc.v1 import auth_pb2 as pb
 
 Purpose = Literal["read", "collect", "compare", "export", "opt_in", "move", "review"]
+
+_DAMAGED = "damaged_photo"
 
 
 def read(call: Call, person_id: str, photo_id: str, purpose: Purpose, engine_id: str = "") -> bytes:
@@ -28,8 +29,13 @@ def read(call: Call, person_id: str, photo_id: str, purpose: Purpose, engine_id:
         caller=call.caller, person_id=person_id, photo_id=photo_id, purpose=purpose, engine_id=engine_id
     )
     reply = call.ask(call.auth.ReadPhoto, request, "read")
-    with call.stopwatch.stage("open"):
-        photo = open_photo(call.parts.sealer, reply.sealed_photo, reply.context)
+    try:
+        with call.stopwatch.stage("open"):
+            photo = call.parts.sealer.open(reply.sealed_photo, reply.context).data
+    except Problem as problem:
+        if problem.code != "invalid_image":
+            raise
+        raise Problem("unavailable", f"The stored photo is not usable. {problem.detail}", _DAMAGED) from None
     return vendors.seal(reply.vendor_key, photo, reply.vendor_context) if purpose == "collect" else photo
 
 
@@ -131,4 +137,4 @@ def _embed(
 
 def _is_unusable(problem: Problem) -> bool:
     """Whether the fault is the photo's: it is damaged, or has no face that will do."""
-    return problem.status == 422 or problem.reason == DAMAGED
+    return problem.status == 422 or problem.reason == _DAMAGED

@@ -2,19 +2,18 @@
 
 import hmac
 import json
-from collections.abc import Iterator
-from typing import TypeVar
+from collections.abc import Callable, Iterator
 
 from veilface.errors import OTHER_REQUEST, Problem
-from veilface_edge.call import Call, Verb
+from veilface_edge.call import Call
 from veilface_edge.intake.embeddings import Embedding
 from veilface_edge.intake.submission import Submission
 from veilface_rpc.v1 import auth_pb2 as pb
 
-Q = TypeVar("Q", pb.RegisterRequest, pb.AddPhotoRequest)
+Enrolment = pb.RegisterRequest | pb.AddPhotoRequest
 
 
-def store_once(call: Call, verb: Verb[Q, pb.Document], request: Q, sent: Submission) -> pb.Document:
+def store_once(call: Call, verb: Callable[..., pb.Document], request: Enrolment, sent: Submission) -> pb.Document:
     """Asks once, unless auth has a reply under this idempotency key for another fingerprint."""
     request.caller.CopyFrom(call.caller)
     for content in _contents(sent):

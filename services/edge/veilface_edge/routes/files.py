@@ -1,8 +1,9 @@
-"""What `veilface video` asks for, a batch at a time. They take the `photos` scope, and nothing is stored.
+"""Sealing and opening a caller's own images and videos. Each route takes the `photos` scope, and stores nothing.
 
-Bodies and binary replies are lists of items, each after its length in four bytes, little-endian.
+For a video, bodies and binary replies are lists of items, each after its length in four bytes, little-endian.
 """
 
+from functools import partial
 from typing import Annotated
 
 from fastapi import APIRouter, Path, Query, Response
@@ -15,17 +16,55 @@ from veilface.sealing import contexts
 from veilface.sealing.envelope import MAX_ENVELOPE_BYTES, MAX_LATTICE_BYTES, Image
 from veilface.sealing.schemes import SchemeName
 from veilface_edge.call import Call
-from veilface_edge.openapi import BINARY, binary_body, binary_reply
+from veilface_edge.intake.body import validate
+from veilface_edge.intake.submission import MAX_BODY_BYTES
+from veilface_edge.openapi import BINARY, BINARY_BODY, binary_reply, face_body
 from veilface_edge.routes.exchange import Exchange, Fresh
 
-router = APIRouter(prefix="/v1/videos", tags=["videos"], default_response_class=Response)
+router = APIRouter(prefix="/v1", default_response_class=Response)
+_post_for_file = partial(router.post, responses=binary_reply(BINARY), openapi_extra=BINARY_BODY)
 
 VideoId = Annotated[str, Path(pattern=f"^{ID}$")]
 
 _MAX_FRAMES_BYTES = 32 << 20
 
 
-@router.post("/faces", response_model=api.FoundFaces, openapi_extra=binary_body())
+class SealOptions(api.Request):
+    scheme: SchemeName | None = None
+
+
+@_post_for_file("/images/seal", tags=["images"], openapi_extra=face_body(SealOptions, embeddings=False))
+async def seal_image(exchange: Fresh) -> Response:
+    """Encrypt an image file, byte for byte. Nothing is stored."""
+    await exchange.authorise("photos")
+    body = await exchange.body(MAX_BODY_BYTES)
+
+    def seal(call: Call) -> bytes:
+        sent = exchange.submission(body)
+        if not isinstance(sent.face, bytes):
+            raise Problem("invalid_request", "Send an `image`, not an embedding.")
+        scheme = validate(SealOptions, sent.fields).scheme or ""
+        call.parts.vectoriser.check_image(sent.face)
+        call.note_file_use("file.sealed")
+        return call.parts.sealer.seal(Image.from_file(sent.face), contexts.FILE, scheme, for_files=True)
+
+    return await exchange.answer_with_file(seal)
+
+
+@_post_for_file("/images/open", tags=["images"])
+async def open_image(exchange: Fresh) -> Response:
+    """The file that `/v1/images/seal` was given. The body is its reply."""
+    await exchange.authorise("photos")
+    envelope = await exchange.body(MAX_ENVELOPE_BYTES)
+
+    def unseal(call: Call) -> bytes:
+        call.note_file_use("file.opened")
+        return call.parts.sealer.open(envelope, contexts.FILE).data
+
+    return await exchange.answer_with_file(unseal)
+
+
+@router.post("/videos/faces", tags=["videos"], response_model=api.FoundFaces, openapi_extra=BINARY_BODY)
 async def find_faces(exchange: Fresh, smallest: Annotated[int, Query(ge=12, le=1000)] = 20) -> Response:
     """Every face in each image, however it is turned or lit, down to `smallest` pixels. No one is identified."""
     await exchange.authorise("photos")
@@ -39,7 +78,7 @@ async def find_faces(exchange: Fresh, smallest: Annotated[int, Query(ge=12, le=1
     return await exchange.answer(find)
 
 
-@router.post("/{video_id}/seal", responses=binary_reply(BINARY), openapi_extra=binary_body())
+@_post_for_file("/videos/{video_id}/seal", tags=["videos"])
 async def seal_regions(video_id: VideoId, exchange: Fresh, scheme: SchemeName | None = None) -> Response:
     """The items are a label and then its bytes, for each region. The reply has an envelope for each."""
     regions = await _labelled(exchange, video_id, MAX_LATTICE_BYTES)
@@ -52,7 +91,7 @@ async def seal_regions(video_id: VideoId, exchange: Fresh, scheme: SchemeName | 
     return await exchange.answer_with_file(seal)
 
 
-@router.post("/{video_id}/open", responses=binary_reply(BINARY), openapi_extra=binary_body())
+@_post_for_file("/videos/{video_id}/open", tags=["videos"])
 async def open_regions(video_id: VideoId, exchange: Fresh) -> Response:
     """The items are a label and then its envelope, for each region. The reply has the bytes of each."""
     regions = await _labelled(exchange, video_id, MAX_ENVELOPE_BYTES)
