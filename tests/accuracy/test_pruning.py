@@ -5,7 +5,6 @@ import pytest
 
 from tests.accuracy import sets
 from tests.support.gallery import Gallery
-from veilface_auth.engines.service import find_engine
 from veilface_auth.storage.database import Database
 
 
@@ -23,7 +22,7 @@ def test_8_of_64_clusters_hold_the_true_match(every_set, vault, tmp_path, tell):
         before = [gallery.identify(vectors[row]) for row in probes[:60]]
         gallery.settle()
         assert [gallery.identify(vectors[row]) for row in probes[:60]] == before
-        clustering, engine = gallery.snapshots.latest("e").clustering, gallery.read(find_engine, "e")
+        clustering, engine = gallery.snapshots.latest("e").clustering, gallery.engine
     routes = (gallery.searcher.route(engine, clustering, gallery.keys.encryptor.vector(vectors[r]), 8) for r in probes)
     held = np.array(
         [home in route for home, route in zip(clustering.labels[faces.owners[probes]], routes, strict=True)]

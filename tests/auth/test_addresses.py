@@ -5,7 +5,7 @@ from ipaddress import ip_address, ip_network
 import pytest
 
 from veilface.errors import Problem
-from veilface_auth.links.addresses import Addresses
+from veilface_auth.outbound.addresses import Addresses
 
 PRIVATE = "127.0.0.1 0.0.0.0 10.1.2.3 100.64.0.1 169.254.0.9 192.168.0.1 224.0.0.1 ::1 fd00::1 fe80::1 fec0::1"
 DISGUISED = "::ffff:127.0.0.1 64:ff9b::7f00:1 2002:7f00:1:: ::7f00:1"

@@ -4,7 +4,8 @@ from sqlalchemy import select
 from tests.support.gallery import Gallery
 from tests.support.vault import running_vault
 from veilface.api import audit
-from veilface_auth.audit import log
+from veilface_auth.acts import Act
+from veilface_auth.audit import chain
 from veilface_auth.storage.tables import audit as table
 
 
@@ -14,12 +15,12 @@ def gallery(database, tmp_path):
     with running_vault(tmp_path / "vault") as vault:
         gallery = Gallery(database, vault)
         for number in range(3):
-            gallery.write(lambda connection, n=number: log.record(connection, "test", "key", engine="e", n=n))
+            gallery.act(lambda act, n=number: act.audit("test", engine="e", n=n))
         yield gallery
 
 
 def verdict(gallery, connection, **options):
-    return audit.verify(log.page(connection, log.Filter()).items, gallery.parts.witness.seen(), **options)
+    return audit.verify(chain.page(connection, chain.Filter()).items, gallery.parts.witness.seen(), **options)
 
 
 def test_changing_any_cell_or_removing_any_row_is_noticed(gallery):
@@ -43,7 +44,7 @@ def test_a_log_that_was_cut_and_has_grown_again_or_was_hashed_anew_is_noticed(ga
     gallery.write(lambda connection: connection.execute(table.delete().where(table.c.sequence > 2)))
     gallery.restart()
     for _ in range(4):
-        gallery.write(log.record, "test", "key")
+        gallery.act(Act.audit, "test")
     with gallery.database.read() as connection:
         assert verdict(gallery, connection).faults == ["Keyvault saw an entry 4 that the log no longer has."]
         assert verdict(gallery, connection, after=4).intact

@@ -6,9 +6,9 @@ from sqlalchemy import select
 
 from tests.support.gallery import Gallery
 from veilface.errors import Explained
-from veilface_auth.storage import backup
 from veilface_auth.storage.database import Database
 from veilface_auth.storage.tables import metadata
+from veilface_auth.workflows import back_up
 from veilface_tools import backups
 from veilface_tools.synthetic import unit_vectors
 
@@ -26,9 +26,9 @@ def test_a_backup_goes_whole_from_sqlite_to_postgresql_and_back(postgres, vault,
         gallery.erase(gallery.import_all(unit_vectors(rng, 50, 128))[0])
     for source, target in itertools.pairwise(urls):
         (tmp_path / "backup").unlink(missing_ok=True)
-        backup.dump(source, tmp_path / "backup")
+        back_up.dump(source, tmp_path / "backup")
         for _ in range(2):  # The second time, over what is there.
-            backup.load(target, tmp_path / "backup")
+            back_up.load(target, tmp_path / "backup")
     first, middle, last = map(contents, urls)
     assert [entry.action for entry in last["audit"][len(first["audit"]) :]] == ["data.restored"] * 2
     del middle["audit"][-1], last["audit"][-2:]

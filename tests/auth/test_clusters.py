@@ -9,12 +9,11 @@ from veilface.errors import Problem
 from veilface.he.packing import Shape, best_shape
 from veilface.models.spread import default_spread
 from veilface.runtime.timing import Stopwatch
-from veilface_auth.clusters import policy
-from veilface_auth.clusters.labelling import choose_axes
-from veilface_auth.clusters.sorting import next_group
-from veilface_auth.engines.service import find_engine
-from veilface_auth.matchers import matcher
-from veilface_auth.matchers.threads import ThreadMatchers
+from veilface_auth.gallery.clusters import policy
+from veilface_auth.gallery.clusters.sorting import next_group
+from veilface_auth.gallery.labelling import choose_axes
+from veilface_auth.gallery.matchers import matcher
+from veilface_auth.gallery.matchers.threads import ThreadMatchers
 from veilface_auth.storage.tables import metadata
 from veilface_keyvault.clustering import k_means
 from veilface_tools.synthetic import at_distance, unit_vectors
@@ -141,7 +140,7 @@ def test_a_seeded_history_with_crashes_agrees_with_a_plaintext_gallery(gallery, 
     gallery.settle()
     assert gallery.snapshots.latest("e").clustering.count > 1
     assert {gallery.state(receipt) for receipt in receipts} == {"purged"}
-    assert sum(block.filled for block in gallery.blocks()) == gallery.read(find_engine, "e").templates == len(present)
+    assert sum(block.filled for block in gallery.blocks()) == gallery.engine.templates == len(present)
     assert all(gallery.identify(known[index]) == present.get(index) for index in range(0, 220, 5))
 
 

@@ -4,13 +4,12 @@ import numpy as np
 import pytest
 from sqlalchemy import select
 
-from tests.support.gallery import ADMIN
 from veilface.errors import Problem
 from veilface.he.ciphertexts import Ciphertexts, Kind
 from veilface.he.packing import Shape, unpack
-from veilface_auth.erasures import service as erasures
 from veilface_auth.gallery import compaction, jobs, worker
-from veilface_auth.storage import tables
+from veilface_auth.storage import leases, tables
+from veilface_auth.workflows import erase
 from veilface_tools.synthetic import at_distance, unit_vectors
 
 
@@ -46,7 +45,7 @@ def test_someone_erased_during_a_repack_does_not_come_back(gallery, vectors):
 def test_a_receipt_waits_for_templates_that_an_earlier_withdrawal_retired(gallery, vectors):
     people = [gallery.enrol(vector) for vector in vectors]
     gallery.settle()
-    gallery.write(erasures.withdraw, ADMIN, people[0], "e")
+    gallery.act(erase.consent, people[0], "e")
     receipt = gallery.erase(people[0])
     assert (gallery.state(receipt), gallery.stores(vectors[0])) == ("unsearchable", True)
     gallery.settle()
@@ -55,7 +54,7 @@ def test_a_receipt_waits_for_templates_that_an_earlier_withdrawal_retired(galler
 
 @pytest.mark.parametrize("new_database", ["sqlite"], indirect=True)
 def test_an_erasure_is_not_purged_until_the_ledger_has_it_and_no_reader_holds_the_log(gallery, vectors):
-    gallery.database.after_deferred = lambda: None
+    gallery.parts.witness.tell_if_possible = lambda: None
     receipt = gallery.erase(gallery.enrol(vectors[0]))
     gallery.settle()
     assert (gallery.state(receipt), gallery.stores(vectors[0])) == ("unsearchable", False)
@@ -97,10 +96,10 @@ def test_a_search_is_right_when_its_blocks_are_repacked_under_it(gallery, vector
 def test_a_worker_that_lost_its_lease_commits_nothing(gallery, vectors):
     for vector in vectors:
         gallery.enrol(vector)
-    before, claim = gallery.blocks(), gallery.write(jobs.claim, "e")
-    assert gallery.write(jobs.claim, "e") is None
-    gallery.write(jobs.release_all)
-    successor = gallery.write(jobs.claim, "e")
+    before, claim = gallery.blocks(), jobs.take(gallery.database, "e", "repack")
+    assert jobs.take(gallery.database, "e", "repack") is None
+    gallery.write(leases.end)
+    successor = jobs.take(gallery.database, "e", "repack")
     compaction.step(gallery.database, gallery.keyvault, gallery.parts.records, gallery.snapshots, claim)
     assert gallery.blocks() == before
     compaction.step(gallery.database, gallery.keyvault, gallery.parts.records, gallery.snapshots, successor)

@@ -2,7 +2,7 @@ import pytest
 
 from tests.support.gallery import Gallery
 from veilface.errors import Problem
-from veilface_auth.decisions import lockouts
+from veilface_auth.people import lockouts
 from veilface_tools.synthetic import unit_vectors
 
 

@@ -9,8 +9,9 @@ from alembic import command
 from alembic.config import Config
 from sqlalchemy import select
 
+from veilface.api.audit import Entry
 from veilface.runtime.ids import new_id, now
-from veilface_auth.audit import log as audit
+from veilface_auth.audit import chain
 from veilface_auth.storage import tables
 from veilface_auth.storage.database import Database
 
@@ -30,6 +31,12 @@ def inserted(connection, table, **row):
     row = {"id": new_id(), "created_at": now()} | row
     connection.execute(table.insert(), row)
     return row["id"]
+
+
+def audited(connection, action, actor, person, reference):
+    chain.append(
+        connection, [Entry(sequence=0, at="", action=action, actor=actor, person_id=person, reference=reference)]
+    )
 
 
 def new_person(connection):
@@ -87,10 +94,10 @@ def test_a_photo_that_a_key_added_with_none_to_compare_is_good_only_for_its_engi
             for person, history in zip(people, histories, strict=True):
                 match history[step : step + 1]:
                     case ["erased"]:
-                        audit.record(connection, "photo.erased", keys["shop"], person_id=person, reference=new_id())
+                        audited(connection, "photo.erased", keys["shop"], person, new_id())
                     case [(key, only_for)]:
                         expected[photo := inserted(connection, tables.photos, person_id=person)] = only_for
-                        audit.record(connection, "photo.added", keys[key], person_id=person, reference=photo)
+                        audited(connection, "photo.added", keys[key], person, photo)
     old.migrate()
     with old.read() as connection:
         assert {row.id: row.only_for for row in connection.execute(select(tables.photos))} == expected

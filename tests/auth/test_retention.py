@@ -6,13 +6,12 @@ from tests.support.gallery import ADMIN
 from veilface import api
 from veilface.errors import Problem
 from veilface.runtime.ids import now
-from veilface_auth.consents import service as consents
-from veilface_auth.engines import management
-from veilface_auth.engines import service as engines
-from veilface_auth.erasures import service as erasures
-from veilface_auth.erasures.replay import replay_ledger
-from veilface_auth.erasures.retention import Retention
+from veilface_auth.queries import engines
 from veilface_auth.storage import tables
+from veilface_auth.workflows import erase, opt_in
+from veilface_auth.workflows.compare import Sample
+from veilface_auth.workflows.replay import replay_ledger
+from veilface_auth.workflows.retain import Retention
 from veilface_tools.synthetic import at_distance, unit_vectors
 
 
@@ -22,17 +21,17 @@ def wait(gallery, advance):
 
     def wait(days, unused_days=None):
         advance(days=days)
-        Retention(gallery.database, unused_days).sweep()
+        Retention(gallery.parts, unused_days).sweep()
 
     return wait
 
 
 def change(gallery, **policy):
-    gallery.write(management.change, gallery.parts.models, ADMIN, "e", api.EngineChange(**policy))
+    gallery.change(**policy)
 
 
 def renew(gallery, person, engine="e", **terms):
-    return gallery.write(consents.opt_in, gallery.parts.records, ADMIN, person, engine, api.Terms(**terms), {})
+    return opt_in.opt_in(gallery.parts, ADMIN, person, engine, api.Terms(**terms), {}, Sample("", "", {}))
 
 
 def test_inactivity_counts_from_when_it_is_set_or_shortened(gallery, wait, rng):
@@ -40,7 +39,7 @@ def test_inactivity_counts_from_when_it_is_set_or_shortened(gallery, wait, rng):
     people = [gallery.enrol(vector) for vector in vectors]
 
     def count():
-        return gallery.read(engines.describe, gallery.engine).people
+        return gallery.read(engines.describe, "e").people
 
     wait(400)
     change(gallery, inactivity_days=90.0)
@@ -63,7 +62,7 @@ def test_a_lapse_holds_at_once_and_is_renewed_for_thirty_days_with_no_photo(gall
     gallery.settle()
     wait(2)
     assert [gallery.identify(vector) for vector in (first, second)] == [None, twin]
-    described = gallery.read(engines.describe, gallery.engine)
+    described = gallery.read(engines.describe, "e")
     assert (described.people, described.templates) == (1, 1)
     gallery.erase(twin)
     gallery.settle()
@@ -85,23 +84,23 @@ def test_a_restore_does_not_undo_a_lapse_and_the_ledger_does_not_undo_a_renewal(
     gallery.write(
         lambda connection: connection.execute(tables.consents.update().values(lapsed_at=None, expires_at=None))
     )
-    replay_ledger(gallery.database, gallery.keyvault)
+    replay_ledger(gallery.parts)
     assert gallery.identify(vector) is None
     renew(gallery, person)
-    replay_ledger(gallery.database, gallery.keyvault)
+    replay_ledger(gallery.parts)
     assert gallery.identify(vector) == person
 
 
 def test_unused_days_count_from_when_they_are_set(gallery, wait, rng):
     vectors = unit_vectors(rng, 2, 128)
     person, stays = gallery.enrol(vectors[0], "left"), gallery.enrol(vectors[1], "stays")
-    gallery.write(erasures.withdraw, ADMIN, person, "e")
+    gallery.act(erase.consent, person, "e")
     wait(400)
     for days, expected in ((0, person), (6, person), (2, None)):
         wait(days, unused_days=7)
         assert gallery.find("left") == expected
     assert gallery.find("stays") == stays
-    gallery.write(erasures.withdraw, ADMIN, stays, "e")
+    gallery.act(erase.consent, stays, "e")
     for days, expected in ((6, stays), (2, None)):
         wait(days, unused_days=7)
         assert gallery.find("stays") == expected

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from tests.support.gallery import ADMIN, IN_E
+from tests.support.gallery import ADMIN
 from veilface import api
 from veilface.errors import KEY_CHANGED, Problem
 from veilface.he.packing import smallest_shape
@@ -13,20 +13,18 @@ from veilface.runtime.ids import new_id
 from veilface.runtime.timing import Stopwatch
 from veilface.sealing import hybrid
 from veilface.sealing.envelope import Image
-from veilface_auth.decisions.service import decide
-from veilface_auth.encryption import service as encryption
-from veilface_auth.engines import moves
 from veilface_auth.gallery import planner
-from veilface_auth.people import enrolment
-from veilface_auth.people.checks import Findings
-from veilface_auth.people.photos import Sample
+from veilface_auth.gallery.search import Probe
+from veilface_auth.workflows import decide, move
+from veilface_auth.workflows import rotate as rotation
+from veilface_auth.workflows.compare import Sample
 from veilface_tools.synthetic import unit_vectors
 
 MOVE = api.MoveRequest(model="other", threshold=0.8)
 
 
 def rotate(gallery):
-    return encryption.rotate(gallery.parts, ADMIN, api.Rotation(kind="engine", engine="e"))
+    return rotation.rotate(gallery.parts, ADMIN, api.Rotation(kind="engine", engine="e"))
 
 
 @pytest.mark.slow("sqlite")
@@ -37,18 +35,10 @@ def test_every_answer_is_right_at_every_step_of_a_rotation(gallery, rng, monkeyp
     monkeypatch.setattr(planner, "_STEP_BUDGET", 1)
     assert [(key.state, key.remaining) for key in rotate(gallery).items] == [("retiring", 300), ("active", None)]
     assert len(rotate(gallery).items) == 2
-    stale = old.encryptor.vector(vectors[0]).to_bytes()
+    stale = Probe(old.encryptor.vector(vectors[0]).to_bytes())
     for attempt in (
-        lambda: decide(gallery.parts, ADMIN, "e", [stale], None, Stopwatch()),
-        lambda: gallery.write(
-            enrolment.register,
-            gallery.parts.records,
-            ADMIN,
-            api.PersonDetails(),
-            IN_E,
-            Sample(new_id(), new_id(), {"e": stale}),
-            Findings(),
-        ),
+        lambda: decide.decide(gallery.parts, ADMIN, "e", stale, None, Stopwatch()),
+        lambda: gallery.register(Sample(new_id(), new_id(), {"e": stale})),
     ):
         with pytest.raises(Problem) as caught:
             attempt()
@@ -64,7 +54,7 @@ def test_every_answer_is_right_at_every_step_of_a_rotation(gallery, rng, monkeyp
     gallery.settle()
     assert ({block.key_id for block in gallery.blocks()}, gallery.engine.previous_key_id) == ({gallery.keys.id}, None)
     assert gallery.snapshots.latest("e").clustering
-    assert [key.id for key in encryption.destroy(gallery.parts, ADMIN, api.Destruction()).items] == [old.id]
+    assert [key.id for key in rotation.destroy(gallery.parts, ADMIN, api.Destruction()).items] == [old.id]
     assert old.id not in gallery.vault.store.ids()
     assert gallery.state(erasure) == "purged"  # Their name's key is still there.
     assert gallery.identify(vectors[7]) == people[7]
@@ -80,23 +70,21 @@ class Moving:
     def enrol(self):
         (old,), (new,) = unit_vectors(self.rng, 1, 128), unit_vectors(self.rng, 1, 64)
         sealed = hybrid.seal("0" * 32, self.photo_key, Image.from_file(b"photo"), b"")
-        sample = Sample(new_id(), new_id(), {"e": self.gallery.keys.encryptor.vector(old).to_bytes()}, sealed)
-        self.gallery.write(
-            enrolment.register, self.gallery.parts.records, ADMIN, api.PersonDetails(), IN_E, sample, Findings()
-        )
+        sample = Sample(new_id(), new_id(), {"e": self.gallery.encrypted(old, "e")}, sealed)
+        self.gallery.register(sample)
         self.new[sample.photo_id] = new
         return sample.person_id, old, new
 
     def step(self, meanwhile=lambda: None):
-        successor, rows = moves.prepare(self.gallery.parts, ADMIN, "e", MOVE)
+        successor, rows = move.prepare(self.gallery.parts, ADMIN, "e", MOVE)
         meanwhile()
-        ids, encryptor = [row.id for row in reversed(rows)], self.gallery.vault.keys(successor.key_id).encryptor
+        ids, encryptor = list(reversed(rows)), self.gallery.vault.keys(successor.key_id).encryptor
         block = (
             encryptor.block(np.array([self.new[i] for i in ids]), smallest_shape(64, len(ids))).to_bytes()
             if ids
             else b""
         )
-        return self.gallery.write(moves.advance, self.gallery.parts.records, ADMIN, "e", MOVE, block, ids, []).done
+        return self.gallery.act(move.advance, "e", MOVE, block, ids, []).done
 
 
 def test_a_move_takes_in_newcomers_and_brings_back_no_one_who_left(gallery, rng):
@@ -123,7 +111,7 @@ def test_a_move_that_would_lose_someone_is_refused_and_one_that_is_cancelled_lea
     gallery.enrol(unit_vectors(rng, 1, 128)[0])
     with pytest.raises(Problem, match="1 of the engine's people"):
         moving.step()
-    assert gallery.write(moves.cancel, ADMIN, "e").moving_to is None
+    assert gallery.act(move.cancel, "e").moving_to is None
     with pytest.raises(Problem, match="1 of the engine's people"):
         moving.step()
     gallery.settle()

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from veilface.errors import Explained
 from veilface.runtime.ledger import Ledger
-from veilface_auth.keys.pseudonyms import Mask
+from veilface_auth.model.pseudonyms import Pseudonyms
 from veilface_tools.spreadsheets import as_text
 
 LINES = [json.dumps({"version": 1, "id": str(number), "kind": "erasure"}) for number in range(3)]
@@ -61,8 +61,8 @@ def test_of_two_lines_about_one_deed_the_first_counts(tmp_path):
 
 @given(st.uuids(), st.binary(min_size=32, max_size=32))
 def test_a_pseudonym_is_undone_only_by_its_own_engine(real, key):
-    pseudonym = Mask(key).hide(str(real))
-    assert Mask(key).reveal(pseudonym) == str(real) != Mask(bytes(b ^ 1 for b in key)).reveal(pseudonym)
+    pseudonym = Pseudonyms(key).hide(str(real))
+    assert Pseudonyms(key).reveal(pseudonym) == str(real) != Pseudonyms(bytes(b ^ 1 for b in key)).reveal(pseudonym)
 
 
 def test_an_exported_cell_is_never_a_formula():

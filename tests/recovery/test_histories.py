@@ -10,7 +10,7 @@ import pytest
 from tests.support.forms import flipped
 from tests.support.site import Site
 from veilface.errors import Explained
-from veilface_auth.erasures import erased_ids
+from veilface_auth.people import erased_ids
 from veilface_keyvault import keyfiles
 from veilface_tools.synthetic import unit_vectors
 

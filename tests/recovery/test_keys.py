@@ -12,7 +12,7 @@ import pytest
 from tests.support.forms import flipped
 from tests.support.site import Site, on_a_file, prepare_token
 from veilface.errors import Explained, Problem
-from veilface_auth.health import checks
+from veilface_auth.workflows import diagnose
 from veilface_keyvault import keyfiles
 from veilface_tools import backups
 from veilface_tools.synthetic import unit_vectors
@@ -151,7 +151,7 @@ def test_a_key_that_does_not_open_stops_readiness_destruction_and_backups_until_
     with site.running() as running:
         running.rotate("wrapping")
         path.write_bytes(flipped(path.read_bytes(), 5000))
-        for deed in (lambda: checks.warnings(running.parts), running.destroy):
+        for deed in (lambda: diagnose.warnings(running.parts), running.destroy):
             with pytest.raises(Problem, match="not open"):
                 deed()
     with pytest.raises(Explained, match=path.name):
@@ -161,7 +161,7 @@ def test_a_key_that_does_not_open_stops_readiness_destruction_and_backups_until_
     with site.running() as running:
         assert [key.kind for key in running.destroy()] == ["wrapping"]
         assert running.identify(vector) == person
-        assert "set-aside" in checks.warnings(running.parts)[-1]
+        assert "set-aside" in diagnose.warnings(running.parts)[-1]
 
 
 def test_the_wrapping_key_of_a_file_that_a_rewrap_passed_by_is_not_destroyed(site):

@@ -7,12 +7,11 @@ import pytest
 from tests.support.gallery import ADMIN
 from tests.support.site import Site, on_a_file, prepare_token
 from veilface.errors import Explained, Problem
-from veilface_auth.consents import store
-from veilface_auth.encryption import losses, register
-from veilface_auth.erasures import erased_ids, retention
-from veilface_auth.erasures import service as erasures
-from veilface_auth.health import checks
+from veilface_auth import keyring
+from veilface_auth.consents import grants
+from veilface_auth.people import erased_ids
 from veilface_auth.storage import tables
+from veilface_auth.workflows import abandon, diagnose, erase, retain
 from veilface_tools.synthetic import unit_vectors
 
 pytestmark = on_a_file
@@ -23,25 +22,25 @@ def test_a_lost_key_stops_readiness_and_backups_until_it_is_abandoned(site, pair
     (vector,) = unit_vectors(rng, 1, 128)
     with site.running() as running:
         person = running.enrol(vector, "badge")
-        key_id = running.read(register.ids, kind, "active")[0]
+        key_id = running.read(keyring.ids, kind, "active")[0]
         if kind == "photos":
             with running.database.write() as connection:
                 photo_id = connection.execute(tables.photos.select()).one().id
                 connection.execute(tables.sealed_photos.insert().values(photo_id=photo_id, key_id=key_id, envelope=b""))
         with pytest.raises(Problem, match="does not open, can be abandoned"):
-            losses.abandon(running.parts, ADMIN, key_id)
+            abandon.abandon(running.parts, ADMIN, key_id)
     site.stores.back_up(*pair)
     next(site.data.keys.glob(f"*/{key_id}.key")).unlink()
     with site.running() as running:
         with pytest.raises(Problem, match="missing or do not open"):
-            checks.warnings(running.parts)
+            diagnose.warnings(running.parts)
         with pytest.raises(Explained, match=key_id):
             site.stores.back_up(*pair, overwrite=True)
         if kind == "ids":
             with pytest.raises(Problem, match="who was erased"):
                 running.read(erased_ids.require_known, running.parts.records)
-        assert losses.abandon(running.parts, ADMIN, key_id).lost == (kind in ("records", "photos"))
-        assert len(checks.warnings(running.parts)) == 1
+        assert abandon.abandon(running.parts, ADMIN, key_id).lost == (kind in ("records", "photos"))
+        assert len(diagnose.warnings(running.parts)) == 1
         running.read(erased_ids.require_known, running.parts.records)
         assert (running.identify(vector), running.find("badge")) == (person, None if kind == "records" else person)
         assert running.enrol(-vector, "another") == running.find("another")
@@ -80,13 +79,15 @@ def test_a_newer_backup_undoes_a_lapse_but_not_a_withdrawal_after_it(site, pair,
     (vector,) = unit_vectors(rng, 1, 128)
     with site.running() as running:
         person = running.enrol(vector)
-        unused = running.read(store.find, person, "e")
+        unused = running.read(grants.find, person, "e")
         running.identify(vector)
         site.stores.back_up(*pair)
-        monkeypatch.setattr(retention, "of_person", lambda *_: {})  # As for a kept photo, the template goes at once.
-        running.write(retention.lapse, unused, "inactivity")
+        monkeypatch.setattr(
+            retain.templates, "of_person", lambda *_: {}
+        )  # As for a kept photo, the template goes at once.
+        running.act(retain.lapse, unused, "inactivity")
         if withdraws:
-            assert len({running.write(erasures.withdraw, ADMIN, person, "e") for _ in range(2)}) == 1
+            assert len({running.act(erase.consent, person, "e") for _ in range(2)}) == 1
     site.stores.restore(*pair, replace=True)
     with site.running() as running:
         assert running.identify(vector) == (None if withdraws else person)

@@ -5,17 +5,14 @@ from ipaddress import ip_network
 import pytest
 from sqlalchemy import select
 
-from tests.support.gallery import ADMIN
 from tests.support.servers import free_port
 from veilface import api
 from veilface.errors import Explained
 from veilface.sealing.vendors import VendorKey
-from veilface_auth.consents import store
-from veilface_auth.engines import management
-from veilface_auth.engines.service import find_engine
-from veilface_auth.erasures.retention import Retention
-from veilface_auth.links.addresses import Addresses
+from veilface_auth.consents import grants
+from veilface_auth.outbound.addresses import Addresses
 from veilface_auth.storage.tables import events
+from veilface_auth.workflows.retain import Retention
 from veilface_tools.synthetic import unit_vectors
 
 pytestmark = pytest.mark.parametrize("wrapping", ["file"], indirect=True)
@@ -24,15 +21,20 @@ pytestmark = pytest.mark.parametrize("wrapping", ["file"], indirect=True)
 def test_inactivity_counts_afresh_from_a_restore(site, pair, advance, rng):
     with site.running() as running:
         running.enrol(unit_vectors(rng, 1, 128)[0])
-        running.write(management.change, running.parts.models, ADMIN, "e", api.EngineChange(inactivity_days=10.0))
+        running.change(inactivity_days=10.0)
     site.stores.back_up(*pair)
     advance(days=50)
     site.stores.restore(*pair, replace=True)
     with site.running() as running:
         for days, consents in ((9, 1), (2, 0)):
             advance(days=days)
-            Retention(running.database, None).sweep()
-            assert running.read(lambda connection: len(connection.execute(store.with_terms()).all())) == consents
+            Retention(running.parts, None).sweep()
+            assert (
+                running.read(
+                    lambda connection: len(connection.execute(grants.WITH_TERMS.where(grants.in_force())).all())
+                )
+                == consents
+            )
 
 
 def test_a_vendor_is_not_told_to_drop_someone_who_is_still_opted_in(site, pair, rng):
@@ -40,11 +42,10 @@ def test_a_vendor_is_not_told_to_drop_someone_who_is_still_opted_in(site, pair, 
     with site.running() as running:
         running.parts.addresses = Addresses([ip_network("127.0.0.1/32")])
         running.add_engine("vendor", link=link)
-        person, engine = running.enrol(unit_vectors(rng, 1, 128)[0]), running.read(find_engine, "vendor")
-        running.write(store.grant, ADMIN, engine, [person], api.Terms())
+        running.opt_in(person := running.enrol(unit_vectors(rng, 1, 128)[0]), "vendor")
     site.stores.back_up(*pair)
     with site.running() as running:
-        running.write(store.renew, ADMIN, engine, person, api.Terms())
+        running.opt_in(person, "vendor")
     site.stores.restore(*pair, replace=True)
     with site.running() as running, running.database.read() as connection:
         told = connection.execute(select(events.c.sequence, events.c.type).order_by(events.c.sequence)).all()
@@ -56,7 +57,7 @@ def test_an_erasure_that_is_done_again_is_not_shredded_while_a_key_opens_a_later
         person = running.enrol(unit_vectors(rng, 1, 128)[0], into=[])
     site.stores.back_up(*pair)
     with site.running() as running:
-        running.write(store.grant, ADMIN, running.engine, [person], api.Terms())
+        running.opt_in(person)
         erasure = running.erase(person)
     site.stores.restore(*pair, replace=True)
     with site.running() as running:

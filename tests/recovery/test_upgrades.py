@@ -8,7 +8,9 @@ from pathlib import Path
 import pytest
 from sqlalchemy import select
 
+from veilface_auth.model.rows import Person
 from veilface_auth.people import details
+from veilface_auth.storage.reading import read_all
 from veilface_auth.storage.tables import people
 
 pytestmark = pytest.mark.parametrize("wrapping", ["file"], indirect=True)
@@ -53,7 +55,7 @@ def test_a_name_an_external_id_or_attributes_are_sealed_even_when_alone(site):
     assert on_disk(site, needles) == [True] * 3
     with site.running() as running, running.database.read() as connection:
         assert on_disk(site, needles) == [False] * 3
-        rows = connection.execute(select(people).order_by(people.c.id).limit(3))
+        rows = read_all(connection, Person, select(people).order_by(people.c.id).limit(3))
         first, second, third = (details.read(running.parts.records, row) for row in rows)
     assert (first.name, second.external_id) == (plain["name"], plain["external_id"])
     assert third.attributes == {"rank": "rear admiral"}

@@ -4,31 +4,26 @@ from veilface import api
 from veilface.he.packing import Shape, best_shape, smallest_shape, unpack
 from veilface.runtime.ids import new_id, now
 from veilface.runtime.timing import Stopwatch
-from veilface_auth.decisions.service import decide
-from veilface_auth.engines import management
-from veilface_auth.engines import service as engines
+from veilface_auth.consents import grants
+from veilface_auth.credentials.limits import Limits
+from veilface_auth.engines import directory
 from veilface_auth.engines.models import known_models
-from veilface_auth.erasures import purging, receipts
-from veilface_auth.erasures import service as erasures
-from veilface_auth.gallery import jobs
 from veilface_auth.gallery.blocks import read_ciphertexts
 from veilface_auth.gallery.layout import blocks_to_purge
-from veilface_auth.keys.limits import Limits
-from veilface_auth.keys.principal import Principal
+from veilface_auth.gallery.matchers.threads import ThreadMatchers
+from veilface_auth.gallery.search import Probe
 from veilface_auth.keyvault import Keyvault
-from veilface_auth.links.addresses import Addresses
-from veilface_auth.matchers.threads import ThreadMatchers
-from veilface_auth.parts import Parts
-from veilface_auth.people import enrolment
-from veilface_auth.people import service as people
-from veilface_auth.people.checks import Findings
-from veilface_auth.people.photos import Sample
-from veilface_auth.storage import tables
+from veilface_auth.model.principal import Principal
+from veilface_auth.outbound.addresses import Addresses
+from veilface_auth.queries import engines, people, receipts
+from veilface_auth.storage import leases, tables
 from veilface_auth.storage.paging import Window
 from veilface_auth.storage.replies import Attempt
+from veilface_auth.workflows import configure, decide, enrol, erase, opt_in, rotate
+from veilface_auth.workflows.compare import Findings, Sample
+from veilface_auth.workflows.parts import Parts
 
 ADMIN = Principal(new_id(), frozenset({"admin"}), frozenset())
-IN_E = enrolment.Agreement(["e"])
 
 
 class Watched(Keyvault):
@@ -71,14 +66,16 @@ class Gallery:
         self.vault = vault
 
     def add_engine(self, name, **options):
-        management.create(self.parts, ADMIN, api.EngineRequest(id=name, **options), Attempt(api.Engine, "", None, b""))
+        configure.create(self.parts, ADMIN, Attempt(api.Engine, "", None, b""), api.EngineRequest(id=name, **options))
 
     def encrypted(self, vector, name):
-        return self.vault.keys(self.read(engines.find_engine, name).key_id).encryptor.vector(vector).to_bytes()
+        engine = self.read(directory.find, name)
+        key_ids = filter(None, (engine.key_id, engine.previous_key_id))
+        return Probe(*(self.vault.keys(key_id).encryptor.vector(vector).to_bytes() for key_id in key_ids))
 
     @property
     def engine(self):
-        return self.read(engines.find_engine, "e")
+        return self.read(directory.find, "e")
 
     @property
     def keys(self):
@@ -86,30 +83,28 @@ class Gallery:
 
     def restart(self):
         """As a new process would start: nothing in memory, and whoever held a job fenced off."""
-        self.parts = Parts(self.database, self.keyvault, ThreadMatchers(), known_models(None), Limits(), Addresses())
+        self.parts = Parts(
+            self.database, self.keyvault, ThreadMatchers(), known_models(None), Limits(None, 0), Addresses()
+        )
         self.snapshots, self.searcher, self.worker = self.parts.snapshots, self.parts.searcher, self.parts.worker
-        self.write(jobs.release_all)
+        self.write(leases.end)
 
     def import_all(self, vectors):
         shape = min(best_shape(128, len(vectors)), smallest_shape(128, len(vectors)), key=lambda shape: shape.depth)
         starts = range(0, len(vectors), shape.places)
         pieces = [self.keys.encryptor.block(vectors[at : at + shape.places], shape).to_bytes() for at in starts]
-        result = self.write(
-            enrolment.import_people,
-            self.parts.records,
-            ADMIN,
-            IN_E,
-            [api.PersonDetails()] * len(vectors),
-            shape.depth,
-            pieces,
-        )
+        nameless = [api.PersonDetails()] * len(vectors)
+        result = self.act(enrol.import_people, enrol.Agreement(["e"]), nameless, shape.depth, pieces)
         return [item.id for item in result.items]
 
     def recluster(self):
-        self.write(management.recluster, "e")
+        self.act(configure.recluster, "e")
 
     def prune(self, count):
-        self.write(management.change, self.parts.models, ADMIN, "e", api.EngineChange(probe_clusters=count))
+        self.change(probe_clusters=count)
+
+    def change(self, **settings):
+        configure.change(self.parts, ADMIN, "e", api.EngineChange(**settings))
 
     def read(self, function, *arguments):
         with self.database.read() as connection:
@@ -119,37 +114,42 @@ class Gallery:
         with self.database.write() as connection:
             return function(connection, *arguments)
 
+    def act(self, function, *arguments):
+        with self.parts.acting(ADMIN) as act:
+            return function(act, *arguments)
+
     def enrol(self, vector, external_id=None, into=("e",)):
-        sample = Sample(new_id(), new_id(), {name: self.encrypted(vector, name) for name in into})
-        return self.write(
-            enrolment.register,
-            self.parts.records,
-            ADMIN,
-            api.PersonDetails(external_id=external_id),
-            enrolment.Agreement(into),
-            sample,
-            Findings(),
-        ).id
+        return self.register(Sample(new_id(), new_id(), {e: self.encrypted(vector, e) for e in into}), external_id)
+
+    def register(self, sample, external_id=None):
+        """The write alone, with no search for duplicates."""
+        details, agreement = api.PersonDetails(external_id=external_id), enrol.Agreement(list(sample.probes))
+        return self.act(enrol._register, details, agreement, sample, Findings()).id
+
+    def opt_in(self, person, name="e", **terms):
+        """With no template."""
+        engine = self.read(directory.find, name)
+        if self.read(grants.find, person, name):
+            return self.act(opt_in._consent, person, engine, api.Terms(**terms), {})
+        return self.act(enrol._admit, engine, [person], api.Terms(**terms))
 
     def find(self, external_id):
         found = self.read(people.page, self.parts.records, ADMIN, people.PeopleWindow(external_id=external_id))
         return found.items[0].id if found.items else None
 
     def erase(self, person):
-        return self.write(erasures.erase_person, ADMIN, person)
+        return self.act(erase.person, person)
 
     def state(self, erasure):
-        purging.finish(self.database, self.snapshots)
+        erase.finish_purges(self.parts)
         return self.read(receipts.read, ADMIN, erasure).state
 
     def identify(self, vector):
-        key_ids = filter(None, (self.engine.key_id, self.engine.previous_key_id))
-        probe = [self.vault.keys(key_id).encryptor.vector(vector).to_bytes() for key_id in key_ids]
-        decision = decide(self.parts, ADMIN, "e", probe, None, Stopwatch())
+        decision = decide.decide(self.parts, ADMIN, "e", self.encrypted(vector, "e"), None, Stopwatch())
         return decision.person.id if decision.person else None
 
     def verify(self, vector, person, name="e"):
-        return decide(self.parts, ADMIN, name, [self.encrypted(vector, name)], person, Stopwatch()).outcome
+        return decide.decide(self.parts, ADMIN, name, self.encrypted(vector, name), person, Stopwatch()).outcome
 
     def step(self, kind="repack"):
         self.write(lambda connection: connection.execute(tables.jobs.update().values(due_at=now())))
@@ -157,6 +157,7 @@ class Gallery:
 
     def settle(self, *, clustering=True):
         assert any(not (self.step() or (clustering and self.step("cluster"))) for _ in range(50))
+        rotate.finish(self.parts)
 
     def blocks(self):
         return self.read(blocks_to_purge, self.parts.records, self.engine, {})

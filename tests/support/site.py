@@ -11,11 +11,9 @@ from tests.support.gallery import ADMIN, Gallery
 from tests.support.servers import missing
 from tests.support.vault import running_vault
 from veilface import api
-from veilface_auth import upkeep
-from veilface_auth.encryption import service as encryption
-from veilface_auth.encryption.resealing import Resealer
-from veilface_auth.erasures import receipts
 from veilface_auth.storage.database import Database
+from veilface_auth.workflows import erase, rotate, upkeep
+from veilface_auth.workflows.reseal import Resealer
 from veilface_keyvault import __main__ as keyvault
 from veilface_keyvault import folder
 from veilface_keyvault.inventory import Inventory
@@ -70,19 +68,18 @@ class Running(Gallery):
         upkeep._catch_up(self.parts, self._settings)
 
     def rotate(self, kind):
-        encryption.rotate(self.parts, ADMIN, api.Rotation(kind=kind, engine="e" if kind == "engine" else None))
+        rotate.rotate(self.parts, ADMIN, api.Rotation(kind=kind, engine="e" if kind == "engine" else None))
         if kind == "wrapping":
             return
         self.settle()
-        resealer = Resealer(self.database, self.parts.records, None)
-        resealer.records()
-        resealer.photos()
+        for sealed in ("records", "photos"):
+            Resealer(self.parts, None).reseal(sealed)
 
     def destroy(self):
-        return encryption.destroy(self.parts, ADMIN, api.Destruction()).items
+        return rotate.destroy(self.parts, ADMIN, api.Destruction()).items
 
     def receipt(self, erasure):
-        return receipts.signed(self.database, self.keyvault, ADMIN, erasure)
+        return erase.receipt(self.parts, ADMIN, erasure)
 
     def file_keys(self):
         """The secrets that open callers' sealed images and videos."""

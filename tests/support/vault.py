@@ -10,7 +10,7 @@ from veilface.runtime.rpc.channel import connect
 from veilface.runtime.rpc.server import serving
 from veilface.runtime.settings import Address
 from veilface.runtime.tls import Identity
-from veilface_auth.matchers.matcher import Matcher
+from veilface_auth.gallery.matchers.matcher import Matcher
 from veilface_keyvault.engine_keys import EngineKeys
 from veilface_keyvault.rpc import CALLERS, Keyvault
 from veilface_keyvault.wrapping.software import FileKey

@@ -19,7 +19,7 @@ from veilface.runtime import ledger
 from veilface.runtime.ids import new_id, now
 from veilface.runtime.ledger import Ledger, read_lines
 from veilface.runtime.settings import DatabaseSettings, read_settings
-from veilface_auth.storage import backup as data_backup
+from veilface_auth.workflows import back_up as data_backup
 from veilface_keyvault import folder
 from veilface_keyvault.custody import backup as keys_backup
 from veilface_keyvault.custody import moving

@@ -9,21 +9,21 @@ from veilface.runtime.settings import Address, with_password
 from veilface.runtime.tls import Identity
 from veilface.runtime.web import server
 from veilface.sealing.client import Sealer
-from veilface_auth import upkeep
-from veilface_auth.app import build
 from veilface_auth.background import repeating
+from veilface_auth.credentials.limits import Limits
 from veilface_auth.engines.models import known_models
-from veilface_auth.health.gauges import Gauges
-from veilface_auth.keys.limits import Limits
+from veilface_auth.gallery.matchers import Matchers
+from veilface_auth.gallery.matchers.threads import ThreadMatchers
+from veilface_auth.gallery.memory import use_one_heap
 from veilface_auth.keyvault import Keyvault
-from veilface_auth.links.addresses import Addresses
-from veilface_auth.matchers import Matchers
-from veilface_auth.matchers.threads import ThreadMatchers
-from veilface_auth.memory import use_one_heap
-from veilface_auth.parts import Parts
-from veilface_auth.rpc import CALLERS, Auth
+from veilface_auth.outbound.addresses import Addresses
+from veilface_auth.queries.gauges import Gauges
 from veilface_auth.settings import AuthSettings
 from veilface_auth.storage.database import Database
+from veilface_auth.transport.app import build
+from veilface_auth.transport.rpc import CALLERS, AuthService
+from veilface_auth.workflows import upkeep
+from veilface_auth.workflows.parts import Parts
 from veilface_rpc.v1.auth_pb2_grpc import add_AuthServiceServicer_to_server
 
 
@@ -44,7 +44,7 @@ def serve(settings: AuthSettings, life: service.Life) -> None:
         if life.stopping.is_set():
             return
         life.registry.register(Gauges(database))
-        add = partial(add_AuthServiceServicer_to_server, Auth(parts))
+        add = partial(add_AuthServiceServicer_to_server, AuthService(parts))
         with (
             parts.worker.running(),
             repeating(upkeep.chores(parts, settings, Sealer(gpu_crypto))),
@@ -60,7 +60,7 @@ def _matchers(settings: AuthSettings, url: str) -> Matchers:
     if not url.startswith("postgres"):
         raise Explained("Ray actors read their blocks from PostgreSQL. Set VEILFACE_DATABASE_URL.")
     try:
-        from veilface_auth.matchers.actors import RayMatchers
+        from veilface_auth.gallery.matchers.actors import RayMatchers
     except ImportError:
         raise Explained("VEILFACE_RAY_ADDRESS needs Veilface's `ray` extra. Install it.") from None
     return RayMatchers(settings.ray_address, settings.ray_matchers, url)

@@ -6,7 +6,6 @@ from pydantic_settings import NoDecode
 
 from veilface.api import Days
 from veilface.runtime.settings import ModelSettings, ServiceSettings
-from veilface_auth.keys.limits import DEFAULT_RATE_LIMIT
 
 
 def _split(value: object) -> object:
@@ -29,10 +28,10 @@ class AuthSettings(ServiceSettings, ModelSettings):
     # Without it, rate limits are counted in this process.
     redis_url: SecretStr | None = None
     redis_password_file: FilePath | None = None
-    rate_limit: int = Field(DEFAULT_RATE_LIMIT, ge=0)
+    rate_limit: int = Field(1200, ge=0)
     # Private networks that webhooks may go to, with commas between.
     webhook_networks: Annotated[list[IPvAnyNetwork], NoDecode, BeforeValidator(_split)] = []  # noqa: RUF012
-    # Shorter than a turn's lease.
+    # Shorter than a lease.
     webhook_seconds: float = Field(10, gt=0, le=10)
     # After which someone who is in no engine is erased.
     unused_days: Days | None = None

@@ -1,28 +1,20 @@
 """Telling keyvault where the audit log ends and who was erased, before the caller is answered if it can be reached."""
 
-import json
 import threading
 from contextlib import suppress
 
-from pydantic import JsonValue
-from sqlalchemy import Connection, select
+from sqlalchemy import select
 
 from veilface.api.audit import GENESIS, Break, Mark, Witnessed
 from veilface.errors import Problem
-from veilface.runtime import ledger
-from veilface_auth.audit.log import head
+from veilface_auth.audit import chain
 from veilface_auth.keyvault import BRIEF_SECONDS, Keyvault
-from veilface_auth.storage.database import Database, insert_new
+from veilface_auth.storage.database import Database
 from veilface_auth.storage.tables import audit, ledger_outbox
 from veilface_rpc.v1 import keyvault_pb2 as pb
 
 _BATCH = 1000
 _TRIES = 3
-
-
-def add_to_ledger(connection: Connection, entry_id: str, kind: str, **fields: JsonValue) -> None:
-    entry = {"version": ledger.VERSION, "id": entry_id, "kind": kind, **fields}
-    insert_new(connection, ledger_outbox, id=entry_id, entry=json.dumps(entry))
 
 
 class Witness:
@@ -54,7 +46,7 @@ class Witness:
         for _ in range(_TRIES):  # Another replica may have moved the witness on.
             known = self._known = self._known or self.seen()
             with self._database.read() as connection:
-                end = head(connection)
+                end = chain.head(connection)
                 entries = connection.execute(select(ledger_outbox).order_by(ledger_outbox.c.id).limit(_BATCH)).all()
                 if not entries and (end.sequence, end.hash) == (known.sequence, known.hash):
                     return

@@ -3,24 +3,24 @@
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 
-from sqlalchemy import ColumnElement, Connection, exists, select
+from sqlalchemy import ColumnElement, Connection, select
 
 from veilface.runtime.ids import now
-from veilface_auth.consents import store
-from veilface_auth.storage.paging import AnyRow
+from veilface_auth.consents import grants
+from veilface_auth.model.rows import Consent
+from veilface_auth.storage.reading import has_any, ids_of
 from veilface_auth.storage.tables import consents, lapses
 
 GRACE = timedelta(days=30)
 
 
-def note(connection: Connection, consent: AnyRow) -> None:
-    """Once it is out of force. `consent` has its terms."""
+def note(connection: Connection, consent: Consent) -> None:
+    """Once it is out of force."""
     person_id, engine_id = consent.person_id, consent.engine_id
     forget(connection, person_id, engine_id)
-    elsewhere = connection.scalar(select(exists().where(consents.c.person_id == person_id, store.in_force())))
+    elsewhere = has_any(connection, consents.c.person_id == person_id, grants.in_force())
     row = {"person_id": person_id, "engine_id": engine_id, "lapsed_at": now(), "is_last": not elsewhere}
-    row |= {"release": store.terms_of(consent)["release"]}
-    connection.execute(lapses.insert(), row)
+    connection.execute(lapses.insert(), row | {"release": consent.agreed.release})
 
 
 def forget(connection: Connection, person_id: str, engine_id: str) -> list[str] | None:
@@ -33,7 +33,20 @@ def forget(connection: Connection, person_id: str, engine_id: str) -> list[str] 
 
 
 def renewable(connection: Connection, person_id: str) -> list[str]:
-    return list(connection.scalars(select(lapses.c.engine_id).where(lapses.c.person_id == person_id)))
+    """The engines that they are in, or have lapsed from."""
+    lapsed = ids_of(connection, lapses.c.engine_id, lapses.c.person_id == person_id)
+    return sorted({*grants.engines_of(connection, person_id), *lapsed})
+
+
+def older_than(connection: Connection, cutoff: datetime, limit: int) -> Sequence[tuple[str, str]]:
+    query = select(lapses.c.person_id, lapses.c.engine_id).where(lapses.c.lapsed_at < cutoff)
+    return connection.execute(query.limit(limit)).all()
+
+
+def expire(connection: Connection, person_id: str, engine_id: str, cutoff: datetime) -> bool | None:
+    """Whether it was the person's last. None if it has been renewed."""
+    overdue = lapses.delete().where(this(person_id, engine_id), lapses.c.lapsed_at < cutoff)
+    return connection.execute(overdue.returning(lapses.c.is_last)).scalar_one_or_none()
 
 
 def erasure_dates(connection: Connection, person_ids: Sequence[str]) -> dict[str, datetime]:

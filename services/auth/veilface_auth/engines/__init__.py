@@ -1,1 +1,1 @@
-"""Engines: galleries with a model, a key pair and a threshold of their own."""
+"""Engines: what each asks of its people, its model, and its thresholds."""

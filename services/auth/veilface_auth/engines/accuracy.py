@@ -1,44 +1,52 @@
 """An engine's thresholds, and what can be said of its errors."""
 
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterator, Mapping
 
 from veilface.models import thresholds
 from veilface.models.catalogue import LARGER
 from veilface.models.tables import SHIPPED, Calibration
 from veilface.models.thresholds import Threshold, chances
-from veilface_auth.storage.paging import AnyRow
+from veilface_auth.engines.models import KnownModel
+from veilface_auth.model.engine import Calibrated, Hosted
 
 # A gallery has outgrown its model once it misses this share of attempts. In a small one, size is not the cause.
 _TOO_MANY_MISSES, _SMALL = 0.2, 50
 
 
-def calibration_of(engine: AnyRow) -> Calibration | None:
-    """None for a fixed threshold."""
-    return Calibration.model_validate(engine.calibration) if engine.calibration else None
-
-
-def tries_in(engine: AnyRow) -> float:
+def tries_in(engine: Hosted) -> float:
     """A stranger's, in one search of the whole gallery."""
     return max(chances(engine.people, engine.templates), 1)
 
 
-def threshold_of(engine: AnyRow, claimed_templates: int | None = None) -> Threshold:
+def threshold_of(engine: Hosted, claimed_templates: int | None = None) -> Threshold:
     """For the whole gallery, or for one person with this many templates."""
-    if (table := calibration_of(engine)) is None:
-        return Threshold(engine.threshold, calibrated=False)
+    if not isinstance(rule := engine.rule, Calibrated):
+        return Threshold(rule, calibrated=False)
     count = tries_in(engine) if claimed_templates is None else chances(1, claimed_templates)
-    return thresholds.derive(table, engine.false_match_rate, count, engine.tightened_by)
+    return thresholds.derive(rule.calibration, rule.false_match_rate, count, engine.tightened_by)
 
 
-def report(engine: AnyRow) -> dict[str, Any]:
+def best_table(known: Mapping[str, KnownModel], engine: Hosted) -> Calibration | None:
+    """An engine with a fixed threshold has none of its own."""
+    return engine.calibration or (known[engine.model].calibration if engine.model in known else None)
+
+
+def same_person(known: Mapping[str, KnownModel], engine: Hosted) -> float:
+    return thresholds.same_person(best_table(known, engine), threshold_of(engine, 1).distance)
+
+
+def same_face(known: Mapping[str, KnownModel], engine: Hosted) -> float:
+    return thresholds.same_face(best_table(known, engine), threshold_of(engine, 1).distance, engine.tightened_by)
+
+
+def report(engine: Hosted) -> dict[str, object]:
     """These fields of `api.Engine`."""
-    threshold, table = threshold_of(engine), calibration_of(engine)
-    fields = {
+    threshold, table = threshold_of(engine), engine.calibration
+    fields: dict[str, object] = {
         "threshold": threshold.distance,
         "verify_threshold": threshold_of(engine, 1).distance,
         "calibrated": threshold.calibrated,
-        "expected_false_match_rate": None,
+        "false_match_rate": engine.false_match_rate,
     }
     if table is None:
         return fields | {"warnings": ["The threshold is fixed, so more strangers will match as the gallery grows."]}
@@ -54,7 +62,7 @@ def report(engine: AnyRow) -> dict[str, Any]:
     }
 
 
-def _warnings(engine: AnyRow, threshold: Threshold, outgrown: bool) -> Iterator[str]:
+def _warnings(engine: Hosted, threshold: Threshold, outgrown: bool) -> Iterator[str]:
     if not threshold.calibrated:
         yield (
             "This gallery size and false match rate lie beyond the model's calibration. The threshold is "

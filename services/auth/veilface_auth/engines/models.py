@@ -13,6 +13,8 @@ from veilface.models.catalogue import FACENET, FACENET_DIMENSION
 from veilface.models.manifest import are_comparable, other_weights
 from veilface.models.spread import default_spread
 from veilface.models.tables import SHIPPED, Calibration
+from veilface_auth.model.engine import engine_from
+from veilface_auth.storage.reading import read_all
 from veilface_auth.storage.tables import engines
 
 
@@ -47,6 +49,7 @@ def bind(connection: Connection, models: Mapping[str, KnownModel]) -> None:
 
 
 def mismatches(connection: Connection, models: Mapping[str, KnownModel]) -> Iterator[str]:
-    for engine in connection.execute(select(engines).where(engines.c.model.in_(models))):
+    for row in read_all(connection, engine_from, select(engines).where(engines.c.model.in_(models))):
+        engine = row.hosted()
         if not are_comparable(engine.model_fingerprints, models[engine.model].fingerprints):
             yield other_weights(engine.id, engine.model)

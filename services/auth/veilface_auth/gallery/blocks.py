@@ -14,9 +14,7 @@ from veilface.errors import Problem
 from veilface.he.ciphertexts import Ciphertexts, Corrupt, Kind
 from veilface.he.packing import to_bitmap
 from veilface.runtime.ids import new_id
-from veilface_auth.encryption.records import Corrupt as CorruptRecord
-from veilface_auth.encryption.records import Records
-from veilface_auth.storage.paging import AnyRow
+from veilface_auth.records import CorruptRecord, Records
 from veilface_auth.storage.tables import block_contents, blocks
 
 log = logging.getLogger(__name__)
@@ -82,7 +80,7 @@ def insert_block(connection: Connection, records: Records, engine_id: str, conte
 
 def read_ciphertexts(connection: Connection, block: Block) -> Ciphertexts:
     try:
-        return Ciphertexts.parse(_checked(connection, block).ciphertexts, block.key_id, Kind.TEMPLATES, block.depth)
+        return Ciphertexts.parse(_checked(connection, block)[1], block.key_id, Kind.TEMPLATES, block.depth)
     except Corrupt as error:
         raise _damaged(block, str(error)) from None
 
@@ -103,9 +101,10 @@ def with_plain_serials(connection: Connection) -> list[Block]:
 
 def seal_serials(connection: Connection, records: Records, block: Block) -> None:
     with suppress(Gone, Damaged):
-        if len((row := _checked(connection, block)).serials) == 8 * block.filled:
+        serials, ciphertexts = _checked(connection, block)
+        if len(serials) == 8 * block.filled:
             this = block_contents.update().where(block_contents.c.block_id == block.id)
-            connection.execute(this.values(_sealed(records, block, row.serials, row.ciphertexts)))
+            connection.execute(this.values(_sealed(records, block, serials, ciphertexts)))
 
 
 def delete_blocks(connection: Connection, block_ids: Sequence[str]) -> None:
@@ -117,13 +116,14 @@ def _sealed(records: Records, block: Block, serials: bytes, ciphertexts: bytes) 
     return {"serials": sealed, "checksum": _checksum(block.id, sealed, ciphertexts)}
 
 
-def _checked(connection: Connection, block: Block) -> AnyRow:
+def _checked(connection: Connection, block: Block) -> tuple[bytes, bytes]:
+    """Its serials and its ciphertexts, as they are stored."""
     row = connection.execute(select(block_contents).where(block_contents.c.block_id == block.id)).first()
     if row is None:
         raise Gone
     if row.checksum != _checksum(block.id, row.serials, row.ciphertexts):
         raise _damaged(block, "Its content does not match its checksum.")
-    return row
+    return row.serials, row.ciphertexts
 
 
 def _damaged(block: Block, fault: str) -> Damaged:

@@ -7,37 +7,29 @@ import numpy as np
 from sqlalchemy import Connection
 
 from veilface.errors import Problem
-from veilface_auth.clusters import store
-from veilface_auth.encryption import register
-from veilface_auth.encryption.records import Records
-from veilface_auth.engines.service import find_gallery
-from veilface_auth.gallery import jobs, layout, templates
-from veilface_auth.gallery.blocks import (
-    Content,
-    delete_blocks,
-    insert_block,
-    read_ciphertexts,
-    read_serials,
-)
+from veilface_auth.gallery import jobs, layout, state, templates
+from veilface_auth.gallery.blocks import Content, delete_blocks, insert_block, read_ciphertexts, read_serials
+from veilface_auth.gallery.clusters import store
 from veilface_auth.gallery.planner import Plan, plan
 from veilface_auth.gallery.repack import repack
 from veilface_auth.gallery.snapshots import Snapshot, Snapshots
 from veilface_auth.keyvault import Keyvault
+from veilface_auth.model.engine import Hosted
+from veilface_auth.records import Records
 from veilface_auth.storage.database import Database
-from veilface_auth.storage.paging import AnyRow
 
 
-def step(database: Database, keyvault: Keyvault, records: Records, snapshots: Snapshots, claim: jobs.Claim) -> None:
+def step(database: Database, keyvault: Keyvault, records: Records, snapshots: Snapshots, job: jobs.Job) -> None:
     with database.read() as connection:
-        unsorted = store.unsorted(connection, claim.engine_id)
+        unsorted = store.unsorted(connection, job.engine_id)
     # Only sorting needs the gallery in memory. A purge must go ahead even if another block cannot be loaded.
     snapshot = None
     with suppress(Problem):
-        snapshot = snapshots.latest(claim.engine_id) if unsorted else snapshots.held(claim.engine_id)
+        snapshot = snapshots.latest(job.engine_id) if unsorted else snapshots.held(job.engine_id)
     clustering = snapshot.clustering if snapshot else None
     census = {held.block.id: held.census for held in snapshot.blocks} if snapshot and unsorted else None
     with database.read() as connection:
-        engine = find_gallery(connection, claim.engine_id)
+        engine = state.read(connection, job.engine_id)
         chosen, contents = None, []
         if engine.templates:
             blocks = layout.blocks_to_purge(connection, records, engine, snapshot.serials if snapshot else {})
@@ -54,8 +46,8 @@ def step(database: Database, keyvault: Keyvault, records: Records, snapshots: Sn
     )
     nothing_to_sort = census is not None and (not chosen or (chosen.targets and not chosen.sorts))
     with database.write() as connection:
-        engine = find_gallery(connection, engine.id, lock=True)
-        if not jobs.finish(connection, claim):
+        engine = state.read(connection, engine.id, lock=True)
+        if not jobs.finish(connection, job):
             return
         if not engine.templates:  # This needs no key, so it also ends a gallery whose key is lost.
             templates.discard_all(connection, engine.id)
@@ -67,11 +59,10 @@ def step(database: Database, keyvault: Keyvault, records: Records, snapshots: Sn
         _carry_on(connection, records, engine, snapshot)
 
 
-def _carry_on(connection: Connection, records: Records, engine: AnyRow, snapshot: Snapshot | None) -> None:
+def _carry_on(connection: Connection, records: Records, engine: Hosted, snapshot: Snapshot | None) -> None:
     blocks = layout.blocks_to_purge(connection, records, engine, snapshot.serials if snapshot else {})
     if engine.previous_key_id and all(block.key_id == engine.key_id for block in blocks):
-        templates.record_change(connection, engine.id, previous_key_id=None)
-        register.retire(connection, [engine.previous_key_id])
+        state.record_change(connection, engine.id, previous_key_id=None)
         store.schedule_if_stale(connection, engine.id)
     if store.unsorted(connection, engine.id):
         jobs.schedule(connection, engine.id, urgent=True)
@@ -88,4 +79,4 @@ def _replace(connection: Connection, records: Records, engine_id: str, chosen: P
         insert_block(connection, records, engine_id, content)
     left_out = np.setdiff1d(before, np.concatenate([before[:0], *(content.serials for content in fresh)]))
     templates.forget_purged(connection, engine_id, left_out.tolist())
-    templates.record_change(connection, engine_id)
+    state.record_change(connection, engine_id)

@@ -5,12 +5,14 @@ from datetime import timedelta
 from typing import Literal
 
 from prometheus_client import Counter
-from sqlalchemy import ColumnElement, Connection, and_, func, or_, select
+from sqlalchemy import ColumnElement, Connection, and_, select
 
-from veilface.runtime.ids import new_id, now
-from veilface_auth.storage.database import insert_new
+from veilface.runtime.ids import now
+from veilface_auth.storage import leases
+from veilface_auth.storage.database import Database, insert_new
+from veilface_auth.storage.leases import Lease
+from veilface_auth.storage.reading import count_of
 from veilface_auth.storage.tables import blocks, jobs
-from veilface_auth.storage.turns import LEASE
 
 # Each lone enrolment costs every search as much as a full block. A job waits a moment for others to
 # share its work, unless there are this many.
@@ -27,18 +29,16 @@ Kind = Literal["repack", "cluster"]
 
 
 @dataclass(frozen=True)
-class Claim:
-    engine_id: str
-    fence: str
+class Job:
+    """One that this process has taken."""
 
-    @property
-    def row(self) -> ColumnElement[bool]:
-        return and_(jobs.c.engine_id == self.engine_id, jobs.c.fence == self.fence)
+    engine_id: str
+    kind: Kind
+    lease: Lease
 
 
 def tail_length(connection: Connection, engine_id: str) -> int:
-    query = select(func.count()).where(blocks.c.engine_id == engine_id, blocks.c.filled == 1)
-    return connection.execute(query).scalar_one()
+    return count_of(connection, blocks.c.engine_id == engine_id, blocks.c.filled == 1)
 
 
 def schedule(connection: Connection, engine_id: str, *, urgent: bool) -> None:
@@ -50,57 +50,53 @@ def schedule(connection: Connection, engine_id: str, *, urgent: bool) -> None:
 
 
 def schedule_clustering(connection: Connection, engine_id: str, templates: int, *, at_once: bool) -> None:
-    times = {"due_at": now() + _LULL + templates * _LULL_PER_TEMPLATE, "latest_start": now() + _PATIENCE}
-    insert_new(connection, jobs, engine_id=engine_id, kind="cluster", failures=0, **times)
+    if at_once:  # A run that is under way is fenced off: it began before whatever prompted this request.
+        leases.end(connection, f"cluster {engine_id}")
+    due_at = now() + _LULL + templates * _LULL_PER_TEMPLATE
+    row = {"engine_id": engine_id, "kind": "cluster", "failures": 0}
+    insert_new(connection, jobs, **row, due_at=due_at, latest_start=now() + _PATIENCE)
     this = jobs.update().where(_row(engine_id, "cluster"))
     if at_once:
-        # A run that is under way is fenced off: it began before whatever prompted this request.
-        connection.execute(this.values(due_at=now(), latest_start=now(), fence=None, leased_until=None))
+        connection.execute(this.values(due_at=now(), latest_start=now()))
     else:
-        connection.execute(this.where(jobs.c.latest_start > now()).values(due_at=times["due_at"]))
+        connection.execute(this.where(jobs.c.latest_start > now()).values(due_at=due_at))
 
 
 def due(connection: Connection, kind: Kind) -> list[str]:
-    query = select(jobs.c.engine_id).where(jobs.c.kind == kind, _claimable())
+    query = select(jobs.c.engine_id).where(jobs.c.kind == kind, jobs.c.due_at <= now())
     return list(connection.scalars(query.order_by(jobs.c.due_at)))
 
 
-def claim(connection: Connection, engine_id: str, kind: Kind = "repack") -> Claim | None:
-    fence = new_id()
-    taking = jobs.update().where(_row(engine_id, kind), _claimable())
-    taken = connection.execute(taking.values(fence=fence, leased_until=now() + LEASE)).rowcount
-    return Claim(engine_id, fence) if taken else None
-
-
-def extend(connection: Connection, held: Claim) -> None:
-    connection.execute(jobs.update().where(held.row).values(leased_until=now() + LEASE))
+def take(database: Database, engine_id: str, kind: Kind) -> Job | None:
+    if (lease := leases.take(database, f"{kind} {engine_id}")) is None:
+        return None
+    with database.read() as connection:  # The last holder may just have done it.
+        if engine_id in due(connection, kind):
+            return Job(engine_id, kind, lease)
+    with database.write() as connection:
+        lease.release(connection)
+    return None
 
 
 def cancel(connection: Connection, engine_id: str, kind: Kind) -> None:
+    leases.end(connection, f"{kind} {engine_id}")
     connection.execute(jobs.delete().where(_row(engine_id, kind)))
 
 
-def finish(connection: Connection, held: Claim) -> bool:
+def finish(connection: Connection, job: Job) -> bool:
     """False when another worker has taken the job over. The caller must then commit nothing."""
-    still_held = connection.execute(jobs.delete().where(held.row)).rowcount == 1
+    if still_held := job.lease.release(connection):
+        connection.execute(jobs.delete().where(_row(job.engine_id, job.kind)))
     _steps.labels("committed" if still_held else "fenced_off").inc()
     return still_held
 
 
-def fail(connection: Connection, held: Claim) -> None:
-    failures = connection.scalar(select(jobs.c.failures).where(held.row)) or 0
-    due_at = now() + timedelta(seconds=min(0.25 * 2 ** min(failures, 10), _MAX_BACKOFF_SECONDS))
-    released = jobs.update().where(held.row)
-    connection.execute(released.values(fence=None, leased_until=None, failures=failures + 1, due_at=due_at))
-
-
-def release_all(connection: Connection) -> None:
-    """For a process that has the database to itself, so as not to wait out its predecessor's leases."""
-    connection.execute(jobs.update().values(fence=None, leased_until=None))
-
-
-def _claimable() -> ColumnElement[bool]:
-    return and_(jobs.c.due_at <= now(), or_(jobs.c.leased_until.is_(None), jobs.c.leased_until < now()))
+def fail(connection: Connection, job: Job) -> None:
+    if job.lease.release(connection):
+        this = _row(job.engine_id, job.kind)
+        failures = connection.scalar(select(jobs.c.failures).where(this)) or 0
+        due_at = now() + timedelta(seconds=min(0.25 * 2 ** min(failures, 10), _MAX_BACKOFF_SECONDS))
+        connection.execute(jobs.update().where(this).values(failures=failures + 1, due_at=due_at))
 
 
 def _row(engine_id: str, kind: Kind) -> ColumnElement[bool]:

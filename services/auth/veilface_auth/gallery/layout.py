@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 from sqlalchemy import Connection, select
 
 from veilface.he.packing import from_bitmap, to_bitmap
-from veilface_auth.encryption.records import Records
 from veilface_auth.gallery.blocks import Block, Damaged, Serials, list_blocks, read_serials
-from veilface_auth.storage.paging import AnyRow
+from veilface_auth.model.engine import Hosted
+from veilface_auth.records import Records
 from veilface_auth.storage.tables import consents, photos, templates
 
 # By serial. The last is never set, and stands for NO_TEMPLATE.
@@ -35,7 +35,7 @@ def dormant(connection: Connection, engine_id: str) -> list[int]:
     return list(connection.scalars(select(templates.c.serial).where(theirs, templates.c.engine_id + "" == engine_id)))
 
 
-def marks(engine: AnyRow, serials: Iterable[int]) -> Marks | None:
+def marks(engine: Hosted, serials: Iterable[int]) -> Marks | None:
     if not (listed := list(serials)):
         return None
     marked = np.zeros(engine.next_serial + 1, bool)
@@ -51,7 +51,7 @@ def without(block: Block, serials: Serials, marked: Marks | None) -> Block:
 
 
 def blocks_to_purge(
-    connection: Connection, records: Records, engine: AnyRow, known: Mapping[str, Serials]
+    connection: Connection, records: Records, engine: Hosted, known: Mapping[str, Serials]
 ) -> list[Block]:
     """All its blocks, with erased places dead. One that is damaged must not hold up the others' purge."""
     blocks = list_blocks(connection, engine.id)

@@ -11,8 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from veilface.he.packing import Shape, best_shape, smallest_shape
-from veilface_auth.clusters.sorting import next_group
 from veilface_auth.gallery.blocks import Block
+from veilface_auth.gallery.clusters.sorting import next_group
 from veilface_auth.gallery.jobs import TAIL_TO_COMPACT
 
 # A block joins a merge unless it has more than this many times the templates of all smaller blocks together.

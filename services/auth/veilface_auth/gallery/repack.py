@@ -12,8 +12,8 @@ import numpy as np
 from veilface.he import seal
 from veilface.he.ciphertexts import Ciphertexts, Kind
 from veilface.he.packing import Shape, Vectors, from_bitmap, pack
-from veilface_auth.clusters.store import Clustering
 from veilface_auth.gallery.blocks import Content
+from veilface_auth.gallery.clusters.store import Clustering
 from veilface_auth.gallery.planner import Plan
 from veilface_auth.keyvault import Keyvault
 from veilface_rpc.v1.keyvault_pb2 import RepackRequest

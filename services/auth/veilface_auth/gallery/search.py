@@ -3,6 +3,7 @@
 import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -14,15 +15,23 @@ from veilface.he.ciphertexts import Ciphertexts, Kind
 from veilface.he.packing import from_bitmap, smallest_shape, to_bitmap
 from veilface.models.thresholds import MARGIN
 from veilface.runtime.timing import Stopwatch
-from veilface_auth.clusters.store import Clustering
+from veilface_auth.gallery.clusters.store import Clustering
+from veilface_auth.gallery.matchers.matcher import matcher_for
 from veilface_auth.gallery.snapshots import HeldBlock, Snapshot, Snapshots
 from veilface_auth.keyvault import Keyvault
-from veilface_auth.matchers.matcher import matcher_for
-from veilface_auth.storage.paging import AnyRow
+from veilface_auth.model.engine import Hosted
 from veilface_rpc.v1.keyvault_pb2 import NearestRequest, RouteRequest
 
 # One more than a person can have, or their own photos could hide the runner-up.
 _CANDIDATES = MAX_PHOTOS + 1
+
+
+class Probe(NamedTuple):
+    """One face, encrypted for one engine. `ciphertext` also serves as a template."""
+
+    ciphertext: bytes
+    # Empty unless the engine is being rotated.
+    under_previous_key: bytes = b""
 
 
 @dataclass(frozen=True)
@@ -41,8 +50,8 @@ class Searcher:
 
     def search(
         self,
-        engine: AnyRow,
-        sent: Sequence[bytes],
+        engine: Hosted,
+        sent: Probe,
         threshold: float,
         only: Sequence[int] | None,
         stopwatch: Stopwatch,
@@ -50,7 +59,7 @@ class Searcher:
         margin: float = MARGIN,
         count: int = _CANDIDATES,
     ) -> list[Candidate]:
-        """The nearest templates first, among all or `only` these serials. `sent` is the probe, under each key.
+        """The nearest templates first, among all or `only` these serials.
 
         There are at most `count`, within `threshold` plus `margin`.
         """
@@ -97,7 +106,7 @@ class Searcher:
             for c in nearest
         ]
 
-    def route(self, engine: AnyRow, clustering: Clustering, probe: Ciphertexts, count: int) -> Sequence[int]:
+    def route(self, engine: Hosted, clustering: Clustering, probe: Ciphertexts, count: int) -> Sequence[int]:
         """The clusters nearest to the probe."""
         shape = smallest_shape(engine.dimension, len(clustering.axes))
         if (axes := self._axes.get(clustering)) is None:
@@ -109,9 +118,9 @@ class Searcher:
             RouteRequest(key_id=engine.key_id, sealed_model=clustering.sealed_model, ciphertexts=scores, count=count)
         )
 
-    def _visited(self, engine: AnyRow, snapshot: Snapshot, probe: Ciphertexts, stopwatch: Stopwatch) -> list[HeldBlock]:
+    def _visited(self, engine: Hosted, snapshot: Snapshot, probe: Ciphertexts, stopwatch: Stopwatch) -> list[HeldBlock]:
         clustering = snapshot.clustering
-        if clustering is None or (engine.probe_clusters or clustering.count) >= clustering.count:
+        if clustering is None or not engine.probe_clusters or engine.probe_clusters >= clustering.count:
             return snapshot.blocks
         with stopwatch.stage("route"):
             try:

@@ -11,13 +11,12 @@ from numpy.typing import NDArray
 from sqlalchemy import select
 
 from veilface.errors import Problem
-from veilface_auth.clusters import store
-from veilface_auth.clusters.store import Clustering
-from veilface_auth.encryption.records import Records
-from veilface_auth.engines.service import find_gallery
-from veilface_auth.gallery import layout
+from veilface_auth.gallery import layout, state
 from veilface_auth.gallery.blocks import Block, Damaged, Gone, Serials, list_blocks, read_serials
-from veilface_auth.matchers import Holding, Matchers
+from veilface_auth.gallery.clusters import store
+from veilface_auth.gallery.clusters.store import Clustering
+from veilface_auth.gallery.matchers import Holding, Matchers
+from veilface_auth.records import Records
 from veilface_auth.storage.database import Database
 from veilface_auth.storage.tables import engines
 
@@ -83,7 +82,7 @@ class Snapshots:
 
     def latest(self, engine_id: str) -> Snapshot:
         with self._database.read() as connection:
-            version = find_gallery(connection, engine_id).gallery_version
+            version = state.read(connection, engine_id).gallery_version
         return self.at_least(engine_id, version)
 
     def warm_up(self) -> None:
@@ -121,7 +120,7 @@ class Snapshots:
         before = self._held.get(engine_id)
         known = {held.block.id: held for held in before.blocks} if before else {}
         with self._database.read() as connection:
-            engine = find_gallery(connection, engine_id)
+            engine = state.read(connection, engine_id)
             clustering = store.read(connection, self._records, engine, before.clustering if before else None)
             erased = layout.marks(engine, layout.erased(connection, engine_id))
             dormant = layout.marks(engine, layout.dormant(connection, engine_id))

@@ -8,15 +8,15 @@ from sqlalchemy import Connection, bindparam, exists, select
 from veilface.errors import key_changed
 from veilface.he.ciphertexts import Ciphertexts, Kind
 from veilface.runtime.ids import now
-from veilface_auth.clusters.store import schedule_if_stale
-from veilface_auth.encryption.records import Records
-from veilface_auth.gallery import jobs, layout
+from veilface_auth.gallery import jobs, layout, state
 from veilface_auth.gallery.blocks import NO_TEMPLATE, Content, insert_block
-from veilface_auth.storage.paging import AnyRow
+from veilface_auth.gallery.clusters import store
+from veilface_auth.model.engine import Hosted
+from veilface_auth.records import Records
 from veilface_auth.storage.tables import blocks, engines, erasures, photos, templates
 
 
-def parse(engine: AnyRow, data: bytes, count: int | None = None) -> Ciphertexts:
+def parse(engine: Hosted, data: bytes, count: int | None = None) -> Ciphertexts:
     """New templates must be under the engine's present key, or a rotation might never end."""
     if Ciphertexts.key_of(data) != engine.key_id:
         raise key_changed()
@@ -39,9 +39,9 @@ def add(
         if photo_id is not None
     ]
     connection.execute(templates.insert(), rows)
-    record_change(connection, engine_id, templates=engines.c.templates + len(rows), next_serial=first + len(live))
+    state.record_change(connection, engine_id, templates=engines.c.templates + len(rows), next_serial=first + len(live))
     jobs.schedule(connection, engine_id, urgent=not live.all())
-    schedule_if_stale(connection, engine_id)
+    store.schedule_if_stale(connection, engine_id)
 
 
 def retire(connection: Connection, engine_id: str, photo_ids: Sequence[str], erasure_id: str) -> int:
@@ -50,9 +50,9 @@ def retire(connection: Connection, engine_id: str, photo_ids: Sequence[str], era
     retiring = templates.update().where(templates.c.photo_id.in_(photo_ids), templates.c.engine_id + "" == engine_id)
     count = connection.execute(retiring.values(photo_id=None, erasure_id=erasure_id)).rowcount
     if count:
-        record_change(connection, engine_id, templates=engines.c.templates - count)
+        state.record_change(connection, engine_id, templates=engines.c.templates - count)
         jobs.schedule(connection, engine_id, urgent=True)
-        schedule_if_stale(connection, engine_id)
+        store.schedule_if_stale(connection, engine_id)
     return count
 
 
@@ -76,13 +76,8 @@ def discard_all(connection: Connection, engine_id: str) -> None:
     erasure_ids = set(layout.erased(connection, engine_id).values())
     connection.execute(templates.delete().where(templates.c.engine_id == engine_id))
     connection.execute(blocks.delete().where(blocks.c.engine_id == engine_id))
-    record_change(connection, engine_id)
+    state.record_change(connection, engine_id)
     _note_cleared(connection, erasure_ids)
-
-
-def record_change(connection: Connection, engine_id: str, **values: object) -> None:
-    changed = engines.update().where(engines.c.id == engine_id)
-    connection.execute(changed.values(gallery_version=engines.c.gallery_version + 1, **values))
 
 
 def _note_cleared(connection: Connection, erasure_ids: set[str]) -> None:

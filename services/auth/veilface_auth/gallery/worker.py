@@ -13,12 +13,11 @@ from veilface.errors import Problem
 from veilface.he.packing import Vectors
 from veilface.runtime.metrics import BUCKETS
 from veilface_auth.background import repeating, report
-from veilface_auth.clusters import labelling
-from veilface_auth.encryption.records import Records
-from veilface_auth.gallery import compaction, jobs
+from veilface_auth.gallery import compaction, jobs, labelling
+from veilface_auth.gallery.memory import give_back_freed_memory
 from veilface_auth.gallery.snapshots import Snapshots
 from veilface_auth.keyvault import Keyvault
-from veilface_auth.memory import give_back_freed_memory
+from veilface_auth.records import Records
 from veilface_auth.storage.database import Database
 
 log = logging.getLogger(__name__)
@@ -41,7 +40,7 @@ class Worker:
         snapshots: Snapshots,
         principal_axes: dict[str, Vectors],
     ) -> None:
-        self._steps: dict[jobs.Kind, Callable[[Database, Keyvault, Records, Snapshots, jobs.Claim], None]] = {
+        self._steps: dict[jobs.Kind, Callable[[Database, Keyvault, Records, Snapshots, jobs.Job], None]] = {
             "repack": compaction.step,
             "cluster": partial(labelling.step, principal=principal_axes),
         }
@@ -73,32 +72,31 @@ class Worker:
         """One step for each engine that has one due. Returns whether there was any."""
         with self._database.read() as connection:
             engine_ids = jobs.due(connection, kind)
+        ran = False
         for engine_id in engine_ids:
+            if job := jobs.take(self._database, engine_id, kind):
+                self._run(job)
+                ran = True
+        return ran
+
+    def _run(self, job: jobs.Job) -> None:
+        heartbeat = {"lease": (partial(self._extend, job), _HEARTBEAT_SECONDS)}
+        try:
+            with _step_seconds.labels(job.kind).time(), repeating(heartbeat, wait_first=True):
+                self._steps[job.kind](self._database, self._keyvault, self._records, self._snapshots, job)
+            self._snapshots.latest(job.engine_id)  # Warms the new blocks, and drops the purged ones from memory.
+        except Exception as error:
+            report(f"the {job.kind} job of engine {job.engine_id}", error)
             with self._database.write() as connection:
-                claim = jobs.claim(connection, engine_id, kind)
-            if claim is None:
-                continue
-            try:
-                with (
-                    _step_seconds.labels(kind).time(),
-                    repeating({"lease": (partial(self._extend, claim), _HEARTBEAT_SECONDS)}, wait_first=True),
-                ):
-                    self._steps[kind](self._database, self._keyvault, self._records, self._snapshots, claim)
-                # Warms the new blocks, and drops the purged ones from memory.
-                self._snapshots.latest(engine_id)
-            except Exception as error:
-                report(f"the {kind} job of engine {engine_id}", error)
-                with self._database.write() as connection:
-                    jobs.fail(connection, claim)
-        return bool(engine_ids)
+                jobs.fail(connection, job)
 
     def _tail(self, engine_id: str) -> int:
         with self._database.read() as connection:
             return jobs.tail_length(connection, engine_id)
 
-    def _extend(self, claim: jobs.Claim) -> None:
+    def _extend(self, job: jobs.Job) -> None:
         with self._database.write() as connection:
-            jobs.extend(connection, claim)
+            job.lease.extend(connection)
 
     def _compact(self) -> None:
         self._woken.clear()

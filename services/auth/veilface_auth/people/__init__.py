@@ -1,1 +1,1 @@
-"""People, their photos' records and their opt-ins."""
+"""People, their photos, and the record of what was erased of them."""

@@ -2,18 +2,17 @@
 
 import json
 from collections.abc import Collection
-from typing import Any
 
 from veilface import api
-from veilface_auth.encryption.records import RecordKey, Records
-from veilface_auth.storage.paging import AnyRow
+from veilface_auth.model.engine import Engine
+from veilface_auth.model.rows import Consent, Person
+from veilface_auth.records import RecordKey, Records
 
-EVERYTHING = ("name", "external_id", "attributes")
 # Sealed as a JSON list in this order, without the empty ones at its end.
 _STORED = ("external_id", "name", "attributes")
 
 
-def columns(records: Records, key: RecordKey, person_id: str, details: api.PersonDetails) -> dict[str, Any]:
+def columns(records: Records, key: RecordKey, person_id: str, details: api.PersonDetails) -> dict[str, object]:
     values = [getattr(details, name) for name in _STORED]
     while values and not values[-1]:
         values.pop()
@@ -26,15 +25,16 @@ def columns(records: Records, key: RecordKey, person_id: str, details: api.Perso
     }
 
 
-def read(records: Records, row: AnyRow) -> api.PersonDetails:
+def read(records: Records, row: Person) -> api.PersonDetails:
     if row.sealed is None:
         return api.PersonDetails.model_construct(name=row.name, external_id=row.external_id, attributes=row.attributes)
     values = json.loads(records.open(row.sealed, f"person {row.id}"))
     return api.PersonDetails.model_construct(**dict(zip(_STORED, values, strict=False)))
 
 
-def allowed(agreed: Collection[str], policy: Collection[str]) -> list[str]:
+def allowed(consent: Consent, engine: Engine) -> list[str]:
     """What both the consent and the engine's present policy release."""
+    agreed, policy = consent.agreed.release, engine.policy.release
     return [
         name
         for name in (*agreed, *policy)
@@ -42,12 +42,10 @@ def allowed(agreed: Collection[str], policy: Collection[str]) -> list[str]:
     ]
 
 
-def released(details: api.PersonDetails, release: Collection[str]) -> dict[str, Any]:
+def released(details: api.PersonDetails, release: Collection[str]) -> api.PersonDetails:
     whole = "attributes" in release
-    return {
-        "name": details.name if "name" in release else None,
-        "external_id": details.external_id if "external_id" in release else None,
-        "attributes": {
-            key: value for key, value in details.attributes.items() if whole or f"attributes.{key}" in release
-        },
-    }
+    return api.PersonDetails.model_construct(
+        name=details.name if "name" in release else None,
+        external_id=details.external_id if "external_id" in release else None,
+        attributes={key: value for key, value in details.attributes.items() if whole or f"attributes.{key}" in release},
+    )

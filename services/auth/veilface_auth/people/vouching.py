@@ -6,18 +6,17 @@ engine. A key has authority in its own engines, and a person's token in none.
 
 from collections.abc import Collection
 
-from sqlalchemy import Connection, select
+from sqlalchemy import select
 
 from veilface.errors import Problem
-from veilface_auth.keys.principal import Principal
+from veilface_auth.acts import Act
+from veilface_auth.model.rows import Photo
 from veilface_auth.storage.tables import photos
 
 
-def settle(
-    connection: Connection, principal: Principal, resembled: Collection[str], engine_ids: Collection[str]
-) -> list[str] | None:
+def settle(act: Act, resembled: Collection[str], engine_ids: Collection[str]) -> list[str] | None:
     """The engines that a new photo is good for, or None for any. `engine_ids` are those that it is to enter now."""
-    alike = photos.c.id.in_(resembled)
+    connection, principal, alike = act.connection, act.principal, photos.c.id.in_(resembled)
     if principal.is_admin:  # Who thereby vouches for those too.
         connection.execute(photos.update().where(alike).values(only_for=None))
         return None
@@ -33,13 +32,12 @@ def settle(
     return sorted(allowed)
 
 
-def limit(connection: Connection, principal: Principal, photo_ids: Collection[str]) -> None:
+def limit(act: Act, photo_ids: Collection[str]) -> None:
     """For first photos under an erased person's external id, which is another way to swap a face."""
-    if photo_ids and not principal.sees_all:
-        connection.execute(photos.update().where(photos.c.id.in_(photo_ids)).values(only_for=sorted(principal.engines)))
+    if photo_ids and not act.principal.sees_all:
+        these = photos.update().where(photos.c.id.in_(photo_ids))
+        act.connection.execute(these.values(only_for=sorted(act.principal.engines)))
 
 
-def unvouched(connection: Connection, person_id: str, engine_id: str) -> set[str]:
-    """The person's photos that may not enter this engine."""
-    rows = connection.execute(select(photos.c.id, photos.c.only_for).where(photos.c.person_id == person_id))
-    return {row.id for row in rows if row.only_for is not None and engine_id not in row.only_for}
+def may_enter(photo: Photo, engine_id: str) -> bool:
+    return photo.only_for is None or engine_id in photo.only_for

@@ -2,11 +2,10 @@
 
 import logging
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
-from typing import Any, TypeVar
-from weakref import WeakKeyDictionary
+from typing import Any
 
 from alembic import command
 from alembic.config import Config
@@ -31,9 +30,6 @@ _MIGRATION_LOCK = 0x7665696C  # "veil"
 _IDLE_MS = 10_000
 _READER_PATIENCE_MS = 250
 
-T = TypeVar("T")
-_deferred: WeakKeyDictionary[Connection, dict[Callable[[Connection, Any], None], list[Any]]] = WeakKeyDictionary()
-
 
 class Database:
     def __init__(self, url: str, seconds: float | None = None) -> None:
@@ -44,8 +40,7 @@ class Database:
             parsed = None
         if parsed is None or parsed.get_backend_name() not in ("sqlite", "postgresql", "postgres"):
             raise Explained("VEILFACE_DATABASE_URL must be a sqlite:/// or postgresql:// URL.")
-        # Called once a transaction that deferred something has committed.
-        self.after_deferred: Callable[[], None] = lambda: None
+
         self._sqlite = parsed.get_backend_name() == "sqlite"
         self._engine = create_engine(
             parsed if self._sqlite else parsed.set(drivername="postgresql+psycopg"),
@@ -83,11 +78,6 @@ class Database:
             if not self._sqlite and not is_patient():  # A frozen replica must not keep its locks.
                 connection.exec_driver_sql(f"SET LOCAL idle_in_transaction_session_timeout = {_IDLE_MS}")
             yield connection
-            deferred = _deferred.pop(connection, {})
-            for write_all, items in deferred.items():
-                write_all(connection, items)
-        if deferred:
-            self.after_deferred()
 
     @property
     def is_shared(self) -> bool:
@@ -150,11 +140,6 @@ def _explained() -> Iterator[None]:
         if getattr(error.orig, "sqlite_errorname", "").startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")):
             raise Problem("unavailable", "The database file is damaged. Restore it from a backup.") from None
         raise
-
-
-def defer(connection: Connection, write_all: Callable[[Connection, list[T]], None], item: T) -> None:
-    """Have `write_all` called with every such item, as the last thing in this write."""
-    _deferred.setdefault(connection, {}).setdefault(write_all, []).append(item)
 
 
 def insert_new(connection: Connection, table: Table, **values: object) -> bool:

@@ -36,33 +36,30 @@ class Attempt(Generic[R]):
     request: bytes = field(repr=False)
 
     def earlier(self, database: Database) -> R | None:
-        """Look before any costly preparation. `commit` looks again."""
+        """Look before any costly preparation. `once` looks again."""
         if not self.idempotency_key:
             return None
         with database.read() as connection:
             return self._find(connection)
 
-    def commit(self, database: Database, work: Callable[[Connection], R], about: str | None = None) -> R:
+    def once(self, connection: Connection, work: Callable[[], R], about: str | None = None) -> R:
         """`about` is the person whom the reply describes, so that their erasure removes it."""
-        with database.write() as connection:
-            if not self.idempotency_key:
-                return work(connection)
-            row = {"id": self._derive(b"id"), "fingerprint": self._fingerprint(self.request), "created_at": now()}
-            while not insert_new(connection, replies, **row):
-                if (found := self._find(connection)) is not None:
-                    return found
-            reply = work(connection)
-            nonce = os.urandom(12)
-            sealed = _VERSION + nonce + self._cipher().encrypt(nonce, reply.model_dump_json().encode(), _VERSION)
-            stored = replies.update().where(replies.c.id == row["id"])
-            connection.execute(stored.values(sealed=sealed, person_id=about))
-            return reply
+        if not self.idempotency_key:
+            return work()
+        row = {"id": self._derive(b"id"), "fingerprint": self._fingerprint(), "created_at": now()}
+        while not insert_new(connection, replies, **row):
+            if (found := self._find(connection)) is not None:
+                return found
+        reply, nonce = work(), os.urandom(12)
+        sealed = _VERSION + nonce + self._cipher().encrypt(nonce, reply.model_dump_json().encode(), _VERSION)
+        connection.execute(replies.update().where(replies.c.id == row["id"]).values(sealed=sealed, person_id=about))
+        return reply
 
     def _find(self, connection: Connection) -> R | None:
         row = connection.execute(select(replies).where(replies.c.id == self._derive(b"id"))).first()
         if row is None:
             return None
-        if not hmac.compare_digest(row.fingerprint, self._fingerprint(self.request)):
+        if not hmac.compare_digest(row.fingerprint, self._fingerprint()):
             raise Problem(
                 "conflict", "This Idempotency-Key was used for another request. Use a new one.", OTHER_REQUEST
             )
@@ -76,8 +73,8 @@ class Attempt(Generic[R]):
     def _derive(self, purpose: bytes) -> bytes:
         return hmac.digest(self.api_key.encode(), purpose + b"\0" + str(self.idempotency_key).encode(), "sha256")
 
-    def _fingerprint(self, request: bytes) -> bytes:
-        return hmac.digest(self._derive(b"fingerprint"), request, "sha256")
+    def _fingerprint(self) -> bytes:
+        return hmac.digest(self._derive(b"fingerprint"), self.request, "sha256")
 
     def _cipher(self) -> AESGCM:
         return AESGCM(self._derive(b"reply"))

@@ -66,7 +66,7 @@ api_keys = Table(
     # For a person's token and an invitation. A token outlives its person, so that they can follow their receipt.
     Column("person_id", Id, index=True),
     Column("expires_at", Moment),
-    # An invitation's details, or a camera's link secret.
+    # An invitation's details, or a camera's secret.
     Column("sealed", LargeBinary),
 )
 
@@ -190,7 +190,7 @@ lockouts = Table(
     Column("until", Moment, nullable=False),
 )
 
-# See erasures/erased_ids.py.
+# See people/erased_ids.py.
 erased_ids = Table("erased_ids", metadata, Column("id", Id, primary_key=True))
 
 # That a photo or an embedding was enrolled.
@@ -285,7 +285,7 @@ clusterings = Table(
     Column("labels", LargeBinary, nullable=False),
 )
 
-# An engine's gallery has repacking or clustering to do. Only the holder of `fence` may commit it.
+# An engine's gallery has repacking or clustering to do. Only the holder of its lease may commit it.
 jobs = Table(
     "jobs",
     metadata,
@@ -295,8 +295,6 @@ jobs = Table(
     Column("latest_start", Moment),
     Column("due_at", Moment, nullable=False),
     Column("failures", Integer, nullable=False),
-    Column("fence", Id),
-    Column("leased_until", Moment),
 )
 
 # Replies to requests with an Idempotency-Key.
@@ -403,8 +401,8 @@ deliveries = Table(
 )
 
 # Background work that only one replica may do at a time.
-turns = Table(
-    "turns",
+leases = Table(
+    "leases",
     metadata,
     Column("name", String, primary_key=True),
     Column("fence", Id, nullable=False),

@@ -1,0 +1,84 @@
+import json
+from collections.abc import Iterable
+from datetime import UTC, datetime
+
+from pydantic import AwareDatetime
+from sqlalchemy import Connection, select
+
+from veilface import api
+from veilface.api.audit import Entry, Mark, canonical
+from veilface.runtime.ids import now
+from veilface_auth.storage.paging import Timeline
+from veilface_auth.storage.reading import ids_of, read_all, read_first
+from veilface_auth.storage.tables import audit
+
+_CHAIN_LOCK = 0x61756469  # "audi"
+# What a restore's entry is about.
+RESTORE = "restore"
+
+
+class Filter(Timeline):
+    action: api.Text | None = None
+    actor: api.Text | None = None
+    engine: api.Text | None = None
+    person_id: api.Text | None = None
+    reference: api.Text | None = None
+    since: AwareDatetime | None = None
+    until: AwareDatetime | None = None
+
+
+def append(connection: Connection, entries: list[Entry]) -> None:
+    """As the last thing in a write, since every writer waits for this lock."""
+    if connection.dialect.name == "postgresql":
+        connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({_CHAIN_LOCK})")
+    previous, at = head(connection), _stamp(now())
+    for entry in entries:
+        entry.sequence, entry.at = previous.sequence + 1, at
+        entry.hash = entry.chained_to(previous.hash)
+        previous = Mark(sequence=entry.sequence, hash=entry.hash)
+    connection.execute(audit.insert(), [entry.model_dump() | {"detail": canonical(entry.detail)} for entry in entries])
+
+
+def head(connection: Connection) -> Mark:
+    row = connection.execute(select(audit.c.sequence, audit.c.hash).order_by(audit.c.sequence.desc()).limit(1)).first()
+    return Mark() if row is None else Mark(sequence=row.sequence, hash=str(row.hash))
+
+
+def page(connection: Connection, wanted: Filter) -> api.Page[Entry]:
+    query = select(audit).filter_by(**wanted.model_dump(include=set(Entry.model_fields), exclude_none=True))
+    if wanted.since:
+        query = query.where(audit.c.at >= _stamp(wanted.since))
+    if wanted.until:
+        query = query.where(audit.c.at < _stamp(wanted.until))
+    return wanted.fetch(connection, _entry, query, audit.c.sequence)
+
+
+def history(connection: Connection, person_id: str) -> list[Entry]:
+    return read_all(connection, _entry, select(audit).filter_by(person_id=person_id).order_by(audit.c.sequence))
+
+
+def latest(connection: Connection, reference: str) -> Entry | None:
+    query = select(audit).filter_by(reference=reference).order_by(audit.c.sequence.desc())
+    return read_first(connection, _entry, query.limit(1))
+
+
+def recorded(connection: Connection, references: Iterable[str]) -> list[str]:
+    return ids_of(connection, audit.c.reference, audit.c.reference.in_(references))
+
+
+def _stamp(moment: datetime) -> str:
+    """Of one length, so that text order is time order."""
+    bounded = min(max(moment, datetime(1970, 1, 1, tzinfo=UTC)), datetime(9999, 1, 1, tzinfo=UTC))
+    return bounded.astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
+
+
+def _entry(**row: object) -> Entry:
+    """A row that was tampered with must still be served, so that verifying can name it."""
+    fields = {name: value if value is None else str(value) for name, value in row.items()}
+    try:
+        detail = json.loads(str(row["detail"]))
+    except ValueError:
+        detail = None
+    if not isinstance(detail, dict) or canonical(detail) != row["detail"]:
+        detail = {"unreadable": fields["detail"]}
+    return Entry.model_validate(fields | {"detail": detail})

@@ -1,0 +1,98 @@
+"""Consents as rows, and each engine's count of them. A writer holds the engine's lock."""
+
+import hashlib
+from collections.abc import Sequence
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+from sqlalchemy import ColumnElement, Connection, or_, select
+
+from veilface import api
+from veilface.api.audit import canonical
+from veilface.errors import Problem
+from veilface.runtime.ids import now
+from veilface_auth.acts import Act
+from veilface_auth.model.engine import Engine
+from veilface_auth.model.rows import Agreed, Consent
+from veilface_auth.storage.database import insert_new
+from veilface_auth.storage.reading import ids_of, read_first
+from veilface_auth.storage.tables import consents, engines, terms
+
+_LATEST = datetime(9999, 1, 1, tzinfo=UTC)
+# In force or not.
+WITH_TERMS = select(consents, terms.c.content.label("agreed")).outerjoin(terms, terms.c.id == consents.c.terms_id)
+
+
+def in_force() -> ColumnElement[bool]:
+    return or_(consents.c.expires_at.is_(None), consents.c.expires_at > now())
+
+
+def this(person_id: str, engine_id: str) -> ColumnElement[bool]:
+    return (consents.c.person_id == person_id) & (consents.c.engine_id == engine_id)
+
+
+def find(connection: Connection, person_id: str, engine_id: str, *conditions: ColumnElement[bool]) -> Consent | None:
+    return read_first(connection, Consent, WITH_TERMS.where(this(person_id, engine_id), *conditions))
+
+
+def engines_of(connection: Connection, person_id: str) -> list[str]:
+    """With any whose consent has ended, but which still has their templates."""
+    return ids_of(connection, consents.c.engine_id, consents.c.person_id == person_id)
+
+
+def describe(consent: Consent, engine: Engine) -> api.Consent:
+    pseudonym = engine.pseudonyms.hide(consent.person_id)
+    return api.Consent(**dict(consent), **dict(consent.agreed), engine=engine.id, pseudonym=pseudonym)
+
+
+def check(engine: Engine, asked: api.Terms) -> None:
+    current = engine.policy.notice_version
+    if current and asked.notice_version not in (None, current):
+        raise Problem("conflict", f"The notice of engine {engine.id} has changed. Show the present one, and ask again.")
+    if asked.expires_at and not now() < asked.expires_at < _LATEST:
+        raise Problem("invalid_request", "`expires_at` must lie in the future, and before the year 9999.")
+
+
+def grant(act: Act, engine: Engine, person_ids: Sequence[str], asked: api.Terms) -> None:
+    """None of these people is in the engine yet."""
+    columns, agreed = _settle(act.connection, engine, asked)
+    act.connection.execute(consents.insert(), [columns | {"person_id": p, "engine_id": engine.id} for p in person_ids])
+    _count(act.connection, engine.id, len(person_ids))
+    if len(person_ids) > 1:  # An import's ids are made in order, so the first and the last mark them all.
+        agreed |= {"people": len(person_ids), "first": person_ids[0], "last": person_ids[-1]}
+    act.audit("consent.granted", engine=engine.id, person_id=person_ids[0] if len(person_ids) == 1 else None, **agreed)
+
+
+def renew(act: Act, engine: Engine, person_id: str, asked: api.Terms) -> None:
+    columns, agreed = _settle(act.connection, engine, asked)
+    change(act.connection, person_id, engine.id, **columns, lapsed_at=None)
+    act.audit("consent.renewed", engine=engine.id, person_id=person_id, **agreed)
+
+
+def change(connection: Connection, person_id: str, engine_id: str, **columns: object) -> bool:
+    """False if there is no such consent."""
+    return connection.execute(consents.update().where(this(person_id, engine_id)).values(columns)).rowcount == 1
+
+
+def revoke(connection: Connection, person_id: str, engine_id: str) -> None:
+    _count(connection, engine_id, -connection.execute(consents.delete().where(this(person_id, engine_id))).rowcount)
+
+
+def _settle(connection: Connection, engine: Engine, asked: api.Terms) -> tuple[dict[str, object], dict[str, Any]]:
+    """A consent's columns, and what the audit log says of it."""
+    check(engine, asked)
+    policy, moment = engine.policy, now()
+    agreed = Agreed(**dict(policy) | asked.model_dump(exclude_none=True)).model_dump()
+    ends = [asked.expires_at.astimezone(UTC)] if asked.expires_at else []
+    ends += [moment + timedelta(days=policy.consent_days)] if policy.consent_days else []
+    content, expires_at = canonical(agreed), min(ends, default=None)
+    digest = hashlib.sha256(f"{engine.id} {content}".encode()).digest()
+    known = select(terms.c.id).where(terms.c.digest == digest)
+    if connection.scalar(known) is None:
+        insert_new(connection, terms, content=content, digest=digest)
+    columns = {"terms_id": connection.scalar(known), "granted_at": moment, "expires_at": expires_at}
+    return columns, agreed | {"expires_at": expires_at and expires_at.isoformat()}
+
+
+def _count(connection: Connection, engine_id: str, change: int) -> None:
+    connection.execute(engines.update().where(engines.c.id == engine_id).values(people=engines.c.people + change))

@@ -1,0 +1,116 @@
+"""Every credential is a row of `api_keys`, so each is revoked, and goes in the ledger, in the same way."""
+
+import hashlib
+import json
+import re
+import secrets
+from pathlib import Path
+from typing import Literal
+
+from pydantic import Field
+from sqlalchemy import ColumnElement, Connection, String, or_, select
+
+from veilface import api
+from veilface.errors import Explained, Problem
+from veilface.files import write_private
+from veilface.runtime.ids import ID, is_id, new_id, now
+from veilface_auth.acts import Act
+from veilface_auth.model.entries import Revoked
+from veilface_auth.model.principal import CAMERA, INVITED, SELF
+from veilface_auth.model.rows import Credential
+from veilface_auth.storage.database import insert_new
+from veilface_auth.storage.paging import Window
+from veilface_auth.storage.reading import read_first
+from veilface_auth.storage.tables import api_keys
+
+
+class KeyWindow(Window):
+    kind: Literal["key", "token", "invitation"] = "key"
+    person_id: str | None = Field(None, pattern=f"^{ID}$", description="Only this person's tokens and invitations.")
+
+
+def marked(scope: str) -> ColumnElement[bool]:
+    return api_keys.c.scopes.cast(String) == json.dumps([scope])
+
+
+def find(connection: Connection, secret: str) -> Credential | None:
+    return read_first(connection, Credential, select(api_keys).where(api_keys.c.hash == _hashed(secret)))
+
+
+def page(connection: Connection, window: KeyWindow) -> api.Page[api.Key]:
+    kinds = {"token": marked(SELF), "invitation": marked(INVITED)}
+    wanted = kinds.get(window.kind, ~or_(*kinds.values(), marked(CAMERA)))
+    query = select(api_keys).where(api_keys.c.person_id == window.person_id if window.person_id else wanted)
+    return window.fetch(connection, api.Key, query, api_keys.c.id)
+
+
+def new_secret(prefix: str = "vf") -> str:
+    return f"{prefix}_{secrets.token_urlsafe(32)}"
+
+
+def add(act: Act, secret: str, kept: bytes | None = None, **fields: object) -> api.NewKey:
+    """`fields` are those of `api.Key`. `kept` is stored with it, sealed, until it ends."""
+    blank = {"id": new_id(), "label": None, "revoked_at": None}
+    key = api.NewKey.model_validate(blank | fields | {"key": secret, "created_at": now()})
+    row = key.model_dump(exclude={"key"}) | {"sealed": kept and act.seal(kept, f"key {key.id}")}
+    if insert_new(act.connection, api_keys, hash=_hashed(secret), **row):
+        reach = key.model_dump(include={"scopes", "engines"})
+        act.audit("key.created", person_id=key.person_id, reference=key.id, **reach)
+    return key
+
+
+def use_invitation(act: Act, person_id: str) -> api.PersonDetails:
+    this = api_keys.c.id == (key_id := act.principal.key_id)
+    sealed = act.connection.scalar(select(api_keys.c.sealed).where(this).with_for_update())
+    if sealed is None or not end(act, key_id):
+        raise Problem("unauthorized", "This invitation has been used. Ask an admin for a new one.")
+    act.connection.execute(api_keys.update().where(this).values(person_id=person_id))
+    return api.PersonDetails.model_validate_json(act.records.open(sealed, f"key {key_id}"))
+
+
+def revoke(act: Act, key_id: str) -> api.Key:
+    if _lock_admins(act.connection) == [key_id]:
+        raise Problem("conflict", "This is the last admin key. Make another before revoking it.")
+    if is_id(key_id):
+        end(act, key_id)
+        if key := read_first(act.connection, api.Key, select(api_keys).where(api_keys.c.id == key_id)):
+            return key
+    raise Problem("not_found", "There is no such key. GET /v1/keys lists their ids.")
+
+
+def end(act: Act, key_id: str) -> bool:
+    """False if it had already ended."""
+    active = api_keys.update().where(api_keys.c.id == key_id, api_keys.c.revoked_at.is_(None))
+    if ended := act.connection.execute(active.values(revoked_at=now(), sealed=None)).rowcount == 1:
+        act.add_to_ledger(Revoked(id=key_id))
+        act.audit("key.revoked", reference=key_id)
+    return ended
+
+
+def adopt_admin_key(act: Act, path: Path) -> None:
+    """Write the first admin key, or accept one that the operator put there. A revoked key stays revoked."""
+    if not path.exists():
+        if _lock_admins(act.connection):
+            return
+        write_private(path, f"{new_secret()}\n".encode())
+    secret = path.read_text(errors="replace").strip()
+    if not re.fullmatch(r"[!-~]{32,}", secret):
+        raise Explained(f"{path} must hold a key of 32 or more random ASCII characters. Correct it, or remove it.")
+    add(act, secret, scopes=["admin"], engines=[], label="From the admin key file")
+
+
+def forget_expired(connection: Connection) -> None:
+    expired = api_keys.c.expires_at < now(), api_keys.c.sealed.is_not(None)
+    connection.execute(api_keys.update().where(*expired).values(sealed=None))
+
+
+def _hashed(secret: str) -> bytes:
+    """It is 256 random bits, so a slow hash would add nothing."""
+    return hashlib.sha256(secret.encode()).digest()
+
+
+def _lock_admins(connection: Connection) -> list[str]:
+    admins = select(api_keys.c.id).where(
+        api_keys.c.revoked_at.is_(None), api_keys.c.scopes.cast(String).contains('"admin"')
+    )
+    return list(connection.scalars(admins.order_by(api_keys.c.id).with_for_update()))

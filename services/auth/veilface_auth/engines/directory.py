@@ -1,0 +1,57 @@
+import re
+from collections.abc import Iterable
+
+from sqlalchemy import Connection, select
+
+from veilface import api
+from veilface.errors import Problem
+from veilface.runtime.ids import now
+from veilface_auth.gallery import state
+from veilface_auth.model.engine import Engine, Hosted, engine_from
+from veilface_auth.model.pseudonyms import Pseudonyms
+from veilface_auth.storage.database import insert_new
+from veilface_auth.storage.reading import read_all
+from veilface_auth.storage.tables import engines
+
+# In the id of a successor, which no caller can name.
+SUCCESSOR_MARK = "~"
+_EMPTY = {"gallery_version": 0, "templates": 0, "next_serial": 0}
+# A linked engine's, in place of a model and a key.
+NO_GALLERY = {"model": "linked", "dimension": 0, "key_id": "", "threshold": 0}
+
+
+def find(connection: Connection, engine_id: str, *, lock: bool = False) -> Engine:
+    """By an id that a caller gave."""
+    if not re.fullmatch(api.ENGINE_ID, engine_id):
+        raise Problem("not_found", "There is no such engine. GET /v1/engines lists them.")
+    return state.find(connection, engine_id, lock=lock)
+
+
+def find_all(connection: Connection, engine_ids: Iterable[str], *, lock: bool = False) -> list[Engine]:
+    """In order of id, which is the order in which writers lock them."""
+    return [find(connection, engine_id, lock=lock) for engine_id in sorted(set(engine_ids))]
+
+
+def searchable(engine: Engine, *, one_to_many: bool) -> Hosted:
+    hosted = engine.hosted()
+    if hosted.policy.verify_only and one_to_many:
+        raise Problem("forbidden", f"Engine {engine.id} is for 1:1 only. Use verify, with a `person_id`.")
+    return hosted
+
+
+def listed(connection: Connection, among: Iterable[str] | None = None) -> list[Engine]:
+    query = select(engines)
+    return read_all(connection, engine_from, query if among is None else query.where(engines.c.id.in_(among)))
+
+
+def every_pseudonyms(connection: Connection) -> list[Pseudonyms]:
+    """Each kind of id that a caller may ever have had, starting with the real ones."""
+    return [Pseudonyms(), *map(Pseudonyms, connection.scalars(select(engines.c.pseudonym_key)))]
+
+
+def add(connection: Connection, **columns: object) -> bool:
+    return insert_new(connection, engines, **_EMPTY, **columns, created_at=now())
+
+
+def change(connection: Connection, engine_id: str, **columns: object) -> None:
+    connection.execute(engines.update().where(engines.c.id == engine_id).values(columns))

@@ -1,0 +1,1 @@
+"""What linked engines' vendors are told: who has opted in, and who has left."""

@@ -1,0 +1,85 @@
+"""Delivering events at least once, and in order, so one that fails holds back the rest."""
+
+import json
+import logging
+import random
+import threading
+import time
+from datetime import timedelta
+from functools import partial
+
+from sqlalchemy import select
+
+from veilface.runtime.ids import new_id, now
+from veilface_auth.background import report
+from veilface_auth.events import vendor_links
+from veilface_auth.model.rows import Event
+from veilface_auth.outbound.addresses import Addresses
+from veilface_auth.outbound.webhooks import Webhooks
+from veilface_auth.records import Records
+from veilface_auth.storage import leases
+from veilface_auth.storage.database import Database
+from veilface_auth.storage.leases import Lease
+from veilface_auth.storage.reading import has_any, ids_of, read_first
+from veilface_auth.storage.tables import deliveries, events, ledger_outbox, links
+
+log = logging.getLogger(__name__)
+
+_MAX_BACKOFF_SECONDS = 300
+
+
+class Courier:
+    def __init__(self, database: Database, records: Records, addresses: Addresses, seconds: float) -> None:
+        self._database = database
+        self._records = records
+        # Made for each round, so that it trusts the authorities that the system does then.
+        self._webhooks = partial(Webhooks, addresses, seconds)
+        # A thread for each vendor with something waiting, so that a slow one holds up no other.
+        self._rounds: dict[str, threading.Thread] = {}
+
+    def start_due(self) -> None:
+        with self._database.read() as connection:
+            waiting = links.c.delivered < links.c.last_event, links.c.due_at <= now()
+            engine_ids = ids_of(connection, links.c.engine_id, *waiting)
+        for engine_id in engine_ids:
+            if engine_id not in self._rounds or not self._rounds[engine_id].is_alive():
+                self._rounds[engine_id] = threading.Thread(target=self._round, args=[engine_id], daemon=True)
+                self._rounds[engine_id].start()
+
+    def _round(self, engine_id: str) -> None:
+        try:
+            with leases.taken(self._database, f"deliver {engine_id}") as lease:
+                webhooks = self._webhooks() if lease else None
+                while lease and webhooks and self._deliver_next(engine_id, lease, webhooks):
+                    pass
+        except Exception as error:
+            report(f"delivering to engine {engine_id}", error)
+
+    def _deliver_next(self, engine_id: str, lease: Lease, webhooks: Webhooks) -> bool:
+        with self._database.read() as connection:
+            link = vendor_links.find(connection, engine_id)
+            waiting = select(events).where(events.c.engine_id == engine_id, events.c.sequence > link.delivered)
+            event = read_first(connection, Event, waiting.order_by(events.c.sequence).limit(1))
+            # The ledger hears of it first, so that no restore can forget what the vendor knows.
+            if event is None or link.due_at > now() or has_any(connection, ledger_outbox.c.id == event.id):
+                return False
+        data = {"engine": engine_id, "sequence": event.sequence, "person_id": event.person_id}
+        body = json.dumps({"type": event.type, "timestamp": event.created_at.isoformat(), "data": data})
+        secret, started = self._records.open(link.sealed, f"link {engine_id}").decode(), time.monotonic()
+        reply = webhooks.post(link.url, secret, event.id, body)
+        attempt = {"id": new_id(), "engine_id": engine_id, "sequence": event.sequence, "at": now()}
+        attempt |= vars(reply) | {"milliseconds": round((time.monotonic() - started) * 1000)}
+        this = links.update().where(links.c.engine_id == engine_id)
+        with self._database.write() as connection:
+            connection.execute(deliveries.insert(), attempt)
+            if not lease.extend(connection):
+                return False
+            if reply.error:
+                pause = min(2 ** min(link.failures, 10), _MAX_BACKOFF_SECONDS) * random.uniform(0.5, 1)  # noqa: S311
+                connection.execute(this.values(failures=link.failures + 1, due_at=now() + timedelta(seconds=pause)))
+                log.warning("event %d was not delivered to engine %s: %s", event.sequence, engine_id, reply.error)
+                return False
+            connection.execute(this.values(delivered=event.sequence, failures=0))
+            sent = events.update().filter_by(engine_id=engine_id, sequence=event.sequence)
+            connection.execute(sent.values(acknowledged_at=event.acknowledged_at or now()))
+        return True

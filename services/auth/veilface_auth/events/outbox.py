@@ -1,0 +1,54 @@
+"""Events for vendors, written in the transaction of the change that they report. The caller locks the engines."""
+
+from collections.abc import Iterable
+from datetime import timedelta
+
+from sqlalchemy import ColumnElement, Connection, Select, case, func, or_, select
+
+from veilface.runtime.ids import now
+from veilface_auth.acts import Act
+from veilface_auth.model.engine import Engine, Linked
+from veilface_auth.model.entries import Told
+from veilface_auth.storage.reading import ids_of
+from veilface_auth.storage.tables import deliveries, events, links, untold
+
+KEPT_FOR = timedelta(days=30)
+
+
+def announce(act: Act, engines: Iterable[Engine], event: str, person_id: str, erasure_id: str | None = None) -> None:
+    for engine in engines:
+        if isinstance(engine, Linked):
+            add(act, engine.id, event, person_id, engine.pseudonyms.hide(person_id), erasure_id=erasure_id)
+
+
+def add(act: Act, engine_id: str, event: str, person_id: str, pseudonym: str, **about: str | None) -> None:
+    last = case((links.c.skip_to > links.c.last_event, links.c.skip_to), else_=links.c.last_event)
+    counted = links.update().where(links.c.engine_id == engine_id).values(last_event=last + 1)
+    sequence = act.connection.execute(counted.returning(links.c.last_event)).scalar_one()
+    told = Told(engine=engine_id, sequence=sequence, person_id=person_id, pseudonym=pseudonym)
+    row = {"engine_id": engine_id, "sequence": sequence, "id": told.id, "type": f"person.{event}"}
+    act.connection.execute(events.insert(), row | about | {"person_id": pseudonym, "created_at": now()})
+    act.add_to_ledger(told)
+
+
+def waiting(engine_id: str | ColumnElement[str]) -> Select[int]:
+    """Counted, since a restore leaves gaps in their sequence."""
+    link = links.alias()
+    its = events.c.engine_id == engine_id, link.c.engine_id == events.c.engine_id
+    return select(func.count()).where(*its, events.c.sequence > link.c.delivered)
+
+
+def unconfirmed(connection: Connection, erasure_ids: Iterable[str], person_id: str, only: str | None) -> list[str]:
+    """With any vendor that learnt of the person in events that a restore lost, and has not been put right."""
+    about = or_(events.c.erasure_id.in_(list(erasure_ids)), events.c.corrects == person_id)
+    names = ids_of(connection, events.c.engine_id, about, events.c.acknowledged_at.is_(None))
+    names += ids_of(connection, untold.c.engine_id, untold.c.person_id == person_id)
+    return sorted({name for name in names if only in (None, name)})
+
+
+def forget_old(connection: Connection) -> None:
+    """An event that the vendor has not had is kept for ever."""
+    delivered = select(links.c.delivered).where(links.c.engine_id == events.c.engine_id).scalar_subquery()
+    old = events.c.sequence <= delivered, events.c.acknowledged_at < now() - KEPT_FOR
+    connection.execute(events.delete().where(*old))
+    connection.execute(deliveries.delete().where(deliveries.c.at < now() - KEPT_FOR))

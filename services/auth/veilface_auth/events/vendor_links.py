@@ -1,0 +1,88 @@
+"""Where each vendor is, and how far its events have been delivered. A writer holds the engine's lock."""
+
+import base64
+import os
+
+from sqlalchemy import Connection, func, select
+
+from veilface import api
+from veilface.errors import Problem
+from veilface.runtime.ids import now
+from veilface.sealing import vendors
+from veilface_auth.acts import Act
+from veilface_auth.events import outbox
+from veilface_auth.model.rows import Link
+from veilface_auth.outbound.addresses import Addresses
+from veilface_auth.storage import leases
+from veilface_auth.storage.paging import Timeline
+from veilface_auth.storage.reading import read_first
+from veilface_auth.storage.tables import deliveries, events, links
+
+
+def find(connection: Connection, engine_id: str) -> Link:
+    link = read_first(connection, Link, select(links).where(links.c.engine_id == engine_id))
+    if link is None:
+        raise Problem("not_found", f"Engine {engine_id} is hosted here, not linked to a vendor.")
+    return link
+
+
+def describe(connection: Connection, engine_id: str, secret: str | None = None) -> api.Link:
+    waiting = connection.execute(outbox.waiting(engine_id)).scalar_one()
+    return api.Link(**dict(find(connection, engine_id)), waiting=waiting, secret=secret)
+
+
+def check(addresses: Addresses, request: api.LinkRequest | api.LinkChange) -> None:
+    if request.url is not None:
+        addresses.check(request.url)
+    if request.public_key is not None:
+        try:
+            vendors.seal(base64.b64decode(request.public_key), b"trial", b"")
+        except ValueError:
+            raise Problem("invalid_request", "`public_key` is not a vendor's key in base64. See VendorKey.") from None
+
+
+def create(act: Act, engine_id: str, request: api.LinkRequest) -> str:
+    """Gives the secret that signs its webhooks."""
+    secret, sealed = _new_secret(act, engine_id)
+    row = {"engine_id": engine_id, "url": request.url, "public_key": base64.b64decode(request.public_key)}
+    progress = {"last_event": 0, "delivered": 0, "failures": 0, "due_at": now()}
+    act.connection.execute(links.insert().values(sealed=sealed, **row, **progress))
+    return secret
+
+
+def change(act: Act, engine_id: str, request: api.LinkChange) -> api.Link:
+    values, secret = {"url": request.url or find(act.connection, engine_id).url, "due_at": now()}, None
+    if request.public_key:
+        values["public_key"] = base64.b64decode(request.public_key)
+    if request.new_secret:
+        secret, values["sealed"] = _new_secret(act, engine_id)
+    act.connection.execute(links.update().where(links.c.engine_id == engine_id).values(values))
+    act.audit("link.changed", engine=engine_id, changed=" ".join(sorted(request.model_dump(exclude_defaults=True))))
+    return describe(act.connection, engine_id, secret)
+
+
+def rewind(act: Act, engine_id: str, from_sequence: int) -> api.Link:
+    """Never one event alone: an old opt-in, sent after its erasure, would bring the person back."""
+    connection, link = act.connection, find(act.connection, engine_id)
+    first = connection.scalar(select(func.min(events.c.sequence)).where(events.c.engine_id == engine_id))
+    delivered = min(link.delivered, max(from_sequence, first or link.last_event + 1) - 1)
+    leases.end(connection, f"deliver {engine_id}")
+    connection.execute(links.update().where(links.c.engine_id == engine_id).values(delivered=delivered, due_at=now()))
+    act.audit("link.replayed", engine=engine_id, from_sequence=delivered + 1)
+    return describe(connection, engine_id)
+
+
+def event_page(connection: Connection, engine_id: str, window: Timeline) -> api.Page[api.Event]:
+    delivered = (events.c.sequence <= find(connection, engine_id).delivered).label("delivered")
+    query = select(events, delivered).where(events.c.engine_id == engine_id)
+    return window.fetch(connection, api.Event, query, events.c.sequence)
+
+
+def delivery_page(connection: Connection, engine_id: str, window: Timeline) -> api.Page[api.Delivery]:
+    query = select(deliveries).where(deliveries.c.engine_id == find(connection, engine_id).engine_id)
+    return window.fetch(connection, api.Delivery, query, deliveries.c.id)
+
+
+def _new_secret(act: Act, engine_id: str) -> tuple[str, bytes]:
+    secret = f"whsec_{base64.b64encode(os.urandom(32)).decode()}"
+    return secret, act.seal(secret.encode(), f"link {engine_id}")

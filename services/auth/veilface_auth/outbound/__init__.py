@@ -1,0 +1,1 @@
+"""Signed calls out of Veilface, and the addresses that they may go to."""

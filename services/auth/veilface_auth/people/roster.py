@@ -1,0 +1,58 @@
+from collections.abc import Iterable, Mapping
+
+from sqlalchemy import Connection, bindparam, select
+from sqlalchemy.exc import IntegrityError
+
+from veilface import api
+from veilface.errors import Problem
+from veilface.runtime.ids import now
+from veilface_auth.acts import Act
+from veilface_auth.model.rows import Person
+from veilface_auth.people import details, erased_ids
+from veilface_auth.records import Records
+from veilface_auth.storage import replies
+from veilface_auth.storage.reading import read_first
+from veilface_auth.storage.tables import people
+
+_TAKEN = "That `external_id` is already registered. Add a photo to that person instead."
+
+
+def find(connection: Connection, person_id: str, *, lock: bool = False) -> Person | None:
+    """By their real id."""
+    query = select(people).where(people.c.id == person_id)
+    return read_first(connection, Person, query.with_for_update() if lock else query)
+
+
+def with_external_ids(connection: Connection, records: Records, external_ids: Iterable[str | None]) -> dict[str, str]:
+    """The id of each that is registered."""
+    forms = {records.tag(external_id): external_id for external_id in external_ids if external_id}
+    found = connection.execute(select(people.c.external_id, people.c.id).where(people.c.external_id.in_(forms)))
+    return {forms[stored]: person_id for stored, person_id in found}
+
+
+def require_unregistered(connection: Connection, records: Records, external_id: str | None) -> None:
+    if with_external_ids(connection, records, [external_id]):
+        raise Problem("conflict", _TAKEN)
+
+
+def add(act: Act, newcomers: Mapping[str, api.PersonDetails]) -> None:
+    key, common = act.records.writing_key(act.connection), {"registered_by": act.principal.key_id, "created_at": now()}
+    rows = [details.columns(act.records, key, *person) | common | {"id": person[0]} for person in newcomers.items()]
+    try:
+        act.connection.execute(people.insert(), rows)
+    except IntegrityError:
+        raise Problem("conflict", _TAKEN) from None
+
+
+def rewrite(connection: Connection, records: Records, told: Mapping[str, api.PersonDetails]) -> None:
+    """Under the present keys."""
+    if told:
+        key = records.writing_key(connection)
+        rows = [details.columns(records, key, *person) | {"which": person[0]} for person in told.items()]
+        connection.execute(people.update().where(people.c.id == bindparam("which")), rows)
+
+
+def remove(act: Act, person_id: str) -> None:
+    if tag := act.connection.scalar(people.delete().where(people.c.id == person_id).returning(people.c.external_id)):
+        erased_ids.add(act, tag)
+    replies.forget_person(act.connection, person_id)

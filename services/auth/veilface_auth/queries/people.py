@@ -1,0 +1,105 @@
+"""People, as each caller is told of them."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from datetime import datetime
+from unicodedata import normalize
+
+from sqlalchemy import Connection
+
+from veilface import api
+from veilface.runtime.ids import is_id
+from veilface_auth.consents import grants, lapses
+from veilface_auth.engines import directory
+from veilface_auth.model.principal import Principal
+from veilface_auth.model.pseudonyms import Pseudonyms
+from veilface_auth.model.rows import EVERYTHING, Consent, Person
+from veilface_auth.people import details, photos, roster
+from veilface_auth.queries import visibility
+from veilface_auth.records import Records
+from veilface_auth.storage import tables
+from veilface_auth.storage.paging import Window
+from veilface_auth.storage.reading import ids_of, read_all
+from veilface_auth.storage.tables import consents, people, templates
+
+
+class PeopleWindow(Window):
+    external_id: api.Text | None = None
+    engine: api.EngineId | None = None
+
+
+def page(connection: Connection, records: Records, principal: Principal, window: PeopleWindow) -> api.Page[api.Person]:
+    query, pseudonyms = visibility.visible(principal), principal.pseudonyms_in()
+    if window.engine is not None:
+        query = query.where(visibility.opted_in([window.engine]))
+    if window.external_id is not None:
+        # An accent has two spellings, which look alike. The one that was sent comes first.
+        spellings = [window.external_id, *(normalize(form, window.external_id) for form in ("NFC", "NFD"))]
+        query = query.where(people.c.id.in_(roster.with_external_ids(connection, records, spellings).values()))
+        found = _describe(connection, records, principal, read_all(connection, Person, query))
+        told = [person for spelling in spellings for person in found if person.external_id == spelling]
+        return api.Page(items=told[:1], next_cursor=None)
+    if window.cursor and is_id(window.cursor):
+        window = window.model_copy(update={"cursor": pseudonyms.reveal(window.cursor)})
+    rows = window.fetch(connection, Person, query, people.c.id)
+    cursor = rows.next_cursor and pseudonyms.hide(rows.next_cursor)
+    return api.Page(items=_describe(connection, records, principal, rows.items), next_cursor=cursor)
+
+
+def read(connection: Connection, records: Records, principal: Principal, given: str) -> api.Person:
+    return _describe(connection, records, principal, [visibility.find_person(connection, principal, given)])[0]
+
+
+def owners(connection: Connection, engine_id: str, serials: Iterable[int]) -> dict[int, Consent]:
+    """The consent behind each template, where one is in force."""
+    query = grants.WITH_TERMS.add_columns(templates.c.serial).where(
+        grants.in_force(),
+        consents.c.engine_id == engine_id,
+        consents.c.person_id == tables.photos.c.person_id,
+        tables.photos.c.id == templates.c.photo_id,
+        templates.c.engine_id == engine_id,
+        templates.c.serial.in_(serials),
+    )
+    return {row.serial: Consent(**row._asdict()) for row in connection.execute(query)}
+
+
+def _describe(
+    connection: Connection, records: Records, principal: Principal, found: Sequence[Person]
+) -> list[api.Person]:
+    ids, given, taken = [person.id for person in found], defaultdict(list), defaultdict(list)
+    theirs = grants.WITH_TERMS.where(grants.in_force(), consents.c.person_id.in_(ids))
+    for consent in read_all(connection, Consent, theirs.order_by(consents.c.engine_id)):
+        if principal.reaches(consent.engine_id):
+            given[consent.person_id].append(consent)
+    for photo in photos.of_people(connection, ids):
+        taken[photo.person_id].append(photo)
+    joined = {consent.engine_id for each in given.values() for consent in each}
+    engines = {engine.id: engine for engine in directory.listed(connection, joined)}
+    if principal.sees_all:
+        in_full, erased_on = set(ids), lapses.erasure_dates(connection, ids)
+    else:
+        cared_for = ids_of(connection, people.c.id, people.c.id.in_(ids), visibility.in_care_of(principal))
+        in_full, erased_on = set(cared_for), {}
+
+    def describe(person: Person) -> api.Person:
+        engine_ids = [consent.engine_id for consent in given[person.id]]
+        shown = principal.pseudonyms_in(engine_ids)
+        allowed = [name for c in given[person.id] for name in details.allowed(c, engines[c.engine_id])]
+        return api.Person(
+            id=shown.hide(person.id),
+            **dict(details.released(details.read(records, person), EVERYTHING if person.id in in_full else allowed)),
+            engines=engine_ids,
+            consents=[_blurred(shown, grants.describe(c, engines[c.engine_id])) for c in given[person.id]],
+            photos=[
+                api.Photo(id=shown.hide(photo.id), stored=photo.stored, created_at=shown.blur(photo.created_at))
+                for photo in (taken[person.id] if engine_ids or person.id in in_full else ())
+            ],
+            created_at=shown.blur(person.created_at),
+            erases_at=erased_on.get(person.id),
+        )
+
+    return [describe(person) for person in found]
+
+
+def _blurred(shown: Pseudonyms, consent: api.Consent) -> api.Consent:
+    return consent.model_copy(update={name: shown.blur(at) for name, at in consent if isinstance(at, datetime)})

@@ -1,0 +1,29 @@
+"""Queries whose rows come back as records. `kind` is called with a row's columns, by name."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from sqlalchemy import ColumnElement, Connection, Select, exists, func, select
+
+AnySelect = Select[*tuple[Any, ...]]
+R = TypeVar("R")
+
+
+def read_all(connection: Connection, kind: Callable[..., R], query: AnySelect) -> list[R]:
+    return [kind(**row._asdict()) for row in connection.execute(query)]
+
+
+def read_first(connection: Connection, kind: Callable[..., R], query: AnySelect) -> R | None:
+    return next(iter(read_all(connection, kind, query)), None)
+
+
+def ids_of(connection: Connection, column: ColumnElement[str], *conditions: ColumnElement[bool]) -> list[str]:
+    return sorted(connection.scalars(select(column).where(*conditions)))
+
+
+def count_of(connection: Connection, *conditions: ColumnElement[bool]) -> int:
+    return connection.execute(select(func.count()).where(*conditions)).scalar_one()
+
+
+def has_any(connection: Connection, *conditions: ColumnElement[bool]) -> bool:
+    return bool(connection.scalar(select(exists().where(*conditions))))

@@ -1,0 +1,86 @@
+"""Who is calling, and whether they may do a deed in a set of engines. Every route and verb comes through here."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import NoReturn, get_args
+
+from veilface.api import Scope
+from veilface.errors import Problem
+from veilface.runtime.ids import now
+from veilface_auth.credentials import issued
+from veilface_auth.engines import directory
+from veilface_auth.model.principal import CAMERA, INVITED, SELF, Principal
+from veilface_auth.workflows.parts import Parts
+
+
+@dataclass(frozen=True)
+class Rule:
+    # An API key needs any one of these. An admin's has them all.
+    scopes: tuple[Scope, ...]
+    # Whether a person's own token will do, or an invitation.
+    person: bool = False
+    invited: bool = False
+    refusal: str = ""
+
+
+_ANY_KEY = get_args(Scope)
+DEEDS = {
+    "identify": Rule(("identify",)),
+    "verify": Rule(("identify",)),
+    "register": Rule(("enroll",), invited=True),
+    "add_photo": Rule(("enroll",), person=True),
+    "import": Rule(("enroll",)),
+    "send_embedding": Rule(("embeddings",)),
+    "opt_in": Rule(("admin",), person=True, refusal="Only a person's own token, or an admin, can opt them in."),
+    "erase": Rule(("enroll",), person=True),
+    "list_people": Rule(("enroll", "link")),
+    "read_person": Rule(("enroll", "link"), person=True),
+    "read_photo": Rule(("photos",), person=True),
+    "export": Rule(("admin",), person=True),
+    "read_offers": Rule((), True, True, "This route takes a person's token or an invitation. A key reads /v1/engines."),
+    "read_engines": Rule(_ANY_KEY),
+    "read_signing_keys": Rule(_ANY_KEY, person=True, invited=True),
+    "photos": Rule(("photos",)),
+    "link": Rule(("link",)),
+    "admin": Rule(("admin",)),
+}
+
+
+def authorise(principal: Principal, deed: str, engine_ids: Iterable[str] = ()) -> None:
+    """The refusal is the same whether or not an engine exists."""
+    rule = DEEDS[deed]
+    if principal.is_person or principal.is_invited:
+        if not (rule.person if principal.is_person else rule.invited):
+            _refuse(rule.refusal or "This route takes an API key, not a person's token or an invitation.")
+    elif not any(map(principal.has, rule.scopes)):
+        _refuse(rule.refusal or f"This key lacks the `{rule.scopes[0]}` scope. An admin can make one that has it.")
+    if not all(map(principal.reaches, engine_ids)):
+        if principal.is_invited:
+            _refuse("This invitation does not offer that engine. GET /v1/offers lists its own.")
+        _refuse("This key may not use that engine. An admin can make one that may.")
+
+
+def authenticate(
+    parts: Parts, secret: str, *, counted: bool = False, retrying: bool = False, from_camera: bool = False
+) -> Principal:
+    """`retrying` lets a used invitation reach the stored reply to its registration, which has the person's token."""
+    with parts.database.read() as connection:
+        found = issued.find(connection, secret)
+        if found and INVITED in found.scopes and found.person_id:
+            if not retrying:
+                raise Problem("unauthorized", "This invitation has been used. Ask an admin for a new one.")
+        elif found is None or found.revoked_at:
+            raise Problem("unauthorized", "The API key is unknown or revoked. Check it, or ask an admin for one.")
+        if found.expires_at and found.expires_at <= now():
+            raise Problem("unauthorized", "This token or invitation has expired. Ask an admin for a new one.")
+        if from_camera != (CAMERA in found.scopes):
+            _refuse("A camera's key works only on the camera port, which takes no other.")
+        own = [] if found.scopes & {"admin", SELF, INVITED} else directory.listed(connection, found.engines)
+    if not (counted or from_camera):
+        parts.limits.count_request(found)
+    scopes, pseudonyms = frozenset(["identify"]) if from_camera else found.scopes, {e.id: e.pseudonyms for e in own}
+    return Principal(found.id, scopes, frozenset(found.engines), found.person_id, pseudonyms)
+
+
+def _refuse(detail: str) -> NoReturn:
+    raise Problem("forbidden", detail)

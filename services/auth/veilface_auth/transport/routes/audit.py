@@ -1,0 +1,22 @@
+from typing import Annotated
+
+from fastapi import APIRouter, Query
+
+from veilface import api
+from veilface.api.audit import Entry, Witnessed
+from veilface_auth.audit import chain
+from veilface_auth.transport.dependencies import Admin, Auth
+
+router = APIRouter(prefix="/v1/audit", tags=["audit"])
+
+
+@router.get("")
+def list_entries(_: Admin, auth: Auth, wanted: Annotated[chain.Filter, Query()]) -> api.Page[Entry]:
+    with auth.database.read() as connection:
+        return chain.page(connection, wanted)
+
+
+@router.get("/head")
+def read_head(_: Admin, auth: Auth) -> Witnessed:
+    """The last entry that keyvault saw, from outside the database. The log must contain it."""
+    return auth.witness.seen()

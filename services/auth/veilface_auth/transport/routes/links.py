@@ -1,0 +1,40 @@
+from fastapi import APIRouter
+
+from veilface import api
+from veilface_auth.engines import directory
+from veilface_auth.events import vendor_links
+from veilface_auth.transport.dependencies import Admin, Auth, Timed, Vendor
+from veilface_auth.workflows import link
+
+router = APIRouter(prefix="/v1/engines/{engine_id}", tags=["linked engines"])
+
+
+@router.patch("/link")
+def change_link(engine_id: str, request: api.LinkChange, principal: Admin, auth: Auth) -> api.Link:
+    """Also has a waiting event tried again at once."""
+    return link.change(auth, principal, engine_id, request)
+
+
+@router.get("/events")
+def list_events(engine_id: str, _: Vendor, auth: Auth, window: Timed) -> api.Page[api.Event]:
+    with auth.database.read() as connection:
+        return vendor_links.event_page(connection, directory.find(connection, engine_id).id, window)
+
+
+@router.get("/deliveries")
+def list_deliveries(engine_id: str, _: Vendor, auth: Auth, window: Timed) -> api.Page[api.Delivery]:
+    with auth.database.read() as connection:
+        return vendor_links.delivery_page(connection, directory.find(connection, engine_id).id, window)
+
+
+@router.post("/replay", status_code=202)
+def replay_events(engine_id: str, request: api.Replay, principal: Vendor, auth: Auth) -> api.Link:
+    with auth.acting(principal) as act:
+        return link.send_again(act, engine_id, request)
+
+
+@router.post("/log")
+def post_log(engine_id: str, log: api.VendorLog, principal: Vendor, auth: Auth) -> api.VendorLogResult:
+    """The vendor's own decisions, for the audit log and for each person's history."""
+    with auth.acting(principal) as act:
+        return link.take_log(act, engine_id, log)

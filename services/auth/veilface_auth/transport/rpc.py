@@ -1,0 +1,183 @@
+"""The verbs behind edge's own routes: see proto/veilface_rpc/v1/auth.proto."""
+
+from collections.abc import Iterable, Iterator
+from functools import partial
+from typing import TypeVar
+
+import grpc
+from pydantic import BaseModel
+
+from veilface import api
+from veilface.runtime.timing import Stopwatch
+from veilface.sealing import contexts
+from veilface_auth.credentials import cameras
+from veilface_auth.engines import accuracy, directory
+from veilface_auth.gallery.search import Probe
+from veilface_auth.model.engine import Hosted, Linked
+from veilface_auth.model.principal import Principal
+from veilface_auth.queries import visibility
+from veilface_auth.storage.deadlines import patience
+from veilface_auth.storage.replies import Attempt
+from veilface_auth.transport import access
+from veilface_auth.workflows import compare, decide, disclose, enrol, move, opt_in
+from veilface_auth.workflows.compare import FurtherPhoto, Sample
+from veilface_auth.workflows.enrol import Agreement
+from veilface_auth.workflows.parts import Parts
+from veilface_rpc.v1 import auth_pb2 as pb
+from veilface_rpc.v1.auth_pb2_grpc import AuthServiceServicer
+
+R = TypeVar("R", bound=BaseModel)
+Context = grpc.ServicerContext
+
+CALLERS = dict.fromkeys(pb.DESCRIPTOR.services_by_name["AuthService"].methods_by_name, ("edge",))
+# The deed that each reason for reading a photo is part of.
+_PURPOSES = {
+    "read": "read_photo",
+    "collect": "link",
+    "compare": "add_photo",
+    "export": "export",
+    "opt_in": "opt_in",
+    "move": "admin",
+    "review": "admin",
+}
+
+
+class AuthService(AuthServiceServicer):
+    def __init__(self, parts: Parts) -> None:
+        self._parts = parts
+
+    def Authorise(self, request: pb.AuthoriseRequest, context: Context) -> pb.AuthoriseResponse:
+        principal, reply = self._doing(request.caller, request.deed, request.engine_ids), pb.AuthoriseResponse()
+        with self._parts.database.read() as connection:
+            engine_ids: Iterable[str] = request.engine_ids
+            if request.HasField("person_id"):
+                reply.person_id = visibility.find_person(connection, principal, request.person_id).id
+                engine_ids = visibility.engines_for_photos(connection, principal, reply.person_id)
+                for photo_id in compare.kept_to_compare(connection, reply.person_id):
+                    reply.to_compare.add(person_id=reply.person_id, photo_id=photo_id)
+            for engine in directory.find_all(connection, engine_ids):
+                if request.deed in ("identify", "verify", "import"):
+                    directory.searchable(engine, one_to_many=request.deed == "identify")
+                if isinstance(engine, Hosted):
+                    reply.engines.append(self._message(engine))
+        return reply
+
+    def Decide(self, request: pb.DecideRequest, context: Context) -> pb.DecideResponse:
+        claim, stopwatch = request.person_id if request.HasField("person_id") else None, Stopwatch()
+        principal = self._doing(request.caller, "identify" if claim is None else "verify", [request.engine_id])
+        decision = decide.decide(self._parts, principal, request.engine_id, _probe(request.probe), claim, stopwatch)
+        stages = [pb.DecideResponse.Stage(name=name, seconds=seconds) for name, seconds in stopwatch.seconds.items()]
+        return pb.DecideResponse(decision=_document(decision), stages=stages)
+
+    def Register(self, request: pb.RegisterRequest, context: Context) -> pb.Document:
+        principal = self._doing(request.caller, "register", request.engine_ids)
+        agreement = Agreement(list(request.engine_ids), _parsed(api.Terms, request.terms), request.unless_erased)
+        newcomer = _parsed(api.PersonDetails, request.details), agreement, _sample(request.sample)
+        attempt = _attempt(api.NewPerson, request.caller, "register")
+        return _document(enrol.register(self._parts, principal, attempt, *newcomer))
+
+    def AddPhoto(self, request: pb.AddPhotoRequest, context: Context) -> pb.Document:
+        principal = self._doing(request.caller, "add_photo", request.sample.probes)
+        flags = request.caller.sent_embedding, request.only_if_new, request.unless_erased
+        new = FurtherPhoto(_sample(request.sample), *flags, request.distances, request.model)
+        attempt = _attempt(api.NewPhoto, request.caller, f"photo {request.sample.person_id}")
+        return _document(enrol.add_photo(self._parts, principal, attempt, new))
+
+    def Import(self, requests: Iterator[pb.ImportRequest], context: Context) -> pb.Document:
+        start = next(requests, pb.ImportRequest()).start
+        principal = self._doing(start.caller, "import", [start.engine_id])
+        work = partial(
+            enrol.import_people,
+            agreement=Agreement([start.engine_id], _parsed(api.Terms, start.terms), start.unless_erased),
+            details=[_parsed(api.PersonDetails, details) for details in start.details],
+            depth=start.depth,
+            pieces=[request.ciphertexts for request in requests],
+        )
+        self._parts.worker.wait_for_room([start.engine_id])
+        attempt = _attempt(api.ImportResult, start.caller, f"import {start.engine_id}")
+        return _document(self._parts.once(principal, attempt, work))
+
+    def ReadPhoto(self, request: pb.ReadPhotoRequest, context: Context) -> pb.ReadPhotoResponse:
+        purpose, ids = request.purpose or "read", (request.person_id, request.photo_id)
+        principal = self._doing(request.caller, _PURPOSES[purpose], [request.engine_id] * (purpose == "collect"))
+        with self._parts.acting(principal) as act:
+            disclosed = disclose.photo(act, purpose, *ids, request.engine_id)
+        return pb.ReadPhotoResponse(**vars(disclosed), vendor_context=contexts.collected_photo(request.engine_id, *ids))
+
+    def PrepareOptIn(self, request: pb.PrepareOptInRequest, context: Context) -> pb.PrepareOptInResponse:
+        principal = self._doing(request.caller, "opt_in")
+        with self._parts.database.read() as connection:
+            person_id, engine, photo_ids = opt_in.prepare(connection, principal, request.person_id, request.engine_id)
+        if isinstance(engine, Linked):
+            return pb.PrepareOptInResponse()
+        return pb.PrepareOptInResponse(
+            engine=self._message(engine),
+            photos=[pb.KeptPhoto(person_id=person_id, photo_id=photo_id) for photo_id in photo_ids],
+            same_person=accuracy.same_person(self._parts.models, engine),
+        )
+
+    def OptIn(self, request: pb.OptInRequest, context: Context) -> pb.Document:
+        principal, terms = self._doing(request.caller, "opt_in"), _parsed(api.Terms, request.terms)
+        probe = Sample("", "", {request.engine_id: _probe(request.probe)} if request.HasField("probe") else {})
+        ids = request.person_id, request.engine_id
+        return _document(opt_in.opt_in(self._parts, principal, *ids, terms, request.templates, probe))
+
+    def PrepareMove(self, request: pb.PrepareMoveRequest, context: Context) -> pb.PrepareMoveResponse:
+        principal, asked = self._doing(request.caller, "admin"), _parsed(api.MoveRequest, request.asked)
+        successor, owners = move.prepare(self._parts, principal, request.engine_id, asked)
+        kept = [pb.KeptPhoto(person_id=person_id, photo_id=photo_id) for photo_id, person_id in owners.items()]
+        return pb.PrepareMoveResponse(engine=self._message(successor) if successor else None, photos=kept)
+
+    def Move(self, request: pb.MoveRequest, context: Context) -> pb.Document:
+        principal, asked = self._doing(request.caller, "admin"), _parsed(api.MoveRequest, request.asked)
+        made = request.ciphertexts, request.photo_ids, request.unusable_photo_ids
+        with patience(), self._parts.acting(principal) as act:
+            return _document(move.advance(act, request.engine_id, asked, *made))
+
+    def Export(self, request: pb.ExportRequest, context: Context) -> pb.Document:
+        return _document(disclose.export(self._parts, self._doing(request.caller, "export"), request.person_id))
+
+    def NoteFileUse(self, request: pb.NoteFileUseRequest, context: Context) -> pb.NoteFileUseResponse:
+        with self._parts.acting(self._doing(request.caller, "photos")) as act:
+            act.audit(request.action, reference=request.reference or None, items=request.items)
+        return pb.NoteFileUseResponse()
+
+    def AdmitCamera(self, request: pb.AdmitCameraRequest, context: Context) -> pb.AdmitCameraResponse:
+        with self._parts.database.read() as connection:
+            admitted = cameras.admit(connection, self._parts.records, request.camera_id, request.transcript_hash)
+        return pb.AdmitCameraResponse(engine_id=admitted[0], binding=admitted[1])
+
+    def _doing(self, caller: pb.Caller, deed: str, engine_ids: Iterable[str] = ()) -> Principal:
+        retrying = deed == "register" and bool(caller.idempotency_key)
+        principal = access.authenticate(
+            self._parts, caller.api_key, counted=caller.counted, retrying=retrying, from_camera=caller.from_camera
+        )
+        if caller.sent_embedding:
+            access.authorise(principal, "send_embedding")
+        access.authorise(principal, deed, engine_ids)
+        return principal
+
+    def _message(self, engine: Hosted) -> pb.Engine:
+        copied = engine.model_dump(include=set(pb.Engine.DESCRIPTOR.fields_by_name))
+        return pb.Engine(**copied, same_face=accuracy.same_face(self._parts.models, engine))
+
+
+def _probe(sent: pb.Probe) -> Probe:
+    return Probe(sent.ciphertext, sent.under_previous_key)
+
+
+def _sample(sent: pb.Sample) -> Sample:
+    probes = {engine_id: _probe(probe) for engine_id, probe in sent.probes.items()}
+    return Sample(sent.person_id, sent.photo_id, probes, sent.sealed_photo)
+
+
+def _parsed(kind: type[R], sent: pb.Document) -> R:
+    return kind.model_validate_json(sent.json)
+
+
+def _document(model: BaseModel) -> pb.Document:
+    return pb.Document(json=model.model_dump_json())
+
+
+def _attempt(reply_type: type[R], caller: pb.Caller, route: str) -> Attempt[R]:
+    return Attempt(reply_type, caller.api_key, caller.idempotency_key, route.encode() + caller.fingerprint)

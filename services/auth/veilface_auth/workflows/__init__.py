@@ -1,0 +1,1 @@
+"""What spans domains. Each is called for a principal whom transport has authorised."""

@@ -1,0 +1,140 @@
+"""Erasing a person, one photo or one consent. Each gives its erasure's id, and the same id if it is asked for again."""
+
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+
+from joserfc import jws
+from sqlalchemy import Connection
+
+from veilface import api
+from veilface.errors import Problem
+from veilface.runtime.ids import now
+from veilface_auth import keyring
+from veilface_auth.acts import Act
+from veilface_auth.consents import grants, lapses
+from veilface_auth.engines import directory
+from veilface_auth.events import outbox
+from veilface_auth.gallery import state, templates
+from veilface_auth.model.engine import Hosted
+from veilface_auth.model.entries import NO_KEY, Erasure
+from veilface_auth.model.principal import Principal
+from veilface_auth.people import erased, photos, roster
+from veilface_auth.queries import receipts, visibility
+from veilface_auth.storage import tables
+from veilface_auth.storage.reading import has_any
+from veilface_auth.storage.tables import erasures
+from veilface_auth.workflows.parts import Parts
+
+# What vendors are told, and what the audit log is.
+_NEWS = {
+    "person": ("erased", "person.erased"),
+    "photo": ("photos_changed", "photo.erased"),
+    "consent": ("withdrawn", "consent.withdrawn"),
+}
+
+
+def person(act: Act, given: str) -> str:
+    def target(person_id: str) -> str:
+        visibility.engines_to_change(act.connection, act.principal, person_id)
+        return "person"
+
+    return _once(act, given, ["person"], target)
+
+
+def photo(act: Act, given: str, given_photo: str) -> str:
+    def target(person_id: str) -> str:
+        visibility.engines_for_photos(act.connection, act.principal, person_id)
+        return f"photo {visibility.find_photo(act.connection, act.principal, person_id, given_photo)}"
+
+    return _once(act, given, [f"photo {meant}" for meant in act.principal.meanings(given_photo)], target)
+
+
+def consent(act: Act, given: str, engine_id: str) -> str:
+    def target(person_id: str) -> str:
+        renewable = engine_id in lapses.renewable(act.connection, person_id)
+        if not renewable or _has_withdrawn_since_lapse(act.connection, person_id, engine_id):
+            raise Problem("not_found", "This person has not opted in to that engine.")
+        return f"engine {engine_id}"
+
+    return _once(act, given, [f"engine {engine_id}"], target)
+
+
+def carry_out(act: Act, erasure: Erasure, cause: str) -> None:
+    """The caller holds the person's lock. Whatever is already gone is passed over."""
+    connection, person_id, what = act.connection, erasure.person_id, erasure.erased
+    engine_ids = [name for name in grants.engines_of(connection, person_id) if erasure.engine_id in (None, name)]
+    theirs = [photo for photo in photos.of_people(connection, [person_id]) if erasure.photo_id in (None, photo.id)]
+    engines = directory.find_all(connection, engine_ids, lock=True)
+    successors = [e.successor_id for e in engines if isinstance(e, Hosted) and e.successor_id]
+    galleries = [*engine_ids, *(state.read(connection, successor, lock=True).id for successor in successors)]
+    kinds = ["records"] if what == "person" else []
+    kinds += ["photos"] if what != "consent" and any(photo.stored for photo in theirs) else []
+    erased.add(connection, erasure, keyring.covering(connection, engine_ids, kinds))
+
+    photo_ids = [photo.id for photo in theirs]
+    if not sum(templates.retire(connection, gallery, photo_ids, erasure.id) for gallery in galleries):
+        erased.change(connection, erasure.id, cleared_at=now())
+    if what != "consent":
+        photos.remove(connection, photo_ids)
+    for engine_id in engine_ids if what != "photo" else ():
+        grants.revoke(connection, person_id, engine_id)
+    if what == "person":
+        roster.remove(act, person_id)
+
+    event, action = _NEWS[what]
+    outbox.announce(act, engines, event, person_id, erasure.id)
+    act.audit(action, engine=erasure.engine_id, person_id=person_id, reference=erasure.id, cause=cause)
+    act.add_to_ledger(erasure)
+
+
+def finish_purges(parts: Parts, only: str | None = None) -> None:
+    """The last step to `purged`: out of memory, and out of SQLite's log."""
+    with parts.database.read() as connection:
+        erasure_ids = erased.nearly_purged(connection, only)
+    if erasure_ids:
+        parts.snapshots.refresh()
+        if parts.database.empty_log():
+            with parts.database.write() as connection:
+                erased.mark_purged(connection, erasure_ids)
+
+
+def receipt(parts: Parts, principal: Principal, erasure_id: str) -> api.Receipt:
+    """Signed, if keyvault answers. The erasure holds anyway, and a later read gets the signature."""
+    with parts.database.read() as connection:
+        found = receipts.read(connection, principal, erasure_id)
+    with suppress(Problem):
+        signer = found.signature and jws.extract_compact(found.signature.encode()).headers()["kid"]
+        if not signer or signer != parts.keyvault.signing_keys()[0]["kid"]:
+            found.signature = parts.keyvault.sign_receipt(receipts.claims(found))
+            with parts.database.write() as connection:
+                erased.change(connection, found.id, signature=found.signature)
+    return found
+
+
+def with_receipt(parts: Parts, principal: Principal, erasing: Callable[[Act], str]) -> api.Receipt:
+    with parts.acting(principal) as act:
+        erasure_id = erasing(act)
+    with suppress(Problem):  # An erasure with no template to purge need not wait for the background.
+        finish_purges(parts, erasure_id)
+    return receipt(parts, principal, erasure_id)
+
+
+def _has_withdrawn_since_lapse(connection: Connection, person_id: str, engine_id: str) -> bool:
+    """A newer backup that has a renewal undoes a lapse, so a withdrawal after one needs a record of its own, once."""
+    asked = erased.of(person_id, f"engine {engine_id}"), erasures.c.requested_by != NO_KEY
+    since = lapses.this(person_id, engine_id), erasures.c.requested_at >= tables.lapses.c.lapsed_at
+    return not grants.find(connection, person_id, engine_id) and has_any(connection, *asked, *since)
+
+
+def _once(act: Act, given: str, targets: Sequence[str], target: Callable[[str], str]) -> str:
+    """A caller whose first answer was lost still gets the receipt."""
+    principal = act.principal
+    try:
+        person_id = visibility.find_person(act.connection, principal, given, lock=True).id
+        about = {"person_id": person_id, "target": target(person_id), "subject": principal.person_id or given}
+    except Problem as problem:
+        if problem.code == "not_found" and (earlier := receipts.latest(act.connection, principal, given, targets)):
+            return earlier
+        raise
+    carry_out(act, erasure := Erasure(**about, requested_by=principal.key_id), "request")
+    return erasure.id
