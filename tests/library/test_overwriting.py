@@ -90,7 +90,7 @@ def test_a_link_to_a_disk_that_is_not_mounted_is_kept(command):
 
 @pytest.mark.parametrize("name", ["report.json", "curves.png"])
 def test_calibrate_replaces_a_report_only_when_forced_and_not_through_a_link(model_dir, name, rng, monkeypatch):
-    monkeypatch.setattr("veilface.calibration.faces.embed_all", lambda *_: (crowd(rng, 60), {}))
+    monkeypatch.setattr("veilface_tools.calibration.faces.embed_all", lambda *_: (crowd(rng, 60), {}))
     write_private(Path("photos", "Grace", "1.jpg"), b"photo")
     write_private(earlier := Path("calibration", name), b"earlier")
     Path("kept").hardlink_to(earlier)

@@ -32,20 +32,10 @@ from veilface_tools.cli import (
 from veilface_tools.cli.output import warn
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-for group in (services, doctor, backups, faces, importing, calibrate):
+for loose in (services, doctor, backups, faces, importing, calibrate):
+    app.add_typer(loose.app)
+for group in (people, engines, keys, audit, images, videos, cameras, models, bench):
     app.add_typer(group.app)
-for name, named in {
-    "people": people,
-    "engines": engines,
-    "keys": keys,
-    "audit": audit,
-    "image": images,
-    "video": videos,
-    "camera": cameras,
-    "models": models,
-    "bench": bench,
-}.items():
-    app.add_typer(named.app, name=name)
 
 
 def _version(asked: bool) -> None:

@@ -16,7 +16,7 @@ from veilface_tools.cli.options import Force, Json, Target, check_target, connec
 from veilface_tools.cli.output import say, show, show_list
 from veilface_tools.spreadsheets import as_text
 
-app = typer.Typer(no_args_is_help=True, help="Read, export and verify the audit log.")
+app = typer.Typer(name="audit", no_args_is_help=True, help="Read, export and verify the audit log.")
 
 Action = Annotated[str | None, typer.Option(help="Such as decision, consent.granted or photo.read.")]
 Engine = Annotated[str | None, typer.Option("--engine", "-e")]
@@ -38,11 +38,8 @@ def list_entries(
 ) -> None:
     """Show the latest entries, newest first."""
     filters = _filter(action, engine, person, actor, since, until)
-    with connect() as client:
-        entries = client.audit_log(**filters | AuditFilter(newest_first=True))
-        show_list(
-            itertools.islice(entries, limit), as_json, ["sequence", "at", "action", "engine", "person_id", "detail"]
-        )
+    entries = connect().audit_log(**filters | AuditFilter(newest_first=True))
+    show_list(itertools.islice(entries, limit), as_json, ["sequence", "at", "action", "engine", "person_id", "detail"])
 
 
 @app.command()
@@ -60,11 +57,8 @@ def export(
     check_target(target, force)
     filters = _filter(action, engine, person, actor, since, until)
     count, as_csv = 0, target.suffix.lower() == ".csv"
-    with (
-        connect() as client,
-        replacing(target, overwrite=force) as partial,
-        partial.open("w", encoding="utf-8", newline="") as file,
-    ):
+    client = connect()
+    with replacing(target, overwrite=force) as partial, partial.open("w", encoding="utf-8", newline="") as file:
         sheet = csv.writer(file)
         if as_csv:
             sheet.writerow(audit.Entry.model_fields)
@@ -86,20 +80,20 @@ def verify(
     as_json: Json = False,
 ) -> None:
     """Check that no entry was changed or removed. Exits with 1 if one was."""
-    with connect() as client:
-        if exported is None:
-            verdict = client.verify_audit(after)
-        else:
-            last = max((entry.sequence for entry in _read(exported)), default=0)
-            if not last:
-                raise Explained(f"{exported} has no entries, so there is nothing to check.")
-            live = next(client.audit_log(cursor=last - 1, limit=1), None)
-            newest = next(client.audit_log(newest_first=True, limit=1), None)
-            verdict = audit.verify(
-                _read(exported), audit.Witnessed(sequence=last, hash=live.hash if live else ""), after=after
-            )
-            if newest and newest.sequence > last:
-                verdict.notes.append(f"The file ends at entry {last:,}, and the log goes on to {newest.sequence:,}.")
+    client = connect()
+    if exported is None:
+        verdict = client.verify_audit(after)
+    else:
+        last = max((entry.sequence for entry in _read(exported)), default=0)
+        if not last:
+            raise Explained(f"{exported} has no entries, so there is nothing to check.")
+        live = next(client.audit_log(cursor=last - 1, limit=1), None)
+        newest = next(client.audit_log(newest_first=True, limit=1), None)
+        verdict = audit.verify(
+            _read(exported), audit.Witnessed(sequence=last, hash=live.hash if live else ""), after=after
+        )
+        if newest and newest.sequence > last:
+            verdict.notes.append(f"The file ends at entry {last:,}, and the log goes on to {newest.sequence:,}.")
     headline = f"{verdict.entries:,} entries: {'intact' if verdict.intact else 'NOT INTACT'}."
     show(verdict, as_json, "\n".join([headline, *verdict.faults, *verdict.notes]))
     if not verdict.intact:

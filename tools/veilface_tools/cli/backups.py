@@ -25,12 +25,11 @@ KeysFile = Annotated[Path | None, typer.Option("--keys", help="The keys. Keep th
 @app.command()
 def backup(file: DataFile, keys: KeysFile = None, data: DataDir = DEFAULT_DATA, force: Force = False) -> None:
     """Copy the data to one file, and the keys to another. Veilface may be running."""
-    folder = DataFolder(data.absolute())
-    stores = _stores(folder)
+    folder, stores = _opened(data)
     if (stores.database_url == folder.database_url and not folder.database.exists()) or (
         keys and not stores.keys.keys_dir.is_dir()
     ):
-        raise Explained(f"There is no Veilface data in {data}. Name its folder with --data.")
+        raise _no_data(data)
     for target in filter(None, (file, keys)):
         check_target(target, force)
         places = folder.path, stores.keys.keys_dir, stores.keys.ledger
@@ -60,8 +59,7 @@ def restore(
     replace: Annotated[bool, typer.Option("--replace", help="Discard the data that is there.")] = False,
 ) -> None:
     """Put a backup back, while Veilface is stopped. Its next start does every later erasure again."""
-    folder = DataFolder(data.absolute())
-    stores = _stores(folder)
+    folder, stores = _opened(data)
     with locked(folder.path):
         stores.restore(file, keys, ledger or (), receipt or (), without_ledger=without_ledger, replace=replace)
         folder.remember_settings()
@@ -75,10 +73,9 @@ def restore_keys(
     file: Annotated[Path, typer.Argument(metavar="KEYS", help="A backup of the keys.")], data: DataDir = DEFAULT_DATA
 ) -> None:
     """Put back encryption keys that are lost or damaged, while Veilface is stopped. The data stays as it is."""
-    folder = DataFolder(data.absolute())
-    stores = _stores(folder)
+    folder, stores = _opened(data)
     if not stores.keys.keys_dir.is_dir() and not folder.path.is_dir():
-        raise Explained(f"There is no Veilface data in {data}. Name its folder with --data.")
+        raise _no_data(data)
     stores.restore_keys(file)
     say(f"Every key of {file} is now in {stores.keys.keys_dir}, and opens.")
 
@@ -93,9 +90,9 @@ def move_keys(
     """Move the encryption keys to the HSM in VEILFACE_PKCS11_MODULE, or else to SoftHSM2, while Veilface is stopped."""
     if (from_module is None) != (from_pin_file is None):
         raise Explained("Give --from-module and --from-pin-file together.")
-    stores = _stores(DataFolder(data.absolute()))
+    _, stores = _opened(data)
     if not stores.keys.keys_dir.is_dir():
-        raise Explained(f"There is no Veilface data in {data}. Name its folder with --data.")
+        raise _no_data(data)
     token = {"pkcs11_module": from_module, "pkcs11_token": from_token, "pkcs11_pin_file": from_pin_file}
     moved = stores.move_keys(stores.keys.model_copy(update=token) if from_module else None)
     say(f"Moved {moved:,} keys." if moved else "The keys are in that HSM already.")
@@ -103,9 +100,14 @@ def move_keys(
     warn("Older backups of the keys still open with the old wrapping key. Delete them once you have a new one.")
 
 
-def _stores(folder: DataFolder) -> "Stores":
+def _no_data(data: Path) -> Explained:
+    return Explained(f"There is no Veilface data in {data}. Name its folder with --data.")
+
+
+def _opened(data: Path) -> tuple[DataFolder, "Stores"]:
     from veilface_tools.backups import Stores  # It takes a second, which no other command should wait for.
 
+    folder = DataFolder(data.absolute())
     folder.require_settings()
     os.umask(0o077)
-    return Stores.of(folder)
+    return folder, Stores.of(folder)

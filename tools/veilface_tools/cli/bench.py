@@ -4,9 +4,11 @@ from typing import Annotated
 import typer
 
 from veilface_tools.cli.options import Json, ModelDir, Photos
-from veilface_tools.cli.output import say, table, warn
+from veilface_tools.cli.output import end_if_json, say, table, warn
 
-app = typer.Typer(no_args_is_help=True, help="Benchmarks, each beside its baseline in one run.")
+app = typer.Typer(name="bench", no_args_is_help=True, help="Benchmarks, each beside its baseline in one run.")
+
+Repeats = Annotated[int, typer.Option(min=1, help="Timings for each median.")]
 
 
 @app.command()
@@ -23,11 +25,9 @@ def search(
     from veilface_tools.bench.search import measure
 
     report = measure(templates or [500, 10_000], probes, photos, model_dir, warn)
-    if as_json:
-        print(report.model_dump_json(indent=2))
-        return
+    end_if_json(report, as_json)
     paper = report.paper
-    say(f"{report.hardware}")
+    say(report.hardware)
     say(f"The paper's method: {paper.seconds:.2f} s for {paper.templates} templates, scaled below.\n")
     table(
         ["probe", "templates", "clusters", "p50", "p95", "paper's method", "times faster", "matched"],
@@ -58,16 +58,12 @@ def search(
 
 
 @app.command()
-def crypto(
-    repeats: Annotated[int, typer.Option(min=1, help="Timings for each median.")] = 30, as_json: Json = False
-) -> None:
+def crypto(repeats: Repeats = 30, as_json: Json = False) -> None:
     """Time image encryption on each back end, beside the portable one and the paper's figures."""
     from veilface_tools.bench.crypto import measure
 
     report = measure(repeats, warn)
-    if as_json:
-        print(report.model_dump_json(indent=2))
-        return
+    end_if_json(report, as_json)
     say(f"{report.hardware}\nGPU: {report.gpu}")
     say("Milliseconds for a 190 by 190 colour face. Encrypt and decrypt are raw; seal and open add the check.\n")
     rows = [
@@ -86,7 +82,7 @@ def crypto(
 
 @app.command("photos")
 def photo_costs(
-    repeats: Annotated[int, typer.Option(min=1, help="Timings for each median.")] = 30,
+    repeats: Repeats = 30,
     requests: Annotated[int, typer.Option(min=0, help="Mixed requests over which to watch edge's memory.")] = 2000,
     model_dir: ModelDir = None,
     as_json: Json = False,
@@ -95,9 +91,7 @@ def photo_costs(
     from veilface_tools.bench.photos import measure
 
     report = measure(repeats, requests, model_dir, warn)
-    if as_json:
-        print(report.model_dump_json(indent=2))
-        return
+    end_if_json(report, as_json)
     say(f"{report.hardware}\n")
     table(
         ["JPEG", "KB", "round trip ms", "times the smallest", "decode ms", "detect ms"],
@@ -119,18 +113,12 @@ def photo_costs(
 
 
 @app.command()
-def models(
-    repeats: Annotated[int, typer.Option(min=1, help="Timings for each median.")] = 100,
-    model_dir: ModelDir = None,
-    as_json: Json = False,
-) -> None:
+def models(repeats: Repeats = 100, model_dir: ModelDir = None, as_json: Json = False) -> None:
     """Time each installed model from a 640 by 480 JPEG to an embedding, beside FaceNet."""
     from veilface_tools.bench.models import measure
 
     report = measure(repeats, model_dir)
-    if as_json:
-        print(report.model_dump_json(indent=2))
-        return
+    end_if_json(report, as_json)
     say(f"{report.hardware}\n")
     rows = (
         [
@@ -153,12 +141,10 @@ def camera(
     from veilface_tools.bench.camera import measure
 
     report = measure(frames, video)
-    if as_json:
-        print(report.model_dump_json(indent=2))
-        return
+    end_if_json(report, as_json)
     say(f"{report.hardware}\n")
     rates = {
-        "Veilface's link": report.frames_per_second,
+        "Veilface's protocol": report.frames_per_second,
         "bare TCP": report.unencrypted_frames_per_second,
         "the paper's two FPGA boards, published": report.paper_frames_per_second,
     }

@@ -10,7 +10,7 @@ from veilface.client import ApiError
 from veilface_tools.cli.options import Engine, Json, connect, list_by_default
 from veilface_tools.cli.output import show, show_list, warn
 
-app = typer.Typer(help="Provision cameras, stream from one, and follow their decisions.")
+app = typer.Typer(name="camera", help="Provision cameras, stream from one, and follow their decisions.")
 app.command()(send)
 
 
@@ -19,8 +19,7 @@ def add(
     engine: Engine, label: Annotated[str | None, typer.Option(help="Where it is.")] = None, as_json: Json = False
 ) -> None:
     """Provision a camera for one engine, and print its key this once."""
-    with connect() as client:
-        camera = client.add_camera(engine, label)
+    camera = connect().add_camera(engine, label)
     show(camera, as_json, camera.key)
     if not as_json:
         warn(f"This is the key of camera {camera.id}. It cannot be shown again.")
@@ -29,22 +28,21 @@ def add(
 @app.command("list")
 def list_cameras(as_json: Json = False) -> None:
     """List cameras, without their keys."""
-    with connect() as client:
-        show_list(client.cameras(), as_json, ["id", "label", "engine", "revoked_at"])
+    show_list(connect().cameras(), as_json, ["id", "label", "engine", "revoked_at"])
 
 
 @app.command()
 def revoke(camera_id: str, as_json: Json = False) -> None:
     """Disconnect a camera, and refuse it from now on."""
-    with connect() as client:
-        camera = client.revoke_camera(camera_id)
+    camera = connect().revoke_camera(camera_id)
     show(camera, as_json, f"Revoked camera {camera.id}")
 
 
 @app.command()
 def watch(engine: Engine, as_json: Json = False) -> None:
     """Print a line for each visit to the engine's cameras, until Ctrl-C."""
-    with connect() as client, suppress(KeyboardInterrupt):
+    client = connect()
+    with suppress(KeyboardInterrupt):
         client.engine(engine)
         while True:
             try:

@@ -67,25 +67,21 @@ def _folder(data: DataFolder) -> Iterator[Check]:
 
 def _server() -> Iterator[Check]:
     try:
-        with connect() as client:
-            route = "HTTPS or loopback." if client.is_private else "Keys and photos cross the network in the clear."
-            yield _judge("transport", client.is_private, route, "Use HTTPS.")
-            try:
-                readiness = client.ready()
-                yield Check(
-                    name="services", level="ok", detail=f"All answer. Lattice back end: {readiness.crypto_backend}"
-                )
-                found = ", ".join(readiness.models) or "None is installed."
-                yield _judge("models", bool(readiness.models), found, how_to_get())
-            except ApiError as error:
-                if error.status is None:
-                    raise
-                yield Check(
-                    name="services", level="failure", detail=f"{error.detail} If it lasts, read that one's log."
-                )
-            yield from client.status().checks
-            for engine in client.engines():
-                yield from (Check(name="engines", level="warning", detail=f"{engine.id}: {w}") for w in engine.warnings)
+        client = connect()
+        route = "HTTPS or loopback." if client.is_private else "Keys and photos cross the network in the clear."
+        yield _judge("transport", client.is_private, route, "Use HTTPS.")
+        try:
+            readiness = client.ready()
+            yield Check(name="services", level="ok", detail=f"All answer. Lattice back end: {readiness.crypto_backend}")
+            found = ", ".join(readiness.models) or "None is installed."
+            yield _judge("models", bool(readiness.models), found, how_to_get())
+        except ApiError as error:
+            if error.status is None:
+                raise
+            yield Check(name="services", level="failure", detail=f"{error.detail} If it lasts, read that one's log.")
+        yield from client.status().checks
+        for engine in client.engines():
+            yield from (Check(name="engines", level="warning", detail=f"{engine.id}: {w}") for w in engine.warnings)
     except Explained as error:
         yield Check(name="api", level="failure", detail=str(error))
 
@@ -93,7 +89,8 @@ def _server() -> Iterator[Check]:
 def _photos() -> Iterator[Check]:
     reviewed = refused = 0
     try:
-        with connect(retries=5) as client, progress() as bar:
+        client = connect(retries=5)
+        with progress() as bar:
             for person in bar.track(client.people(), description="Reviewing kept photos"):
                 reviewed += sum(photo.stored for photo in person.photos)
                 for detail in _refusals(client, person):

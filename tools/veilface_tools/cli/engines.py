@@ -10,7 +10,7 @@ from veilface.errors import Explained
 from veilface_tools.cli.options import Json, connect, list_by_default
 from veilface_tools.cli.output import progress, say, show, show_list, warn
 
-app = typer.Typer(help="Create and inspect engines.")
+app = typer.Typer(name="engines", help="Create and inspect engines.")
 
 _FIELDS = ("false_match_rate", "recalibrate", *api.Policy.model_fields)
 _POLICY_HELP = f"The fields are {', '.join(_FIELDS)}. An empty value clears one."
@@ -36,16 +36,15 @@ def create(
     link = None
     if webhook and vendor_key:
         link = api.LinkRequest.model_construct(url=webhook, public_key=vendor_key.read_text(errors="replace"))
-    with connect() as client:
-        made = client.create_engine(
-            engine,
-            model=model,
-            dimension=dimension,
-            threshold=threshold,
-            clusters=clusters,
-            link=link,
-            **_policy(policy or [], false_match_rate=false_match_rate, probe_clusters=probe_clusters),
-        )
+    made = connect().create_engine(
+        engine,
+        model=model,
+        dimension=dimension,
+        threshold=threshold,
+        clusters=clusters,
+        link=link,
+        **_policy(policy or [], false_match_rate=false_match_rate, probe_clusters=probe_clusters),
+    )
     _show(made, as_json)
     if made.link and not as_json:
         say(f"The vendor's webhook secret, shown this once: {made.link.secret}")
@@ -58,8 +57,7 @@ def set_policy(
     as_json: Json = False,
 ) -> None:
     """Change an engine's false match rate, notice, retention or limits."""
-    with connect() as client:
-        _show(client.change_engine(engine, **_policy(policy)), as_json)
+    _show(connect().change_engine(engine, **_policy(policy)), as_json)
 
 
 @app.command()
@@ -76,44 +74,40 @@ def move(
     if cancel == (model is not None):
         raise Explained("Give either a model or --cancel.")
     settings = options.Move(threshold=threshold, false_match_rate=false_match_rate, drop_unmovable=drop_unmovable)
-    with connect(retries=30) as client, progress() as bar:
+    client = connect(retries=30)
+    with progress() as bar:
         if model is None:
             client.cancel_move(engine)
         else:
             task = bar.add_task("Embedding", total=client.engine(engine).templates)
             for step in client.move_engine(engine, model, **settings):
                 bar.update(task, completed=step.templates)
-        state = client.engine(engine)
-    _show(state, as_json)
+    _show(client.engine(engine), as_json)
 
 
 @app.command()
 def deliveries(engine: str, as_json: Json = False) -> None:
     """List the attempts to deliver a linked engine's webhooks."""
-    with connect() as client:
-        show_list(client.deliveries(engine), as_json, ["sequence", "at", "status", "error", "milliseconds"])
+    show_list(connect().deliveries(engine), as_json, ["sequence", "at", "status", "error", "milliseconds"])
 
 
 @app.command()
 def replay(engine: str, from_sequence: Annotated[int, typer.Argument()] = 1, as_json: Json = False) -> None:
     """Send a linked engine's webhooks again, in order, from this event on."""
-    with connect() as client:
-        link = client.replay(engine, from_sequence)
+    link = connect().replay(engine, from_sequence)
     show(link, as_json, f"{link.waiting:,} events will be sent.")
 
 
 @app.command("list")
 def list_engines(as_json: Json = False) -> None:
     """List the engines that this key may use."""
-    with connect() as client:
-        show_list(client.engines(), as_json, ["id", "model", "dimension", "templates", "threshold", "pending_jobs"])
+    show_list(connect().engines(), as_json, ["id", "model", "dimension", "templates", "threshold", "pending_jobs"])
 
 
 @app.command("show")
 def show_engine(engine: str, as_json: Json = False) -> None:
     """Show an engine's size and threshold."""
-    with connect() as client:
-        _show(client.engine(engine), as_json)
+    _show(connect().engine(engine), as_json)
 
 
 @app.command()
@@ -123,8 +117,7 @@ def prune(
     as_json: Json = False,
 ) -> None:
     """Search only the clusters nearest to each probe. Faster, but it can miss."""
-    with connect() as client:
-        _show(client.change_engine(engine, probe_clusters=probe_clusters or None), as_json)
+    _show(connect().change_engine(engine, probe_clusters=probe_clusters or None), as_json)
 
 
 @app.command()
@@ -134,9 +127,9 @@ def recluster(
     as_json: Json = False,
 ) -> None:
     """Cluster the gallery again, while it goes on serving."""
-    with connect() as client:
-        state = client.recluster(engine)
-        _show(client.wait_until_compacted(engine, timeout=86_400) if wait else state, as_json)
+    client = connect()
+    state = client.recluster(engine)
+    _show(client.wait_until_compacted(engine, timeout=86_400) if wait else state, as_json)
 
 
 def _policy(pairs: list[str], **fields: object) -> options.EngineSettings:

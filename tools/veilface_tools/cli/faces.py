@@ -9,7 +9,7 @@ from veilface import api
 from veilface.client import Embedding, Face
 from veilface.errors import Explained
 from veilface_tools.cli.options import Engine, Json, KeepPhoto, connect
-from veilface_tools.cli.output import show, show_receipt, warn
+from veilface_tools.cli.output import show, show_notices, show_receipt, warn
 
 app = typer.Typer()
 
@@ -42,22 +42,17 @@ def enroll(
         parsed = json.loads(attributes) if attributes else None
     except ValueError:
         raise Explained('--attributes must be a JSON object, such as {"floor": 3}.') from None
-    with connect() as client:
-        if person is not None:
-            added = client.add_photo(person, _read(photo), keep_photo=keep_photo)
-            show(added, as_json, f"Added photo {added.id}")
-            _tell(added.notices)
-            return
-        new = client.enroll(
-            _read(photo),
-            engines=engine or (),
-            name=name,
-            external_id=external_id,
-            attributes=parsed,
-            keep_photo=keep_photo,
-        )
+    client = connect()
+    if person is not None:
+        added = client.add_photo(person, _read(photo), keep_photo=keep_photo)
+        show(added, as_json, f"Added photo {added.id}")
+        show_notices(added.notices)
+        return
+    new = client.enroll(
+        _read(photo), engines=engine or (), name=name, external_id=external_id, attributes=parsed, keep_photo=keep_photo
+    )
     show(new, as_json, f"Enrolled {_label(new)}")
-    _tell(new.notices)
+    show_notices(new.notices)
     if not engine:
         warn("With no --engine, no template was kept, and this person cannot be matched.")
 
@@ -65,8 +60,7 @@ def enroll(
 @app.command()
 def identify(photos: Frames, engine: Engine, as_json: Json = False) -> None:
     """Find who is in a photo. Exits with 1 unless it is a match."""
-    with connect() as client:
-        _report(client.identify(engine, _attempt(photos)), as_json)
+    _report(connect().identify(engine, _attempt(photos)), as_json)
 
 
 @app.command()
@@ -77,8 +71,7 @@ def verify(
     as_json: Json = False,
 ) -> None:
     """Check that a photo shows a given person. Exits with 1 unless it is a match."""
-    with connect() as client:
-        _report(client.verify(engine, person, _attempt(photos)), as_json)
+    _report(connect().verify(engine, person, _attempt(photos)), as_json)
 
 
 @app.command()
@@ -93,27 +86,22 @@ def erase(
     """Erase a person from every engine."""
     if (person is None) == (external_id is None):
         raise Explained("Give either a person's id or --external-id.")
-    with connect() as client:
-        if person is None:
-            found = next(client.people(external_id=external_id), None)
-            if found is None:
-                raise Explained("No person has that external id, or it is not released to this key.")
-            person = found.id
-        receipt = client.erase(person)
-        if wait:
-            receipt = client.wait_until_purged(receipt.id)
-            deadline = time.monotonic() + _VENDOR_SECONDS
-            while receipt.unconfirmed_engines and time.monotonic() < deadline:
-                time.sleep(0.2)
-                receipt = client.erasure(receipt.id)
+    client = connect()
+    if person is None:
+        found = next(client.people(external_id=external_id), None)
+        if found is None:
+            raise Explained("No person has that external id, or it is not released to this key.")
+        person = found.id
+    receipt = client.erase(person)
+    if wait:
+        receipt = client.wait_until_purged(receipt.id)
+        deadline = time.monotonic() + _VENDOR_SECONDS
+        while receipt.unconfirmed_engines and time.monotonic() < deadline:
+            time.sleep(0.2)
+            receipt = client.erasure(receipt.id)
     show_receipt(receipt, as_json, "Erased")
     if wait and receipt.unconfirmed_engines:
         raise typer.Exit(1)
-
-
-def _tell(notices: list[api.Notice]) -> None:
-    for notice in notices:
-        warn(f"note: {notice.detail}")
 
 
 def _attempt(paths: list[Path]) -> Face | list[bytes]:

@@ -7,24 +7,18 @@ from PIL import Image, ImageOps
 
 from veilface.errors import Explained
 from veilface.files import write_private
-from veilface.sealing.schemes import Scheme, SchemeName
-from veilface_tools.cli.options import Force, Json, Source, Target, check_target, connect
-from veilface_tools.cli.output import say, table
+from veilface.sealing.schemes import Scheme
+from veilface_tools.cli.options import Force, Json, SchemeOption, Source, Target, check_target, connect
+from veilface_tools.cli.output import end_if_json, say, table
 
-app = typer.Typer(no_args_is_help=True, help="Seal, open and analyse images.")
+app = typer.Typer(name="image", no_args_is_help=True, help="Seal, open and analyse images.")
 
 
 @app.command()
-def seal(
-    source: Source,
-    target: Target,
-    scheme: Annotated[SchemeName | None, typer.Option(help="The server's own, by default.")] = None,
-    force: Force = False,
-) -> None:
+def seal(source: Source, target: Target, scheme: SchemeOption = None, force: Force = False) -> None:
     """Encrypt an image under the server's key. Needs the `photos` scope."""
     check_target(target, force, source)
-    with connect() as client:
-        envelope = client.seal_image(source.read_bytes(), scheme)
+    envelope = connect().seal_image(source.read_bytes(), scheme)
     write_private(target, envelope, overwrite=force)
     say(f"Sealed {source} into {target}, {len(envelope):,} bytes.")
 
@@ -33,8 +27,7 @@ def seal(
 def open_image(source: Source, target: Target, force: Force = False) -> None:
     """Restore a sealed image: byte for byte, unless OUT's suffix names another format."""
     check_target(target, force, source)
-    with connect() as client:
-        content = client.open_image(source.read_bytes())
+    content = connect().open_image(source.read_bytes())
     written = _in_format_of(target, content)
     write_private(target, written, overwrite=force)
     how = "byte for byte" if written is content else f"converted to {target.suffix} from another format"
@@ -56,9 +49,7 @@ def analyze(
     check_target(target, force, source)
     analysis = statistics.analyse(statistics.read_pixels(source), Scheme[scheme.upper()])
     write_private(target, _in_format_of(target, figure.draw(analysis)), overwrite=force)
-    if as_json:
-        print(analysis.report.model_dump_json(indent=2))
-        return
+    end_if_json(analysis.report, as_json)
     columns = ["plain", "cipher", "paper", "ideal"]
     values = analysis.report.model_dump()
     rows = [[label, *(_number(values[c][name]) for c in columns)] for name, label in statistics.LABELS.items()]

@@ -35,12 +35,11 @@ def import_people(
     as_json: Json = False,
 ) -> None:
     """Enrol many people. Run it again to go on; it skips what is enrolled or erased. Exits with 1 if any failed."""
-    with connect() as client:
-        target = client.engine(engine)
+    target = connect().engine(engine)  # With no retries, so that a wrong URL is told at once.
     counts = Counter(dict.fromkeys(("enrolled", "added", "skipped", "failed"), 0))
     reported: dict[str, list[dict[str, str]]] = {"failures": [], "notices": []}
-    with connect(_RETRIES) as client, progress() as bar:
-        total, outcomes = _start(client, target, path, keep_photo, encoding, include_erased)
+    with progress() as bar:
+        total, outcomes = _start(connect(_RETRIES), target, path, keep_photo, encoding, include_erased)
         for outcome in bar.track(outcomes, total, description="Importing"):
             counts[outcome.status] += 1
             if outcome.code:

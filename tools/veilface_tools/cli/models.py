@@ -11,7 +11,7 @@ from veilface.models.manifest import FILE_NAME, ModelFolder
 from veilface_tools.cli.options import ModelDir
 from veilface_tools.cli.output import say, table, warn
 
-app = typer.Typer(no_args_is_help=True, help="Get face models.")
+app = typer.Typer(name="models", no_args_is_help=True, help="Get face models.")
 
 _WHICH = f"{', '.join(catalogue.PUBLISHED)}. With none, {' and '.join(catalogue.DEFAULTS)}, or whichever can be had."
 
@@ -108,16 +108,10 @@ def revert(model: str, model_dir: ModelDir = None) -> None:
 @app.command("list")
 def list_models(model_dir: ModelDir = None) -> None:
     """List the models that `veilface up` would load. The first is the default."""
-    rows = [
-        (
-            name,
-            folder.manifest.detector,
-            folder.manifest.dimension,
-            "yes" if folder.manifest.calibration else "no",
-            folder.path,
-        )
-        for name, folder in catalogue.installed(model_dir).items()
-    ]
+    rows = []
+    for name, folder in catalogue.installed(model_dir).items():
+        manifest = folder.manifest
+        rows.append([name, manifest.detector, manifest.dimension, "yes" if manifest.calibration else "no", folder.path])
     table(["id", "detector", "dimension", "calibrated", "folder"], rows)
 
 

@@ -1,5 +1,6 @@
 """Options that several commands share."""
 
+import atexit
 import os
 from collections.abc import Callable
 from pathlib import Path
@@ -12,6 +13,7 @@ from veilface.client import DEFAULT_URL, Client
 from veilface.errors import Explained
 from veilface.files import Taken
 from veilface.runtime.settings import Settings
+from veilface.sealing.schemes import SchemeName
 
 DEFAULT_DATA = Path("veilface-data")
 
@@ -20,6 +22,7 @@ Engine = Annotated[str, typer.Option("--engine", "-e", help="The engine's id.")]
 Encoding = Annotated[str | None, typer.Option(help="A CSV's, if it is not Unicode or Western European: cp949.")]
 KeepPhoto = Annotated[bool, typer.Option(help="Store photos, sealed.")]
 ModelDir = Annotated[Path | None, typer.Option(envvar="VEILFACE_MODEL_DIR", help="A ready model folder.")]
+SchemeOption = Annotated[SchemeName | None, typer.Option(help="The server's own, by default.")]
 Source = Annotated[Path, typer.Argument(metavar="IN")]
 Target = Annotated[Path, typer.Argument(metavar="OUT")]
 Force = Annotated[bool, typer.Option("--force", help="Replace OUT if it exists.")]
@@ -36,12 +39,17 @@ class _ClientSettings(Settings):
 
 
 def connect(retries: int = 0) -> Client:
+    """A process runs one command, so the client is closed as it ends."""
     settings = _ClientSettings()
-    if settings.api_key is None and settings.api_key_file:
-        return Client(settings.url, settings.api_key_file.read_text(), retries=retries)
-    if settings.api_key is None:
+    if settings.api_key:
+        key = settings.api_key.get_secret_value()
+    elif settings.api_key_file:
+        key = settings.api_key_file.read_text()
+    else:
         raise Explained("Set VEILFACE_API_KEY. The first key is in admin.key, in the server's data folder.")
-    return Client(settings.url, settings.api_key.get_secret_value(), retries=retries)
+    client = Client(settings.url, key, retries=retries)
+    atexit.register(client.close)
+    return client
 
 
 def list_by_default(app: typer.Typer, list_all: Callable[[bool], None]) -> None:

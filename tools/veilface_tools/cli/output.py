@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 
+import typer
 from pydantic import BaseModel
 from pydantic_core import to_json
 from rich import box
@@ -26,11 +27,24 @@ def warn(text: str) -> None:
     err.print(_printable(text), style="yellow", soft_wrap=True)
 
 
-def show(document: BaseModel, as_json: bool, text: str) -> None:
+def show(document: BaseModel, as_json: bool, text: str | None = None) -> None:
+    """With no text, a reader gets the JSON too, indented."""
     if as_json:
         print(document.model_dump_json())
     else:
-        say(text)
+        say(document.model_dump_json(indent=2) if text is None else text)
+
+
+def show_notices(notices: Iterable[api.Notice]) -> None:
+    for notice in notices:
+        warn(f"note: {notice.detail}")
+
+
+def end_if_json(report: BaseModel, as_json: bool) -> None:
+    """For a command that goes on to lay its report out in tables."""
+    if as_json:
+        print(report.model_dump_json(indent=2))
+        raise typer.Exit
 
 
 def show_list(items: Iterable[BaseModel], as_json: bool, columns: Sequence[str]) -> None:

@@ -20,8 +20,7 @@ EvenFileKeys = Annotated[bool, typer.Option("--even-file-keys", help="Also keys 
 @app.command("status")
 def list_encryption_keys(as_json: Json = False) -> None:
     """List the encryption keys, and how far each rotation has come."""
-    with connect() as client:
-        show_list(client.encryption_keys(), as_json, _COLUMNS)
+    show_list(connect().encryption_keys(), as_json, _COLUMNS)
 
 
 @app.command()
@@ -39,18 +38,18 @@ def rotate(
         raise Explained("--destroy has to wait for the rotation, so leave out --no-wait.")
     asked: dict[api.KeyKind, bool] = {"photos": photos, "records": records, "wrapping": wrapping}
     kinds = [kind for kind in asked if asked[kind]]
-    with connect(retries=60) as client:
-        if not (engine or kinds):
-            engine, kinds = [e.id for e in client.engines() if not e.link], list(asked)
-        for engine_id in engine or ():
-            client.rotate("engine", engine_id)
-        for kind in kinds:
-            client.rotate(kind)
-        if wait:
-            _follow(client)
-        if destroy_old:
-            client.destroy_keys()
-        _show(client, as_json)
+    client = connect(retries=60)
+    if not (engine or kinds):
+        engine, kinds = [e.id for e in client.engines() if not e.link], list(asked)
+    for engine_id in engine or ():
+        client.rotate("engine", engine_id)
+    for kind in kinds:
+        client.rotate(kind)
+    if wait:
+        _follow(client)
+    if destroy_old:
+        client.destroy_keys()
+    _show(client, as_json)
 
 
 @app.command()
@@ -60,17 +59,16 @@ def destroy(
     as_json: Json = False,
 ) -> None:
     """Destroy retired encryption keys for good. Backups from before their rotation then need their own keys."""
-    with connect() as client:
-        if not client.destroy_keys(key_ids or None, even_file_keys=even_file_keys):
-            warn("No key was destroyed. `veilface keys rotate` retires them.")
-        _show(client, as_json)
+    client = connect()
+    if not client.destroy_keys(key_ids or None, even_file_keys=even_file_keys):
+        warn("No key was destroyed. `veilface keys rotate` retires them.")
+    _show(client, as_json)
 
 
 @app.command()
 def abandon(key_id: Annotated[str, typer.Argument(help="As the doctor names it.")], as_json: Json = False) -> None:
     """Give up an encryption key that no backup has, and drop for good what was under it."""
-    with connect() as client:
-        key = client.abandon_key(key_id)
+    key = connect().abandon_key(key_id)
     show(key, as_json, f"Abandoned the {key.kind} key {key.id}, and {key.lost:,} stored items with it.")
 
 
@@ -88,7 +86,7 @@ def _follow(client: Client) -> None:
 
 
 def _show(client: Client, as_json: bool) -> None:
-    keys: list[api.EncryptionKey] = list(client.encryption_keys())
+    keys = list(client.encryption_keys())
     show_list(keys, as_json, _COLUMNS)
     retired = [key for key in keys if key.state == "retired"]
     if any(key.may_seal_files for key in retired):

@@ -7,12 +7,13 @@ from typing import Annotated
 
 import typer
 
-from veilface.sealing.schemes import SchemeName
-from veilface_tools.cli.options import Force, Json, Source, Target, check_target, connect
+from veilface_tools.cli.options import Force, Json, SchemeOption, Source, Target, check_target, connect
 from veilface_tools.cli.output import progress, show, warn
 from veilface_tools.video.report import Report
 
-app = typer.Typer(no_args_is_help=True, help="Seal the faces in a video, and put them back. Needs the `photos` scope.")
+app = typer.Typer(
+    name="video", no_args_is_help=True, help="Seal the faces in a video, and put them back. Needs the `photos` scope."
+)
 
 Audio = Annotated[bool, typer.Option(help="Keep the sound, which is not encrypted.")]
 Lossless = Annotated[bool, typer.Option("--lossless", help="Write FFV1 in an .mkv, not H.264.")]
@@ -25,7 +26,7 @@ _RETRIES = 30
 def seal(
     source: Source,
     target: Target,
-    scheme: Annotated[SchemeName | None, typer.Option(help="The server's own, by default.")] = None,
+    scheme: SchemeOption = None,
     smallest: Annotated[int | None, typer.Option(min=12, help="The narrowest face to find, in pixels.")] = None,
     allow_no_faces: Annotated[
         bool, typer.Option("--allow-no-faces", help="Write OUT even if no face is found, and nothing is hidden.")
@@ -42,7 +43,8 @@ def seal(
     _check(source, target, force)
     encoding = Encoding.for_target(target, audio=audio, lossless=lossless)
     options = sealing.Options(encoding, scheme, smallest, allow_no_faces)
-    with connect(_RETRIES) as client, _working("Sealing") as advance:
+    client = connect(_RETRIES)
+    with _working("Sealing") as advance:
         report = sealing.seal(client, source, target, options, advance, overwrite=force)
     _tell(report, as_json, f"Sealed {source} into {target}")
     if report.is_cut_short:
@@ -66,15 +68,15 @@ def open_video(
 
     _check(source, target, force)
     encoding = Encoding.for_target(target, audio=audio, lossless=lossless)
-    with connect(_RETRIES) as client, _working("Opening") as advance:
+    client = connect(_RETRIES)
+    with _working("Opening") as advance:
         report = restore(client, source, target, encoding, advance, overwrite=force)
     _tell(report, as_json, f"Opened {source} into {target}")
 
 
 def _check(source: Path, target: Path, force: bool) -> None:
     check_target(target, force, source)
-    with connect() as client:  # With no retries, so that a wrong URL is told at once.
-        client.signing_keys()
+    connect().signing_keys()  # With no retries, so that a wrong URL is told at once.
 
 
 @contextmanager
