@@ -6,14 +6,12 @@ from pathlib import Path
 
 import numpy as np
 
-from veilface.client import ApiError, Client
+from veilface.client import Client
 from veilface.errors import Explained
 from veilface.models.catalogue import FACENET
 from veilface_tools.bench import galleries
 from veilface_tools.bench.galleries import Probe
-from veilface_tools.importing import ITEM_CODES
 
-_THRESHOLD = 0.85
 # A probe near the threshold may go either way by the model's own error, which says nothing about load.
 _SURE_DISTANCE = 0.75
 _PHOTOS = 100
@@ -31,7 +29,7 @@ def build(client: Client, people: int, photos: Path | None) -> Building:
     if FACENET not in client.ready().models:
         raise Explained(f"The doors send photos, so the server needs `veilface models pull {FACENET}`.")
     doors, visitors = (
-        client.create_engine(f"load-{name}-{os.urandom(4).hex()}", model=FACENET, threshold=_THRESHOLD).id
+        client.create_engine(f"load-{name}-{os.urandom(4).hex()}", model=FACENET, threshold=galleries.THRESHOLD).id
         for name in ("doors", "visitors")
     )
     real = galleries.enrol_photos(client, doors, photos, min(people, _PHOTOS))
@@ -44,11 +42,7 @@ def build(client: Client, people: int, photos: Path | None) -> Building:
 
 
 def _is_sure(client: Client, engine: str, probe: Probe) -> bool:
-    try:
-        decision = client.identify(engine, probe[0])
-    except ApiError as error:
-        if error.code not in ITEM_CODES:
-            raise
+    decision = galleries.identify(client, engine, probe[0])
+    if decision is None or decision.person is None or decision.distance is None:
         return False
-    right = decision.person is not None and decision.person.external_id == probe[1]
-    return right and decision.distance is not None and decision.distance <= _SURE_DISTANCE
+    return decision.person.external_id == probe[1] and decision.distance <= _SURE_DISTANCE

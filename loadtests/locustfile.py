@@ -77,11 +77,11 @@ class Caller(FastHttpUser):
                 return reply.json()
         return None
 
-    def identify(self, name: str, face: dict[str, Any], **person: str) -> None:
+    def identify(self, name: str, face: dict[str, object], **person: str) -> None:
         expected = {"outcome": "match", "person": person} if person else {"outcome": "no_match"}
         self.call(name, "POST", f"/v1/engines/{self.building.doors}/identify", face, **expected)
 
-    def join(self) -> tuple[str | None, dict[str, Any]]:
+    def join(self) -> tuple[str | None, dict[str, object]]:
         """Enrol someone whom nobody resembles. A door must know them at once. Gives their id and a probe."""
         (vector,) = unit_vectors(rng, 1, FACENET_DIMENSION)
         face, probe = ({"embedding": v.tolist(), "model": FACENET} for v in (vector, at_distance(rng, vector, 0.5)))
@@ -116,7 +116,7 @@ class Leaver(Caller):
             self.identify("identify, just erased", probe)
 
 
-def _image(photo: Any) -> dict[str, Any]:
+def _image(photo: Any) -> dict[str, object]:
     return {"image": base64.b64encode(photo).decode()}
 
 

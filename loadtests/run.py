@@ -36,10 +36,8 @@ def main() -> int:
         ran, entries = _locust(name, options)
         passed &= ran
         for entry in entries:
-            rate, figures = (
-                float(entry["Requests/s"]),
-                [entry[c] for c in ("Request Count", "Failure Count", "50%", "95%")],
-            )
+            rate = float(entry["Requests/s"])
+            figures = [entry[column] for column in ("Request Count", "Failure Count", "50%", "95%")]
             rows.append([name, SCENARIOS[name][0], entry["Name"], f"{rate:.1f}", *figures])
             rates |= {SCENARIOS[name][0]: rate} if name.startswith("doors") else {}
     table(["scenario", "users", "request", "a second", "sent", "failed", "p50 ms", "p95 ms"], rows)
@@ -60,7 +58,7 @@ def _locust(name: str, options: argparse.Namespace) -> tuple[bool, list[dict[str
     results = options.out / f"{name}_stats.csv"
     with scratch_services(options.model_dir, warn) as services:
         command = [sys.executable, "-m", "locust", "-f", str(_LOCUSTFILE), "--headless"]
-        settings = {"host": services.url, "users": users, "spawn-rate": users, "run-time": options.seconds}
+        settings = {"host": services.client.url, "users": users, "spawn-rate": users, "run-time": options.seconds}
         settings |= {"people": options.people, "photos": options.photos or "", "p95": options.p95}
         settings |= {"csv": options.out / name, "loglevel": "WARNING", "stop-timeout": 30}
         command += [*(f"--{key}={value}" for key, value in settings.items()), "--only-summary", *classes]

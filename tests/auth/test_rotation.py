@@ -55,7 +55,7 @@ def test_every_answer_is_right_at_every_step_of_a_rotation(gallery, rng, monkeyp
     assert ({block.key_id for block in gallery.blocks()}, gallery.engine.previous_key_id) == ({gallery.keys.id}, None)
     assert gallery.snapshots.latest("e").clustering
     assert [key.id for key in rotation.destroy(gallery.parts, ADMIN, api.Destruction()).items] == [old.id]
-    assert old.id not in gallery.vault.store.ids()
+    assert old.id not in gallery.vault.store.folder.ids()
     assert gallery.state(erasure) == "purged"  # Their name's key is still there.
     assert gallery.identify(vectors[7]) == people[7]
 

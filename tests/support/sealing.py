@@ -1,4 +1,5 @@
 import os
+from functools import partial
 
 from veilface.sealing import hybrid
 from veilface.sealing.envelope import CannotOpen, Envelope
@@ -31,4 +32,4 @@ class KeyPair:
             return lattice.open_all(self.backend, self.secret, [(envelope, context)])[0]
         if envelope.header.scheme is not Scheme.HYBRID:
             raise CannotOpen
-        return hybrid.open_with(hybrid.decapsulate(self.secret, hybrid.encapsulation_of(envelope)), envelope, context)
+        return hybrid.unseal(envelope, context, partial(hybrid.decapsulate, self.secret))

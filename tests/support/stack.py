@@ -14,6 +14,7 @@ from contextlib import contextmanager, suppress
 import httpx
 import pytest
 
+from tests.support.commands import run_forked
 from tests.support.models import MODEL_DIR
 from veilface.client import Client
 from veilface_tools.embedded.deployment import DataFolder
@@ -31,10 +32,11 @@ def environment(**settings):
 
 
 def eventually(check, seconds=60):
-    deadline = time.monotonic() + seconds
+    """Asks ever less often, since asking takes the cores from what is awaited."""
+    deadline, pause = time.monotonic() + seconds, 0.01
     while not (result := check()):
         assert time.monotonic() < deadline, "it never happened"
-        time.sleep(0.02)
+        time.sleep(pause := min(1.3 * pause, 0.15))
     return result
 
 
@@ -77,11 +79,11 @@ class Processes(Stack):
     """Under `veilface up`, as an operator runs it."""
 
     def __init__(self, process, data, output, command):
-        super().__init__(data, data.running()["url"], re.search(r"CAMERA_ADDRESS=(\S+)", output)[1], command)
+        super().__init__(data, data.running().url, re.search(r"CAMERA_ADDRESS=(\S+)", output)[1], command)
         self.process = process
 
     def pid(self, service):
-        return self.data.running()["pids"][service]
+        return self.data.running().pids[service]
 
     def kill(self, service):
         """Returns once the supervisor has brought it back."""
@@ -104,8 +106,10 @@ class Processes(Stack):
 
 
 def run_command(folder, *arguments, command=VEILFACE, **settings):
-    line = [*command, *map(str, arguments)]
-    return subprocess.run(line, env=environment(**settings), capture_output=True, text=True, cwd=folder)
+    arguments, variables = list(map(str, arguments)), environment(**settings)
+    if command is VEILFACE:
+        return run_forked(arguments, folder, variables)
+    return subprocess.run([*command, *arguments], env=variables, capture_output=True, text=True, cwd=folder)
 
 
 @contextmanager

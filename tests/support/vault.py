@@ -46,7 +46,8 @@ class Vault:
 @contextmanager
 def running_vault(folder, keys_dir=None, wrapping_key=None):
     vault = Vault(folder, keys_dir or folder, wrapping_key or FileKey(folder / "wrapping.key"))
-    add = partial(add_KeyvaultServiceServicer_to_server, Keyvault(keys_dir or folder, vault.wrapping_key, 5))
+    keys_dir = keys_dir or folder
+    add = partial(add_KeyvaultServiceServicer_to_server, Keyvault(keys_dir, vault.wrapping_key, 5, keys_dir / "ledger"))
     with serving(vault.address, vault.identities["keyvault"], add, CALLERS), ExitStack() as stack:
         for name, identity in vault.identities.items():
             vault.channels[name] = stack.enter_context(connect("keyvault", str(vault.address), identity))

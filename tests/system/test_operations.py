@@ -48,7 +48,7 @@ def test_two_replicas_agree_at_once_share_their_limits_do_nothing_twice_and_drai
 
     with replica_of(stack) as replica, Linked(stack).serving() as linked:
         clients = [stack.client, replica.client]
-        scraped = [stack.data.running()["metrics"]["auth"], f"http://127.0.0.1:{replica.auth_metrics}/metrics"]
+        scraped = [stack.data.running().metrics["auth"], f"http://127.0.0.1:{replica.auth_metrics}/metrics"]
         before = sum(map(fenced_off, scraped))
 
         def come_and_go(row):
@@ -127,7 +127,7 @@ def test_one_request_id_is_in_every_log_and_the_dashboards_metrics_exist(stack, 
     for service in ("edge", "auth", "keyvault", "gpu-crypto"):
         eventually(lambda name=service: any(line.get("request_id") == request_id for line in log_of(stack, name)))
     timed = stack.client.identify(engine, ADMIRAL).milliseconds
-    served = {service: samples(url) for service, url in stack.data.running()["metrics"].items()}
+    served = {service: samples(url) for service, url in stack.data.running().metrics.items()}
     stages = served["edge"]["veilface_stage_seconds_count"]
     assert {labels["stage"] for labels, _ in stages if labels["route"] == "identify"} >= set(timed)
     assert {"embed", "total"} <= {stage["stage"] for stage in stack.http.get("/v1/timings").json()["stages"]}

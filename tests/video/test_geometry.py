@@ -49,7 +49,7 @@ def test_a_region_is_cut_hidden_and_put_back_in_any_pixel_format(name):
     canvas, whole, region = Canvas(frame, Shape.of(frame)), (0, 0, 321, 241), (160, 96, 321, 241)
     before, data = canvas.cut(whole), canvas.cut(region)
     assert np.abs(canvas.rgb((321, 241)).astype(int) - frame.to_ndarray(format="rgb24")).mean() < 3
-    canvas.hide(region, Canvas.noise(Shape.of(frame)))
+    canvas.paste(region, Canvas.noise(Shape.of(frame)).cut(region))
     assert np.mean(np.frombuffer(canvas.cut(region), "u1") == np.frombuffer(data, "u1")) < 0.5
     canvas.paste(region, data)
     assert canvas.cut(whole) == before

@@ -22,11 +22,10 @@ from veilface_tools.video import trailer
 from veilface_tools.video.opening import restore
 from veilface_tools.video.pixels import Canvas
 from veilface_tools.video.sealing import Options, seal
-from veilface_tools.video.transcoding import Encoding
+from veilface_tools.video.transcoding import Target
 
 pytestmark = on_one_database
 
-LOSSLESS = Encoding("matroska", lossless=True)
 # Sealing asks for 0.55, 0.6 and 0.6, and 20 pixels.
 KEENER = (0.4, 0.5, 0.5)
 
@@ -37,9 +36,7 @@ def ignore(_):
 
 def sealed(stack, source, name="sealed.mp4", folder=None, scheme=None, audio=True):
     target = (folder or source.parent) / name
-    seal(
-        stack.client, source, target, Options(Encoding.for_target(target, audio=audio, lossless=False), scheme), ignore
-    )
+    seal(stack.client, source, Target(target, audio), Options(scheme), ignore)
     return target
 
 
@@ -48,7 +45,7 @@ def upright(frame):
 
 
 def assert_opens_exactly(client, source, video):
-    restore(client, video, opened := video.with_name("opened.mkv"), LOSSLESS, ignore)
+    restore(client, video, Target(opened := video.with_name("opened.mkv"), lossless=True), ignore)
     with video.open("rb") as file:
         reader = trailer.Reader(file)
         *records, _ = reader.records()
@@ -108,7 +105,7 @@ def test_a_keener_detector_finds_no_face_in_a_sealed_clip_and_it_opens_exactly(
 def test_timing_and_sound_are_kept_and_tags_are_not(stack, tmp_path, durations, suffix):
     source = write_video(tmp_path / "in.mp4", [scene(ADMIRAL, 60 + i) for i in range(6)], durations, sound="aac")
     video = sealed(stack, source, f"sealed.{suffix}")
-    restore(stack.client, video, opened := tmp_path / "opened.mp4", Encoding("mp4"), ignore)
+    restore(stack.client, video, Target(opened := tmp_path / "opened.mp4"), ignore)
     for path in (video, opened):
         times, wanted = (
             [(f.time, float(f.duration * f.time_base)) for f in frames_of(each)] for each in (path, source)
@@ -155,7 +152,7 @@ def test_the_commands_need_the_photos_scope_are_audited_and_can_drop_sound(stack
     report = json.loads(stack.run("video", "seal", short, video, "--no-audio", "--json").stdout)
     assert (report["frames"], report["frames_with_faces"], sound_of(video)) == (3, 3, [])
     with pytest.raises(Explained, match="`photos` scope"):
-        restore(Client(stack.url, door.key), video, opened, Encoding("mp4"), ignore)
+        restore(Client(stack.url, door.key), video, Target(opened), ignore)
     assert stack.run("video", "open", video, opened, VEILFACE_API_KEY=keeper.key).returncode == 0
     entries = stack.client.audit_log(action="video.opened", actor=keeper.id)
     assert [entry.reference for entry in entries] == [report["id"]]
@@ -207,7 +204,7 @@ def test_damage_and_wrong_files_are_named_and_leave_nothing_behind(stack, short,
     for complaint, content in changes.items():
         video.write_bytes(content)
         with pytest.raises(Explained, match=complaint):
-            restore(stack.client, video, tmp_path / "out.mp4", Encoding("mp4"), ignore)
+            restore(stack.client, video, Target(tmp_path / "out.mp4"), ignore)
     for complaint, content in {"sealed already": good, "not a video": os.urandom(999), "is not a": b""}.items():
         video.write_bytes(content)
         with pytest.raises(Explained, match=complaint):
@@ -223,7 +220,7 @@ def test_joined_recordings_keep_their_sound_and_a_turned_phone_shows_no_face(sta
     ]
     (source := tmp_path / "in.ts").write_bytes(b"".join(part.read_bytes() for part in parts))
     video = sealed(stack, source)
-    restore(stack.client, video, opened := tmp_path / "opened.mkv", LOSSLESS, ignore)
+    restore(stack.client, video, Target(opened := tmp_path / "opened.mkv", lossless=True), ignore)
     hidden, shown = (upright(frames_of(path)[-1]) for path in (video, opened))
     assert [len(face_model.detector.detect(picture)) for picture in (hidden, shown)] == [0, 1]
     assert shown[:, :100].max() < 10
@@ -233,11 +230,11 @@ def test_joined_recordings_keep_their_sound_and_a_turned_phone_shows_no_face(sta
 def test_half_a_second_is_covered_at_a_high_frame_rate_and_a_cut_source_is_told(stack, tmp_path):
     face = scene(ADMIRAL, 20, size=(160, 120))
     source = write_video(tmp_path / "in.mkv", [face.point(lambda _: 99)] * 61 + [face], [Fraction(1, 120)] * 62)
-    report = seal(stack.client, source, tmp_path / "out.mkv", Options(LOSSLESS), ignore)
+    report = seal(stack.client, source, Target(tmp_path / "out.mkv", lossless=True), Options(), ignore)
     assert (report.frames_with_faces, report.is_cut_short) == (61, False)
     whole = write_video(source, [face] * 8, [0.5] * 8, codec="ffv1").read_bytes()
     source.write_bytes(whole[: len(whole) // 2])
-    assert seal(stack.client, source, tmp_path / "cut.mkv", Options(LOSSLESS), ignore).is_cut_short
+    assert seal(stack.client, source, Target(tmp_path / "cut.mkv", lossless=True), Options(), ignore).is_cut_short
 
 
 def test_a_terminated_command_leaves_no_partial_file(stack, tmp_path):

@@ -9,11 +9,11 @@ from pathlib import Path
 from typing import cast
 
 from cryptography.hazmat.primitives.asymmetric import ec
-from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat, load_pem_private_key
+from cryptography.hazmat.primitives.serialization import load_pem_private_key
 
 from veilface.files import replacing, write_private
 from veilface.runtime.tls import Identity, expiry
-from veilface_tools.embedded.certificates import AUTHORITY, issue
+from veilface_tools.embedded.certificates import AUTHORITY, issue, new_key
 from veilface_tools.embedded.deployment import SERVICES
 
 LIFETIME = timedelta(days=90)
@@ -53,8 +53,7 @@ def _is_due(certificate: Path, now: datetime) -> bool:
 
 def _key(path: Path) -> ec.EllipticCurvePrivateKey:
     if not path.exists():
-        key = ec.generate_private_key(ec.SECP256R1())
-        write_private(path, key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption()))
+        return new_key(path)
     return cast("ec.EllipticCurvePrivateKey", load_pem_private_key(path.read_bytes(), None))
 
 

@@ -40,10 +40,8 @@ def send(
     text = key_file.read_text(errors="replace") if key_file else os.environ.get("VEILFACE_CAMERA_KEY")
     if text is None:
         raise Explained("Give --key-file, or set VEILFACE_CAMERA_KEY. `veilface camera add` makes a key.")
-    sender, capture = (
-        Sender(_address(to), CameraKey.parse(text), _report, quality, size),
-        Capture(source, _report, Trust(trust, certificate_name), loop=loop),
-    )
+    sender = Sender(_address(to), CameraKey.parse(text), _report, quality, size)
+    capture = Capture(source, _report, Trust(trust, certificate_name), loop=loop)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with suppress(KeyboardInterrupt):
         sender.run(capture)

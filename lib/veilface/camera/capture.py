@@ -1,7 +1,6 @@
 """Reading a webcam, a file or an RTSP stream on a thread of its own, and keeping only the newest frame."""
 
 import errno
-import itertools
 import sys
 import threading
 import time
@@ -82,7 +81,7 @@ class Capture:
         with self._open() as container:
             origin = None
             frames = container.decode(video=0) if container.streams.video else iter(())
-            for index, frame in zip(itertools.count(), frames):
+            for index, frame in enumerate(frames):
                 moment = index / 25 if frame.time is None else frame.time
                 if origin is None or abs(origin + moment - time.monotonic()) > _GAP_SECONDS:
                     origin = time.monotonic() - moment

@@ -86,8 +86,7 @@ class Connection:
 
 def compress(image: Image.Image, quality: int) -> bytes:
     while True:
-        output = io.BytesIO()
-        image.save(output, "JPEG", quality=quality)
+        image.save(output := io.BytesIO(), "JPEG", quality=quality)
         if output.tell() + TAKEN_AT.size <= MAX_PAYLOAD_BYTES:
             return output.getvalue()
         image = image.reduce(2)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from pi_heif import register_heif_opener
-from PIL import ExifTags, Image, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
 from veilface.errors import Problem
 
@@ -21,15 +21,6 @@ _ADVICE = "Send a JPEG, PNG, HEIC, WebP, AVIF, BMP, TIFF or GIF."
 # Well-formed files that people do send, which deserve a better answer than "not an image".
 _OTHER_FORMATS = ((4, b"ftyp"), (0, b"%PDF"), (0, b"<svg"), (0, b"<?xml"), (0, b"PK\x03\x04"), (0, b"8BPS"))
 _OUR_BRANDS = (b"avif", b"heic", b"heix", b"mif1")
-_UPRIGHT = {
-    2: Image.Transpose.FLIP_LEFT_RIGHT,
-    3: Image.Transpose.ROTATE_180,
-    4: Image.Transpose.FLIP_TOP_BOTTOM,
-    5: Image.Transpose.TRANSPOSE,
-    6: Image.Transpose.ROTATE_270,
-    7: Image.Transpose.TRANSVERSE,
-    8: Image.Transpose.ROTATE_90,
-}
 _PIXELS_AT_ONCE = 1 << 22
 
 Image.MAX_IMAGE_PIXELS = MAX_PIXELS
@@ -59,7 +50,7 @@ def decode(data: bytes, side: int = WORKING_SIDE) -> Picture:
             opened.draft("RGB", (max(1, opened.width // shrink), max(1, opened.height // shrink)))
             opened.load()  # TIFF and HEIC turn themselves upright here, and drop their tag.
             image = _reduced(opened, max(1, max(opened.size) // side))
-            turn = _UPRIGHT.get(_orientation(opened))
+            image.getexif()[ExifTags.Base.Orientation] = _orientation(opened)
     except Image.DecompressionBombError:
         raise Problem("too_large", f"An image may have at most {MAX_PIXELS // 10**6} megapixels.") from None
     except UnidentifiedImageError:
@@ -68,7 +59,8 @@ def decode(data: bytes, side: int = WORKING_SIDE) -> Picture:
         raise Problem("invalid_image", f"This is not an image, or its start is damaged. {_ADVICE}") from None
     except Exception:  # Pillow's decoders raise whatever the damage leads them to.
         raise Problem("invalid_image", "The image is damaged or cut short. Send the whole file again.") from None
-    return Picture(image if turn is None else image.transpose(turn), longest / max(image.size))
+    ImageOps.exif_transpose(image, in_place=True)
+    return Picture(image, longest / max(image.size))
 
 
 def _orientation(image: Image.Image) -> int:

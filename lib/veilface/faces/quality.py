@@ -3,8 +3,6 @@
 The limits were set on Labeled Faces in the Wild, of which they refuse few photos.
 """
 
-from dataclasses import dataclass
-
 import cv2
 import numpy as np
 from PIL import Image
@@ -26,42 +24,34 @@ _MAX_TURN = 0.6
 _SIDE = 64
 
 
-@dataclass(frozen=True)
-class Measures:
-    # The brightest channel's 98th percentile. Unlike a mean, it follows the light more than the skin.
-    highlight: float
-    # Fine detail over contrast, so that it does not follow the light.
-    sharpness: float
-    # The nose's offset from the middle of the face, in distances between the eyes.
-    turn: float
-
-
-def measure(sighting: Sighting) -> Measures:
-    patch = sighting.cut_out().resize((_SIDE, _SIDE), Image.Resampling.BILINEAR)
-    grey = np.asarray(patch.convert("F"))
-    marks = points(sighting.face.landmarks)
-    middle, down = marks[[0, 1, 3, 4]].mean(), marks[3:].mean() - marks[:2].mean()
-    across = -1j * down / max(abs(down), 1)
-    return Measures(
-        highlight=float(np.percentile(np.asarray(patch).max(axis=2), 98)),
-        sharpness=float(cv2.Laplacian(grey, cv2.CV_32F)[1:-1, 1:-1].std() / max(grey.std(), 1)),
-        turn=float(abs(((marks[2] - middle) * across.conjugate()).real) / max(abs(marks[1] - marks[0]), 1)),
-    )
-
-
 def check(sighting: Sighting) -> None:
     if any(_is_rival(other, sighting.face, sighting.picture.image.size) for other in sighting.others):
         raise Problem("multiple_faces", "There is a second large face. Take the photo alone, or crop it.")
     if min(sighting.face.sides) < MIN_ENROLLED_PIXELS:
         raise Problem("face_too_small", f"To enrol, a face must be {MIN_ENROLLED_PIXELS} pixels wide. Move closer.")
-    measures = measure(sighting)
-    if measures.highlight < _MIN_HIGHLIGHT:
+    patch = sighting.cut_out().resize((_SIDE, _SIDE), Image.Resampling.BILINEAR)
+    # The brightest channel's 98th percentile. Unlike a mean, it follows the light more than the skin.
+    if np.percentile(np.asarray(patch).max(axis=2), 98) < _MIN_HIGHLIGHT:
         raise Problem("poor_quality", "The photo is too dark. Face a window or a lamp.", "dark")
-    if measures.sharpness < _MIN_SHARPNESS:
+    if _sharpness(patch) < _MIN_SHARPNESS:
         raise Problem("poor_quality", "The face is blurred. Hold still, and let the camera focus.", "blurred")
-    if measures.turn > _MAX_TURN:
+    if _turn(sighting.face) > _MAX_TURN:
         raise Problem("poor_quality", "The face is turned away. Look straight at the camera.", "turned_away")
     likeness.check(sighting)
+
+
+def _sharpness(patch: Image.Image) -> float:
+    """Fine detail over contrast, so that it does not follow the light."""
+    grey = np.asarray(patch.convert("F"))
+    return float(cv2.Laplacian(grey, cv2.CV_32F)[1:-1, 1:-1].std() / max(grey.std(), 1))
+
+
+def _turn(face: Detection) -> float:
+    """The nose's offset from the middle of the face, in distances between the eyes."""
+    marks = points(face.landmarks)
+    middle, down = marks[[0, 1, 3, 4]].mean(), marks[3:].mean() - marks[:2].mean()
+    across = -1j * down / max(abs(down), 1)
+    return float(abs(((marks[2] - middle) * across.conjugate()).real) / max(abs(marks[1] - marks[0]), 1))
 
 
 def _is_rival(other: Detection, face: Detection, size: tuple[int, int]) -> bool:

@@ -30,6 +30,5 @@ def altered(photo: bytes) -> bytes:
     with Image.open(io.BytesIO(photo)) as opened:
         image = ImageOps.mirror(ImageOps.exif_transpose(opened).convert("RGB"))
     image = ImageEnhance.Brightness(image.rotate(6, Image.Resampling.BICUBIC)).enhance(0.8)
-    output = io.BytesIO()
-    ImageOps.scale(image, 0.8).save(output, "JPEG", quality=80)
+    ImageOps.scale(image, 0.8).save(output := io.BytesIO(), "JPEG", quality=80)
     return output.getvalue()

@@ -44,9 +44,8 @@ class YuNet:
         plain, mirrored = self._central(patch), self._central(patch[:, ::-1])
         if plain is None or mirrored is None:
             return face
-        marks = (
-            origin + step * (points(plain.landmarks) + _CLOSE_LOOK - points(mirrored.landmarks[_MIRRORED]).conj()) / 2
-        )
+        unmirrored = _CLOSE_LOOK - points(mirrored.landmarks[_MIRRORED]).conj()
+        marks = origin + step * (points(plain.landmarks) + unmirrored) / 2
         return Detection(face.box, np.column_stack([marks.real, marks.imag]).astype(np.float32), face.score)
 
     def odds(self, image: Image.Image, face: Detection, turns: int) -> list[float]:

@@ -57,13 +57,13 @@ YUNET = Source(
     "{hub}/opencv/face_detection_yunet/resolve/main/face_detection_yunet_2023mar_int8bq.onnx",
     "49f000ec501fef24739071fc7e68267d32209045b6822c0c72dce1da25726f10",
 )
+_FACENET_RELEASE = "https://github.com/timesler/facenet-pytorch/releases/download/v2.2.9"
+_INSIGHTFACE_RELEASE = "https://github.com/deepinsight/insightface/releases/download/v0.7"
 
 
 def _facenet(file: str, sha256: str, training_data: str, identities: int) -> Published:
     return Published(
-        Source(
-            f"https://github.com/timesler/facenet-pytorch/releases/download/v2.2.9/{file}", sha256, second_hand=True
-        ),
+        Source(f"{_FACENET_RELEASE}/{file}", sha256, second_hand=True),
         f"Code: MIT. Trained on {training_data}; check its terms before any commercial use.",
         Normalisation(mean=127.5, scale=128),
         # Of the margins from 0.06 to 0.24, this one recognises most of LFW. The calibration holds for it alone.
@@ -75,9 +75,7 @@ def _facenet(file: str, sha256: str, training_data: str, identities: int) -> Pub
 
 def _insightface(pack: str, member: str, sha256: str, *, second_hand: bool) -> Published:
     return Published(
-        Source(
-            f"https://github.com/deepinsight/insightface/releases/download/v0.7/{pack}", sha256, member, second_hand
-        ),
+        Source(f"{_INSIGHTFACE_RELEASE}/{pack}", sha256, member, second_hand),
         "YuNet: MIT. InsightFace's weights: for non-commercial research only.",
         KINDS["arcface"],
         non_commercial=True,
@@ -155,10 +153,14 @@ def installed(model_dir: Path | None) -> dict[str, ModelFolder]:
     return {model: folders[model] for model in (*DEFAULTS, *folders) if model in folders}
 
 
-def choose(model_dir: Path | None, model: str | None) -> ModelFolder:
-    folders = installed(model_dir)
-    if not folders:
+def required(model_dir: Path | None) -> dict[str, ModelFolder]:
+    if not (folders := installed(model_dir)):
         raise Explained(f"No face model is installed. {how_to_get()}")
+    return folders
+
+
+def choose(model_dir: Path | None, model: str | None) -> ModelFolder:
+    folders = required(model_dir)
     if model is None and len(folders) == 1:
         (model,) = folders
     if model not in folders:

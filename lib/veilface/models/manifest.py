@@ -7,7 +7,7 @@ import tempfile
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, ValidationError, model_validator
 
@@ -104,7 +104,7 @@ class ModelFolder:
             raise Explained(f"{path / FILE_NAME} is not valid: {field}: {fault['msg']}.") from None
 
     @classmethod
-    def create(cls, path: Path, sources: Mapping[str, str] | None = None, **fields: Any) -> "ModelFolder":
+    def create(cls, path: Path, sources: Mapping[str, str] | None = None, **fields: object) -> "ModelFolder":
         """Writes the manifest of the networks that are in `path`."""
         files = {file.name: file_hash(file) for file in sorted(path.glob("*.onnx"))}
         origin = sources and Origin(sources=dict(sources), made=digest(files))

@@ -3,13 +3,11 @@
 import itertools
 from typing import Annotated, Self
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, Field, model_validator
 
 
-class Point(BaseModel):
+class Point(BaseModel, frozen=True, extra="forbid"):
     """Of pairs of different people, `pair_rate` lie within `distance` of each other."""
-
-    model_config = ConfigDict(frozen=True, extra="forbid")
 
     pair_rate: float = Field(gt=0, lt=1)
     distance: float = Field(gt=0, lt=2)
@@ -17,9 +15,7 @@ class Point(BaseModel):
     miss_rate: float | None = Field(None, ge=0, le=1)
 
 
-class Calibration(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid")
-
+class Calibration(BaseModel, frozen=True, extra="forbid"):
     source: str
     points: Annotated[tuple[Point, ...], Field(min_length=2)]
 

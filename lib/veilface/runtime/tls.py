@@ -3,7 +3,6 @@
 import logging
 import ssl
 from collections.abc import Callable
-from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 
@@ -43,10 +42,8 @@ def load_pair(context: ssl.SSLContext, certificate: Path, key: Path) -> None:
 
 def public_context(folder: Path) -> ssl.SSLContext:
     """For edge's own HTTPS, from files that are named as Let's Encrypt names them."""
-    context, files = (
-        ssl.create_default_context(ssl.Purpose.CLIENT_AUTH),
-        [folder / "fullchain.pem", folder / "privkey.pem"],
-    )
+    context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    files = [folder / "fullchain.pem", folder / "privkey.pem"]
     try:
         load_pair(context, *files)
     except OSError as error:
@@ -60,27 +57,15 @@ def expiry(certificate: Path) -> datetime:
     return x509.load_pem_x509_certificates(certificate.read_bytes())[0].not_valid_after_utc
 
 
-@dataclass(frozen=True)
 class Identity:
     """A folder of three PEM files. The certificate's only DNS name is the service's name."""
 
-    folder: Path
-
-    @property
-    def authority(self) -> Path:
-        return self.folder / "ca.pem"
-
-    @property
-    def certificate(self) -> Path:
-        return self.folder / "certificate.pem"
-
-    @property
-    def key(self) -> Path:
-        return self.folder / "key.pem"
-
-    @property
-    def files(self) -> list[Path]:
-        return [self.authority, self.key, self.certificate]
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.authority = folder / "ca.pem"
+        self.key = folder / "key.pem"
+        self.certificate = folder / "certificate.pem"
+        self.files = [self.authority, self.key, self.certificate]
 
     def read(self) -> list[bytes]:
         """The contents of `files`, once they are seen to fit together."""

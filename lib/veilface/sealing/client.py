@@ -31,9 +31,7 @@ class Sealer:
         if len(image.data) > _SINGLE_BYTES:
             (envelope,) = self.seal_many([(image, context)], scheme, for_files=for_files)
             return envelope
-        request = pb.SealRequest(
-            image=wire.to_message(image.layout, image.data), context=context, scheme=scheme, for_files=for_files
-        )
+        request = _request(image, image.data, context, scheme, for_files)
         with calling(SERVICE, on_behalf=True):
             return self._stub.Seal(request, timeout=_DEADLINE_SECONDS).envelope
 
@@ -54,12 +52,7 @@ class Sealer:
         self, items: Iterable[tuple[Image, bytes]], scheme: str = "", *, for_files: bool = False
     ) -> Iterator[bytes]:
         requests = (
-            pb.SealStreamRequest(
-                item=pb.SealRequest(
-                    image=wire.to_message(image.layout, piece), context=context, scheme=scheme, for_files=for_files
-                ),
-                more=more,
-            )
+            pb.SealStreamRequest(item=_request(image, piece, context, scheme, for_files), more=more)
             for image, context in items
             for piece, more in wire.split(image.data)
         )
@@ -77,3 +70,8 @@ class Sealer:
             replies = self._stub.OpenStream(requests, timeout=_DEADLINE_SECONDS)
             for first, data in wire.join(replies, lambda r: r.image.data, MAX_HYBRID_BYTES):
                 yield wire.from_message(first.image, data)
+
+
+def _request(image: Image, piece: bytes, context: bytes, scheme: str, for_files: bool) -> pb.SealRequest:
+    message = wire.to_message(image.layout, piece)
+    return pb.SealRequest(image=message, context=context, scheme=scheme, for_files=for_files)

@@ -5,6 +5,7 @@ is the KEM's followed by X25519's.
 """
 
 import os
+from collections.abc import Callable
 
 from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey, X25519PublicKey
@@ -31,9 +32,8 @@ def generate() -> tuple[bytes, bytes]:
 def seal(key_id: str, public_key: bytes, image: Image, context: bytes) -> bytes:
     header = Header.of(Scheme.HYBRID, key_id, image)
     encapsulation, data_key = encapsulate(public_key)
-    return b"".join(
-        [header.to_bytes(), encapsulation, AESGCM(data_key).encrypt(_NONCE, image.data, header.bound_to(context))]
-    )
+    sealed = AESGCM(data_key).encrypt(_NONCE, image.data, header.bound_to(context))
+    return header.to_bytes() + encapsulation + sealed
 
 
 def encapsulate(public_key: bytes) -> tuple[bytes, bytes]:
@@ -43,10 +43,6 @@ def encapsulate(public_key: bytes) -> tuple[bytes, bytes]:
     encapsulation = lattice_part + ephemeral.public_key().public_bytes_raw()
     curve_secret = ephemeral.exchange(X25519PublicKey.from_public_bytes(recipient))
     return encapsulation, _combine(lattice_secret, curve_secret, encapsulation, recipient)
-
-
-def encapsulation_of(envelope: Envelope) -> bytes:
-    return bytes(envelope.body[:ENCAPSULATION_BYTES])
 
 
 def decapsulate(secret_key: bytes, encapsulation: bytes) -> bytes:
@@ -62,7 +58,9 @@ def decapsulate(secret_key: bytes, encapsulation: bytes) -> bytes:
     return _combine(lattice_secret, curve_secret, encapsulation, curve.public_key().public_bytes_raw())
 
 
-def open_with(data_key: bytes, envelope: Envelope, context: bytes) -> Image:
+def unseal(envelope: Envelope, context: bytes, data_key_of: Callable[[bytes], bytes]) -> Image:
+    """`data_key_of` is `decapsulate`, wherever the secret key is."""
+    data_key = data_key_of(bytes(envelope.body[:ENCAPSULATION_BYTES]))
     try:
         data = AESGCM(data_key).decrypt(_NONCE, envelope.body[ENCAPSULATION_BYTES:], envelope.header.bound_to(context))
     except InvalidTag:

@@ -3,6 +3,7 @@
 import base64
 import hashlib
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Self
 
 from veilface.sealing import contexts, hybrid
@@ -27,8 +28,8 @@ class VendorKey:
         envelope = Envelope.parse(sealed)
         if envelope.header.scheme is not Scheme.HYBRID:
             raise CannotOpen
-        data_key = hybrid.decapsulate(self.secret, hybrid.encapsulation_of(envelope))
-        return hybrid.open_with(data_key, envelope, contexts.collected_photo(engine_id, person_id, photo_id)).data
+        context = contexts.collected_photo(engine_id, person_id, photo_id)
+        return hybrid.unseal(envelope, context, partial(hybrid.decapsulate, self.secret)).data
 
 
 def seal(public_key: bytes, photo: bytes, context: bytes) -> bytes:

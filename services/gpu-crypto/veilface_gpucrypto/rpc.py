@@ -3,9 +3,8 @@
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from typing import TypeVar
-
-import grpc
 
 from veilface.errors import Problem
 from veilface.sealing import hybrid, wire
@@ -36,39 +35,31 @@ class GpuCrypto(GpuCryptoServiceServicer):
         self._keyvault = keyvault
         self._default_scheme = default_scheme
 
-    def Describe(self, request: pb.DescribeRequest, context: grpc.ServicerContext) -> pb.DescribeResponse:
+    def Describe(self, request: pb.DescribeRequest, _: object) -> pb.DescribeResponse:
         return pb.DescribeResponse(backend=self._backend.description)
 
-    def Seal(self, request: pb.SealRequest, context: grpc.ServicerContext) -> pb.SealResponse:
+    def Seal(self, request: pb.SealRequest, _: object) -> pb.SealResponse:
         (envelope,) = self._seal([(request, request.image.data)])
         return pb.SealResponse(envelope=envelope)
 
-    def Open(self, request: pb.OpenRequest, context: grpc.ServicerContext) -> pb.OpenResponse:
+    def Open(self, request: pb.OpenRequest, _: object) -> pb.OpenResponse:
         (image,) = self._open([(request, request.envelope)])
         return pb.OpenResponse(image=wire.to_message(image.layout, image.data))
 
-    def SealStream(
-        self, requests: Iterator[pb.SealStreamRequest], context: grpc.ServicerContext
-    ) -> Iterator[pb.SealStreamResponse]:
-        items = (
-            (first.item, data) for first, data in wire.join(requests, lambda r: r.item.image.data, MAX_HYBRID_BYTES)
-        )
-        for batch in _batches(items, _BATCH_IMAGE_BYTES):
+    def SealStream(self, requests: Iterator[pb.SealStreamRequest], _: object) -> Iterator[pb.SealStreamResponse]:
+        items = wire.join(requests, lambda r: r.item.image.data, MAX_HYBRID_BYTES)
+        for batch in _batches(((first.item, data) for first, data in items), _BATCH_IMAGE_BYTES):
             for envelope in self._seal(batch):
                 yield from (pb.SealStreamResponse(envelope=piece, more=more) for piece, more in wire.split(envelope))
 
-    def OpenStream(
-        self, requests: Iterator[pb.OpenStreamRequest], context: grpc.ServicerContext
-    ) -> Iterator[pb.OpenStreamResponse]:
-        items = (
-            (first.item, data) for first, data in wire.join(requests, lambda r: r.item.envelope, MAX_ENVELOPE_BYTES)
-        )
-        for batch in _batches(items, _BATCH_ENVELOPE_BYTES):
+    def OpenStream(self, requests: Iterator[pb.OpenStreamRequest], _: object) -> Iterator[pb.OpenStreamResponse]:
+        items = wire.join(requests, lambda r: r.item.envelope, MAX_ENVELOPE_BYTES)
+        for batch in _batches(((first.item, data) for first, data in items), _BATCH_ENVELOPE_BYTES):
             for image in self._open(batch):
                 for piece, more in wire.split(image.data):
                     yield pb.OpenStreamResponse(image=wire.to_message(image.layout, piece), more=more)
 
-    def Reseal(self, request: pb.ResealRequest, context: grpc.ServicerContext) -> pb.ResealResponse:
+    def Reseal(self, request: pb.ResealRequest, _: object) -> pb.ResealResponse:
         (image,) = self._open([(pb.OpenRequest(context=request.context), request.envelope)])
         scheme = Envelope.parse(request.envelope).header.scheme
         again = pb.SealRequest(image=wire.to_message(image.layout, b""), context=request.context, scheme=scheme.label)
@@ -95,9 +86,7 @@ class GpuCrypto(GpuCryptoServiceServicer):
             parsed = [(Envelope.parse(data), request.context) for request, data in batch]
             for (scheme, key_id), run in itertools.groupby(parsed, lambda p: (p[0].header.scheme, p[0].header.key_id)):
                 if scheme is Scheme.HYBRID:
-                    for envelope, context in run:
-                        data_key = self._keyvault.data_key(key_id, hybrid.encapsulation_of(envelope))
-                        images.append(hybrid.open_with(data_key, envelope, context))
+                    images += [hybrid.unseal(*item, partial(self._keyvault.data_key, key_id)) for item in run]
                 else:
                     images += lattice.open_all(self._backend, self._keyvault.loans.borrow(key_id), list(run))
         return images

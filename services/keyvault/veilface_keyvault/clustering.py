@@ -37,7 +37,7 @@ def cluster(decryptor: Decryptor, start: ClusterRequest.Start, requests: Iterato
             row = 0
             for live in places:
                 scores = next(requests, ClusterRequest()).ciphertexts
-                points[row : row + len(live), axis] = products(decryptor, start.key_id, scores)[live]
+                points[row : row + len(live), axis] = products(decryptor, scores)[live]
                 row += len(live)
         centroids, labels = k_means(points, start.clusters)
         model = fit(points, labels, len(centroids))
@@ -55,7 +55,7 @@ def route(decryptor: Decryptor, wrapping_key: WrappingKey, request: RouteRequest
         model = unwrap_large(key, sealed, _context(request.key_id, header))
     except CannotUnwrap:
         raise Problem("invalid_request", "The clustering is damaged, or another key's. Recluster the engine.") from None
-    point = products(decryptor, request.key_id, request.ciphertexts)[: header[1]]
+    point = products(decryptor, request.ciphertexts)[: header[1]]
     return likeliest(model, point)[: request.count]
 
 

@@ -37,7 +37,7 @@ class Decryptor:
 
     def __init__(self, key_id: str, secret_key: bytes) -> None:
         key = seal.load(sealapi.SecretKey(), secret_key)
-        self._key_id = key_id
+        self.key_id = key_id
         # For what must go when this key does, and stay when the wrapping key does.
         self.sealing_key = SoftwareKey(hmac.digest(secret_key, b"veilface clustering", "sha256"))
         self.layout_key = hmac.digest(secret_key, b"veilface layout", "sha256")
@@ -57,4 +57,4 @@ class Decryptor:
 
     def encrypt(self, slots: Slots) -> Ciphertexts:
         """With the secret key, which is three times as fast as with the public one and adds less noise."""
-        return Ciphertexts(self._key_id, Kind.TEMPLATES, seal.encrypt_rows(self._encryptor.encrypt_symmetric, slots))
+        return Ciphertexts(self.key_id, Kind.TEMPLATES, seal.encrypt_rows(self._encryptor.encrypt_symmetric, slots))

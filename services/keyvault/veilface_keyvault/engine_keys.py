@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from veilface_keyvault.decryptor import Decryptor, generate_keys
-from veilface_keyvault.keyfiles import KeyFolder
+from veilface_keyvault.keyfiles import Description, KeyFolder
 from veilface_keyvault.wrapping import WrappingKey
 
 
@@ -22,12 +22,9 @@ class EngineKeys:
     def __init__(self, keys_dir: Path, wrapping_key: WrappingKey) -> None:
         self.folder = KeyFolder(keys_dir / "engines", wrapping_key)
 
-    def ids(self) -> list[str]:
-        return self.folder.ids()
-
     def create(self, engine_id: str, dimension: int) -> str:
         keys = generate_keys()
-        description = {"engine_id": engine_id, "dimension": dimension}
+        description = Description(engine_id=engine_id, dimension=dimension)
         return self.folder.create(description, [keys.public, keys.relinearisation, keys.rotation], keys.secret)
 
     def get(self, key_id: str) -> EngineKey:

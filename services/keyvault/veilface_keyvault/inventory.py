@@ -54,7 +54,7 @@ class Inventory:
         with keyfiles.changing:
             opened = {f"{name}/{key.id}.key": key.id for name, each in self._all.items() for key in each.usable()}
             damaged = [name for name in keyfiles.names_in(self._keys_dir) if name not in opened]
-        warnings = self._keyring.warnings + folder.warnings(self._keys_dir)
+        warnings = [*self._keyring.warnings, *folder.warnings(self._keys_dir)]
         return StatusResponse(warnings=warnings, key_ids=opened.values(), damaged_files=damaged)
 
     def keys(self) -> Iterator[Key]:

@@ -15,11 +15,11 @@ import os
 import re
 import struct
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Literal, TypedDict
 
 from veilface.errors import Problem
 from veilface.files import replacing, sync, write_private
@@ -42,10 +42,21 @@ class Damaged(Problem):
         super().__init__("unavailable", f"Key {key_id}: {fault}")
 
 
+class Description(TypedDict, total=False):
+    # Of an engine's key.
+    engine_id: str
+    dimension: int
+    # Of a photo key. An early one has no `use` or `generation`.
+    scheme: str
+    use: Literal["photos", "files"]
+    generation: int
+    created_at: int
+
+
 @dataclass(frozen=True)
 class KeyFile:
     id: str
-    description: Mapping[str, Any]
+    description: Description
     public: Sequence[bytes] = field(repr=False)
     wrapped_secret: bytes = field(repr=False)
     context: bytes = field(repr=False)
@@ -104,7 +115,7 @@ class KeyFolder:
         return sorted(path.stem for path in self._path.glob("[!.]*.key"))
 
     def create(
-        self, description: Mapping[str, Any], public: Sequence[bytes], secret: bytes, key_id: str | None = None
+        self, description: Description, public: Sequence[bytes], secret: bytes, key_id: str | None = None
     ) -> str:
         key_id = key_id or os.urandom(16).hex()
         start = _HEADER + _join(json.dumps({"id": key_id, **description}).encode(), *public)
@@ -120,9 +131,8 @@ class KeyFolder:
                 raise FileNotFoundError
             facts = path.stat()
         except FileNotFoundError:
-            raise Problem(
-                "not_found", "There is no such key. Do the database and the keys folder belong together?"
-            ) from None
+            detail = "There is no such key. Do the database and the keys folder belong together?"
+            raise Problem("not_found", detail) from None
         looks = facts.st_ino, facts.st_size, facts.st_ctime_ns
         if (checked := self._checked.get(key_id)) is None or checked[0] != looks:
             with changing:

@@ -24,8 +24,7 @@ def nearest(
     blocks = 0
     for result in results:
         places = live_places(result.live)
-        key_id = result.key_id or query.key_id
-        scores = products(decryptors(key_id), key_id, result.ciphertexts)
+        scores = products(decryptors(result.key_id or query.key_id), result.ciphertexts)
         distances = np.sqrt(np.maximum(2 - 2 * scores[places], 0))
         near = np.flatnonzero(distances <= threshold + margin)
         found += [(float(distances[index]), blocks, int(places[index])) for index in near]

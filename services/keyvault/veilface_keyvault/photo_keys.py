@@ -14,7 +14,7 @@ from veilface.sealing import hybrid
 from veilface.sealing.envelope import CannotOpen
 from veilface.sealing.keys import SEED_BYTES, SecretKey
 from veilface.sealing.schemes import RINGS, Scheme
-from veilface_keyvault.keyfiles import KeyFile, KeyFolder
+from veilface_keyvault.keyfiles import Description, KeyFile, KeyFolder
 from veilface_keyvault.wrapping import WrappingKey
 
 
@@ -67,12 +67,8 @@ class PhotoKeys:
         else:
             secret = os.urandom(SEED_BYTES)
             public = SecretKey(RINGS[scheme], secret).public.encoded
-        description = {
-            "scheme": scheme.label,
-            "use": "files" if for_files else "photos",
-            "generation": generation,
-            "created_at": int(time.time()),
-        }
+        description = Description(scheme=scheme.label, generation=generation, created_at=int(time.time()))
+        description["use"] = "files" if for_files else "photos"
         return self.folder.get(self.folder.create(description, [public], secret))
 
 

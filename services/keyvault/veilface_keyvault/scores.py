@@ -12,11 +12,10 @@ from veilface_keyvault.decryptor import Decryptor
 _MAX_PRODUCT = 1.01  # Of two unit vectors, with room for noise.
 
 
-def products(decryptor: Decryptor, key_id: str, ciphertexts: bytes) -> Vectors:
+def products(decryptor: Decryptor, ciphertexts: bytes) -> Vectors:
     """One for each place: a slot's real and imaginary parts are an even and an odd one."""
-    values: Vectors = decryptor.decrypt(Ciphertexts.parse(ciphertexts, key_id, Kind.SCORES, count=1)).view(np.float64)[
-        0
-    ]
+    scores = Ciphertexts.parse(ciphertexts, decryptor.key_id, Kind.SCORES, count=1)
+    values: Vectors = decryptor.decrypt(scores).view(np.float64)[0]
     if not np.all(np.abs(values) <= _MAX_PRODUCT):
         raise Problem("invalid_request", "A score is out of range: a block is corrupt or under another key.")
     return values

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image as Pillow
 from PIL import ImageOps, UnidentifiedImageError
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from veilface.errors import Explained
 from veilface.sealing.envelope import COIN_BYTES, Envelope, Image
@@ -21,22 +21,12 @@ _MAX_SIDE = 1024
 
 
 class Figures(BaseModel):
-    entropy: float
-    horizontal: float | None
-    vertical: float | None
-    diagonal: float | None
-    npcr: float | None = None
-    uaci: float | None = None
-
-
-LABELS = {
-    "entropy": "Entropy, bits",
-    "horizontal": "Correlation, horizontal",
-    "vertical": "Correlation, vertical",
-    "diagonal": "Correlation, diagonal",
-    "npcr": "NPCR, %",
-    "uaci": "UACI, %",
-}
+    entropy: float = Field(title="Entropy, bits")
+    horizontal: float | None = Field(title="Correlation, horizontal")
+    vertical: float | None = Field(title="Correlation, vertical")
+    diagonal: float | None = Field(title="Correlation, diagonal")
+    npcr: float | None = Field(None, title="NPCR, %")
+    uaci: float | None = Field(None, title="UACI, %")
 
 
 class Report(BaseModel):

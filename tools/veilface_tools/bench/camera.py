@@ -11,8 +11,7 @@ import os
 import socket
 import statistics
 import time
-import timeit
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from multiprocessing.sharedctypes import Synchronized
 from pathlib import Path
@@ -20,7 +19,6 @@ from pathlib import Path
 import numpy as np
 from cryptography.hazmat.primitives.ciphers.aead import ChaCha20Poly1305
 from PIL import Image
-from pydantic import BaseModel
 
 from veilface import _ascon
 from veilface.camera.connection import Connection, compress
@@ -30,14 +28,14 @@ from veilface.camera.sender import picture_of
 from veilface.faces import samples
 from veilface.runtime.ids import new_id
 from veilface_tools.bench import machine
+from veilface_tools.bench.timing import Steps, in_turns
 from veilface_tools.video.transcoding import reading
 
 SIZE, QUALITY = (640, 480), 80
 _ROUNDS = 3
 
 
-class Report(BaseModel):
-    hardware: str
+class Report(machine.Report):
     width: int = SIZE[0]
     height: int = SIZE[1]
     frames: int
@@ -57,37 +55,39 @@ def measure(frames: int, video: Path | None) -> Report:
         rates[encrypted].append(_carry(pictures, frames, key if encrypted else None))
     secret, jpeg, megabyte = os.urandom(16), compress(pictures[0], QUALITY), os.urandom(10**6)
     sealed, rival = _ascon.seal(secret, secret, b"", jpeg), ChaCha20Poly1305(secret * 2)
-    stages: dict[str, Callable[[], object]] = {
+    stages: Steps = {
         "compress": lambda: compress(pictures[0], QUALITY),
         "seal": lambda: _ascon.seal(secret, secret, b"", jpeg),
         "open": lambda: _ascon.open(secret, secret, b"", sealed),
         "decompress": lambda: _decompress(jpeg),
     }
+    ciphers: Steps = {
+        "ascon": lambda: _ascon.seal(secret, secret, b"", megabyte),
+        "chacha20": lambda: rival.encrypt(secret[:12], megabyte, None),
+    }
+    by_stage, by_cipher = in_turns([stages, ciphers], 51)
     return Report(
-        hardware=machine.describe(),
         frames=frames,
         jpeg_bytes=len(jpeg),
         frames_per_second=round(statistics.median(rates[True]), 1),
         unencrypted_frames_per_second=round(statistics.median(rates[False]), 1),
-        stage_milliseconds={name: round(_seconds(work) * 1000, 3) for name, work in stages.items()},
-        ascon_megabytes_per_second=round(1 / _seconds(lambda: _ascon.seal(secret, secret, b"", megabyte))),
-        chacha20_megabytes_per_second=round(1 / _seconds(lambda: rival.encrypt(secret[:12], megabyte, None))),
+        stage_milliseconds={name: round(milliseconds, 3) for name, milliseconds in by_stage.items()},
+        ascon_megabytes_per_second=round(1000 / by_cipher["ascon"]),
+        chacha20_megabytes_per_second=round(1000 / by_cipher["chacha20"]),
     )
 
 
 def _pictures(video: Path | None) -> Iterator[Image.Image]:
     if video:
         with reading(video) as (container, stream):
-            yield from (
-                picture_of(frame, 1920).resize(SIZE) for frame in itertools.islice(container.decode(stream), 60)
-            )
+            for frame in itertools.islice(container.decode(stream), 60):
+                yield picture_of(frame, 1920).resize(SIZE)
         return
     rng = np.random.default_rng(0)
     for path in samples.portraits().values():
         pixels = np.asarray(Image.open(path).convert("RGB").resize(SIZE))
-        yield Image.fromarray(
-            (pixels + rng.normal(0, 3, pixels.shape)).clip(0, 255).astype(np.uint8)
-        )  # A sensor's noise.
+        sensor_noise = rng.normal(0, 3, pixels.shape)
+        yield Image.fromarray((pixels + sensor_noise).clip(0, 255).astype(np.uint8))
 
 
 def _carry(pictures: list[Image.Image], frames: int, key: CameraKey | None) -> float:
@@ -148,7 +148,3 @@ def _decompress(jpeg: bytes) -> bool:
     with Image.open(io.BytesIO(jpeg)) as image:
         image.load()
         return image.size == SIZE
-
-
-def _seconds(work: Callable[[], object]) -> float:
-    return statistics.median(timeit.repeat(work, number=1, repeat=51))

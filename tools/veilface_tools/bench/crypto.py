@@ -1,9 +1,9 @@
 """Sealing one 190 by 190 colour face, on each back end, from bytes in host memory to bytes in host memory."""
 
 import os
-import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from pydantic import BaseModel
@@ -19,12 +19,11 @@ from veilface_gpucrypto.backends.choice import choose
 from veilface_gpucrypto.backends.cpu import CpuBackend
 from veilface_gpucrypto.backends.cuda import CudaError
 from veilface_tools.bench import machine
+from veilface_tools.bench.timing import Steps, in_turns
 
 FACE = Layout(190, 190, 3)
-SETS = {scheme.label: ring for scheme, ring in RINGS.items()} | {
-    "paper1024": Ring(1024, 16),
-    "paper2048": Ring(2048, 16),
-}
+_PAPER_SETS = {"paper1024": Ring(1024, 16), "paper2048": Ring(2048, 16)}
+SETS = {scheme.label: ring for scheme, ring in RINGS.items()} | _PAPER_SETS
 _GPU_BATCH = 32
 _KEY_ID = "0" * 32
 
@@ -61,8 +60,7 @@ class Run(BaseModel):
     times_portable: float = 0
 
 
-class Report(BaseModel):
-    hardware: str
+class Report(machine.Report):
     gpu: str
     runs: list[Run]
     hybrid_seal_ms: float
@@ -91,24 +89,18 @@ def measure(repeats: int, report: Callable[[str], None]) -> Report:
     for name, ring in SETS.items():
         report(f"Timing {name}")
         key = SecretKey(ring, os.urandom(SEED_BYTES))
-        medians = _time([_steps(setup, key, face) for setup in setups], repeats)
-        portable = medians[0]["encrypt_ms"] + medians[0]["decrypt_ms"]
-        for setup, whole in zip(setups, medians, strict=True):
+        timings = in_turns([_steps(setup, key, face) for setup in setups], repeats)
+        portable = timings[0]["encrypt_ms"] + timings[0]["decrypt_ms"]
+        for setup, whole in zip(setups, timings, strict=True):
             each = {step: milliseconds / setup.faces for step, milliseconds in whole.items()}
             about = {"backend": setup.backend.name, "threads": setup.threads, "faces": setup.faces}
             speed = {"times_portable": portable / (each["encrypt_ms"] + each["decrypt_ms"])}
             runs.append(Run.model_validate({"set": name, "n": ring.n, "k": ring.k} | about | each | speed))
-    (timed,) = _time([_hybrid_steps(face)], repeats)
-    return Report(
-        hardware=machine.describe(),
-        gpu=about_gpu,
-        runs=runs,
-        hybrid_seal_ms=timed["seal"],
-        hybrid_open_ms=timed["open"],
-    )
+    (timed,) = in_turns([_hybrid_steps(face)], repeats)
+    return Report(gpu=about_gpu, runs=runs, hybrid_seal_ms=timed["seal"], hybrid_open_ms=timed["open"])
 
 
-def _steps(setup: _Setup, key: SecretKey, face: Image) -> dict[str, Callable[[], object]]:
+def _steps(setup: _Setup, key: SecretKey, face: Image) -> Steps:
     backend, ring = setup.backend, key.public.ring
     count = ring.polynomials(FACE.length)
     messages = np.resize(np.frombuffer(face.data, np.uint8), (setup.faces * count, ring.message_bytes))
@@ -120,10 +112,7 @@ def _steps(setup: _Setup, key: SecretKey, face: Image) -> dict[str, Callable[[],
     ciphertexts = encrypt()
     # A few wrong bytes are the paper's own failure rate at n = 2048.
     _expect(np.count_nonzero(backend.decrypt(key, ciphertexts) != messages) <= 2 * (ring not in RINGS.values()))
-    steps: dict[str, Callable[[], object]] = {
-        "encrypt_ms": encrypt,
-        "decrypt_ms": lambda: backend.decrypt(key, ciphertexts),
-    }
+    steps: Steps = {"encrypt_ms": encrypt, "decrypt_ms": lambda: backend.decrypt(key, ciphertexts)}
     if ring in RINGS.values():
         items = [(face, b"")] * setup.faces
         sealed = lattice.seal(backend, _KEY_ID, key.public, items)
@@ -133,28 +122,15 @@ def _steps(setup: _Setup, key: SecretKey, face: Image) -> dict[str, Callable[[],
     return steps
 
 
-def _hybrid_steps(face: Image) -> dict[str, Callable[[], object]]:
+def _hybrid_steps(face: Image) -> Steps:
     public, secret = hybrid.generate()
     sealed = hybrid.seal(_KEY_ID, public, face, b"")
 
     def open_it() -> Image:
-        envelope = Envelope.parse(sealed)
-        return hybrid.open_with(hybrid.decapsulate(secret, hybrid.encapsulation_of(envelope)), envelope, b"")
+        return hybrid.unseal(Envelope.parse(sealed), b"", partial(hybrid.decapsulate, secret))
 
     _expect(open_it() == face)
     return {"seal": lambda: hybrid.seal(_KEY_ID, public, face, b""), "open": open_it}
-
-
-def _time(setups: list[dict[str, Callable[[], object]]], repeats: int) -> list[dict[str, float]]:
-    """In turns, so that a noisy moment falls on every back end alike."""
-    samples: list[dict[str, list[float]]] = [{name: [] for name in steps} for steps in setups]
-    for _ in range(repeats):
-        for steps, times in zip(setups, samples, strict=True):
-            for name, step in steps.items():
-                started = time.perf_counter()
-                step()
-                times[name].append((time.perf_counter() - started) * 1000)
-    return [{name: float(np.median(values)) for name, values in times.items()} for times in samples]
 
 
 def _expect(right: bool | np.bool_) -> None:

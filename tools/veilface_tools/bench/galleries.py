@@ -1,55 +1,50 @@
 """Filling a gallery, for the benchmark and the load tests."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
 
-from veilface.client import ApiError, Client, Embedding, Face
+from veilface import api
+from veilface.client import ApiError, Client, Embedding, Face, TimedDecision
+from veilface.client.options import ImportedPerson
 from veilface.errors import Explained
 from veilface.faces import samples
-from veilface.he.packing import Vectors
-from veilface.models.catalogue import FACENET, FACENET_DIMENSION
+from veilface.models.catalogue import FACENET
 from veilface.models.spread import default_spread
 from veilface_tools.importing import ITEM_CODES
-from veilface_tools.importing.archive import Archive, import_archive
 from veilface_tools.importing.folder import people_in
 from veilface_tools.synthetic import at_distance
 
+# Fixed, so that photos match at every size. It has no bearing on the time.
+THRESHOLD = 0.85
 _PROBE_DISTANCE = 0.5
 
 # A face, and the external id that it should match.
 Probe = tuple[Face, str]
 
 
-@dataclass
-class _SyntheticRows:
-    rng: np.random.Generator
-    shape: tuple[int, int]
-    wanted: set[int]
-    kept: dict[int, Vectors] = field(default_factory=dict)
-
-    def batches(self, size: int) -> Iterator[Vectors]:
-        for start in range(0, self.shape[0], size):
-            vectors = default_spread().sample(self.rng, min(size, self.shape[0] - start))
-            self.kept |= {row: vectors[row - start].copy() for row in self.wanted if start <= row < start + size}
-            yield vectors
+def identify(client: Client, engine: str, face: Face) -> TimedDecision | None:
+    """None for a photo that is refused."""
+    try:
+        return client.identify(engine, face)
+    except ApiError as error:
+        if error.code not in ITEM_CODES:
+            raise
+        return None
 
 
-def fill(client: Client, engine: str, rng: np.random.Generator, size: int, probes: int) -> list[Probe]:
-    """Import synthetic templates with the spread of real ones, and give probes for some of them."""
-    rows = _SyntheticRows(rng, (size, FACENET_DIMENSION), set(rng.permutation(size)[:probes].tolist()))
-    archive = Archive(rows, [f"{engine}-{row}" for row in range(size)], FACENET)
-    if any(outcome.status != "enrolled" for outcome in import_archive(client, client.engine(engine), archive)):
-        raise Explained("The gallery could not be filled.")
-    return [
-        (
-            Embedding(at_distance(rng, vector, _PROBE_DISTANCE).tolist(), FACENET),
-            archive.external_ids[row],
-        )
-        for row, vector in rows.kept.items()
-    ]
+def fill(client: Client, engine: str, rng: np.random.Generator, size: int, count: int) -> list[Probe]:
+    """Import synthetic templates with the spread of real ones, and give probes for `count` of them."""
+    probed = set(rng.permutation(size)[:count].tolist())
+    probes: list[Probe] = []
+    for start in range(0, size, api.MAX_IMPORT):
+        rows = dict(enumerate(default_spread().sample(rng, min(api.MAX_IMPORT, size - start)), start))
+        people = [ImportedPerson(external_id=f"{engine}-{row}", embedding=rows[row].tolist()) for row in rows]
+        if not all(result.id for result in client.import_people(engine, FACENET, people).items):
+            raise Explained("The gallery could not be filled.")
+        near = {row: at_distance(rng, rows[row], _PROBE_DISTANCE).tolist() for row in rows if row in probed}
+        probes += [(Embedding(vector, FACENET), f"{engine}-{row}") for row, vector in near.items()]
+    return probes
 
 
 def enrol_photos(client: Client, engine: str, photos: Path | None, most: int) -> list[Probe]:

@@ -3,12 +3,18 @@ import platform
 import re
 from pathlib import Path
 
+from pydantic import BaseModel, Field
 
-def describe() -> str:
+
+def _describe() -> str:
     processors = Path("/proc/cpuinfo")
     named = re.search(r"model name\s*: (.*)", processors.read_text()) if processors.exists() else None
     processor = named[1] if named else platform.machine()
     return f"{processor}, {os.cpu_count()} cores, {platform.system()}, Python {platform.python_version()}"
+
+
+class Report(BaseModel):
+    hardware: str = Field(default_factory=_describe)
 
 
 def memory(pid: int, measure: str) -> int | None:

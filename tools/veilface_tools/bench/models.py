@@ -3,11 +3,9 @@
 import io
 from pathlib import Path
 
-import numpy as np
 from PIL import Image
 from pydantic import BaseModel
 
-from veilface.errors import Explained
 from veilface.faces import samples
 from veilface.faces.finding import find
 from veilface.faces.model import FaceModel
@@ -15,6 +13,7 @@ from veilface.faces.trial import tried
 from veilface.models import catalogue
 from veilface.runtime.timing import Stopwatch
 from veilface_tools.bench import machine
+from veilface_tools.bench.timing import medians
 
 
 class Run(BaseModel):
@@ -25,34 +24,28 @@ class Run(BaseModel):
     of_facenet: float | None
 
 
-class Report(BaseModel):
-    hardware: str
+class Report(machine.Report):
     runs: list[Run]
 
 
 def measure(repeats: int, model_dir: Path | None) -> Report:
-    models = {name: tried(folder) for name, folder in catalogue.installed(model_dir).items()}
-    if not models:
-        raise Explained(f"No face model is installed. {catalogue.how_to_get()}")
+    models = {name: tried(folder) for name, folder in catalogue.required(model_dir).items()}
     with Image.open(samples.portraits()["Eileen Collins"]) as portrait:
         portrait.resize((640, 480), box=(20, 0, 420, 300)).save(frame := io.BytesIO(), "JPEG", quality=90)
     # In turn, so that a busy moment slows them all.
     rounds = [{name: _timed(model, frame.getvalue()) for name, model in models.items()} for _ in range(repeats)]
-    medians = {
-        name: {stage: 1000 * float(np.median([each[name][stage] for each in rounds])) for stage in rounds[0][name]}
-        for name in models
-    }
-    totals = {name: stages.pop("total") for name, stages in medians.items()}
+    by_model = {name: medians([each[name] for each in rounds]) for name in models}
+    totals = {name: stages.pop("total") for name, stages in by_model.items()}
     facenet = totals.get(catalogue.FACENET)
     runs = [
-        Run(model=name, milliseconds=total, stage_milliseconds=medians[name], of_facenet=facenet and total / facenet)
+        Run(model=name, milliseconds=total, stage_milliseconds=by_model[name], of_facenet=facenet and total / facenet)
         for name, total in totals.items()
     ]
-    return Report(hardware=machine.describe(), runs=runs)
+    return Report(runs=runs)
 
 
 def _timed(model: FaceModel, frame: bytes) -> dict[str, float]:
     sighting = find(model.detector, frame, stopwatch := Stopwatch())
     with stopwatch.stage("embed"):
         model.template(sighting)
-    return stopwatch.seconds | {"total": stopwatch.elapsed()}
+    return {stage: 1000 * seconds for stage, seconds in (stopwatch.seconds | {"total": stopwatch.elapsed()}).items()}

@@ -4,10 +4,8 @@ import io
 import itertools
 import json
 import time
-from collections.abc import Callable
-from functools import partial
+from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Any
 
 import httpx
 import numpy as np
@@ -17,8 +15,9 @@ from pydantic import BaseModel
 from veilface.client.faces import stage_times
 from veilface.errors import Explained
 from veilface.faces import samples
-from veilface.models.catalogue import how_to_get
-from veilface_tools.bench import hostile, machine
+from veilface.models import catalogue
+from veilface_tools.bench import galleries, hostile, machine
+from veilface_tools.bench.timing import medians
 from veilface_tools.embedded.scratch import scratch_services
 
 _SIZES = {"250 px": (250, 250), "12 MP": (3000, 4000), "48 MP": (6000, 8000)}
@@ -39,8 +38,7 @@ class Refusal(BaseModel):
     seconds: float
 
 
-class Report(BaseModel):
-    hardware: str
+class Report(machine.Report):
     sizes: list[Size]
     refusals: list[Refusal]
     requests: int
@@ -49,60 +47,51 @@ class Report(BaseModel):
 
 
 def measure(repeats: int, requests: int, model_dir: Path | None, say: Callable[[str], None]) -> Report:
+    catalogue.required(model_dir)
     with Image.open(samples.portraits()["Grace Hopper"]) as portrait:
         photos = {name: _as_from_a_phone(portrait, size) for name, size in _SIZES.items()}
     with scratch_services(model_dir, say) as services:
-        if not services.readiness.models:
-            raise Explained(f"No face model is installed. {how_to_get()}")
-        client, edge = services.client, services.data.running()["pids"]["edge"]
-        client.create_engine("bench", threshold=0.85)
+        client, edge = services.client, services.data.running().pids["edge"]
+        client.create_engine("bench", threshold=galleries.THRESHOLD)
         client.enroll(photos["250 px"], engines=["bench"])
         headers = {"Authorization": f"Bearer {services.data.admin_key.read_text().strip()}"}
-        with httpx.Client(base_url=services.url, headers=headers, timeout=60, trust_env=False) as http:
-            send = partial(_timed, http)
-            sizes = _sizes(send, photos, repeats)
-            refusals = [Refusal(body=name, **_refused(send, make())) for name, make in hostile.BODIES.items()]
+        with httpx.Client(base_url=client.url, headers=headers, timeout=60, trust_env=False) as http:
+            sizes = _sizes(http, photos, repeats)
+            refusals = [_refusal(http, name, make()) for name, make in hostile.BODIES.items()]
             say(f"Sending {requests:,} mixed requests")
             mixed, memory = itertools.cycle(_mixture(photos)), []
             for _ in range(_SAMPLES):
                 for body in itertools.islice(mixed, requests // _SAMPLES):
-                    send(body)
+                    _timed(http, body)
                 memory.append(machine.memory(edge, "VmRSS"))
-    return Report(hardware=machine.describe(), sizes=sizes, refusals=refusals, requests=requests, edge_bytes=memory)
+    return Report(sizes=sizes, refusals=refusals, requests=requests, edge_bytes=memory)
 
 
-Send = Callable[[Any], tuple[httpx.Response, float]]
-
-
-def _timed(http: httpx.Client, body: Any) -> tuple[httpx.Response, float]:
+def _timed(http: httpx.Client, body: bytes | Iterable[bytes]) -> tuple[httpx.Response, float]:
     started = time.perf_counter()
     return http.post("/v1/engines/bench/identify", content=body), time.perf_counter() - started
 
 
-def _sizes(send: Send, photos: dict[str, bytes], repeats: int) -> list[Size]:
+def _sizes(http: httpx.Client, photos: dict[str, bytes], repeats: int) -> list[Size]:
     """In turn, so that a busy moment slows them all."""
-    rounds = [{name: send(photo) for name, photo in photos.items()} for _ in range(repeats)]
+    rounds = [{name: _timed(http, photo) for name, photo in photos.items()} for _ in range(repeats)]
     sizes: list[Size] = []
     for name, photo in photos.items():
         replies, seconds = zip(*(each[name] for each in rounds), strict=True)
         if any(reply.json().get("outcome") != "match" for reply in replies):
             raise Explained(f"The {name} photo did not match, so its time means nothing.")
-        stages, median = [stage_times(reply.headers["Server-Timing"]) for reply in replies], float(np.median(seconds))
+        median = float(np.median(seconds))
+        stages = medians([stage_times(reply.headers["Server-Timing"]) for reply in replies])
+        ratio = median / sizes[0].p50_seconds if sizes else 1
         sizes.append(
-            Size(
-                photo=name,
-                file_bytes=len(photo),
-                p50_seconds=median,
-                times_smallest=median / sizes[0].p50_seconds if sizes else 1,
-                stage_milliseconds={stage: float(np.median([each[stage] for each in stages])) for stage in stages[0]},
-            )
+            Size(photo=name, file_bytes=len(photo), p50_seconds=median, times_smallest=ratio, stage_milliseconds=stages)
         )
     return sizes
 
 
-def _refused(send: Send, body: Any) -> dict[str, Any]:
-    reply, seconds = send(body)
-    return {"status": reply.status_code, "seconds": seconds}
+def _refusal(http: httpx.Client, name: str, body: bytes | Iterable[bytes]) -> Refusal:
+    reply, seconds = _timed(http, body)
+    return Refusal(body=name, status=reply.status_code, seconds=seconds)
 
 
 def _mixture(photos: dict[str, bytes]) -> list[bytes]:
@@ -120,7 +109,6 @@ def _as_from_a_phone(portrait: Image.Image, size: tuple[int, int]) -> bytes:
     return _saved(Image.fromarray(pixels - 6 + grain), "JPEG", quality=90)
 
 
-def _saved(image: Image.Image, kind: str, **options: Any) -> bytes:
-    output = io.BytesIO()
-    image.save(output, kind, **options)
+def _saved(image: Image.Image, kind: str, **options: int) -> bytes:
+    image.save(output := io.BytesIO(), kind, **options)
     return output.getvalue()

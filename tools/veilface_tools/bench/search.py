@@ -7,17 +7,15 @@ from pathlib import Path
 import numpy as np
 from pydantic import BaseModel
 
-from veilface.client import ApiError, Client
+from veilface.client import Client
 from veilface.errors import Explained
 from veilface.models.catalogue import FACENET, FACENET_DIMENSION
 from veilface_tools.bench import galleries, machine, paper
 from veilface_tools.bench.galleries import Probe
+from veilface_tools.bench.timing import medians
 from veilface_tools.embedded.scratch import Scratch, scratch_services
-from veilface_tools.importing import ITEM_CODES
 
 _WARM_UPS = 2
-# Fixed, so that photos match at every size. It has no bearing on the time.
-_THRESHOLD = 0.85
 
 
 class Run(BaseModel):
@@ -47,11 +45,10 @@ class Gallery(BaseModel):
     keyvault_peak_bytes: int | None
 
 
-class Report(BaseModel):
-    hardware: str
+class Report(machine.Report):
     paper: paper.Baseline
-    galleries: list[Gallery] = []
-    runs: list[Run] = []
+    galleries: list[Gallery]
+    runs: list[Run]
 
 
 def measure(
@@ -59,7 +56,7 @@ def measure(
 ) -> Report:
     rng = np.random.default_rng(0)
     say("Timing the paper's method")
-    report = Report(hardware=machine.describe(), paper=paper.measure(rng, FACENET_DIMENSION))
+    report = Report(paper=paper.measure(rng, FACENET_DIMENSION), galleries=[], runs=[])
     for size in dict.fromkeys(sizes):
         say(f"Filling, clustering and searching a gallery of {size:,}")
         with scratch_services(model_dir, say) as services:
@@ -72,15 +69,11 @@ def measure(
 def _measure_size(
     report: Report, services: Scratch, rng: np.random.Generator, size: int, count: int, photos: Path | None
 ) -> None:
-    client, pids = services.client, services.data.running()["pids"]
-    engine = client.create_engine("bench", model=FACENET, threshold=_THRESHOLD).id
+    client, pids = services.client, services.data.running().pids
+    engine = client.create_engine("bench", model=FACENET, threshold=galleries.THRESHOLD).id
     auth, keyvault = (machine.memory(pids[name], "VmRSS") for name in ("auth", "keyvault"))
-    has_model = FACENET in services.readiness.models
-    real = (
-        galleries.enrol_photos(client, engine, photos, min(size if photos else max(1, size // 2), 500))
-        if has_model
-        else []
-    )
+    from_photos = min(size if photos else max(1, size // 2), 500)
+    real = galleries.enrol_photos(client, engine, photos, from_photos) if FACENET in services.readiness.models else []
     started = time.perf_counter()
     synthetic = galleries.fill(client, engine, rng, size - len(real), count)
     imported = time.perf_counter()
@@ -115,13 +108,8 @@ def _time(client: Client, engine: str, probes: Sequence[Probe], baseline: paper.
     seconds, stages, matched = [], [], 0
     for index, (face, expected) in enumerate([probes[0]] * _WARM_UPS + list(probes)):
         started = time.perf_counter()
-        try:
-            decision = client.identify(engine, face)
-        except ApiError as error:
-            if error.code not in ITEM_CODES:
-                raise
-            continue  # A refused photo is quick, and would flatter the figures.
-        if index >= _WARM_UPS:
+        # A refused photo is quick, and would flatter the figures.
+        if (decision := galleries.identify(client, engine, face)) and index >= _WARM_UPS:
             seconds.append(time.perf_counter() - started)
             stages.append(decision.milliseconds)
             matched += decision.person is not None and decision.person.external_id == expected
@@ -136,7 +124,7 @@ def _time(client: Client, engine: str, probes: Sequence[Probe], baseline: paper.
         matched=matched,
         p50_seconds=p50,
         p95_seconds=p95,
-        stage_milliseconds={name: float(np.median([timing.get(name, 0) for timing in stages])) for name in stages[0]},
+        stage_milliseconds=medians(stages),
         paper_seconds=baseline.scaled_to(state.templates),
         speedup=baseline.scaled_to(state.templates) / p50,
     )

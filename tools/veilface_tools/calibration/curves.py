@@ -53,10 +53,10 @@ def _by_size(axes: Axes, report: Report) -> None:
         axes.set(title="Too few people to try galleries")
         return
     sizes = [gallery.people for gallery in report.galleries]
-    axes.plot(sizes, [g.false_match_rate or np.nan for g in report.galleries], "o-", label="Strangers accepted")
-    axes.plot(
-        sizes, [g.false_non_match_rate or np.nan for g in report.galleries], "s--", label="Enrolled people missed"
-    )
+    accepted = [gallery.false_match_rate or np.nan for gallery in report.galleries]
+    missed = [gallery.false_non_match_rate or np.nan for gallery in report.galleries]
+    axes.plot(sizes, accepted, "o-", label="Strangers accepted")
+    axes.plot(sizes, missed, "s--", label="Enrolled people missed")
     axes.axhline(report.false_match_rate, color="grey", linestyle=":", label="Configured for strangers")
     axes.set(title="Searches, among held-out people", xscale="log", yscale="log", xlabel="People, one photo each")
     axes.legend()

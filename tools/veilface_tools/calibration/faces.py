@@ -64,11 +64,8 @@ def embed_all(
             advance()
 
     listed = [(name, path) for name, paths in people.items() for path in paths]
-    pool = ThreadPoolExecutor(os.cpu_count())
-    try:
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
         results = list(pool.map(embed, [path for _, path in listed]))
-    finally:
-        pool.shutdown(cancel_futures=True)
     rows = [row for row, result in enumerate(results) if not isinstance(result, str)]
     faces = Faces(
         np.array([results[row] for row in rows], np.float32).reshape(-1, model.manifest.dimension),

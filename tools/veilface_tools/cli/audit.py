@@ -37,8 +37,8 @@ def list_entries(
     as_json: Json = False,
 ) -> None:
     """Show the latest entries, newest first."""
-    filters = _filter(action, engine, person, actor, since, until)
-    entries = connect().audit_log(**filters | AuditFilter(newest_first=True))
+    filters = AuditFilter(action=action, engine=engine, person_id=person, actor=actor, newest_first=True)
+    entries = connect().audit_log(**filters | _between(since, until))
     show_list(itertools.islice(entries, limit), as_json, ["sequence", "at", "action", "engine", "person_id", "detail"])
 
 
@@ -55,7 +55,7 @@ def export(
 ) -> None:
     """Write entries as lines of JSON, which `verify` can check if none is filtered out; or as CSV, for a .csv."""
     check_target(target, force)
-    filters = _filter(action, engine, person, actor, since, until)
+    filters = AuditFilter(action=action, engine=engine, person_id=person, actor=actor) | _between(since, until)
     count, as_csv = 0, target.suffix.lower() == ".csv"
     client = connect()
     with replacing(target, overwrite=force) as partial, partial.open("w", encoding="utf-8", newline="") as file:
@@ -109,14 +109,9 @@ def _read(path: Path) -> Iterator[audit.Entry]:
                 raise Explained(f"Line {number} of {path} is not an audit entry in JSON.") from None
 
 
-def _filter(action: Action, engine: Engine, person: Person, actor: Actor, since: Moment, until: Moment) -> AuditFilter:
-    return AuditFilter(
-        action=action, engine=engine, person_id=person, actor=actor, since=_moment(since), until=_moment(until)
-    )
-
-
-def _moment(text: str | None) -> datetime | None:
+def _between(since: str | None, until: str | None) -> AuditFilter:
     try:
-        return datetime.fromisoformat(text).astimezone() if text else None
+        start, end = (datetime.fromisoformat(text).astimezone() if text else None for text in (since, until))
     except ValueError:
         raise Explained("Give a date or time as 2026-03-01, or 2026-03-01T09:30Z.") from None
+    return AuditFilter(since=start, until=end)

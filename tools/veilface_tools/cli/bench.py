@@ -29,22 +29,13 @@ def search(
     paper = report.paper
     say(report.hardware)
     say(f"The paper's method: {paper.seconds:.2f} s for {paper.templates} templates, scaled below.\n")
-    table(
-        ["probe", "templates", "clusters", "p50", "p95", "paper's method", "times faster", "matched"],
-        (
-            [
-                run.probe,
-                f"{run.templates:,}",
-                run.probe_clusters or "all",
-                f"{run.p50_seconds * 1000:.0f} ms",
-                f"{run.p95_seconds * 1000:.0f} ms",
-                f"{run.paper_seconds:,.1f} s",
-                f"{run.speedup:,.0f}",
-                f"{run.matched} of {run.probes}",
-            ]
-            for run in report.runs
-        ),
-    )
+    rows = []
+    for run in report.runs:
+        searched = run.probe, f"{run.templates:,}", run.probe_clusters or "all"
+        ours = f"{run.p50_seconds * 1000:.0f} ms", f"{run.p95_seconds * 1000:.0f} ms"
+        theirs = f"{run.paper_seconds:,.1f} s", f"{run.speedup:,.0f}"
+        rows.append([*searched, *ours, *theirs, f"{run.matched} of {run.probes}"])
+    table(["probe", "templates", "clusters", "p50", "p95", "paper's method", "times faster", "matched"], rows)
     for run in report.runs:
         stages = ", ".join(f"{name} {ms:.1f}" for name, ms in run.stage_milliseconds.items())
         say(f"\n{run.probe}, {run.templates:,}, {run.probe_clusters or 'all'} clusters. Median ms: {stages}")
@@ -93,19 +84,12 @@ def photo_costs(
     report = measure(repeats, requests, model_dir, warn)
     end_if_json(report, as_json)
     say(f"{report.hardware}\n")
-    table(
-        ["JPEG", "KB", "round trip ms", "times the smallest", "decode ms", "detect ms"],
-        (
-            [
-                size.photo,
-                f"{size.file_bytes >> 10:,}",
-                f"{size.p50_seconds * 1000:.0f}",
-                f"{size.times_smallest:.1f}",
-                *(f"{size.stage_milliseconds[stage]:.0f}" for stage in ("decode", "detect")),
-            ]
-            for size in report.sizes
-        ),
-    )
+    rows = []
+    for size in report.sizes:
+        round_trip = f"{size.p50_seconds * 1000:.0f}", f"{size.times_smallest:.1f}"
+        stages = (f"{size.stage_milliseconds[stage]:.0f}" for stage in ("decode", "detect"))
+        rows.append([size.photo, f"{size.file_bytes >> 10:,}", *round_trip, *stages])
+    table(["JPEG", "KB", "round trip ms", "times the smallest", "decode ms", "detect ms"], rows)
     say()
     table(["body", "status", "ms"], ([r.body, r.status, f"{r.seconds * 1000:.0f}"] for r in report.refusals))
     memory = " ".join(str(count >> 20) for count in report.edge_bytes if count)
@@ -120,14 +104,10 @@ def models(repeats: Repeats = 100, model_dir: ModelDir = None, as_json: Json = F
     report = measure(repeats, model_dir)
     end_if_json(report, as_json)
     say(f"{report.hardware}\n")
-    rows = (
-        [
-            run.model,
-            *(f"{ms:.1f}" for ms in (run.milliseconds, *run.stage_milliseconds.values())),
-            run.of_facenet and f"{run.of_facenet:.2f}",
-        ]
-        for run in report.runs
-    )
+    rows = []
+    for run in report.runs:
+        times = (f"{ms:.1f}" for ms in (run.milliseconds, *run.stage_milliseconds.values()))
+        rows.append([run.model, *times, run.of_facenet and f"{run.of_facenet:.2f}"])
     table(["model", "ms", *report.runs[0].stage_milliseconds, "of FaceNet's"], rows)
 
 

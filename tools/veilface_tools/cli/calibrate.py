@@ -68,9 +68,8 @@ def calibrate(
     if chosen == present:
         warn("The model's table holds for these photos, and stays as it is. --loosen would replace it with theirs.")
         return
-    folder.rewrite(
-        calibration=chosen, earlier_calibrations=[*folder.manifest.earlier_calibrations, *filter(None, [present])]
-    )
+    earlier = [*folder.manifest.earlier_calibrations, *filter(None, [present])]
+    folder.rewrite(calibration=chosen, earlier_calibrations=earlier)
     warn(f"The manifest in {folder.path} has a new table. Restart Veilface for new engines to take it.")
     warn("An existing engine then takes it with `veilface engines set ID recalibrate=true`.")
     if present:
@@ -82,20 +81,16 @@ def _print(report: "Report") -> None:
     table(["distance", "false matches", "false non-matches"], map(_cells, report.pairs))
     if report.galleries:
         say(f"\nAt {100 * report.false_match_rate:g}% for strangers, on {report.held_out_people:,} held-out people:")
-        rows = (
-            [
-                f"{g.people:,}",
-                f"{g.threshold}{'' if g.calibrated else ', extrapolated'}",
-                *(None if rate is None else f"{rate:.2%}" for rate in (g.false_match_rate, g.false_non_match_rate)),
-            ]
-            for g in report.galleries
-        )
+        rows = []
+        for g in report.galleries:
+            rates = (None if rate is None else f"{rate:.2%}" for rate in (g.false_match_rate, g.false_non_match_rate))
+            rows.append([f"{g.people:,}", f"{g.threshold}{'' if g.calibrated else ', extrapolated'}", *rates])
         table(["gallery", "threshold", "strangers accepted", "enrolled people missed"], rows)
     else:
         say("\nThere are too few people to hold some out, so no gallery was tried.")
     if report.groups:
         say()
-        rows = ([group.name, f"{group.people:,}", *_cells(group.rates)] for group in report.groups)
+        rows = [[group.name, f"{group.people:,}", *_cells(group.rates)] for group in report.groups]
         table(["group", "people", "distance", "false matches", "false non-matches"], rows)
     say("\nThe nearest photos under different names. If they show one person, correct that or use --leave-out:")
     for suspect in report.suspects:

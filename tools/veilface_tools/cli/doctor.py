@@ -44,7 +44,7 @@ def _folder(data: DataFolder) -> Iterator[Check]:
         yield Check(name="folder", level="failure", detail=f"{data.path} has no keyvault folder. Is it the right one?")
         return
     if data.run_file.exists():
-        os.environ.setdefault("VEILFACE_URL", data.running()["url"])
+        os.environ.setdefault("VEILFACE_URL", data.running().url)
     if data.admin_key.exists():
         os.environ.setdefault("VEILFACE_API_KEY", data.admin_key.read_text())
     secret = [data.admin_key, data.database, *data.keys.rglob("*"), *data.path.glob("tls/*/key.pem")]

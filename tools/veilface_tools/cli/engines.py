@@ -36,14 +36,9 @@ def create(
     link = None
     if webhook and vendor_key:
         link = api.LinkRequest.model_construct(url=webhook, public_key=vendor_key.read_text(errors="replace"))
+    settings = _policy(policy or [], false_match_rate=false_match_rate, probe_clusters=probe_clusters)
     made = connect().create_engine(
-        engine,
-        model=model,
-        dimension=dimension,
-        threshold=threshold,
-        clusters=clusters,
-        link=link,
-        **_policy(policy or [], false_match_rate=false_match_rate, probe_clusters=probe_clusters),
+        engine, model=model, dimension=dimension, threshold=threshold, clusters=clusters, link=link, **settings
     )
     _show(made, as_json)
     if made.link and not as_json:
@@ -150,9 +145,8 @@ def _policy(pairs: list[str], **fields: object) -> options.EngineSettings:
 
 
 def _show(engine: api.Engine, as_json: bool) -> None:
-    facts = (
-        f"{engine.model}, {engine.templates:,} templates, {engine.cluster_count} clusters, threshold {engine.threshold}"
-    )
+    facts = f"{engine.model}, {engine.templates:,} templates, {engine.cluster_count} clusters"
+    facts += f", threshold {engine.threshold}"
     facts += f" for a false match rate of {engine.false_match_rate:g}" if engine.false_match_rate else ""
     facts += f", {engine.pending_jobs} pending jobs"
     if link := engine.link:

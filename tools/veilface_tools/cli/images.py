@@ -51,8 +51,8 @@ def analyze(
     write_private(target, _in_format_of(target, figure.draw(analysis)), overwrite=force)
     end_if_json(analysis.report, as_json)
     columns = ["plain", "cipher", "paper", "ideal"]
-    values = analysis.report.model_dump()
-    rows = [[label, *(_number(values[c][name]) for c in columns)] for name, label in statistics.LABELS.items()]
+    values, fields = analysis.report.model_dump(), statistics.Figures.model_fields
+    rows = [[field.title, *(_number(values[c][name]) for c in columns)] for name, field in fields.items()]
     table(["", *columns], rows)
     height, width = analysis.plain.shape[:2]
     say(f"\nMeasured at {width} by {height}.")

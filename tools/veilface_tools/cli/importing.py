@@ -13,8 +13,9 @@ from veilface.client import Client
 from veilface_tools.cli.options import Encoding, Engine, Json, KeepPhoto, connect
 from veilface_tools.cli.output import progress, say, warn
 from veilface_tools.importing import Outcome
-from veilface_tools.importing.archive import Archive, import_archive
+from veilface_tools.importing.archive import import_archive
 from veilface_tools.importing.folder import read_folder
+from veilface_tools.importing.npz import Archive
 from veilface_tools.importing.people import import_listed
 from veilface_tools.importing.table import read_table
 
@@ -64,7 +65,7 @@ def _start(
     if path.is_dir():
         people, failures = read_folder(path)
     elif path.suffix.lower() in (".npz", ".npy"):
-        archive = Archive.read(path)
+        archive = Archive(path)
         return len(archive.external_ids), import_archive(client, engine, archive, include_erased)
     else:
         table = read_table(path, encoding)

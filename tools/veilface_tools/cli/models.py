@@ -1,4 +1,5 @@
 import re
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -47,6 +48,7 @@ def pull_model(
     root = out or catalogue.home()
     folders = {model: out or root / model} if model else {name: root / name for name in catalogue.DEFAULTS}
     hashes, failures = [given.lower() for given in accept_hash or ()], 0
+    get = partial(pull, local=weights or source, accept_licence=accept_licence, accepted_hashes=hashes, overwrite=force)
     for name, folder in folders.items():
         if (folder / FILE_NAME).exists() and not force:
             if (present := ModelFolder(folder).manifest.id) != name:
@@ -54,15 +56,7 @@ def pull_model(
             say(f"{name} is already in {folder}. --force replaces it.")
             continue
         try:
-            made = pull(
-                name,
-                folder,
-                warn,
-                local=weights or source,
-                accept_licence=accept_licence,
-                accepted_hashes=hashes,
-                overwrite=force,
-            )
+            made = get(name, folder, warn)
         except Explained as error:
             if (failures := failures + 1) == len(folders):
                 raise
@@ -86,7 +80,7 @@ def add_model(
 
     if not re.fullmatch(api.ENGINE_ID, model):
         raise Explained("--id is up to 64 letters, digits, `.`, `_` and `-`.")
-    lender = catalogue.choose(model_dir, next(iter(catalogue.installed(model_dir)), None))
+    lender = next(iter(catalogue.required(model_dir).values()))
     if out is None and lender.path == model_dir:
         raise Explained(f"{model_dir} is one model's folder, with no room for another. Give --out.")
     made = adopt(embedder, model, kind, lender, out or lender.path.parent / model)

@@ -7,6 +7,7 @@ from typing import Annotated
 
 import typer
 
+from veilface.client import Client
 from veilface_tools.cli.options import Force, Json, SchemeOption, Source, Target, check_target, connect
 from veilface_tools.cli.output import progress, show, warn
 from veilface_tools.video.report import Report
@@ -37,15 +38,11 @@ def seal(
     as_json: Json = False,
 ) -> None:
     """Write a playable video with noise where the faces were, and the faces sealed inside it."""
-    from veilface_tools.video import sealing
-    from veilface_tools.video.transcoding import Encoding
+    from veilface_tools.video import sealing, transcoding
 
-    _check(source, target, force)
-    encoding = Encoding.for_target(target, audio=audio, lossless=lossless)
-    options = sealing.Options(encoding, scheme, smallest, allow_no_faces)
-    client = connect(_RETRIES)
-    with _working("Sealing") as advance:
-        report = sealing.seal(client, source, target, options, advance, overwrite=force)
+    output = transcoding.Target(target, audio, lossless, force)
+    with _working("Sealing", source, target, force) as (client, advance):
+        report = sealing.seal(client, source, output, sealing.Options(scheme, smallest, allow_no_faces), advance)
     _tell(report, as_json, f"Sealed {source} into {target}")
     if report.is_cut_short:
         warn(f"{source} ends before the length that it states, so it may be incomplete.")
@@ -63,30 +60,24 @@ def open_video(
     as_json: Json = False,
 ) -> None:
     """Write a sealed video with its faces back in place. It is audited."""
-    from veilface_tools.video.opening import restore
-    from veilface_tools.video.transcoding import Encoding
+    from veilface_tools.video import opening, transcoding
 
-    _check(source, target, force)
-    encoding = Encoding.for_target(target, audio=audio, lossless=lossless)
-    client = connect(_RETRIES)
-    with _working("Opening") as advance:
-        report = restore(client, source, target, encoding, advance, overwrite=force)
+    output = transcoding.Target(target, audio, lossless, force)
+    with _working("Opening", source, target, force) as (client, advance):
+        report = opening.restore(client, source, output, advance)
     _tell(report, as_json, f"Opened {source} into {target}")
 
 
-def _check(source: Path, target: Path, force: bool) -> None:
+@contextmanager
+def _working(title: str, source: Path, target: Path, force: bool) -> Iterator[tuple[Client, Callable[[float], None]]]:
     check_target(target, force, source)
     connect().signing_keys()  # With no retries, so that a wrong URL is told at once.
-
-
-@contextmanager
-def _working(title: str) -> Iterator[Callable[[float], None]]:
     for number in (signal.SIGTERM, signal.SIGHUP):  # So that no half-written video is left behind.
         if signal.getsignal(number) == signal.SIG_DFL:
             signal.signal(number, lambda number, _: sys.exit(128 + number))
     with progress() as bar:
         task = bar.add_task(title, total=1)
-        yield lambda share: bar.update(task, completed=share)
+        yield connect(_RETRIES), lambda share: bar.update(task, completed=share)
 
 
 def _tell(report: Report, as_json: bool, deed: str) -> None:

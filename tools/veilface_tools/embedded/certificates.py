@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from datetime import datetime, timedelta
+from pathlib import Path
 
 from cryptography import x509
 from cryptography.exceptions import InvalidSignature
@@ -18,6 +19,7 @@ LIFETIME = timedelta(days=3 * 365)
 RENEW_WITHIN = timedelta(days=2 * 365)
 
 AUTHORITY = "Veilface services"
+_ENCRYPTING = ("key_encipherment", "data_encipherment", "key_agreement", "encipher_only", "decipher_only")
 
 
 def ensure(identities: Mapping[str, Identity], now: datetime) -> None:
@@ -27,10 +29,14 @@ def ensure(identities: Mapping[str, Identity], now: datetime) -> None:
     authority_key = ec.generate_private_key(ec.SECP256R1())
     authority = issue(AUTHORITY, authority_key, authority_key, now)
     for name, identity in identities.items():
-        key = ec.generate_private_key(ec.SECP256R1())
-        write_private(identity.key, key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption()))
-        write_private(identity.certificate, issue(name, key, authority_key, now))
+        write_private(identity.certificate, issue(name, new_key(identity.key), authority_key, now))
         write_private(identity.authority, authority)
+
+
+def new_key(path: Path) -> ec.EllipticCurvePrivateKey:
+    key = ec.generate_private_key(ec.SECP256R1())
+    write_private(path, key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption()))
+    return key
 
 
 def _usable(identities: Mapping[str, Identity], now: datetime) -> bool:
@@ -54,17 +60,8 @@ def issue(
     lifetime: timedelta = LIFETIME,
 ) -> bytes:
     is_authority = key is signer
-    usage = dict.fromkeys(
-        (
-            "content_commitment",
-            "key_encipherment",
-            "data_encipherment",
-            "key_agreement",
-            "encipher_only",
-            "decipher_only",
-        ),
-        False,
-    ) | {"digital_signature": not is_authority, "key_cert_sign": is_authority, "crl_sign": is_authority}
+    usage = {"digital_signature": not is_authority, "key_cert_sign": is_authority, "crl_sign": is_authority}
+    never = dict.fromkeys(("content_commitment", *_ENCRYPTING), False)
     builder = (
         x509.CertificateBuilder()
         .subject_name(x509.Name([x509.NameAttribute(NameOID.COMMON_NAME, name)]))
@@ -74,7 +71,7 @@ def issue(
         .not_valid_before(now - timedelta(days=1))
         .not_valid_after(now + lifetime)
         .add_extension(x509.BasicConstraints(is_authority, 0 if is_authority else None), critical=True)
-        .add_extension(x509.KeyUsage(**usage), critical=True)
+        .add_extension(x509.KeyUsage(**usage, **never), critical=True)
         .add_extension(x509.SubjectKeyIdentifier.from_public_key(key.public_key()), critical=False)
         .add_extension(x509.AuthorityKeyIdentifier.from_issuer_public_key(signer.public_key()), critical=False)
     )

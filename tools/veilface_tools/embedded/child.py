@@ -7,7 +7,7 @@ import sys
 import threading
 import time
 from collections import deque
-from contextlib import suppress
+from contextlib import closing, suppress
 from logging.handlers import RotatingFileHandler
 from typing import IO
 
@@ -37,17 +37,13 @@ class Child:
         self._copier.start()
 
     def stop(self) -> None:
-        self.process.terminate()
-        try:
-            self.process.wait(2 * GRACE_SECONDS)
-        except subprocess.TimeoutExpired:
-            self.process.kill()
-            self.process.wait()
-        self._copier.join()
-        self._log.close()
-        for pipe in (self.process.stdin, self.process.stdout):
-            if pipe:
-                pipe.close()
+        with self.process, closing(self._log):
+            self.process.terminate()
+            try:
+                self.process.wait(2 * GRACE_SECONDS)
+            except subprocess.TimeoutExpired:
+                self.process.kill()
+            self._copier.join()
 
     def last_words(self) -> str:
         """After `stop`: its fatal message if it left one, or else the end of its log."""

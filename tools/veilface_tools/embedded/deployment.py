@@ -9,8 +9,9 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
 from urllib.parse import quote
+
+from pydantic import BaseModel
 
 from veilface.camera import DEFAULT_PORT
 from veilface.errors import Explained
@@ -23,37 +24,30 @@ HOST = "127.0.0.1"
 # In the order of starting. They stop in reverse.
 SERVICES = ("keyvault", "gpu-crypto", "auth", "edge")
 
+_DATABASE = "VEILFACE_DATABASE_URL"
 # Without one of these, a command would take a stale or empty store in the data folder for the real one.
-_PLACES = ("VEILFACE_DATABASE_URL", "VEILFACE_LEDGER_DIR")
+_PLACES = (_DATABASE, "VEILFACE_LEDGER_DIR")
 
 
-@dataclass(frozen=True)
+class Running(BaseModel):
+    version: int = 1
+    url: str
+    pids: dict[str, int]
+    metrics: dict[str, str]
+
+
 class DataFolder:
-    path: Path
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.admin_key = path / "admin.key"
+        self.database = path / "auth" / "veilface.db"
+        self.database_url = f"sqlite:///{quote(str(self.database))}"
+        self.keys = path / "keyvault"
+        self.run_file = path / "run.json"
+        self._settings_file = path / "settings.json"
 
-    @property
-    def admin_key(self) -> Path:
-        return self.path / "admin.key"
-
-    @property
-    def database(self) -> Path:
-        return self.path / "auth" / "veilface.db"
-
-    @property
-    def database_url(self) -> str:
-        return f"sqlite:///{quote(str(self.database))}"
-
-    @property
-    def keys(self) -> Path:
-        return self.path / "keyvault"
-
-    @property
-    def run_file(self) -> Path:
-        return self.path / "run.json"
-
-    def running(self) -> dict[str, Any]:
-        state: dict[str, Any] = json.loads(self.run_file.read_text())
-        return state
+    def running(self) -> Running:
+        return Running.model_validate_json(self.run_file.read_bytes())
 
     def log(self, service: str) -> Path:
         return self.path / "logs" / f"{service}.log"
@@ -75,17 +69,10 @@ class DataFolder:
                 )
 
     def leftover(self) -> str | None:
-        if (
-            _PLACES[0] in self._remembered()
-            and self.database.exists()
-            and not os.environ.get(_PLACES[0], "").startswith("sqlite")
-        ):
+        is_elsewhere = _DATABASE in self._remembered() and not os.environ.get(_DATABASE, "").startswith("sqlite")
+        if is_elsewhere and self.database.exists():
             return f"{self.database} is no longer used, and no erasure reaches it. Delete it once all is well."
         return None
-
-    @property
-    def _settings_file(self) -> Path:
-        return self.path / "settings.json"
 
     def _remembered(self) -> list[str]:
         return json.loads(self._settings_file.read_text())["settings"] if self._settings_file.exists() else []
@@ -123,18 +110,13 @@ def prepared(path: Path, port: int, model_dir: Path | None = None, camera_port: 
             certificates.ensure({name: data.identity(name) for name in SERVICES}, datetime.now(UTC))
         except OSError as error:
             raise Explained(f"Cannot use {data.path} as the data folder: {error.strerror}.") from None
-        public, keyvault, gpu_crypto, auth_rpc, auth_http = (
-            stack.enter_context(_reserved(n)) for n in (port, 0, 0, 0, 0)
-        )
+        public, keyvault, gpu_crypto, auth_rpc, auth_http = (_reserve(stack, n) for n in (port, 0, 0, 0, 0))
         try:
-            for_cameras = stack.enter_context(
-                _reserved(DEFAULT_PORT if camera_port is None else camera_port, "--camera-port")
-            )
+            for_cameras = _reserve(stack, DEFAULT_PORT if camera_port is None else camera_port, "--camera-port")
         except Explained:
             if camera_port is not None:
                 raise
-            for_cameras = stack.enter_context(_reserved(0))
-        for_metrics = {name: stack.enter_context(_reserved(0)) for name in SERVICES}
+            for_cameras = _reserve(stack, 0)
         instance = os.urandom(8).hex()
         settings: dict[str, dict[str, object]] = {
             "keyvault": {"port": keyvault, "keys_dir": data.keys},
@@ -142,7 +124,7 @@ def prepared(path: Path, port: int, model_dir: Path | None = None, camera_port: 
             "auth": {
                 "port": auth_rpc,
                 "http_port": auth_http,
-                "database_url": os.environ.get("VEILFACE_DATABASE_URL") or data.database_url,
+                "database_url": os.environ.get(_DATABASE) or data.database_url,
                 "admin_key_file": data.admin_key,
             },
             "edge": {
@@ -156,18 +138,15 @@ def prepared(path: Path, port: int, model_dir: Path | None = None, camera_port: 
         shared = {"host": HOST, "keyvault_address": f"{HOST}:{keyvault}", "supervised": True}
         shared["gpu_crypto_address"] = f"{HOST}:{gpu_crypto}"
         shared |= {"model_dir": model_dir} if model_dir else {}
-        environments = {
-            name: _environment(
-                settings[name] | shared | {"tls_dir": data.identity(name).folder, "metrics_port": for_metrics[name]}
-            )
-            for name in SERVICES
-        }
+        for name, own in settings.items():
+            own |= shared | {"tls_dir": data.identity(name).folder, "metrics_port": _reserve(stack, 0)}
+        environments = {name: _environment(own) for name, own in settings.items()}
         scheme = "https" if os.environ.get("VEILFACE_HTTPS_DIR") else "http"
         yield Deployment(data, f"{scheme}://{HOST}:{public}", instance, environments, lock)
 
 
 def _environment(settings: dict[str, object]) -> dict[str, str]:
-    inherited = {k: v for k, v in os.environ.items() if k not in ("VEILFACE_API_KEY", "VEILFACE_DATABASE_URL")}
+    inherited = {k: v for k, v in os.environ.items() if k not in ("VEILFACE_API_KEY", _DATABASE)}
     # Our arrays are too small for BLAS's threads, and gRPC would log every refused connection.
     defaults = {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1", "GRPC_VERBOSITY": "ERROR"}
     return defaults | inherited | {f"VEILFACE_{name.upper()}": str(value) for name, value in settings.items()}
@@ -178,16 +157,15 @@ def locked(folder: Path) -> AbstractContextManager[int]:
     return locks.holding(folder / "lock", Explained(f"Veilface is already running on {folder}. Stop it first."))
 
 
-@contextmanager
-def _reserved(port: int, option: str = "--port") -> Iterator[int]:
+def _reserve(stack: ExitStack, port: int, option: str = "--port") -> int:
     """On Linux, a bound socket that does not listen keeps the port for its service across restarts."""
-    with socket.socket() as holder:
-        holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-        try:
-            holder.bind((HOST, port))
-        except OSError as error:
-            raise Explained(f"Cannot listen on port {port}: {error.strerror}. Choose another with {option}.") from None
-        port = holder.getsockname()[1]
-        if sys.platform != "linux":
-            holder.close()
-        yield port
+    holder = stack.enter_context(socket.socket())
+    holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    try:
+        holder.bind((HOST, port))
+    except OSError as error:
+        raise Explained(f"Cannot listen on port {port}: {error.strerror}. Choose another with {option}.") from None
+    port = int(holder.getsockname()[1])
+    if sys.platform != "linux":
+        holder.close()
+    return port

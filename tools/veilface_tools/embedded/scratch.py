@@ -17,7 +17,6 @@ _NEVER = ("DATABASE_PASSWORD_FILE", "HTTPS_DIR", "LEDGER_DIR", "PKCS11_MODULE", 
 
 @dataclass(frozen=True)
 class Scratch:
-    url: str
     client: Client
     data: DataFolder
     readiness: Readiness
@@ -35,4 +34,4 @@ def scratch_services(model_dir: Path | None, report: Callable[[str], None]) -> I
             supervised(deployment, report) as readiness,
             Client(deployment.url, deployment.data.admin_key.read_text()) as client,
         ):
-            yield Scratch(deployment.url, client, deployment.data, readiness)
+            yield Scratch(client, deployment.data, readiness)

@@ -1,6 +1,5 @@
 """Starts the services, restarts one that dies or hangs, and stops them in order."""
 
-import json
 import os
 import socket
 import threading
@@ -14,7 +13,7 @@ from veilface.api import Readiness
 from veilface.errors import KEYS_DO_NOT_OPEN, Explained
 from veilface.files import write_private
 from veilface_tools.embedded.child import Child
-from veilface_tools.embedded.deployment import HOST, SERVICES, Deployment
+from veilface_tools.embedded.deployment import HOST, SERVICES, Deployment, Running
 
 _START_SECONDS = 900  # Auth loads every gallery first.
 _POLL_SECONDS = 0.1
@@ -122,6 +121,6 @@ class _Supervisor:
     def _publish(self) -> None:
         with self._publishing:
             pids = {"supervisor": os.getpid()} | {name: child.process.pid for name, child in self._children.items()}
-            state = {"version": 1, "url": self._deployment.url, "pids": pids}
-            state["metrics"] = {n: f"http://{HOST}:{self._deployment.metrics_port(n)}/metrics" for n in SERVICES}
-            write_private(self._deployment.data.run_file, json.dumps(state).encode())
+            metrics = {name: f"http://{HOST}:{self._deployment.metrics_port(name)}/metrics" for name in SERVICES}
+            running = Running(url=self._deployment.url, pids=pids, metrics=metrics)
+            write_private(self._deployment.data.run_file, running.model_dump_json().encode())

@@ -3,22 +3,11 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from veilface.client import ApiError
+from veilface.errors import STATUS
+
 # These fail one photo or row. Any other refusal would fail the rest too, so it ends the import.
-ITEM_CODES = frozenset(
-    {
-        "conflict",
-        "different_person",
-        "face_too_small",
-        "invalid_embedding",
-        "invalid_image",
-        "invalid_request",
-        "multiple_faces",
-        "no_face",
-        "poor_quality",
-        "too_large",
-        "unsupported_format",
-    }
-)
+ITEM_CODES = {code for code, status in STATUS.items() if status in (400, 413, 415, 422)} | {"conflict"}
 
 Status = Literal["enrolled", "added", "skipped", "failed"]
 
@@ -35,3 +24,14 @@ class Outcome:
     status: Status
     code: str | None = None
     detail: str | None = None
+
+
+def refused(source: str, error: ApiError) -> Outcome:
+    """Raises the error again, unless it concerns this photo or row alone."""
+    if error.code == "same_photo":
+        return Outcome(source, "skipped", detail=error.detail)
+    if error.code == "erased":
+        return Outcome(source, "skipped", error.code, ERASED)
+    if error.code not in ITEM_CODES:
+        raise error
+    return Outcome(source, "failed", error.code, error.detail)

@@ -4,11 +4,12 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import TypedDict
 
 from veilface import api
 from veilface.client import ApiError, Client
-from veilface_tools.importing import ELSEWHERE, ERASED, ITEM_CODES, OTHER_NAME, Outcome, Status
+from veilface.client.options import PersonDetails
+from veilface_tools.importing import ELSEWHERE, OTHER_NAME, Outcome, Status, refused
 
 _AT_ONCE = 3
 
@@ -22,13 +23,18 @@ class Listed:
     attributes: dict[str, str] = field(default_factory=dict)
 
 
+class _Options(TypedDict):
+    keep_photo: bool
+    unless_erased: bool
+
+
 def import_listed(
-    client: Client, engine: str, people: Sequence[Listed], keep_photos: bool, include_erased: bool = False
+    client: Client, engine: str, people: Sequence[Listed], keep_photos: bool, include_erased: bool
 ) -> Iterator[Outcome]:
     """One outcome for each photo."""
     pool = ThreadPoolExecutor(_AT_ONCE)
     try:
-        options = {"keep_photo": keep_photos, "unless_erased": not include_erased}
+        options = _Options(keep_photo=keep_photos, unless_erased=not include_erased)
         for outcomes in pool.map(lambda person: list(_Enrolment(client, engine, person, options).run()), people):
             yield from outcomes
     finally:
@@ -40,7 +46,7 @@ class _Enrolment:
     client: Client
     engine: str
     listed: Listed
-    options: dict[str, Any]
+    options: _Options
     known: api.Person | None = None
     added: int = 0
 
@@ -49,14 +55,7 @@ class _Enrolment:
             try:
                 yield self._photo(source, path)
             except ApiError as error:
-                if error.code == "same_photo":
-                    yield Outcome(source, "skipped", detail=error.detail)
-                elif error.code == "erased":
-                    yield Outcome(source, "skipped", error.code, ERASED)
-                elif error.code in ITEM_CODES:
-                    yield Outcome(source, "failed", error.code, error.detail)
-                else:
-                    raise
+                yield refused(source, error)
             except OSError as error:
                 yield Outcome(source, "failed", "invalid_image", f"The photo cannot be read: {error.strerror}.")
             except UnicodeError:
@@ -65,11 +64,10 @@ class _Enrolment:
     def _photo(self, source: str, path: Path) -> Outcome:
         listed = self.listed
         if (known := self.known or self._find()) is None:
-            details: dict[str, Any] = {name: getattr(listed, name) for name in ("name", "external_id", "attributes")}
+            details = PersonDetails(name=listed.name, external_id=listed.external_id, attributes=listed.attributes)
             try:
-                self.known = new = self.client.enroll(
-                    path.read_bytes(), engines=[self.engine], **details, **self.options
-                )
+                new = self.client.enroll(path.read_bytes(), engines=[self.engine], **details, **self.options)
+                self.known = new
                 return _done(source, "enrolled", new.notices)
             except ApiError as error:
                 if error.code != "conflict" or (known := self._find()) is None:  # Or else another import was quicker.

@@ -5,7 +5,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
 
@@ -86,9 +86,7 @@ def _merged(earlier: Listed, later: Listed) -> Listed:
         raise Explained("An earlier row gives this id another name.")
     if differing := [key for key, value in later.attributes.items() if earlier.attributes.get(key, value) != value]:
         raise Explained(f"An earlier row gives this id another `{differing[0]}`.")
-    return Listed(
-        earlier.external_id, earlier.name or later.name, earlier.photos, earlier.attributes | later.attributes
-    )
+    return replace(earlier, name=earlier.name or later.name, attributes=earlier.attributes | later.attributes)
 
 
 def _locate(folder: Path, written: str, listing: Callable[[Path], dict[str, Path]]) -> Path:

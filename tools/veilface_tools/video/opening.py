@@ -11,21 +11,13 @@ from veilface.files import replacing
 from veilface.runtime.timing import Stopwatch
 from veilface_tools.video import trailer
 from veilface_tools.video.report import Report
-from veilface_tools.video.transcoding import Encoding, transcoding
+from veilface_tools.video.transcoding import Target, transcoding
 
 # Of the regions, and of their envelopes.
 _BATCH_PIXELS, _BATCH_BYTES = 1 << 19, 24 << 20
 
 
-def restore(
-    client: Client,
-    source: Path,
-    target: Path,
-    encoding: Encoding,
-    progress: Callable[[float], None],
-    *,
-    overwrite: bool = False,
-) -> Report:
+def restore(client: Client, source: Path, target: Target, progress: Callable[[float], None]) -> Report:
     stopwatch = Stopwatch()
     with source.open("rb") as file:
         reader = trailer.Reader(file)
@@ -34,8 +26,8 @@ def restore(
         if record is None:
             raise trailer.Damaged
         with (
-            replacing(target, overwrite=overwrite) as partial,
-            transcoding(source, partial, encoding, reader.header.shape) as video,
+            replacing(target.path, overwrite=target.overwrite) as partial,
+            transcoding(source, partial, target, reader.header.shape) as video,
         ):
             for canvas in stopwatch.each("decode", video.frames()):
                 report.frames_with_faces += record is not None and record.frame == report.frames

@@ -90,9 +90,6 @@ class Canvas:
             part[...] = np.frombuffer(data, part.dtype, part.size, start).reshape(part.shape)
             start += part.nbytes
 
-    def hide(self, region: Region, noise: "Canvas") -> None:
-        self.paste(region, noise.cut(region))
-
     @classmethod
     def noise(cls, shape: Shape) -> "Canvas":
         """It owes nothing to what it covers. One serves a whole video: noise that moved would take all the bits."""

@@ -2,12 +2,12 @@
 
 import io
 import itertools
-import tempfile
 from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
+from tempfile import TemporaryFile
 
 import numpy as np
 from PIL import Image
@@ -22,7 +22,7 @@ from veilface.runtime.timing import Stopwatch
 from veilface_tools.video import tracking, trailer
 from veilface_tools.video.pixels import Canvas, Region
 from veilface_tools.video.report import Report
-from veilface_tools.video.transcoding import Encoding, Transcoder, transcoding
+from veilface_tools.video.transcoding import Target, Transcoder, transcoding
 
 # MTCNN can take seconds over a large frame, and a request must end before the client gives up on it.
 _FRAMES_AT_ONCE, _REQUESTS_AT_ONCE = 2, 2
@@ -37,28 +37,19 @@ _MOST_BYTES_A_PIXEL = 6
 
 @dataclass(frozen=True)
 class Options:
-    encoding: Encoding
     scheme: str | None = None
     # The narrowest face to look for, in pixels. By default 20, or more for a large frame.
     smallest: int | None = None
     allow_no_faces: bool = False
 
 
-def seal(
-    client: Client,
-    source: Path,
-    target: Path,
-    options: Options,
-    progress: Callable[[float], None],
-    *,
-    overwrite: bool = False,
-) -> Report:
+def seal(client: Client, source: Path, target: Target, options: Options, progress: Callable[[float], None]) -> Report:
     with source.open("rb") as file:
         if trailer.is_in(file):
             raise Explained(f"{source} is sealed already. To seal it again would drop the faces that it holds.")
     stopwatch, report = Stopwatch(), Report(id=new_id())
-    with replacing(target, overwrite=overwrite) as partial, tempfile.TemporaryFile(dir=target.parent) as spool:
-        with transcoding(source, partial, options.encoding) as video:
+    with replacing(target.path, overwrite=target.overwrite) as partial, TemporaryFile(dir=partial.parent) as spool:
+        with transcoding(source, partial, target) as video:
             writer = trailer.Writer(spool, trailer.Header(id=report.id, shape=video.shape))
             batch: list[tuple[bytes, bytes]] = []
 
@@ -76,7 +67,7 @@ def seal(
             for canvas, regions in tracking.covered(faces, _reach(video), (video.shape.width, video.shape.height)):
                 for band in itertools.chain.from_iterable(map(_bands, regions)):
                     add(band, canvas.cut(band))
-                    canvas.hide(band, noise)
+                    canvas.paste(band, noise.cut(band))
                 with stopwatch.stage("encode"):
                     video.write(canvas)
                 report.frames, report.frames_with_faces = report.frames + 1, report.frames_with_faces + bool(regions)
@@ -88,7 +79,7 @@ def seal(
                 )
             add(trailer.NOWHERE, b"end")
             report.is_cut_short = video.is_cut_short
-        writer.append_to(partial, options.encoding.container)
+        writer.append_to(partial, target.container)
     return report.timed(stopwatch)
 
 

@@ -70,12 +70,10 @@ class Writer:
         self._spool.write(_FOOTER.pack(self._spool.tell(), _MAGIC))
         size = self._spool.tell()
         # Matroska's Void element, or MP4's `free` box, each with a length of eight bytes.
-        mark = (
-            b"\xec\x01" + size.to_bytes(7) if container == "matroska" else struct.pack(">I4sQ", 1, b"free", 16 + size)
-        )
+        void, free = b"\xec\x01" + size.to_bytes(7), struct.pack(">I4sQ", 1, b"free", 16 + size)
         self._spool.seek(0)
         with video.open("ab") as file:
-            file.write(mark)
+            file.write(void if container == "matroska" else free)
             shutil.copyfileobj(self._spool, file)
 
     def _put(self, data: bytes) -> None:

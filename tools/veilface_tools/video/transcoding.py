@@ -23,18 +23,23 @@ _MISSING_SECONDS = 0.5
 
 
 @dataclass(frozen=True)
-class Encoding:
-    container: str
+class Target:
+    """The file to write, and how."""
+
+    path: Path
     audio: bool = True
     lossless: bool = False
+    overwrite: bool = False
 
-    @classmethod
-    def for_target(cls, target: Path, *, audio: bool, lossless: bool) -> "Encoding":
-        if (container := CONTAINERS.get(target.suffix.lower())) is None:
+    def __post_init__(self) -> None:
+        if not self.container:
             raise Explained(f"The name of OUT must end in one of {', '.join(CONTAINERS)}.")
-        if lossless and container != "matroska":
+        if self.lossless and self.container != "matroska":
             raise Explained("A lossless video is FFV1, so the name of OUT must end in .mkv.")
-        return cls(container, audio, lossless)
+
+    @property
+    def container(self) -> str:
+        return CONTAINERS.get(self.path.suffix.lower(), "")
 
 
 @contextmanager
@@ -52,16 +57,16 @@ def reading(path: Path) -> Iterator[tuple[InputContainer, VideoStream]]:
 
 
 @contextmanager
-def transcoding(source: Path, target: Path, encoding: Encoding, shape: Shape | None = None) -> Iterator["Transcoder"]:
+def transcoding(source: Path, partial: Path, target: Target, shape: Shape | None = None) -> Iterator["Transcoder"]:
     try:
         with reading(source) as (container, stream):
             if (first := next(container.decode(stream), None)) is None:
                 raise Explained(f"{source} has no frame that can be read.")
         with (
             reading(source) as (container, stream),
-            av.open(f"file:{target.absolute()}", "w", encoding.container) as output,
+            av.open(f"file:{partial.absolute()}", "w", target.container) as output,
         ):
-            transcoder = Transcoder(container, stream, first, output, encoding, shape or Shape.of(first))
+            transcoder = Transcoder(container, stream, first, output, target, shape or Shape.of(first))
             yield transcoder
             transcoder.write(None)
     except av.InvalidDataError:
@@ -77,7 +82,7 @@ class Transcoder:
         stream: VideoStream,
         first: av.VideoFrame,
         output: OutputContainer,
-        encoding: Encoding,
+        target: Target,
         shape: Shape,
     ) -> None:
         self._source, self._stream, self._output = source, stream, output
@@ -91,9 +96,9 @@ class Transcoder:
         self._read_to = float(start)
         # For each audio stream, in its own ticks: the last time written, and what is added to its times.
         self._sound_clocks: dict[int, tuple[int, int]] = {}
-        self._encoded = shape if encoding.lossless else _playable(shape)
-        self._video = self._add_video(first, encoding)
-        self._audio = {each.index: self._add_audio(each) for each in source.streams.audio if encoding.audio}
+        self._encoded = shape if target.lossless else _playable(shape)
+        self._video = self._add_video(first, target)
+        self._audio = {each.index: self._add_audio(each) for each in source.streams.audio if target.audio}
 
     def frames(self) -> Iterator[Canvas]:
         """Sound is copied on the way."""
@@ -135,11 +140,10 @@ class Transcoder:
             packet.duration = self._durations.pop(packet.pts or 0, 0)
             self._output.mux(packet)
 
-    def _add_video(self, first: av.VideoFrame, encoding: Encoding) -> VideoStream:
+    def _add_video(self, first: av.VideoFrame, target: Target) -> VideoStream:
         # With no B-frames, MP4 can give each frame its own duration.
-        codec, options = (
-            ("ffv1", {}) if encoding.lossless else ("libx264", {"crf": "18", "preset": "veryfast", "bf": "0"})
-        )
+        codec = "ffv1" if target.lossless else "libx264"
+        options = {} if target.lossless else {"crf": "18", "preset": "veryfast", "bf": "0"}
         video = self._output.add_stream(codec, self.rate, options)
         if not isinstance(video, VideoStream):
             raise Explained(f"This build of PyAV has no {codec} encoder.")
@@ -155,11 +159,10 @@ class Transcoder:
 
     def _add_audio(self, stream: av.AudioStream) -> av.AudioStream:
         try:
-            copy = self._output.add_stream_from_template(stream)
+            return self._output.add_stream_from_template(stream)
         except ValueError:
             other = ".mov" if self._output.format.name == "matroska" else ".mkv"
             raise Explained(f"This kind of file cannot hold that sound. Try {other}, or give --no-audio.") from None
-        return copy
 
     def _copy_sound(self, packet: "av.Packet[Any]") -> None:
         index = packet.stream.index
@@ -175,7 +178,5 @@ class Transcoder:
 
 def _playable(shape: Shape) -> Shape:
     """4:2:0 is what every player takes, but it has no odd sizes."""
-    changes: dict[str, object] = {"format": "yuv444p" if (shape.width | shape.height) & 1 else "yuv420p"}
-    return shape.model_copy(
-        update=changes | ({"colorspace": BT601, "color_range": LIMITED} if shape.format == RGB else {})
-    )
+    colours = {"colorspace": BT601, "color_range": LIMITED} if shape.format == RGB else {}
+    return shape.model_copy(update={"format": "yuv444p" if (shape.width | shape.height) & 1 else "yuv420p", **colours})

@@ -13,7 +13,7 @@ Rows = NDArray[np.uint8]
 
 
 class Backend(Protocol):
-    """Threads may share one. On its own this resists only passive attack: use veilface.sealing.lattice."""
+    """Threads may share one. On its own this resists only passive attack: use veilface_gpucrypto.lattice."""
 
     name: str
     description: str

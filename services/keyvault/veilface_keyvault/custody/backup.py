@@ -11,7 +11,7 @@ from veilface.files import sync, write_private
 from veilface.runtime.ledger import Ledger
 from veilface_keyvault import folder, keyfiles
 from veilface_keyvault.custody import archive
-from veilface_keyvault.custody.opening import Opened, lacking, read, read_copy
+from veilface_keyvault.custody.opening import Opened, read, read_copy
 from veilface_keyvault.custody.receipts import as_lines
 from veilface_keyvault.folder import steady
 from veilface_keyvault.inventory import Inventory
@@ -37,7 +37,7 @@ def write(settings: StoreSettings, target: Path, needed: Sequence[str]) -> None:
         opened, _ = _unpacked(settings, target, staged)
         if unopened := opened.unopened(staged):
             raise Explained(f"No backup was made. {folder.does_not_open(unopened)}")
-        if missing := lacking(needed, opened.names_in(staged)):
+        if missing := sorted(set(needed) - opened.names_in(staged)):
             raise Explained(
                 f"No backup was made: the data is under {len(missing)} key(s) that {live} lacks, such as "
                 f"{missing[0]}. Run `veilface keys restore` with an earlier backup, or else see `keys abandon`."
@@ -59,7 +59,7 @@ def take_in(
         if unopened := backed_up.unopened(staged):
             raise Explained(f"{source} is damaged, or from another HSM: {unopened[0]} does not open. Nothing changed.")
         present = _read_live(settings, may_be_broken=has_own(staged))
-        if missing := lacking(needed, backed_up.names_in(staged), backed_up.names_in(live), present.names_in(live)):
+        if missing := set(needed) - backed_up.names_in(staged) - backed_up.names_in(live) - present.names_in(live):
             raise Explained(
                 f"The data is under {len(missing)} key(s) that {f'{source} and ' * bool(source)}{live} cannot give: "
                 "they were destroyed, or are damaged, or were never there. Give --keys with the keys that were "

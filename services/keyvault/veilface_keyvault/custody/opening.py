@@ -1,6 +1,5 @@
 """What a wrapping key opens. One process can have only one SoftHSM2 token open, so each is read and closed in turn."""
 
-from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -53,7 +52,3 @@ def read_copy(settings: StoreSettings, copy: Path, *others: Path) -> Opened:
     if settings.pkcs11_module is None:
         raise Explained("These keys are wrapped in an HSM. Set VEILFACE_PKCS11_MODULE and the rest, as for keyvault.")
     return read(open_wrapping_key(settings, has_keys=True), copy, *others)
-
-
-def lacking(needed: Sequence[str], *held: set[str]) -> list[str]:
-    return sorted(set(needed).difference(*held))

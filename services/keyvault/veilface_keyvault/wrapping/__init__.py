@@ -21,8 +21,7 @@ class WrappingKey(Protocol):
 class Keyring(WrappingKey, Protocol):
     """Numbered generations of the wrapping key. The newest wraps, and any may unwrap."""
 
-    @property
-    def warnings(self) -> list[str]: ...
+    warnings: tuple[str, ...]
 
     def generations(self) -> list[int]:
         """Oldest first."""

@@ -32,6 +32,8 @@ class HsmKey:
     A token reports a wrong tag and a lost session alike. So a trial secret, wrapped at start, tells which it was.
     """
 
+    warnings: tuple[str, ...] = ()
+
     def __init__(
         self,
         module: Path,
@@ -52,10 +54,6 @@ class HsmKey:
         except BaseException:
             self.close()
             raise
-
-    @property
-    def warnings(self) -> list[str]:
-        return []
 
     def close(self) -> None:
         """A module reads its configuration when it is loaded, so only now can it serve another folder."""
@@ -105,10 +103,8 @@ class HsmKey:
         self._attempt(destroy)
 
     def sign(self, message: bytes) -> bytes:
-        digest = hashlib.sha256(message).digest()
-        return self._attempt(
-            lambda: bytes(self._signing_key(ObjectClass.PRIVATE_KEY).sign(digest, mechanism=Mechanism.ECDSA))
-        )
+        digest, half = hashlib.sha256(message).digest(), ObjectClass.PRIVATE_KEY
+        return self._attempt(lambda: bytes(self._signing_key(half).sign(digest, mechanism=Mechanism.ECDSA)))
 
     def verifying_key(self) -> bytes:
         return self._attempt(lambda: bytes(encode_ec_public_key(self._signing_key(ObjectClass.PUBLIC_KEY))))

@@ -34,6 +34,12 @@ class SoftwareKey:
 
 
 class FileKey(SoftwareKey):
+    warnings: tuple[str, ...] = (
+        "The wrapping key is a file, not in an HSM, because SoftHSM2 was missing or turned off when this "
+        "data folder was made. Whoever copies keyvault's folder can decrypt every template and photo. "
+        "`veilface keys move` puts it in one.",
+    )
+
     def __init__(self, path: Path) -> None:
         if not path.exists():
             write_private(path, _FILE_HEADER + os.urandom(32))
@@ -73,14 +79,6 @@ class FileKey(SoftwareKey):
         write_private(self._path, _RING_HEADER + b"".join(_GENERATION.pack(*item) for item in keys.items()))
         self._keys, self._cipher = keys, AESGCM(keys[max(keys)])
 
-    @property
-    def warnings(self) -> list[str]:
-        return [
-            "The wrapping key is a file, not in an HSM, because SoftHSM2 was missing or turned off when this "
-            "data folder was made. Whoever copies keyvault's folder can decrypt every template and photo. "
-            "`veilface keys move` puts it in one."
-        ]
-
 
 def wrap_large(wrapping_key: WrappingKey, secret: bytes, context: bytes) -> bytes:
     """A wrapped data key, then the secret under it: hardware HSMs limit how much they encrypt."""
@@ -91,6 +89,5 @@ def wrap_large(wrapping_key: WrappingKey, secret: bytes, context: bytes) -> byte
 def unwrap_large(wrapping_key: WrappingKey, wrapped: bytes, context: bytes) -> bytes:
     if len(wrapped) <= WRAPPED_DATA_KEY:
         raise CannotUnwrap
-    return SoftwareKey(wrapping_key.unwrap(wrapped[:WRAPPED_DATA_KEY], context)).unwrap(
-        wrapped[WRAPPED_DATA_KEY:], context
-    )
+    data_key = wrapping_key.unwrap(wrapped[:WRAPPED_DATA_KEY], context)
+    return SoftwareKey(data_key).unwrap(wrapped[WRAPPED_DATA_KEY:], context)

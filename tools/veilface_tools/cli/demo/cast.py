@@ -47,15 +47,11 @@ def from_folder(folder: Path) -> Cast:
 
 def synthetic() -> Cast:
     rng = np.random.default_rng()
-    *members, stranger = (
-        Member(
-            f"synthetic-{number}",
-            Embedding(vector.tolist(), FACENET),
-            Embedding(at_distance(rng, vector, 0.6).tolist(), FACENET),
-            "a nearby embedding",
-        )
-        for number, vector in enumerate(unit_vectors(rng, 6, FACENET_DIMENSION), 1)
-    )
+    people = []
+    for number, vector in enumerate(unit_vectors(rng, 6, FACENET_DIMENSION), 1):
+        first, second = (Embedding(each.tolist(), FACENET) for each in (vector, at_distance(rng, vector, 0.6)))
+        people.append(Member(f"synthetic-{number}", first, second, "a nearby embedding"))
+    *members, stranger = people
     return Cast("SYNTHETIC EMBEDDINGS, not photos: no face is detected or recognised in this run", members, stranger)
 
 

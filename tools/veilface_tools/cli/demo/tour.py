@@ -1,5 +1,6 @@
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 from veilface.client import ApiError, Client, Face, TimedDecision
@@ -84,36 +85,32 @@ def _try_door(client: Client, engine: str, members: Sequence[cast.Member], stran
 
 
 def _enrol(client: Client, engines: Sequence[str], member: cast.Member) -> str | None:
-    started = time.perf_counter()
-    try:
+    with _step(member.name) as tell:
         person = client.enroll(member.first, engines=engines, name=member.name)
-    except ApiError as error:
-        _refused(member.name, error)
-        return None
-    say(f"  {member.name}: enrolled{_since(started)}")
-    return person.id
+        tell("enrolled")
+        return person.id
+    return None
 
 
 def _identify(client: Client, engine: str, label: str, face: Face) -> TimedDecision | None:
+    with _step(label) as tell:
+        decision = client.identify(engine, face)
+        who = f" {decision.person.name}, at distance {decision.distance:.2f}" if decision.person else ""
+        tell(decision.outcome + who)
+        return decision
+    return None
+
+
+@contextmanager
+def _step(label: str) -> Iterator[Callable[[str], None]]:
+    """A refused photo is told, and the demo goes on."""
     started = time.perf_counter()
     try:
-        decision = client.identify(engine, face)
+        yield lambda result: say(f"  {label}: {result} ({(time.perf_counter() - started) * 1000:.0f} ms)")
     except ApiError as error:
-        _refused(label, error)
-        return None
-    who = f" {decision.person.name}, at distance {decision.distance:.2f}" if decision.person else ""
-    say(f"  {label}: {decision.outcome}{who}{_since(started)}")
-    return decision
-
-
-def _refused(label: str, error: ApiError) -> None:
-    if error.code not in ITEM_CODES:
-        raise error
-    say(f"  {label}: {error.code}. {error.detail}")
-
-
-def _since(started: float) -> str:
-    return f" ({(time.perf_counter() - started) * 1000:.0f} ms)"
+        if error.code not in ITEM_CODES:
+            raise
+        say(f"  {label}: {error.code}. {error.detail}")
 
 
 def _heading(text: str) -> None:

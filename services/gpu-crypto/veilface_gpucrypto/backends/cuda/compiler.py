@@ -1,13 +1,15 @@
 """The kernels are compiled at start, for the GPU that is there, so a wheel needs no CUDA toolkit to build."""
 
+from functools import partial
 from typing import Any
 
 from cuda.bindings import nvrtc
 
 from veilface._newhope import CUDA_SOURCES
-from veilface_gpucrypto.backends.cuda import CudaError
+from veilface_gpucrypto.backends.cuda import CudaError, checked
 
 _MAIN = "kernels.cu"
+_call = partial(checked, "NVRTC cannot be loaded. Install Veilface's `gpu` extra.")
 
 
 def compile_kernels(architecture: int) -> bytes:
@@ -39,13 +41,3 @@ def _read(program: Any, size: Any, content: Any) -> bytes:
     buffer = bytearray(_call(size, program))
     _call(content, program, buffer)
     return bytes(buffer)
-
-
-def _call(function: Any, *arguments: object) -> Any:
-    try:
-        status, *results = function(*arguments)
-    except RuntimeError:
-        raise CudaError("NVRTC cannot be loaded. Install Veilface's `gpu` extra.") from None
-    if status != nvrtc.nvrtcResult.NVRTC_SUCCESS:
-        raise CudaError(f"{function.__name__} failed with {status.name}.")
-    return results[0] if results else None

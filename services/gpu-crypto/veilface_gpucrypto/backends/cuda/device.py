@@ -4,25 +4,17 @@ import ctypes
 import math
 import weakref
 from collections import deque
+from functools import partial
 from typing import Any
 
 import numpy as np
 from cuda.bindings import driver
 from numpy.typing import NDArray
 
-from veilface_gpucrypto.backends.cuda import CudaError
+from veilface_gpucrypto.backends.cuda import checked
 
 _MAX_IDLE_PINNED_BYTES = 512 << 20
-
-
-def call(function: Any, *arguments: object) -> Any:
-    try:
-        status, *results = function(*arguments)
-    except RuntimeError:
-        raise CudaError("No NVIDIA driver that is new enough is installed.") from None
-    if status != driver.CUresult.CUDA_SUCCESS:
-        raise CudaError(f"{function.__name__} failed with {status.name}.")
-    return results[0] if results else None
+call = partial(checked, "No NVIDIA driver that is new enough is installed.")
 
 
 def _capacity(size: int) -> int:
