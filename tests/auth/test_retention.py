@@ -9,7 +9,6 @@ from veilface.runtime.ids import now
 from veilface_auth.queries import engines
 from veilface_auth.storage import tables
 from veilface_auth.workflows import erase, opt_in
-from veilface_auth.workflows.compare import Sample
 from veilface_auth.workflows.replay import replay_ledger
 from veilface_auth.workflows.retain import Retention
 from veilface_tools.synthetic import at_distance, unit_vectors
@@ -31,7 +30,7 @@ def change(gallery, **policy):
 
 
 def renew(gallery, person, engine="e", **terms):
-    return opt_in.opt_in(gallery.parts, ADMIN, person, engine, api.Terms(**terms), {}, Sample("", "", {}))
+    return opt_in.opt_in(gallery.parts, ADMIN, person, engine, api.Terms(**terms), {})
 
 
 def test_inactivity_counts_from_when_it_is_set_or_shortened(gallery, wait, rng):

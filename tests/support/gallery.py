@@ -130,7 +130,7 @@ class Gallery:
         """With no template."""
         engine = self.read(directory.find, name)
         if self.read(grants.find, person, name):
-            return self.act(opt_in._consent, person, engine, api.Terms(**terms), {})
+            return self.act(opt_in._consent, api.Terms(**terms), person, engine, {})
         return self.act(enrol._admit, engine, [person], api.Terms(**terms))
 
     def find(self, external_id):

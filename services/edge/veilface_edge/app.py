@@ -20,14 +20,14 @@ from veilface_edge.cameras.board import Board
 from veilface_edge.cameras.receiver import Receiver, listen
 from veilface_edge.forwarding import AuthHttp, relay
 from veilface_edge.parts import Parts
-from veilface_edge.routes import cameras, faces, files, kept, pages
+from veilface_edge.routes import cameras, faces, files, kept, pages, remembering
 from veilface_edge.routes.exchange import Admission, Fresh
 from veilface_edge.settings import EdgeSettings
 from veilface_edge.tries import Tries
 from veilface_edge.vectors import NO_MODEL
 
 _POST_ONLY = re.compile(
-    r"/v1/(engines/[^/]+/(identify|verify|import)|people/[^/]+/photos|(images|videos/[^/]+)/(seal|open)|videos/faces|qr)"
+    r"/v1/(engines/[^/]+/(identify|verify|import)|people/[^/]+/photos|(images|videos/[^/]+)/(seal|open)|videos/faces|qr|sign-in)"
 )
 
 
@@ -46,7 +46,7 @@ def build(parts: Parts, auth: AuthHttp, settings: EdgeSettings, stopping: thread
     app = create_app(lifespan=lifespan, openapi_url=None, summary="Face authentication, matched under encryption")
     app.state.parts, app.state.board, app.state.stopping = parts, board, stopping
     app.state.admission = Admission(settings.max_requests)
-    for routes in (faces, kept, files, cameras, pages):
+    for routes in (faces, kept, files, cameras, pages, remembering):
         app.include_router(routes.router)
 
     @app.get("/readyz", response_model=Readiness, tags=["health"], summary="Whether every service can answer")
@@ -57,7 +57,10 @@ def build(parts: Parts, auth: AuthHttp, settings: EdgeSettings, stopping: thread
         if reply.is_success:
             models = sorted(parts.vectoriser.models)
             warnings = Readiness.model_validate_json(reply.content).warnings + ([] if models else [NO_MODEL])
-            response = JSONResponse(Readiness(models=models, crypto_backend=backend, warnings=warnings).model_dump())
+            ready = Readiness(
+                models=models, crypto_backend=backend, camera_port=settings.camera_port, warnings=warnings
+            )
+            response = JSONResponse(ready.model_dump())
         if settings.instance:
             response.headers["Veilface-Instance"] = settings.instance
         return response

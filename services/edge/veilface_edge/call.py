@@ -12,7 +12,7 @@ from veilface.runtime.timing import Stopwatch
 from veilface_edge.parts import QUICK_SECONDS, SLOW_SECONDS, Parts
 from veilface_rpc.v1 import auth_pb2 as pb
 
-Deed = Literal["identify", "verify", "register", "add_photo", "import", "opt_in", "photos", "admin"]
+Deed = Literal["identify", "verify", "register", "add_photo", "import", "opt_in", "sign_in", "photos", "admin"]
 T = TypeVar("T")
 
 _ROTATIONS = 2

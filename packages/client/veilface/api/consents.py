@@ -38,6 +38,16 @@ class NewConsent(Consent):
     notices: list[Notice] = []
 
 
+class Hold(BaseModel):
+    """A person opted in by themselves, with a face that is in the engine already. They are in no search."""
+
+    id: str
+    person_id: str
+    engine: str
+    resembles: str = Field(description="The id of the person whom the face matches.")
+    held_at: datetime
+
+
 class Offer(BaseModel):
     """An engine that a person may opt in to, as it presents itself to them."""
 

@@ -5,6 +5,7 @@ class Readiness(BaseModel):
     status: str = "ready"
     models: list[str] = Field([], description="The face models that can read photos.")
     crypto_backend: str | None = Field(None, description="What the lattice scheme runs on.")
+    camera_port: int | None = Field(None, description="Where cameras connect, if they can.")
     warnings: list[str] = []
 
 

@@ -39,6 +39,8 @@ class Key(BaseModel):
     revoked_at: datetime | None
     rate_limit: int | None = None
     expires_at: datetime | None = None
+    last_used_at: datetime | None = Field(None, description="To within a minute.")
+    invitee: str | None = Field(None, description="The name, or else external id, in an invitation that is still open.")
     person_id: str | None = Field(None, description="Of a person's token, or of an invitation that was used.")
 
 

@@ -70,6 +70,7 @@ class Person(BaseModel):
     attributes: dict[str, JsonValue]
     engines: list[str]
     consents: list[Consent] = []
+    held: list[str] = Field([], description="The engines where their opt-in waits for an operator.")
     photos: list[Photo]
     created_at: datetime
     erases_at: datetime | None = Field(

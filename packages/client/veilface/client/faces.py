@@ -32,6 +32,10 @@ class Faces(Transport):
     def add_photo(self, person: str, face: Face, **settings: Unpack[options.FurtherPhoto]) -> api.NewPhoto:
         return self._call(api.NewPhoto, "POST", path_of("people", person, "photos"), _face(face) | settings)
 
+    def sign_in(self, photo: bytes) -> api.NewKey:
+        """With a used invitation as the client's key."""
+        return self._call(api.NewKey, "POST", "/v1/sign-in", _face(photo))
+
     def photo(self, person: str, photo: str) -> bytes:
         """A kept photo, as JPEG."""
         return self._send("GET", path_of("people", person, "photos", photo)).content

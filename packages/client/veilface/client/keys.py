@@ -23,6 +23,9 @@ class Keys(Transport):
     def keys(self, **filters: Unpack[options.KeyFilter]) -> Iterator[api.Key]:
         return self._list(api.Page[api.Key], "/v1/keys", filters)
 
+    def key(self, key_id: str) -> api.Key:
+        return self._call(api.Key, "GET", path_of("keys", key_id))
+
     def whoami(self) -> api.Holder:
         return self._call(api.Holder, "GET", "/v1/whoami")
 

@@ -24,6 +24,7 @@ class KeyFilter(Paging, total=False):
 
 
 class PeopleFilter(Paging, total=False):
+    id: str | None
     external_id: str | None
     engine: str | None
 

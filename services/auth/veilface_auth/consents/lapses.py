@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from sqlalchemy import ColumnElement, Connection, select
 
 from veilface.runtime.ids import now
-from veilface_auth.consents import grants
+from veilface_auth.consents import grants, holds
 from veilface_auth.model.rows import Consent
 from veilface_auth.storage.reading import has_any, ids_of
 from veilface_auth.storage.tables import consents, lapses
@@ -33,9 +33,10 @@ def forget(connection: Connection, person_id: str, engine_id: str) -> list[str] 
 
 
 def renewable(connection: Connection, person_id: str) -> list[str]:
-    """The engines that they are in, or have lapsed from."""
+    """The engines that they are in, are held at, or have lapsed from."""
+    held = [hold.engine for hold in holds.of_people(connection, [person_id])]
     lapsed = ids_of(connection, lapses.c.engine_id, lapses.c.person_id == person_id)
-    return sorted({*grants.engines_of(connection, person_id), *lapsed})
+    return sorted({*grants.engines_of(connection, person_id), *held, *lapsed})
 
 
 def older_than(connection: Connection, cutoff: datetime, limit: int) -> Sequence[tuple[str, str]]:

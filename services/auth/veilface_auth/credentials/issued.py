@@ -4,6 +4,8 @@ import hashlib
 import json
 import re
 import secrets
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Literal
 
@@ -18,10 +20,14 @@ from veilface_auth.acts import Act
 from veilface_auth.model.entries import Revoked
 from veilface_auth.model.principal import CAMERA, INVITED, SELF
 from veilface_auth.model.rows import Credential
+from veilface_auth.records import Records
 from veilface_auth.storage.database import insert_new
 from veilface_auth.storage.paging import Window
 from veilface_auth.storage.reading import read_first
-from veilface_auth.storage.tables import api_keys
+from veilface_auth.storage.tables import api_keys, people
+
+# The reason for refusing an invitation that can still sign its person in.
+USED = "invitation_used"
 
 
 class KeyWindow(Window):
@@ -37,11 +43,25 @@ def find(connection: Connection, secret: str) -> Credential | None:
     return read_first(connection, Credential, select(api_keys).where(api_keys.c.hash == _hashed(secret)))
 
 
-def page(connection: Connection, window: KeyWindow) -> api.Page[api.Key]:
+def first_token(connection: Connection, person_id: str) -> Credential | None:
+    """The one that their registration gave, while it holds and they are not erased."""
+    theirs = select(api_keys).join(people, people.c.id == api_keys.c.person_id).where(people.c.id == person_id)
+    first = read_first(connection, Credential, theirs.where(marked(SELF)).order_by(api_keys.c.created_at).limit(1))
+    return first if first and not first.revoked_at and first.expires_at and first.expires_at > now() else None
+
+
+def read(connection: Connection, records: Records, key_id: str) -> api.Key:
+    query = select(api_keys).where(api_keys.c.id == key_id)
+    if is_id(key_id) and (key := read_first(connection, partial(_describe, records), query)):
+        return key
+    raise Problem("not_found", "There is no such key. GET /v1/keys lists their ids.")
+
+
+def page(connection: Connection, records: Records, window: KeyWindow) -> api.Page[api.Key]:
     kinds = {"token": marked(SELF), "invitation": marked(INVITED)}
     wanted = kinds.get(window.kind, ~or_(*kinds.values(), marked(CAMERA)))
     query = select(api_keys).where(api_keys.c.person_id == window.person_id if window.person_id else wanted)
-    return window.fetch(connection, api.Key, query, api_keys.c.id)
+    return window.fetch(connection, partial(_describe, records), query, api_keys.c.id)
 
 
 def new_secret(prefix: str = "vf") -> str:
@@ -52,7 +72,7 @@ def add(act: Act, secret: str, kept: bytes | None = None, **fields: object) -> a
     """`fields` are those of `api.Key`. `kept` is stored with it, sealed, until it ends."""
     blank = {"id": new_id(), "label": None, "revoked_at": None}
     key = api.NewKey.model_validate(blank | fields | {"key": secret, "created_at": now()})
-    row = key.model_dump(exclude={"key"}) | {"sealed": kept and act.seal(kept, f"key {key.id}")}
+    row = key.model_dump(exclude={"key", "invitee"}) | {"sealed": kept and act.seal(kept, f"key {key.id}")}
     if insert_new(act.connection, api_keys, hash=_hashed(secret), **row):
         reach = key.model_dump(include={"scopes", "engines"})
         act.audit("key.created", person_id=key.person_id, reference=key.id, **reach)
@@ -63,7 +83,7 @@ def use_invitation(act: Act, person_id: str) -> api.PersonDetails:
     this = api_keys.c.id == (key_id := act.principal.key_id)
     sealed = act.connection.scalar(select(api_keys.c.sealed).where(this).with_for_update())
     if sealed is None or not end(act, key_id):
-        raise Problem("unauthorized", "This invitation has been used. Ask an admin for a new one.")
+        raise Problem("unauthorized", "This invitation has been used. Its link leads to the person's page.", USED)
     act.connection.execute(api_keys.update().where(this).values(person_id=person_id))
     return api.PersonDetails.model_validate_json(act.records.open(sealed, f"key {key_id}"))
 
@@ -71,11 +91,8 @@ def use_invitation(act: Act, person_id: str) -> api.PersonDetails:
 def revoke(act: Act, key_id: str) -> api.Key:
     if _lock_admins(act.connection) == [key_id]:
         raise Problem("conflict", "This is the last admin key. Make another before revoking it.")
-    if is_id(key_id):
-        end(act, key_id)
-        if key := read_first(act.connection, api.Key, select(api_keys).where(api_keys.c.id == key_id)):
-            return key
-    raise Problem("not_found", "There is no such key. GET /v1/keys lists their ids.")
+    end(act, read(act.connection, act.records, key_id).id)
+    return read(act.connection, act.records, key_id)
 
 
 def end(act: Act, key_id: str) -> bool:
@@ -102,6 +119,16 @@ def adopt_admin_key(act: Act, path: Path) -> None:
 def forget_expired(connection: Connection) -> None:
     expired = api_keys.c.expires_at < now(), api_keys.c.sealed.is_not(None)
     connection.execute(api_keys.update().where(*expired).values(sealed=None))
+
+
+def _describe(records: Records, **row: object) -> api.Key:
+    """One whose details do not open must still be listed, and revoked."""
+    key, sealed = api.Key.model_validate(row), row["sealed"]
+    if INVITED in key.scopes and isinstance(sealed, bytes):
+        with suppress(Problem):
+            details = api.PersonDetails.model_validate_json(records.open(sealed, f"key {key.id}"))
+            key.invitee = details.name or details.external_id
+    return key
 
 
 def _hashed(secret: str) -> bytes:

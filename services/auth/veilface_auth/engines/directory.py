@@ -1,7 +1,7 @@
 import re
 from collections.abc import Iterable
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, func, select
 
 from veilface import api
 from veilface.errors import Problem
@@ -10,7 +10,7 @@ from veilface_auth.gallery import state
 from veilface_auth.model.engine import Engine, Hosted, engine_from
 from veilface_auth.model.pseudonyms import Pseudonyms
 from veilface_auth.storage.database import insert_new
-from veilface_auth.storage.reading import read_all
+from veilface_auth.storage.reading import ids_of, read_all
 from veilface_auth.storage.tables import engines
 
 # In the id of a successor, which no caller can name.
@@ -49,8 +49,16 @@ def every_pseudonyms(connection: Connection) -> list[Pseudonyms]:
     return [Pseudonyms(), *map(Pseudonyms, connection.scalars(select(engines.c.pseudonym_key)))]
 
 
-def add(connection: Connection, **columns: object) -> bool:
-    return insert_new(connection, engines, **_EMPTY, **columns, created_at=now())
+def require_free(connection: Connection, engine_id: str) -> None:
+    """People would take two ids that differ only in case for one."""
+    for taken in ids_of(connection, engines.c.id, func.lower(engines.c.id) == engine_id.lower()):
+        raise Problem("conflict", f"There is already an engine {taken}. Choose another id.")
+
+
+def add(connection: Connection, engine_id: str, **columns: object) -> None:
+    require_free(connection, engine_id)
+    if not insert_new(connection, engines, id=engine_id, **_EMPTY, **columns, created_at=now()):
+        require_free(connection, engine_id)
 
 
 def change(connection: Connection, engine_id: str, **columns: object) -> None:

@@ -68,6 +68,7 @@ class Credential(Record):
     rate_limit: int | None
     expires_at: datetime | None
     revoked_at: datetime | None
+    last_used_at: datetime | None
     sealed: bytes | None
 
 

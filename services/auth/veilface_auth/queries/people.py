@@ -5,11 +5,12 @@ from collections.abc import Iterable, Sequence
 from datetime import datetime
 from unicodedata import normalize
 
+from pydantic import Field
 from sqlalchemy import Connection
 
 from veilface import api
 from veilface.runtime.ids import is_id
-from veilface_auth.consents import grants, lapses
+from veilface_auth.consents import grants, holds, lapses
 from veilface_auth.engines import directory
 from veilface_auth.model.principal import Principal
 from veilface_auth.model.pseudonyms import Pseudonyms
@@ -24,12 +25,17 @@ from veilface_auth.storage.tables import consents, people, templates
 
 
 class PeopleWindow(Window):
+    id: api.Text | None = Field(None, description="An admin may also give any engine's pseudonym, as on a receipt.")
     external_id: api.Text | None = None
     engine: api.EngineId | None = None
 
 
 def page(connection: Connection, records: Records, principal: Principal, window: PeopleWindow) -> api.Page[api.Person]:
     query, pseudonyms = visibility.visible(principal), principal.pseudonyms_in()
+    if window.id is not None:
+        known = directory.every_pseudonyms(connection) if principal.is_admin and is_id(window.id) else []
+        meant = [*principal.meanings(window.id), *(each.reveal(window.id) for each in known)]
+        query = query.where(people.c.id.in_(meant))
     if window.engine is not None:
         query = query.where(visibility.opted_in([window.engine]))
     if window.external_id is not None:
@@ -73,6 +79,7 @@ def _describe(
             given[consent.person_id].append(consent)
     for photo in photos.of_people(connection, ids):
         taken[photo.person_id].append(photo)
+    held = holds.of_people(connection, ids) if principal.sees_all else []
     joined = {consent.engine_id for each in given.values() for consent in each}
     engines = {engine.id: engine for engine in directory.listed(connection, joined)}
     if principal.sees_all:
@@ -95,6 +102,7 @@ def _describe(
                 for photo in (taken[person.id] if engine_ids or person.id in in_full else ())
             ],
             created_at=shown.blur(person.created_at),
+            held=sorted(hold.engine for hold in held if hold.person_id == person.id),
             erases_at=erased_on.get(person.id),
         )
 

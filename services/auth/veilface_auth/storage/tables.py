@@ -22,6 +22,7 @@ from sqlalchemy import (
     String,
     Table,
     TypeDecorator,
+    UniqueConstraint,
     Uuid,
     text,
 )
@@ -66,6 +67,7 @@ api_keys = Table(
     # For a person's token and an invitation. A token outlives its person, so that they can follow their receipt.
     Column("person_id", Id, index=True),
     Column("expires_at", Moment),
+    Column("last_used_at", Moment),
     # An invitation's details, or a camera's secret.
     Column("sealed", LargeBinary),
 )
@@ -158,6 +160,19 @@ consents = Table(
     _partial_index("consents", "expires_at", "expires_at IS NOT NULL AND lapsed_at IS NULL"),
     _partial_index("consents", "lapsed_at", "lapsed_at IS NOT NULL"),
     sqlite_with_rowid=False,
+)
+
+# See consents/holds.py. `terms` are what the person agreed to, and `resembles` may have been erased since.
+holds = Table(
+    "holds",
+    metadata,
+    Column("id", Id, primary_key=True),
+    Column("person_id", Id, ForeignKey("people.id", ondelete="CASCADE"), nullable=False),
+    Column("engine_id", String, nullable=False),
+    Column("resembles", Id, nullable=False),
+    Column("terms", String, nullable=False),
+    Column("held_at", Moment, nullable=False),
+    UniqueConstraint("person_id", "engine_id"),
 )
 
 # An end that an operator set. It outlives the consent, or a person could withdraw and opt in again without one.

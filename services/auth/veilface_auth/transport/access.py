@@ -38,6 +38,7 @@ DEEDS = {
     "read_photo": Rule(("photos",), person=True),
     "export": Rule(("admin",), person=True),
     "read_offers": Rule((), True, True, "This route takes a person's token or an invitation. A key reads /v1/engines."),
+    "sign_in": Rule((), invited=True, refusal="This route takes an invitation that has been used."),
     "read_engines": Rule(_ANY_KEY),
     "read_signing_keys": Rule(_ANY_KEY, person=True, invited=True),
     "photos": Rule(("photos",)),
@@ -61,21 +62,24 @@ def authorise(principal: Principal, deed: str, engine_ids: Iterable[str] = ()) -
 
 
 def authenticate(
-    parts: Parts, secret: str, *, counted: bool = False, retrying: bool = False, from_camera: bool = False
+    parts: Parts, secret: str, *, counted: bool = False, returning: bool = False, from_camera: bool = False
 ) -> Principal:
-    """`retrying` lets a used invitation reach the stored reply to its registration, which has the person's token."""
+    """`returning` takes a used invitation, to sign in or to reach the stored reply to its registration."""
     with parts.database.read() as connection:
         found = issued.find(connection, secret)
         if found and INVITED in found.scopes and found.person_id:
-            if not retrying:
-                raise Problem("unauthorized", "This invitation has been used. Ask an admin for a new one.")
+            if not issued.first_token(connection, found.person_id):
+                raise Problem("unauthorized", "This invitation has been used. Ask an admin for the person's link.")
+            if not returning:
+                raise Problem("unauthorized", "This invitation has been used. Sign in with it.", issued.USED)
         elif found is None or found.revoked_at:
             raise Problem("unauthorized", "The API key is unknown or revoked. Check it, or ask an admin for one.")
-        if found.expires_at and found.expires_at <= now():
+        elif found.expires_at and found.expires_at <= now():
             raise Problem("unauthorized", "This token or invitation has expired. Ask an admin for a new one.")
         if from_camera != (CAMERA in found.scopes):
             _refuse("A camera's key works only on the camera port, which takes no other.")
         own = [] if found.scopes & {"admin", SELF, INVITED} else directory.listed(connection, found.engines)
+    parts.usage.note(found)
     if not (counted or from_camera):
         parts.limits.count_request(found)
     scopes, pseudonyms = frozenset(["identify"]) if from_camera else found.scopes, {e.id: e.pseudonyms for e in own}

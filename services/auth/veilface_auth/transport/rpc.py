@@ -19,7 +19,7 @@ from veilface_auth.queries import visibility
 from veilface_auth.storage.deadlines import patience
 from veilface_auth.storage.replies import Attempt
 from veilface_auth.transport import access
-from veilface_auth.workflows import compare, decide, disclose, enrol, move, opt_in
+from veilface_auth.workflows import compare, decide, disclose, enrol, move, opt_in, sign_in
 from veilface_auth.workflows.compare import FurtherPhoto, Sample
 from veilface_auth.workflows.enrol import Agreement
 from veilface_auth.workflows.parts import Parts
@@ -39,6 +39,7 @@ _PURPOSES = {
     "opt_in": "opt_in",
     "move": "admin",
     "review": "admin",
+    "sign_in": "sign_in",
 }
 
 
@@ -50,7 +51,10 @@ class AuthService(AuthServiceServicer):
         principal, reply = self._doing(request.caller, request.deed, request.engine_ids), pb.AuthoriseResponse()
         with self._parts.database.read() as connection:
             engine_ids: Iterable[str] = request.engine_ids
-            if request.HasField("person_id"):
+            if request.deed == "sign_in":
+                for photo_id in sign_in.photos_to_compare(connection, principal):
+                    reply.to_compare.add(person_id=principal.person_id, photo_id=photo_id)
+            elif request.HasField("person_id"):
                 reply.person_id = visibility.find_person(connection, principal, request.person_id).id
                 engine_ids = visibility.engines_for_photos(connection, principal, reply.person_id)
                 for photo_id in compare.kept_to_compare(connection, reply.person_id):
@@ -82,6 +86,10 @@ class AuthService(AuthServiceServicer):
         new = FurtherPhoto(_sample(request.sample), *flags, request.distances, request.model)
         attempt = _attempt(api.NewPhoto, request.caller, f"photo {request.sample.person_id}")
         return _document(enrol.add_photo(self._parts, principal, attempt, new))
+
+    def SignIn(self, request: pb.SignInRequest, context: Context) -> pb.Document:
+        principal = self._doing(request.caller, "sign_in")
+        return _document(sign_in.sign_in(self._parts, principal, request.model, request.distances))
 
     def Import(self, requests: Iterator[pb.ImportRequest], context: Context) -> pb.Document:
         start = next(requests, pb.ImportRequest()).start
@@ -118,9 +126,8 @@ class AuthService(AuthServiceServicer):
 
     def OptIn(self, request: pb.OptInRequest, context: Context) -> pb.Document:
         principal, terms = self._doing(request.caller, "opt_in"), _parsed(api.Terms, request.terms)
-        probe = Sample("", "", {request.engine_id: _probe(request.probe)} if request.HasField("probe") else {})
-        ids = request.person_id, request.engine_id
-        return _document(opt_in.opt_in(self._parts, principal, *ids, terms, request.templates, probe))
+        made = {photo_id: _probe(probe) for photo_id, probe in request.probes.items()}
+        return _document(opt_in.opt_in(self._parts, principal, request.person_id, request.engine_id, terms, made))
 
     def PrepareMove(self, request: pb.PrepareMoveRequest, context: Context) -> pb.PrepareMoveResponse:
         principal, asked = self._doing(request.caller, "admin"), _parsed(api.MoveRequest, request.asked)
@@ -148,9 +155,9 @@ class AuthService(AuthServiceServicer):
         return pb.AdmitCameraResponse(engine_id=admitted[0], binding=admitted[1])
 
     def _doing(self, caller: pb.Caller, deed: str, engine_ids: Iterable[str] = ()) -> Principal:
-        retrying = deed == "register" and bool(caller.idempotency_key)
+        returning = deed == "sign_in" or (deed == "register" and bool(caller.idempotency_key))
         principal = access.authenticate(
-            self._parts, caller.api_key, counted=caller.counted, retrying=retrying, from_camera=caller.from_camera
+            self._parts, caller.api_key, counted=caller.counted, returning=returning, from_camera=caller.from_camera
         )
         if caller.sent_embedding:
             access.authorise(principal, "send_embedding")

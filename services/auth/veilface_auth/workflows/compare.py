@@ -74,6 +74,8 @@ class Findings:
     notices: list[api.Notice] = field(default_factory=list)
     # By engine, for its check of itself.
     neighbours: dict[str, Neighbours] = field(default_factory=dict)
+    # By engine, the person whom the face matches there, if it came on no operator's word.
+    doubles: dict[str, str] = field(default_factory=dict)
 
 
 class Outdated(Problem):
@@ -124,24 +126,31 @@ def own_photos(parts: Parts, principal: Principal, new: FurtherPhoto) -> Compari
 
 
 def other_people(parts: Parts, principal: Principal, sample: Sample) -> Findings:
-    """A report, not a refusal: twins must be able to enrol, and so must the odd stranger who matches."""
-    notices, neighbours = [], {}
+    """An operator gets a report, not a refusal: twins must be able to enrol, and so must the odd stranger who matches.
+
+    Someone who enrols on their own word is told of no one, and is never let in unchecked.
+    """
+    notices, neighbours, doubles = [], {}, {}
+    on_own_word = principal.is_person or principal.is_invited
     with parts.database.read() as connection:
         engines = [e for e in sample.engines(connection) if e.templates and not e.policy.verify_only]
     for engine in engines:
         try:
             others = _nearest_people(parts, engine, sample)
         except Problem as problem:
-            if problem.code != "unavailable" or problem.reason == KEY_CHANGED:
+            if on_own_word or problem.code != "unavailable" or problem.reason == KEY_CHANGED:
                 raise
             detail = f"Engine {engine.id} could not be searched for this face. {problem.detail}"
             notices.append(api.Notice(code="duplicates_not_checked", detail=detail, engine=engine.id))
             continue
+        is_enrolled = bool(others) and others[0][1].within_threshold
+        if is_enrolled and on_own_word:
+            doubles[engine.id] = others[0][0]
+            continue
         neighbours[engine.id] = Neighbours.among(accuracy.tries_in(engine), [found.distance for _, found in others])
-        if others and others[0][1].within_threshold:
+        if is_enrolled:
             notices.append(_already_enrolled(principal, engine.id, others[0][0]))
-    # Someone who enrols on their own word is told nothing, or they would learn who is there.
-    return Findings([] if principal.is_person or principal.is_invited else notices, neighbours)
+    return Findings(notices, neighbours, doubles)
 
 
 def _nearest_people(parts: Parts, engine: Hosted, sample: Sample) -> list[tuple[str, Candidate]]:

@@ -23,11 +23,10 @@ _POLICY = set(api.Policy.model_fields)
 def create(parts: Parts, principal: Principal, attempt: Attempt[api.Engine], request: api.EngineRequest) -> api.Engine:
     if earlier := attempt.earlier(parts.database):
         return earlier
-    taken = Problem("conflict", f"There is already an engine {request.id}. Choose another id.")
+
     matching = None if request.link else choice.matching(parts.models, request, request.dimension)
     with parts.database.read() as connection:
-        if directory.listed(connection, [request.id]):
-            raise taken
+        directory.require_free(connection, request.id)
     if request.link:
         vendor_links.check(parts.addresses, request.link)
     key_id = parts.keyvault.create_key(request.id, matching.dimension) if matching else ""
@@ -35,9 +34,7 @@ def create(parts: Parts, principal: Principal, attempt: Attempt[api.Engine], req
     policy, settings = request.model_dump(include=_POLICY), request.model_dump(include={"clusters", "probe_clusters"})
 
     def add(act: Act) -> api.Engine:
-        own = {"id": request.id, "policy": policy, "pseudonym_key": os.urandom(32)}
-        if not directory.add(act.connection, **own, **gallery, **settings):
-            raise taken
+        directory.add(act.connection, request.id, policy=policy, pseudonym_key=os.urandom(32), **gallery, **settings)
         act.audit("engine.created", engine=request.id, **policy)
         if not request.link:
             keyring.enlist_engine_key(act.connection, key_id, request.id)

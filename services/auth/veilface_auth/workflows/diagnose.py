@@ -13,7 +13,7 @@ from veilface_auth import keyring
 from veilface_auth.engines import models
 from veilface_auth.events import outbox
 from veilface_auth.storage.reading import count_of, ids_of
-from veilface_auth.storage.tables import encryption_keys, erasures, jobs, links, untold
+from veilface_auth.storage.tables import encryption_keys, erasures, holds, jobs, links, untold
 from veilface_auth.workflows.parts import Parts
 from veilface_rpc.v1.keyvault_pb2 import StatusResponse
 
@@ -44,6 +44,7 @@ def status(parts: Parts, identity: Identity) -> api.Status:
         "weights": (lambda: _weights(parts), "failure", "No engine's model has been replaced by another."),
         "erasures": (lambda: _erasures(parts), "failure", "None is overdue."),
         "webhooks": (lambda: _webhooks(parts), "warning", "No vendor is behind."),
+        "holds": (lambda: _holds(parts), "warning", "No one is waiting for an operator."),
         "rotation": (lambda: _rotation(parts), "warning", "No old key is left."),
         "audit": (lambda: _audit(parts), "failure", "No cut was seen. `veilface audit verify` checks each entry."),
         "certificates": (lambda: _certificate(identity), "warning", "Auth's has more than two weeks left."),
@@ -102,6 +103,12 @@ def _webhooks(parts: Parts) -> Iterator[str]:
             yield f"{name} is behind by {waiting:,}. See `veilface engines deliveries {name}`."
         for name, count in connection.execute(select(untold.c.engine_id, func.count()).group_by(untold.c.engine_id)):
             yield f"A restore lost the engine {name}, whose vendor holds {count:,} people. Link it again, to tell it."
+
+
+def _holds(parts: Parts) -> Iterator[str]:
+    with parts.database.read() as connection:
+        if count := count_of(connection, holds.c.id.is_not(None)):
+            yield f"{count:,} opt-in(s) show a face that is enrolled already. Decide under People in the console."
 
 
 def _rotation(parts: Parts) -> Iterator[str]:

@@ -38,7 +38,7 @@ def photo(act: Act, purpose: str, given_person: str, given_photo: str, engine_id
         visibility.engine_to_join(connection, principal, person_id, engine_id)
     elif purpose == "compare":
         visibility.engines_for_photos(connection, principal, person_id)
-    if not visibility.is_open_to(connection, principal, person_id) or (
+    if not (purpose == "sign_in" or visibility.is_open_to(connection, principal, person_id)) or (
         vendor_key and not grants.find(connection, person_id, engine_id, grants.in_force())
     ):
         raise Problem("not_found", "This person has not opted in to an engine of this key.")

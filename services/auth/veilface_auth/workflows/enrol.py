@@ -1,6 +1,6 @@
 """Registering people and adding their photos. Consent is written before the template, in one transaction."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -12,7 +12,7 @@ from veilface.he.packing import Shape
 from veilface.runtime.ids import new_id
 from veilface_auth import keyring
 from veilface_auth.acts import Act
-from veilface_auth.consents import grants, terms
+from veilface_auth.consents import grants, holds, terms
 from veilface_auth.engines import directory, selfcheck
 from veilface_auth.events import outbox
 from veilface_auth.gallery import templates
@@ -23,7 +23,7 @@ from veilface_auth.queries import people, visibility
 from veilface_auth.storage.reading import ids_of
 from veilface_auth.storage.replies import Attempt
 from veilface_auth.storage.tables import consents
-from veilface_auth.workflows import compare, issue
+from veilface_auth.workflows import compare, issue, opt_in
 from veilface_auth.workflows.compare import Comparison, Findings, FurtherPhoto, Outdated, Sample
 from veilface_auth.workflows.parts import Parts
 
@@ -66,7 +66,9 @@ def add_photo(parts: Parts, principal: Principal, attempt: Attempt[api.NewPhoto]
                 return earlier
             raise
         if not new.is_embedding:  # An import must not search the gallery for each row.
-            compared.notices.extend(compare.other_people(parts, principal, new.sample).notices)
+            if (found := compare.other_people(parts, principal, new.sample)).doubles:
+                raise Problem("conflict", "This photo can be added only by an operator.", "needs_operator")
+            compared.notices.extend(found.notices)
         parts.worker.wait_for_room(new.sample.probes)
         with suppress(Outdated):
             return parts.once(principal, attempt, partial(_add_photo, new=new, compared=compared), new.sample.person_id)
@@ -119,11 +121,15 @@ def _register(
     vouching.limit(act, [sample.photo_id] if was_erased else [])
     act.audit("person.registered", person_id=person_id, reference=sample.photo_id)
     for engine in engines:
-        _admit(act, engine, [person_id], agreement.terms)
-    _add_sample(act, engines, sample)
+        if engine.id in found.doubles:
+            opt_in.hold(act, person_id, engine, found.doubles[engine.id], agreement.terms)
+        else:
+            _admit(act, engine, [person_id], agreement.terms)
+    _add_sample(act, engines, sample, but=found.doubles)
     selfcheck.record(act, found.neighbours)
     person = people.read(connection, act.records, act.principal, person_id)
-    return api.NewPerson(**dict(person), token=token, notices=[*found.notices, api.ONLY_ONE_PHOTO])
+    held = [api.Notice(code=holds.HELD, detail=holds.DETAIL, engine=engine_id) for engine_id in found.doubles]
+    return api.NewPerson(**dict(person), token=token, notices=[*found.notices, *held, api.ONLY_ONE_PHOTO])
 
 
 def _add_photo(act: Act, new: FurtherPhoto, compared: Comparison) -> api.NewPhoto:
@@ -182,12 +188,13 @@ def _admit(act: Act, engine: Engine, person_ids: Sequence[str], asked: api.Terms
         outbox.announce(act, [engine], "opted_in", person_id)
 
 
-def _add_sample(act: Act, engines: Sequence[Engine], sample: Sample) -> None:
+def _add_sample(act: Act, engines: Sequence[Engine], sample: Sample, but: Collection[str] = ()) -> None:
     hosted = [engine for engine in engines if isinstance(engine, Hosted)]
     if {engine.id for engine in hosted} != set(sample.probes):
         raise Problem("conflict", "The person's opt-ins changed during this request. Send it again.")
     if envelope := sample.sealed_photo:
         photos.keep(act.connection, sample.photo_id, keyring.hold_photo_key(act.connection, envelope), envelope)
     for engine in hosted:
-        block = templates.parse(engine, sample.probes[engine.id].ciphertext, count=1)
-        templates.add(act.connection, act.records, engine.id, block, [sample.photo_id])
+        if engine.id not in but:
+            block = templates.parse(engine, sample.probes[engine.id].ciphertext, count=1)
+            templates.add(act.connection, act.records, engine.id, block, [sample.photo_id])

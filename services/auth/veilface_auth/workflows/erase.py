@@ -11,7 +11,7 @@ from veilface.errors import Problem
 from veilface.runtime.ids import now
 from veilface_auth import keyring
 from veilface_auth.acts import Act
-from veilface_auth.consents import grants, lapses
+from veilface_auth.consents import grants, holds, lapses
 from veilface_auth.engines import directory
 from veilface_auth.events import outbox
 from veilface_auth.gallery import state, templates
@@ -78,6 +78,8 @@ def carry_out(act: Act, erasure: Erasure, cause: str) -> None:
         photos.remove(connection, photo_ids)
     for engine_id in engine_ids if what != "photo" else ():
         grants.revoke(connection, person_id, engine_id)
+    if erasure.engine_id:
+        holds.take(connection, person_id, erasure.engine_id)
     if what == "person":
         roster.remove(act, person_id)
 
@@ -123,7 +125,8 @@ def _has_withdrawn_since_lapse(connection: Connection, person_id: str, engine_id
     """A newer backup that has a renewal undoes a lapse, so a withdrawal after one needs a record of its own, once."""
     asked = erased.of(person_id, f"engine {engine_id}"), erasures.c.requested_by != NO_KEY
     since = lapses.this(person_id, engine_id), erasures.c.requested_at >= tables.lapses.c.lapsed_at
-    return not grants.find(connection, person_id, engine_id) and has_any(connection, *asked, *since)
+    is_back = grants.find(connection, person_id, engine_id) or has_any(connection, holds.this(person_id, engine_id))
+    return not is_back and has_any(connection, *asked, *since)
 
 
 def _once(act: Act, given: str, targets: Sequence[str], target: Callable[[str], str]) -> str:

@@ -103,7 +103,7 @@ def _start(parts: Parts, principal: Principal, seen: Hosted, request: api.MoveRe
         if engine.previous_key_id:
             raise Problem("conflict", f"Engine {engine.id} is being rotated. Move it when that ends.")
         if engine.successor_id is None:
-            directory.add(act.connection, **matching.columns(), id=successor_id, key_id=key_id, clusters=0)
+            directory.add(act.connection, successor_id, **matching.columns(), key_id=key_id, clusters=0)
             directory.change(act.connection, engine.id, successor_id=successor_id)
             keyring.enlist_engine_key(act.connection, key_id, engine.id)
             act.audit("engine.move_started", engine=engine.id, model=request.model)

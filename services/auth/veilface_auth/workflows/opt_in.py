@@ -1,23 +1,25 @@
 """Opting in after registration: edge embeds the kept photos that `prepare` names, and `opt_in` enrols them."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 from sqlalchemy import Connection
 
 from veilface import api
 from veilface.errors import Problem
 from veilface_auth.acts import Act
-from veilface_auth.consents import grants, lapses, terms
+from veilface_auth.consents import grants, holds, lapses, terms
 from veilface_auth.engines import selfcheck
 from veilface_auth.events import outbox
 from veilface_auth.gallery import state, templates
+from veilface_auth.gallery.search import Probe
 from veilface_auth.model.engine import Engine, Hosted, Linked
-from veilface_auth.model.principal import Principal
+from veilface_auth.model.principal import SELF, Principal
 from veilface_auth.people import erased, photos, vouching
 from veilface_auth.queries import visibility
 from veilface_auth.storage.reading import has_any
 from veilface_auth.workflows import compare
-from veilface_auth.workflows.compare import Sample
+from veilface_auth.workflows.compare import Findings, Sample
 from veilface_auth.workflows.parts import Parts
 
 _NO_TEMPLATE = "This engine has no face of the person, so it cannot recognise them until a photo is added."
@@ -32,31 +34,47 @@ def prepare(connection: Connection, principal: Principal, given: str, engine_id:
 
 
 def opt_in(
-    parts: Parts,
-    principal: Principal,
-    given: str,
-    engine_id: str,
-    asked: api.Terms,
-    made: Mapping[str, bytes],
-    probe: Sample,
+    parts: Parts, principal: Principal, given: str, engine_id: str, asked: api.Terms, made: Mapping[str, Probe]
 ) -> api.NewConsent:
-    """`made` has a template for each kept photo, or nothing for one that could not be used. `probe` is the first."""
+    """`made` has a template for each kept photo, which is empty if the photo could not be used."""
     with parts.database.read() as connection:
         person_id, _, _ = prepare(connection, principal, given, engine_id)
         is_new = _is_newcomer(connection, person_id, engine_id)
-    neighbours = compare.other_people(parts, principal, probe).neighbours if is_new else {}
+    usable = [Sample(person_id, photo, {engine_id: probe}) for photo, probe in sorted(made.items()) if probe.ciphertext]
+    # The first serves the engine's check of itself. On a person's own word, none may be someone else's face.
+    searched = usable if principal.is_person else usable[:1] if is_new else []
+    findings = [compare.other_people(parts, principal, sample) for sample in searched]
+    found = max(findings, key=lambda each: bool(each.doubles), default=Findings())
     parts.worker.wait_for_room([engine_id] if made else [])
     with parts.acting(principal) as act:
         visibility.find_person(act.connection, principal, person_id, lock=True)
         engine = visibility.engine_to_join(act.connection, principal, person_id, engine_id, lock=True)
-        # Or one person could outvote a gallery, by leaving and coming back.
-        is_new = _is_newcomer(act.connection, person_id, engine_id)
-        consent = _consent(act, person_id, engine, asked, made)
-        selfcheck.record(act, neighbours if is_new else {})
-        return consent
+        if engine_id in found.doubles and not grants.find(act.connection, person_id, engine_id):
+            hold(act, person_id, engine, found.doubles[engine_id], asked)
+        else:
+            # Or one person could outvote a gallery, by leaving and coming back.
+            is_new = _is_newcomer(act.connection, person_id, engine_id)
+            consent = _consent(*_as_agreed(act, person_id, engine_id, asked), person_id, engine, made)
+            selfcheck.record(act, found.neighbours if is_new else {})
+            return consent
+    raise Problem("conflict", holds.DETAIL, holds.HELD)
 
 
-def _consent(act: Act, person_id: str, engine: Engine, asked: api.Terms, made: Mapping[str, bytes]) -> api.NewConsent:
+def hold(act: Act, person_id: str, engine: Engine, resembles: str, asked: api.Terms) -> None:
+    grants.check(engine, asked)
+    terms.for_newcomers(act, engine, [person_id], asked)
+    holds.place(act, person_id, engine.id, resembles, asked)
+
+
+def _as_agreed(act: Act, person_id: str, engine_id: str, asked: api.Terms) -> tuple[Act, api.Terms]:
+    """An admin who lets a held person in, and sets no terms, only carries out what that person asked for."""
+    held = holds.take(act.connection, person_id, engine_id)
+    if held is None or act.principal.is_person or asked.model_fields_set:
+        return act, asked
+    return replace(act, principal=replace(act.principal, scopes=frozenset([SELF]))), held
+
+
+def _consent(act: Act, asked: api.Terms, person_id: str, engine: Engine, made: Mapping[str, Probe]) -> api.NewConsent:
     connection, present = act.connection, grants.find(act.connection, person_id, engine.id)
     if not present and set(_photos_to_embed(connection, person_id, engine)) != set(made):
         raise Problem("conflict", "The person's photos or opt-ins changed during this request. Send it again.")
@@ -73,8 +91,8 @@ def _consent(act: Act, person_id: str, engine: Engine, asked: api.Terms, made: M
     else:
         grants.grant(act, engine, [person_id], agreed)
         for photo_id in photos.kept(connection, person_id) if isinstance(engine, Hosted) else ():
-            if made.get(photo_id):
-                block = templates.parse(engine.hosted(), made[photo_id], count=1)
+            if photo_id in made and made[photo_id].ciphertext:
+                block = templates.parse(engine.hosted(), made[photo_id].ciphertext, count=1)
                 templates.add(connection, act.records, engine.id, block, [photo_id])
             else:
                 notices.append(api.Notice(code="photo_left_out", detail=_LEFT_OUT, engine=engine.id))

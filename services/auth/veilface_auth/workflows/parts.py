@@ -9,6 +9,7 @@ from veilface_auth.acts import Act
 from veilface_auth.audit import chain
 from veilface_auth.audit.witness import Witness
 from veilface_auth.credentials.limits import Limits
+from veilface_auth.credentials.usage import Usage
 from veilface_auth.engines.models import KnownModel
 from veilface_auth.gallery.matchers import Matchers
 from veilface_auth.gallery.search import Searcher
@@ -40,6 +41,7 @@ class Parts:
         self.keyvault = keyvault
         self.models = models
         self.limits = limits
+        self.usage = Usage(database)
         self.addresses = addresses
         self.records = Records(keyvault)
         self.snapshots = Snapshots(database, self.records, matchers)

@@ -79,6 +79,7 @@ def chores(parts: Parts, settings: AuthSettings, sealer: Sealer) -> dict[str, Ch
         "delivering webhooks": (courier.start_due, 0.5),
         "resealing photos": (partial(resealer.reseal, "photos"), 2),
         "resealing records": (partial(resealer.reseal, "records"), 2),
+        "noting keys' use": (parts.usage.write, 2),
         "dropping record keys": (parts.records.loans.expire, 5),
         "forgetting": (partial(_forget_old, parts), 600),
     }

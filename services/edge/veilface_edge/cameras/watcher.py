@@ -12,6 +12,8 @@ from PIL import Image
 
 from veilface import api
 from veilface.errors import Problem
+from veilface.runtime.timing import Stopwatch
+from veilface_edge import stages
 from veilface_edge.call import Call
 from veilface_edge.cameras.visits import Visits
 from veilface_edge.parts import Parts
@@ -42,6 +44,7 @@ class Watcher:
     def look(self, jpeg: bytes | None, moment: float, announce: Callable[[api.Decision], None]) -> None:
         """With no frame, it only searches what has been gathered, and lets visits end."""
         call = self._call
+        call.stopwatch = Stopwatch()
         engine, viewpoint = call.engine, probes.viewpoint(call)
         if viewpoint.name != self._visits.viewpoint.name:  # The engine has another model.
             self._visits = Visits(self._parts.tries, viewpoint)
@@ -54,7 +57,10 @@ class Watcher:
         def decide(looks: Sequence[Look]) -> api.Decision:
             if (call.engine.model, call.engine.model_fingerprints) != (engine.model, engine.model_fingerprints):
                 raise Problem("unavailable", "The engine has just moved to another model.")
-            return probes.decide(call, looks, limit_tries=True)
+            decision = probes.decide(call, looks, limit_tries=True)
+            stages.observe("camera", call.stopwatch)
+            call.stopwatch = Stopwatch()  # For the frame's next face.
+            return decision
 
         for decision in self._visits.see(in_view, moment, lambda looks: call.through_rotation(partial(decide, looks))):
             announce(decision)

@@ -13,7 +13,7 @@ from veilface import api
 from veilface.errors import Problem
 from veilface.runtime.ids import now
 from veilface_edge.cameras.board import Board
-from veilface_edge.openapi import binary_reply
+from veilface_edge.openapi import BINARY, binary_reply
 from veilface_edge.routes.exchange import Exchange, Fresh
 
 router = APIRouter(prefix="/v1/engines/{engine_id}", tags=["cameras"])
@@ -58,7 +58,10 @@ async def follow_decisions(engine_id: str, exchange: Fresh) -> Response:
 
 @router.get("/cameras/{camera_id}/live", response_class=Response, responses=binary_reply(_MOTION_JPEG))
 async def live_view(engine_id: str, camera_id: str, exchange: Fresh) -> Response:
-    """The camera's frames as Motion JPEG, until it disconnects. It takes the `photos` scope, and is audited."""
+    """The camera's frames as Motion JPEG, until it disconnects. It takes the `photos` scope, and is audited.
+
+    Safari cannot `fetch` that type, so `Accept: application/octet-stream` gets the same bytes under that one.
+    """
     await exchange.authorise("photos", [engine_id])
     feed = _board(exchange).feeds.get(camera_id)
     if feed is None or feed.engine_id != engine_id:
@@ -76,7 +79,8 @@ async def live_view(engine_id: str, camera_id: str, exchange: Fresh) -> Response
                     seen = feed.count
                     yield _FRAME % (len(feed.frame), feed.frame)
 
-    return StreamingResponse(frames(), headers=_UNBUFFERED, media_type=_MOTION_JPEG)
+    media_type = BINARY if exchange.request.headers.get("Accept") == BINARY else _MOTION_JPEG
+    return StreamingResponse(frames(), headers=_UNBUFFERED, media_type=media_type)
 
 
 def _board(exchange: Exchange) -> Board:

@@ -65,7 +65,7 @@ class Exchange:
     async def answer_face(
         self,
         schema: type[M],
-        workflow: Callable[[Call, Submission, M], BaseModel],
+        workflow: Callable[[Call, Submission, M], BaseModel | Document],
         status: int = 200,
         most_frames: int = 1,
     ) -> Response:
@@ -73,7 +73,7 @@ class Exchange:
         with self.call.stopwatch.stage("upload"):
             body = await self.body(MAX_BODY_BYTES)
 
-        def work(call: Call) -> BaseModel:
+        def work(call: Call) -> BaseModel | Document:
             sent = self.submission(body, most_frames)
             call.caller.sent_embedding = isinstance(sent.face, Embedding)
             return workflow(call, sent, validate(schema, sent.fields))

@@ -8,7 +8,7 @@ from veilface import api
 from veilface_edge.intake.batch import MAX_BATCH_BYTES, Batch
 from veilface_edge.openapi import face_body, json_body
 from veilface_edge.routes.exchange import Fresh, Replayable
-from veilface_edge.workflows import enrolment, probes
+from veilface_edge.workflows import enrolment, kept, probes
 
 router = APIRouter(prefix="/v1")
 _enrolling = partial(router.post, status_code=201, tags=["people"])
@@ -27,6 +27,13 @@ async def add_photo(person_id: str, exchange: Replayable) -> Response:
     """Add a template of the same person to each engine that they have opted in to."""
     await exchange.authorise("add_photo", person_id=person_id)
     return await exchange.answer_face(api.FurtherPhoto, enrolment.add_photo, 201)
+
+
+@_enrolling("/sign-in", response_model=api.NewKey, openapi_extra=face_body(api.Request, embeddings=False))
+async def sign_in(exchange: Fresh) -> Response:
+    """With a used invitation as the key, and a photo of the person who used it: a new token for them."""
+    await exchange.authorise("sign_in")
+    return await exchange.answer_face(api.Request, kept.sign_in, 201)
 
 
 @_deciding("/engines/{engine_id}/identify", openapi_extra=face_body(probes.Attempt, frames=True))

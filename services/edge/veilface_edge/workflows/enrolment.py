@@ -42,7 +42,7 @@ def add_photo(call: Call, sent: Submission, options: api.FurtherPhoto) -> api.Ne
     sample, face = _sample(call, sent, call.grant.person_id, options)
     request = pb.AddPhotoRequest(sample=sample, only_if_new=options.only_if_new, unless_erased=options.unless_erased)
     if call.grant.to_compare and isinstance(sent.face, bytes):
-        request.model, distances = kept.compare(call, sent.face, call.grant.to_compare)
+        request.model, distances = kept.compare(call, sent.face, "compare")
         request.distances.update(distances)
     reply = retries.store_once(call, call.auth.AddPhoto, request, sent)
     return api.NewPhoto.model_validate_json(reply.json).model_copy(update={"face": face})

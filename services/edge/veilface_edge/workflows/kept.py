@@ -2,7 +2,6 @@
 
 import base64
 import math
-from collections.abc import Sequence
 from typing import Literal
 
 import numpy as np
@@ -13,12 +12,13 @@ from veilface.faces import likeness, quality
 from veilface.he.packing import Vectors, smallest_shape
 from veilface.sealing import vendors
 from veilface_edge.call import Call, document
+from veilface_edge.intake.submission import Submission
 from veilface_edge.parts import BULK_SECONDS
-from veilface_edge.vectors import Check
+from veilface_edge.vectors import NO_MODEL, Check
 from veilface_edge.workflows import probes
 from veilface_rpc.v1 import auth_pb2 as pb
 
-Purpose = Literal["read", "collect", "compare", "export", "opt_in", "move", "review"]
+Purpose = Literal["read", "collect", "compare", "export", "opt_in", "move", "review", "sign_in"]
 
 _DAMAGED = "damaged_photo"
 
@@ -57,17 +57,14 @@ def opt_in(call: Call, person_id: str, engine_id: str, terms: api.Terms) -> pb.D
     accepted: list[Vectors] = []
     refusal = None
     for photo in prepared.photos:
-        request.templates[photo.photo_id] = b""
+        probe = request.probes[photo.photo_id]
         # Its light and pose were judged when it was enrolled. One that was kept long ago may still let strangers in.
         vector = _embed(call, photo, prepared.engine, "opt_in", engine_id, likeness.check)
         if isinstance(vector, Problem):
             refusal = vector
         # An admin may have added one while the person was in no engine, however unlike the others.
         elif not accepted or np.linalg.norm(np.array(accepted) - vector, axis=1).min() <= prepared.same_person:
-            probe = probes.encrypt(call, prepared.engine, vector)
-            request.templates[photo.photo_id] = probe.ciphertext
-            if not accepted:
-                request.probe.CopyFrom(probe)
+            probe.CopyFrom(probes.encrypt(call, prepared.engine, vector))
             accepted.append(vector)
     if refusal and not accepted:
         detail = f"No kept photo will do for this engine, so add another. {refusal.detail}"
@@ -75,14 +72,23 @@ def opt_in(call: Call, person_id: str, engine_id: str, terms: api.Terms) -> pb.D
     return call.ask(call.auth.OptIn, request, "store")
 
 
-def compare(call: Call, photo: bytes, others: Sequence[pb.KeptPhoto]) -> tuple[str, dict[str, float]]:
-    """For a person who is in no gallery: the default model, and under it the distance to each of their photos."""
+def sign_in(call: Call, sent: Submission, _: api.Request) -> pb.Document:
+    if not isinstance(sent.face, bytes):
+        raise Problem("invalid_request", "Signing in takes a photo, not an embedding.")
+    model, distances = compare(call, sent.face, "sign_in")
+    return call.ask(call.auth.SignIn, pb.SignInRequest(caller=call.caller, model=model, distances=distances), "store")
+
+
+def compare(call: Call, photo: bytes, purpose: Purpose) -> tuple[str, dict[str, float]]:
+    """With no gallery to ask: the default model, and under it the distance to each photo that the grant names."""
+    if not call.parts.vectoriser.models:
+        raise Problem("unavailable", NO_MODEL)
     name, model = next(iter(call.parts.vectoriser.models.items()))
     engine = pb.Engine(model=name, dimension=model.manifest.dimension)
     _, (vector,) = call.parts.vectoriser.read_to_enrol(photo, [engine], call.stopwatch)
     distances = {}
-    for kept in others:
-        other = _embed(call, kept, engine, "compare")
+    for kept in call.grant.to_compare:
+        other = _embed(call, kept, engine, purpose)
         distances[kept.photo_id] = math.inf if isinstance(other, Problem) else round(math.dist(vector, other), 2)
     return name, distances
 

@@ -19,7 +19,14 @@ def create_key(request: api.KeyRequest, principal: Admin, auth: Auth, call: Repe
 @router.get("/keys")
 def list_keys(_: Admin, auth: Auth, window: Annotated[issued.KeyWindow, Query()]) -> api.Page[api.Key]:
     with auth.database.read() as connection:
-        return issued.page(connection, window)
+        return issued.page(connection, auth.records, window)
+
+
+@router.get("/keys/{key_id}")
+def read_key(key_id: str, _: Admin, auth: Auth) -> api.Key:
+    """Any that the audit log names as an actor: a key, a token, an invitation or a camera."""
+    with auth.database.read() as connection:
+        return issued.read(connection, auth.records, key_id)
 
 
 @router.get("/whoami")

@@ -1,6 +1,7 @@
 from fastapi import APIRouter
 
 from veilface import api
+from veilface_auth.consents import holds
 from veilface_auth.queries import engines
 from veilface_auth.transport.dependencies import Admin, Auth, EngineReader, OfferReader, Paged, Repeatable
 from veilface_auth.workflows import configure, decide, move
@@ -51,6 +52,13 @@ def end_lockout(engine_id: str, person_id: str, principal: Admin, auth: Auth) ->
     """Forget a person's failed verifications."""
     with auth.acting(principal) as act:
         decide.unlock(act, engine_id, person_id)
+
+
+@router.get("/holds", tags=["consent"])
+def list_holds(_: Admin, auth: Auth, window: Paged) -> api.Page[api.Hold]:
+    """Opt-ins of a face that is in the engine already. PUT the consent to let one in, or DELETE it to refuse."""
+    with auth.database.read() as connection:
+        return holds.page(connection, window)
 
 
 @router.get("/offers", tags=["consent"])

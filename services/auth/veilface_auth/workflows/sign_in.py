@@ -1,0 +1,45 @@
+"""A used invitation leads back to its person's page. Others may have seen the link, so it takes the face as well."""
+
+import math
+from collections.abc import Mapping
+
+from sqlalchemy import Connection
+
+from veilface import api
+from veilface.errors import Problem
+from veilface.models import thresholds
+from veilface.models.thresholds import DEFAULT_FALSE_MATCH_RATE
+from veilface_auth.credentials import issued
+from veilface_auth.model.principal import Principal
+from veilface_auth.people import lockouts, photos
+from veilface_auth.queries import visibility
+from veilface_auth.workflows.parts import Parts
+
+# Failures are counted as a verify's are, in no engine.
+_NOWHERE, _POLICY = "", api.Policy()
+_INHERITED = {"scopes", "engines", "person_id", "expires_at"}
+
+
+def photos_to_compare(connection: Connection, principal: Principal) -> list[str]:
+    if principal.person_id is None:
+        raise Problem("conflict", "This invitation has not been used. Register with it.")
+    lockouts.require_none(connection, _NOWHERE, _POLICY, principal.person_id)
+    if not (kept := photos.kept(connection, principal.person_id)):
+        raise Problem("conflict", "No photo of this person was kept. Ask an admin for their link.", "no_kept_photo")
+    return kept
+
+
+def sign_in(parts: Parts, principal: Principal, model: str, distances: Mapping[str, float]) -> api.NewKey:
+    """`distances` are from the face to each kept photo. The new token offers no more than the first, nor for longer."""
+    if model not in parts.models or (table := parts.models[model].calibration) is None:
+        raise Problem("conflict", "The face model is not calibrated. Ask an admin for a link.", "no_kept_photo")
+    with parts.acting(principal) as act:
+        person_id = visibility.find_person(act.connection, principal, "me", lock=True).id
+        kept, first = photos_to_compare(act.connection, principal), issued.first_token(act.connection, person_id)
+        limit = thresholds.derive(table, DEFAULT_FALSE_MATCH_RATE, thresholds.chances(1, len(kept))).distance
+        matched = any(distances.get(photo_id, math.inf) <= limit for photo_id in kept)
+        act.audit("person.signed_in" if matched else "person.sign_in_refused", person_id=person_id)
+        lockouts.count(act, _NOWHERE, _POLICY, person_id, matched=matched)
+        if matched and first:
+            return issued.add(act, issued.new_secret("vfp"), None, **first.model_dump(include=_INHERITED))
+    raise Problem("different_person", "This is not the face that was registered with this invitation.")
