@@ -1,23 +1,52 @@
 // The REST API. A key travels only in the Authorization header.
 
-const PATIENCE_MS = 40_000;
+import { Said, hasWords, say } from "./words.js";
 
-export class Refusal extends Error {
-  constructor({
-    code = "unavailable",
-    detail = "Veilface did not answer. Check the connection, and try again.",
-    reason,
-  }) {
-    super(detail);
+const PATIENCE_MS = 40_000;
+const PHOTO_FAULTS = ["no_face", "face_too_small", "poor_quality", "invalid_image", "unsupported_format", "too_large"];
+
+// The API's `detail` is written for programmers, so a refusal is put in the page's own words.
+export class Refusal extends Said {
+  constructor({ code = "unavailable", reason } = {}, message) {
+    super(message ?? say([`refusal.${reason}`, `refusal.${code}`].find(hasWords) ?? "refusal.other"));
     Object.assign(this, { code, reason });
+  }
+
+  // Whether the request may have been carried out all the same.
+  get isUncertain() {
+    return ["unavailable", "internal"].includes(this.code);
+  }
+
+  get isAboutPhoto() {
+    return PHOTO_FAULTS.includes(this.code);
+  }
+
+  get mayPass() {
+    return this.isUncertain || this.code === "rate_limited";
   }
 }
 
 // As a tag, it encodes each value: path`people/${id}`.
 export const path = (parts, ...values) => String.raw({ raw: parts }, ...values.map(encodeURIComponent));
 
+// An object with a file among its values is sent as a form, and any other as JSON.
+function encoded(fields) {
+  const entries = Object.entries(fields).flatMap(([name, value]) => [value].flat().map((each) => [name, each]));
+  if (!entries.some(([, value]) => value instanceof Blob)) return JSON.stringify(fields);
+  const form = new FormData();
+  entries.forEach(([name, value]) =>
+    value instanceof Blob ? form.append(name, value, "photo") : form.append(name, value),
+  );
+  return form;
+}
+
+const isSame = (one, other) =>
+  JSON.stringify(one) === JSON.stringify(other) &&
+  Object.keys(one).every((name) => !(one[name] instanceof Blob) || one[name] === other[name]);
+
 export class Api {
   #key;
+  #unanswered = [];
 
   constructor(key) {
     this.#key = key;
@@ -38,49 +67,42 @@ export class Api {
     return items;
   }
 
-  async send(method, route, body, headers) {
-    const reply = await this.open(method, route, { body, headers, signal: AbortSignal.timeout(PATIENCE_MS) });
-    return reply.json().catch(() => Promise.reject(new Refusal({})));
+  // Asking again for what had no answer takes the same Idempotency-Key, so that nothing is made twice.
+  async create(route, fields) {
+    let request = this.#unanswered.find((other) => other.route === route && isSame(other.fields, fields));
+    if (!request) {
+      request = { route, fields, id: crypto.getRandomValues(new Uint32Array(4)).join("-") };
+      this.#unanswered.push(request);
+    }
+    const answered = () => (this.#unanswered = this.#unanswered.filter((other) => other !== request));
+    try {
+      const made = await this.send("POST", route, fields, { headers: { "Idempotency-Key": request.id } });
+      answered();
+      return made;
+    } catch (refusal) {
+      if (!refusal.mayPass) answered();
+      throw refusal;
+    }
+  }
+
+  unanswered(route) {
+    return this.#unanswered.filter((request) => request.route === route).map(({ fields }) => fields);
+  }
+
+  async send(method, route, fields, { headers, patienceMs = PATIENCE_MS } = {}) {
+    const request = { body: fields && encoded(fields), headers, signal: AbortSignal.timeout(patienceMs) };
+    return (await this.open(method, route, request)).json().catch(() => Promise.reject(new Refusal()));
   }
 
   async open(method, route, { body, headers = {}, signal }) {
-    if (!/^[!-~]+$/.test(this.#key)) {
-      throw new Refusal({ code: "unauthorized", detail: "That is not a key. Copy all of it, and nothing else." });
-    }
-    const isRaw = body === undefined || body instanceof Blob || body instanceof FormData;
-    const reply = await fetch(`v1/${route}`, {
-      method,
-      signal,
-      body: isRaw ? body : JSON.stringify(body),
-      headers: { Authorization: `Bearer ${this.#key}`, ...headers },
-    }).catch(() => Promise.reject(new Refusal({})));
-    if (!reply.ok) throw new Refusal(await reply.json().catch(() => ({})));
+    if (!/^[!-~]+$/.test(this.#key)) throw this.refusal({ code: "unauthorized" });
+    const request = { method, signal, body, headers: { Authorization: `Bearer ${this.#key}`, ...headers } };
+    const reply = await fetch(`v1/${route}`, request).catch(() => Promise.reject(new Refusal()));
+    if (!reply.ok) throw this.refusal(await reply.json().catch(() => ({})));
     return reply;
   }
-}
 
-// A link carries its secret after the #, which no server is sent. It is taken out of the address bar at once.
-export function takeFromLink() {
-  const given = new URLSearchParams(location.hash.slice(1));
-  history.replaceState(null, "", location.pathname);
-  addEventListener("hashchange", () => location.reload());
-  return given;
-}
-
-export const linkTo = (page, secrets) => new URL(`${page}#${new URLSearchParams(secrets)}`, location.href).href;
-
-// A browser may refuse storage. The page then works until it is closed.
-export function remembered(storage, name) {
-  const tried = (work) => {
-    try {
-      return work(window[storage]);
-    } catch {
-      return null;
-    }
-  };
-  return {
-    get: () => tried((store) => store.getItem(`veilface.${name}`)),
-    set: (value) => tried((store) => store.setItem(`veilface.${name}`, value)),
-    forget: () => tried((store) => store.removeItem(`veilface.${name}`)),
-  };
+  refusal(problem) {
+    return new Refusal(problem);
+  }
 }

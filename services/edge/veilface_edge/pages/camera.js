@@ -1,30 +1,23 @@
 // The device's camera, and choosing a photo where there is none.
 
 import { button, el } from "./dom.js";
+import { Said, hasWords, say } from "./words.js";
 
-const TROUBLES = {
-  NotAllowedError: "The camera is blocked for this page. Allow it in the browser's site settings, or upload a photo.",
-  NotFoundError: "No camera was found on this device. You can upload a photo.",
-  NotReadableError: "The camera is in use by another app or tab. Close that, or upload a photo.",
-};
-const INSECURE =
-  "A browser lends its camera only to a page served over HTTPS, and this one is not. You can upload a photo.";
-
-export const whyNoCamera = () => (isSecureContext ? null : `${INSECURE} It will cross the network unencrypted.`);
+export const whyNoCamera = () => (isSecureContext ? null : say("camera.insecure"));
 
 export class Camera {
-  video = el("video", { class: "viewfinder", playsinline: true, "aria-label": "What the camera sees" });
+  video = el("video", { class: "viewfinder", playsinline: true, "aria-label": say("camera.label") });
 
   // Throws an error that says what to do.
   async start() {
-    if (whyNoCamera()) throw new Error(whyNoCamera());
+    if (whyNoCamera()) throw new Said(whyNoCamera());
     try {
       const wanted = { video: { facingMode: "user", width: { ideal: 1280 } } };
       Object.assign(this.video, { muted: true, srcObject: await navigator.mediaDevices.getUserMedia(wanted) });
       await this.video.play();
     } catch (error) {
       this.stop();
-      throw new Error(TROUBLES[error.name] ?? "The camera could not be started. You can upload a photo.");
+      throw new Said(say(hasWords(`camera.${error.name}`) ? `camera.${error.name}` : "camera.failed"));
     }
   }
 
@@ -56,15 +49,5 @@ export function uploadButton(use) {
     input.value = "";
     if (file) use(file);
   });
-  return [button("Upload a photo", () => input.click()), input];
+  return [button(say("camera.upload"), () => input.click()), input];
 }
-
-const ADVICE = {
-  no_face: "We could not find a face. Face the camera in good light, with your whole head in view.",
-  invalid_image: "That file is not a photo that we can read. Choose another.",
-  same_photo: "You have added this photo already. Take a new one.",
-  different_person: "This does not look like the person in your other photos. Try one that is clearer.",
-};
-
-// The API's other refusals of a photo are in plain words already.
-export const adviceFor = (refusal) => ADVICE[refusal.code] ?? refusal.message;

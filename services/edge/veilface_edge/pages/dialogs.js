@@ -1,34 +1,50 @@
-import { button, el, form, main, row } from "./dom.js";
+import { button, el, fill, form, main, note, row, slot } from "./dom.js";
+import { say } from "./words.js";
 
-// `content` is given a function that closes the dialog.
+// `content` is given `close`, for when its work is done, and a Cancel button.
+// What has been sent cannot be taken back, so neither that button nor Escape closes a dialog that is at work.
 export function dialog(title, content, onclose = () => {}) {
+  const refusal = slot();
+  let isDone = false;
+  const close = () => ((isDone = true), node.close());
+
+  function mustStay() {
+    if (isDone || !node.querySelector("[aria-busy=true]")) return false;
+    fill(refusal, note("warn", say("tooLateToCancel")));
+    return true;
+  }
+
   function closed() {
+    if (mustStay()) return node.showModal(); // A browser does not let a second Escape be refused.
     node.remove();
     onclose();
     // What opened it may be gone.
     if (document.activeElement === document.body) main.focus({ preventScroll: true });
   }
-  const node = el("dialog", { "aria-label": title, onclose: closed });
-  node.append(
-    el(
-      "section",
-      {},
-      el("h2", {}, title),
-      content(() => node.close()),
-    ),
-  );
+
+  const node = el("dialog", {
+    "aria-label": title,
+    onclose: closed,
+    oncancel: (event) => mustStay() && event.preventDefault(),
+    onsettled: () => fill(refusal),
+  });
+  node.dismiss = close;
+  const cancel = button(say("cancel"), () => mustStay() || node.close());
+  node.append(el("section", {}, el("h2", {}, title), content(close, cancel), refusal));
   document.body.append(node);
   node.showModal();
   return node;
 }
 
-// It stays open, with the reason, if `submit` fails.
+// It stays open, with the reason, if `submit` fails. What `submit` gives, if it is a function, is done once it closes.
 export function ask(title, fields, label, submit, kind = "primary") {
-  dialog(title, (close) => {
-    const cancel = button("Cancel", close);
+  let afterwards;
+  const content = (close, cancel) => {
     cancel.autofocus = kind === "danger";
-    return form(fields, label, (data) => submit(data).then(close), { kind, beside: cancel });
-  });
+    const send = async (data) => ((afterwards = await submit(data)), close());
+    return form(fields, label, send, { kind, beside: cancel });
+  };
+  dialog(title, content, () => typeof afterwards === "function" && afterwards());
 }
 
 export function confirmLoss(title, consequence, label, submit) {
@@ -37,14 +53,14 @@ export function confirmLoss(title, consequence, label, submit) {
 
 export function reveal(title, advice, secret, ...more) {
   const text = el("code", { class: "secret" }, secret);
-  const copy = button("Copy", async () => {
+  const copy = button(say("copy"), async () => {
     getSelection().selectAllChildren(text);
     // Without HTTPS there is no clipboard.
     const copied = await navigator.clipboard?.writeText(secret).then(
       () => true,
       () => false,
     );
-    copy.textContent = copied ? "Copied" : "Selected: now copy it";
+    copy.textContent = say(copied ? "copied" : "selected");
   });
-  dialog(title, (close) => [el("p", {}, advice), more, text, row(copy, button("Done", close, "primary"))]);
+  dialog(title, (close) => [el("p", {}, advice), more, text, row(copy, button(say("done"), close, "primary"))]);
 }

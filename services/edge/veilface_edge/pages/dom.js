@@ -1,5 +1,7 @@
 // Building pages. A string always becomes a text node, so no one's text is ever read as markup.
 
+import { locale, messageOf, say } from "./words.js";
+
 export function el(tag, properties = {}, ...children) {
   const node = document.createElement(tag);
   for (const [name, value] of Object.entries(properties)) {
@@ -14,11 +16,15 @@ export function fill(node, ...children) {
   return node;
 }
 
-// The keyboard keeps its place, though the control that had the focus is gone.
-function refill(node, ...children) {
-  const hadFocus = node.contains(document.activeElement);
+const identity = (control) => `${control.closest("[data-id]")?.dataset.id} ${control.ariaLabel ?? control.textContent}`;
+
+// The keyboard keeps its place: on the control that takes the place of the one that had the focus, or else near it.
+export function refill(node, ...children) {
+  const had = node.contains(document.activeElement) && identity(document.activeElement);
   fill(node, children);
-  if (hadFocus) Object.assign(node, { tabIndex: -1 }).focus({ preventScroll: true });
+  if (!had) return node;
+  const heir = [...node.querySelectorAll("button, a")].find((control) => identity(control) === had);
+  (heir ?? Object.assign(node.firstChild ? node : node.parentNode, { tabIndex: -1 })).focus({ preventScroll: true });
   return node;
 }
 
@@ -29,12 +35,18 @@ export function show(...children) {
   scrollTo(0, 0);
 }
 
+export function nameThePage(title) {
+  document.title = `${title} · Veilface`;
+  fill(main, loading());
+  if (say("translation")) document.body.append(el("footer", {}, quiet(say("translation"))));
+}
+
 // Kept apart from the text around it, which a right-to-left name would otherwise reorder.
 export const theirs = (text) => el("bdi", {}, text);
 export const quiet = (...text) => el("p", { class: "quiet" }, text);
 export const empty = (...text) => el("p", { class: "empty" }, text);
 export const row = (...children) => el("div", { class: "row" }, children);
-export const loading = (text = "Loading…") => el("p", { class: "loading", role: "status" }, text);
+export const loading = () => el("p", { class: "loading", role: "status" }, say("loading"));
 export const badge = (tone, text) => el("span", { class: `badge ${tone}` }, text);
 export const card = (title, ...children) => el("section", { class: "card" }, title && el("h2", {}, title), children);
 export const count = (number, one, many = `${one}s`) => `${number.toLocaleString()} ${number === 1 ? one : many}`;
@@ -42,10 +54,15 @@ export const count = (number, one, many = `${one}s`) => `${number.toLocaleString
 export const note = (tone, ...text) =>
   el("p", { class: `note ${tone}`, role: tone === "good" ? "status" : "alert" }, el("span", {}, text));
 
-export function when(moment) {
-  const style = { dateStyle: "medium", timeStyle: "short" };
-  return moment && el("time", { datetime: moment }, new Date(moment).toLocaleString([], style));
+// An English page is read in many countries, so its dates are written as the browser's own.
+const dates = locale === "en" ? [] : locale;
+
+export function when(moment, timeStyle = "short") {
+  const text = moment && new Date(moment).toLocaleString(dates, { dateStyle: "medium", timeStyle });
+  return moment && el("time", { datetime: moment }, text);
 }
+
+export const clock = (moment) => new Date(moment).toLocaleTimeString(dates);
 
 export function field(label, properties, tag = "input", ...children) {
   return el(
@@ -64,9 +81,10 @@ export async function attempt(control, messages, work) {
   try {
     await work();
   } catch (error) {
-    fill(messages, note("bad", error.message)).scrollIntoView({ block: "nearest" });
+    fill(messages, note("bad", messageOf(error))).scrollIntoView({ block: "nearest" });
   } finally {
     control.ariaBusy = null;
+    messages.dispatchEvent(new Event("settled", { bubbles: true }));
   }
 }
 
@@ -86,20 +104,6 @@ export function form(fields, label, submit, { kind = "primary", beside } = {}) {
   };
   // Should the script fail, a dialog's method sends no field anywhere.
   return el("form", { method: "dialog", onsubmit }, fields, messages, row(control, beside));
-}
-
-// Fills itself with what `load` gives, or with why it could not.
-export function loaded(load) {
-  const node = slot(loading());
-  node.reload = async () => {
-    try {
-      refill(node, await load());
-    } catch (error) {
-      refill(node, note("bad", error.message), row(button("Try again", () => refill(node, loading()).reload())));
-    }
-  };
-  node.reload();
-  return node;
 }
 
 export function download(name, document) {

@@ -1,54 +1,52 @@
 import { path } from "../api.js";
 import { ask, reveal } from "../dialogs.js";
-import { badge, button, el, empty, field, loaded, row, theirs, when } from "../dom.js";
+import { badge, button, el, empty, field, row, theirs, when } from "../dom.js";
+import { live } from "../live.js";
+import { Said } from "../words.js";
 import { revokeButton } from "./keys.js";
+import { tag } from "./names.js";
 import { action, choice, code, filled, heading, small, table } from "./parts.js";
 import { showLive } from "./streams.js";
 
 export function cameras(api) {
-  const list = loaded(async () => {
+  async function load() {
     const all = await api.all("cameras");
-    if (!all.length) return empty("No cameras yet. A camera streams encrypted video to one engine.");
     const engines = new Set(all.filter((camera) => !camera.revoked_at).map((camera) => camera.engine));
     const connected = await Promise.all([...engines].map((engine) => api.all(path`engines/${engine}/cameras`)));
-    const isOn = (camera) => connected.flat().some(({ id }) => id === camera.id);
-    const columns = {
-      Camera: (c) => [c.label && el("strong", {}, theirs(c.label)), small(code(c.id))],
-      Engine: (c) => theirs(c.engine),
-      Added: (c) => when(c.created_at),
-      State: (c) =>
-        c.revoked_at ? badge("bad", "Revoked") : isOn(c) ? badge("good", "Streaming") : badge("warn", "Not connected"),
-      "": (c) =>
-        !c.revoked_at &&
-        row(
-          isOn(c) && button("Watch", () => showLive(api, c), "small"),
-          revokeButton(api, path`cameras/${c.id}`, "camera", list.reload),
-        ),
-    };
-    return table(columns, all);
-  });
+    return all.map((camera) => ({ ...camera, isOn: connected.flat().some(({ id }) => id === camera.id) }));
+  }
+
+  const columns = {
+    Camera: (c) => [c.label && el("strong", {}, theirs(c.label)), small(code(c.id))],
+    Engine: (c) => theirs(c.engine),
+    Added: (c) => when(c.created_at),
+    State: (c) =>
+      c.revoked_at ? badge("bad", "Revoked") : c.isOn ? badge("good", "Streaming") : badge("warn", "Not connected"),
+    "": (c) =>
+      !c.revoked_at &&
+      row(
+        c.isOn && button("Watch", () => showLive(api, c), "small"),
+        revokeButton(api, path`cameras/${c.id}`, `${c.label ?? "Camera"} (${tag(c.id)})`, list),
+      ),
+  };
+  const none = "No cameras yet. A camera streams encrypted video to one engine.";
+  const list = live(load, (all) => (all.length ? table(columns, all) : empty(none)));
 
   async function add() {
-    const hosted = (await api.all("engines")).filter((engine) => !engine.link && !engine.verify_only);
-    if (!hosted.length) throw new Error("Create an engine first.");
-    const fields = [
-      choice(
-        "Engine",
-        "engine",
-        hosted.map(({ id }) => id),
-      ),
-      field("Where it is", { name: "label", maxlength: 256 }),
+    const [engines, { camera_port }] = await Promise.all([api.all("engines"), api.readiness()]);
+    const hosted = engines.filter((engine) => !engine.link && !engine.verify_only).map(({ id }) => id);
+    if (!hosted.length) throw new Said("Create an engine first.");
+    const advice = [
+      "It is shown only this once. Save it on the camera, and run ",
+      code(`veilface camera send --key-file FILE --to ${location.hostname}:${camera_port ?? "PORT"}`),
+      !camera_port && " No camera can connect yet: start Veilface with a camera port, as docs/cameras.md says.",
     ];
+    const fields = [choice("Engine", "engine", hosted), field("Where it is", { name: "label", maxlength: 256 })];
     ask("Add a camera", fields, "Add", async (data) => {
-      const { key } = await api.send("POST", "cameras", filled(data, "engine", "label"));
-      const advice = [
-        "It is shown only this once. Save it on the camera, and run ",
-        code("veilface camera send --key-file FILE --to HOST"),
-      ];
-      reveal("The camera's key", advice, key);
-      list.reload();
+      const { key } = await api.create("cameras", filled(data, "engine", "label")).finally(list.reload);
+      return () => reveal("The camera's key", advice, key);
     });
   }
 
-  return [heading("Cameras", button("Refresh", list.reload), action("Add a camera", add, "primary")), list];
+  return [heading("Cameras", action("Add a camera", add, "primary")), list];
 }

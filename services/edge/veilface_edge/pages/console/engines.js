@@ -1,5 +1,7 @@
+import { path } from "../api.js";
 import { ask } from "../dialogs.js";
-import { badge, button, count, el, field, row, theirs } from "../dom.js";
+import { badge, button, count, el, field, quiet, row, theirs } from "../dom.js";
+import { Said } from "../words.js";
 import { invite, shareKiosk } from "./links.js";
 import { action, filled, heading, listing, small } from "./parts.js";
 
@@ -23,7 +25,31 @@ function state(engine) {
   return [mark, engine.warnings.map((warning) => small(warning))];
 }
 
+const wording = ({ purpose, notice } = {}) => [
+  field("Purpose", { name: "purpose", value: purpose, maxlength: 256, placeholder: "Face authentication" }),
+  field(
+    "Notice that people read before they opt in",
+    { name: "notice", rows: 6, maxlength: 10000 },
+    "textarea",
+    notice,
+  ),
+];
+
+const nextVersion = (version) => (/^\d*$/.test(version ?? "") ? String(Number(version) + 1) : new Date().toISOString());
+
 export function engines(api) {
+  function reword(engine) {
+    const effect = quiet(
+      "A changed notice gets a new version. Those who have opted in keep the terms that they agreed to.",
+    );
+    ask(`The notice of ${engine.id}`, [wording(engine), effect], "Save", (data) => {
+      const { purpose = engine.purpose, notice = null } = filled(data, "purpose", "notice");
+      const text = notice?.replaceAll("\r\n", "\n") ?? null;
+      const changed = text !== engine.notice && { notice: text, notice_version: nextVersion(engine.notice_version) };
+      return api.send("PATCH", path`engines/${engine.id}`, { purpose, ...changed }).finally(list.reload);
+    });
+  }
+
   const columns = {
     Engine: (e) => [el("strong", {}, theirs(e.id)), small(theirs(e.purpose)), small(e.model)],
     Size: (e) => [count(e.people, "person", "people"), !e.link && small(count(e.templates, "template"))],
@@ -34,6 +60,7 @@ export function engines(api) {
     State: state,
     "": (e) =>
       row(
+        button("Notice", () => reword(e), "small"),
         action("Invite", () => invite(api, e.id)),
         !e.link && !e.verify_only && action("Kiosk", () => shareKiosk(api, e.id)),
       ),
@@ -41,25 +68,20 @@ export function engines(api) {
   const list = listing(
     api,
     "engines",
-    () => ({}),
     columns,
     "No engines yet. An engine is one door, gate or shop, with its own gallery and key.",
   );
   const create = () =>
     ask(
       "New engine",
-      [
-        field("Id, such as office", { name: "id", required: true, maxlength: 64, autocapitalize: "none" }),
-        field("Purpose", { name: "purpose", maxlength: 256, placeholder: "Face authentication" }),
-        field("Notice that people read before they opt in", { name: "notice", rows: 4, maxlength: 10000 }, "textarea"),
-      ],
+      [field("Id, such as office", { name: "id", required: true, maxlength: 64, autocapitalize: "none" }), wording()],
       "Create",
       async (data) => {
         const given = filled(data, "id", "purpose", "notice");
         if (!/^[a-z0-9][\w.-]*$/i.test(given.id ?? "")) {
-          throw new Error("An id starts with a letter or digit, and has only those, dots, dashes and underscores.");
+          throw new Said("An id starts with a letter or digit, and has only those, dots, dashes and underscores.");
         }
-        return api.send("POST", "engines", { ...given, notice_version: given.notice && "1" }).then(list.reload);
+        return api.create("engines", { ...given, notice_version: given.notice && "1" }).finally(list.reload);
       },
     );
   const caveat =

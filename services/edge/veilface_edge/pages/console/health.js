@@ -1,48 +1,54 @@
-import { badge, button, count, el, empty, loaded, row } from "../dom.js";
+import { badge, count, el, empty, row } from "../dom.js";
+import { live } from "../live.js";
 import { code, heading, table } from "./parts.js";
 
 const TARGET_MS = 3000;
 const LEVELS = { ok: ["good", "Well"], warning: ["warn", "Warning"] };
 
 const ms = (value) => `${Math.round(value).toLocaleString()} ms`;
+const failed = (name) => (refusal) => [{ name, level: "failure", detail: refusal.message }];
 
-async function services() {
-  const reply = await fetch("readyz").catch(() => null);
-  const answer = (await reply?.json().catch(() => null)) ?? { detail: "Edge did not answer." };
-  if (!reply?.ok) return { name: "services", level: "failure", detail: answer.detail };
-  const models = answer.models.length ? `Face models: ${answer.models.join(", ")}.` : "No face model is installed.";
-  return { name: "services", level: answer.models.length ? "ok" : "warning", detail: `All four answer. ${models}` };
+function services({ models }) {
+  const detail = models.length ? `Face models: ${models.join(", ")}.` : "No face model is installed.";
+  return [{ name: "services", level: models.length ? "ok" : "warning", detail: `All four answer. ${detail}` }];
+}
+
+function drawChecks(checks, isStale) {
+  const columns = {
+    Check: (c) => el("strong", {}, c.name),
+    State: (c) => (isStale ? badge("warn", "Unknown") : badge(...(LEVELS[c.level] ?? ["bad", "Failing"]))),
+    Detail: (c) => c.detail.split("`").map((part, index) => (index % 2 ? code(part) : part)),
+  };
+  return table(columns, checks.flat());
+}
+
+function drawTimings({ decisions, stages }) {
+  if (!decisions) return empty("This edge has given no decision since it started.");
+  const total = stages.find(({ stage }) => stage === "total");
+  const columns = {
+    Stage: (s) => (s === total ? el("strong", {}, "total") : s.stage),
+    Median: (s) => ms(s.p50_ms),
+    "95th percentile": (s) => ms(s.p95_ms),
+    "Of the 3 s": (s) =>
+      el("meter", { max: TARGET_MS, value: s.p95_ms, "aria-label": `${s.stage}, as a share of 3 s` }),
+  };
+  const isWithin = total.p95_ms <= TARGET_MS;
+  const verdict = isWithin ? badge("good", "Within the 3 s target") : badge("bad", "Over the 3 s target");
+  const summary = `Of the last ${count(decisions, "decision")}, for requests and cameras, 95 % took ${ms(total.p95_ms)} or less inside edge.`;
+  return [row(verdict, summary), table(columns, stages)];
 }
 
 export function health(api) {
-  const checks = loaded(async () => {
-    const unanswered = (refusal) => ({ checks: [{ name: "auth", level: "failure", detail: refusal.message }] });
-    const [first, status] = await Promise.all([services(), api.get("status").catch(unanswered)]);
-    const columns = {
-      Check: (c) => el("strong", {}, c.name),
-      State: (c) => badge(...(LEVELS[c.level] ?? ["bad", "Failing"])),
-      Detail: (c) => c.detail.split("`").map((part, index) => (index % 2 ? code(part) : part)),
-    };
-    return table(columns, [first, ...status.checks]);
-  });
-  const timings = loaded(async () => {
-    const { decisions, stages } = await api.get("timings");
-    if (!decisions) return empty("This edge has given no decision since it started.");
-    const total = stages.find(({ stage }) => stage === "total");
-    const columns = {
-      Stage: (s) => (s === total ? el("strong", {}, "total") : s.stage),
-      Median: (s) => ms(s.p50_ms),
-      "95th percentile": (s) => ms(s.p95_ms),
-      "Of the 3 s": (s) =>
-        el("meter", { max: TARGET_MS, value: s.p95_ms, "aria-label": `${s.stage}, as a share of 3 s` }),
-    };
-    const verdict =
-      total.p95_ms <= TARGET_MS ? badge("good", "Within the 3 s target") : badge("bad", "Over the 3 s target");
-    return [
-      row(verdict, `Of the last ${count(decisions, "decision")}, 95 % took ${ms(total.p95_ms)} or less inside edge.`),
-      table(columns, stages),
-    ];
-  });
-  const refresh = button("Refresh", () => (checks.reload(), timings.reload()));
-  return [heading("Health", refresh), checks, el("h2", {}, "Round trip, by stage"), timings];
+  const checks = () =>
+    Promise.all([
+      api.readiness().then(services, failed("services")),
+      api.get("status").then((status) => status.checks, failed("auth")),
+    ]);
+  const timings = () => api.get("timings");
+  return [
+    heading("Health"),
+    live(checks, drawChecks),
+    el("h2", {}, "Round trip, by stage"),
+    live(timings, drawTimings),
+  ];
 }

@@ -1,56 +1,79 @@
 import { path } from "../api.js";
 import { ask, confirmLoss, reveal } from "../dialogs.js";
 import { badge, button, el, field, row, theirs, when } from "../dom.js";
-import { action, checkboxes, choice, code, filled, heading, listing, small } from "./parts.js";
+import { Said } from "../words.js";
+import { asked, filterForm, menu } from "./filters.js";
+import { Names, personLink } from "./names.js";
+import { action, checkboxes, code, filled, glossary, heading, listing, small } from "./parts.js";
 
-const SCOPES = ["identify", "enroll", "embeddings", "distances", "photos", "link", "admin"];
-const KINDS = { "API keys": "key", Invitations: "invitation", "People's links": "token" };
+const SCOPES = {
+  identify: "Asks who a face is, or whether it is a given person.",
+  enroll: "Registers people, adds their photos, and erases them.",
+  embeddings: "Sends a face as numbers that the caller has made, in place of a photo.",
+  distances: "Is told how close each match was.",
+  photos: "Reads people's kept photos, watches cameras, and seals and opens files.",
+  link: "Acts as a linked engine's vendor: collects photos and reads its events.",
+  admin: "Does everything, in every engine.",
+};
+const KINDS = { "": "API keys", invitation: "Invitations", token: "People's links" };
 
-export function revokeButton(api, route, what, done) {
-  const revoke = () => api.send("DELETE", route).then(done);
-  return button(
-    "Revoke",
-    () => confirmLoss(`Revoke this ${what}?`, "It stops working at once, for good.", "Revoke", revoke),
-    "small danger",
-  );
+export function revokeButton(api, route, name, list, isOwn) {
+  const warning = [
+    [theirs(name), " stops working at once, for good."],
+    isOwn && [" ", el("strong", {}, "This is the key that you are signed in with, so you will be signed out.")],
+  ];
+  const revoke = () => api.send("DELETE", route).finally(list.reload);
+  return button("Revoke", () => confirmLoss(`Revoke ${name}?`, warning, "Revoke", revoke), "small danger");
 }
 
 function state(key) {
-  if (key.revoked_at)
-    return key.scopes.includes("invited") && key.person_id ? badge("good", "Used") : badge("bad", "Revoked");
-  return key.expires_at && new Date(key.expires_at) < new Date() ? badge("bad", "Expired") : badge("good", "Active");
+  if (key.revoked_at) return key.scopes.includes("invited") && key.person_id ? ["good", "Used"] : ["bad", "Revoked"];
+  return key.expires_at && new Date(key.expires_at) < new Date() ? ["bad", "Expired"] : ["good", "Active"];
 }
 
 export function keys(api) {
-  const kind = choice("Show", "kind", Object.keys(KINDS));
+  const names = new Names(api);
+  let own;
+  const query = async () => ((own ??= (await api.get("whoami")).id), { kind: asked().kind });
+  const complete = async (key) => ({
+    ...key,
+    name: await names.key(key),
+    person: key.person_id && (await names.person(key.person_id)),
+    state: state(key),
+  });
   const columns = {
-    Key: (k) => [k.label && el("strong", {}, theirs(k.label)), small(code(k.id))],
-    Scopes: (k) => k.scopes.join(", "),
+    Key: (k) => [
+      el("strong", {}, theirs(k.name)),
+      k.id === own && small("You are signed in with this."),
+      small(code(k.id)),
+    ],
+    "May do": (k) =>
+      k.person ? ["Act for ", personLink(k.person)] : k.scopes.join(", ").replace("invited", "Register once"),
     Engines: (k) => (k.scopes.includes("admin") ? "All" : theirs(k.engines.join(", "))),
     Made: (k) => when(k.created_at),
-    State: state,
-    "": (k) => !k.revoked_at && row(revokeButton(api, path`keys/${k.id}`, "key", list.reload)),
+    "Last used": (k) => when(k.last_used_at) ?? "No use recorded",
+    State: (k) => badge(...k.state),
+    "": (k) => !k.revoked_at && row(revokeButton(api, path`keys/${k.id}`, k.name, list, k.id === own)),
   };
-  const list = listing(api, "keys", () => ({ kind: KINDS[kind.lastChild.value] }), columns, "There are none.");
-  kind.addEventListener("change", list.reload);
+  const list = listing(api, "keys", columns, "There are none.", { query, complete });
 
   async function create() {
     const fields = [
       field("What it is for", { name: "label", maxlength: 256 }),
-      checkboxes("Scopes", "scopes", SCOPES),
-      checkboxes(
-        "Engines (none for admin)",
-        "engines",
-        (await api.all("engines")).map((engine) => engine.id),
-      ),
+      checkboxes("Scopes: what it may do", "scopes", Object.keys(SCOPES), [], SCOPES),
+      checkboxes("Engines (none for admin)", "engines", await api.engineIds()),
     ];
     ask("New API key", fields, "Create", async (data) => {
-      if (!data.has("scopes")) throw new Error("Choose at least one scope.");
       const request = { ...filled(data, "label"), scopes: data.getAll("scopes"), engines: data.getAll("engines") };
-      reveal("The new key", "It is shown only this once.", (await api.send("POST", "keys", request)).key);
-      list.reload();
+      if (!request.scopes.length) throw new Said("Choose at least one scope.");
+      if (request.scopes.includes("admin") === data.has("engines")) {
+        throw new Said("An admin key reaches every engine, so choose none. Any other key needs at least one.");
+      }
+      const { key } = await api.create("keys", request).finally(list.reload);
+      return () => reveal("The new key", "It is shown only this once.", key);
     });
   }
 
-  return [heading("API keys", action("New API key", create, "primary")), el("div", { class: "filters" }, kind), list];
+  const filters = filterForm(menu("Kind", "kind", KINDS), "Show", list);
+  return [heading("API keys", action("New API key", create, "primary")), filters, list, glossary("Scopes", SCOPES)];
 }

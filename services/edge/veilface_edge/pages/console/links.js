@@ -1,19 +1,16 @@
 // Links that carry a secret: invitations, people's own, and kiosks'.
 
-import { linkTo, path } from "../api.js";
+import { path } from "../api.js";
 import { ask, reveal } from "../dialogs.js";
-import { el, field, note, quiet } from "../dom.js";
+import { el, field, fill, note, quiet, slot } from "../dom.js";
+import { linkTo } from "../secrets.js";
+import { Said } from "../words.js";
+import { nameOf } from "./names.js";
 import { checkboxes, filled } from "./parts.js";
 
-async function share(api, title, advice, link) {
-  const { rows } = await api.send("POST", "qr", { text: link });
-  const canvas = el("canvas", {
-    class: "qr",
-    role: "img",
-    "aria-label": "The link as a QR code",
-    width: rows.length,
-    height: rows.length,
-  });
+function qrCode({ rows }) {
+  const size = { width: rows.length, height: rows.length };
+  const canvas = el("canvas", { class: "qr", role: "img", "aria-label": "The link as a QR code", ...size });
   const pen = canvas.getContext("2d");
   rows.forEach((modules, y) =>
     [...modules].forEach((module, x) => {
@@ -21,66 +18,67 @@ async function share(api, title, advice, link) {
       pen.fillRect(x, y, 1, 1);
     }),
   );
+  return canvas;
+}
+
+// The link is shown only once, so it does not wait for its picture.
+function share(api, title, advice, link) {
+  const picture = slot();
+  api.send("POST", "qr", { text: link }).then(
+    (code) => fill(picture, qrCode(code)),
+    () => fill(picture, note("warn", "The QR code could not be drawn. The link works without it.")),
+  );
   const isLocal = ["127.0.0.1", "localhost", "[::1]"].includes(location.hostname);
   const reach =
-    isLocal &&
-    note(
-      "warn",
-      "This address works only on this computer. For a phone, serve Veilface over HTTPS, and open the console there.",
-    );
-  reveal(
-    title,
-    advice,
-    link,
-    canvas,
-    reach,
-    el("p", {}, el("a", { href: link, target: "_blank", rel: "noopener" }, "Open it in a new tab")),
-  );
+    "This address works only on this computer. For a phone, serve Veilface over HTTPS, and open the console there.";
+  const open = el("p", {}, el("a", { href: link, target: "_blank", rel: "noopener" }, "Open it in a new tab"));
+  reveal(title, advice, link, picture, isLocal && note("warn", reach), open);
 }
 
 export async function invitationLink(api, request) {
-  return linkTo("enrol", { invitation: (await api.send("POST", "invitations", request)).key });
+  return linkTo("enrol", { invitation: (await api.create("invitations", request)).key });
 }
 
-export async function kioskLink(api, engine) {
-  const { key } = await api.send("POST", "keys", { scopes: ["identify"], engines: [engine], label: "Kiosk" });
+export async function kioskLink(api, engine, where) {
+  const { key } = await api.create("keys", { scopes: ["identify"], engines: [engine], label: `Kiosk: ${where}` });
   return linkTo("kiosk", { key });
 }
 
-export async function shareKiosk(api, engine) {
+export function shareKiosk(api, engine) {
   const advice = "Open it on the device at the door. It can only identify, at this engine. Revoke it under API keys.";
-  await share(api, "Kiosk link", advice, await kioskLink(api, engine));
+  const where = field("Where it stands", { name: "where", value: engine, required: true, maxlength: 200 });
+  ask("Add a kiosk", where, "Make the link", async (data) => {
+    const link = await kioskLink(api, engine, data.get("where").trim() || engine);
+    return () => share(api, "Kiosk link", advice, link);
+  });
 }
-
-const engineIds = async (api) => (await api.all("engines")).map((engine) => engine.id);
 
 export async function invite(api, ...chosen) {
   const fields = [
-    checkboxes("Engines that they may opt in to", "engines", await engineIds(api), chosen),
+    checkboxes("Engines that they may opt in to", "engines", await api.engineIds(), chosen),
     field("Name (optional)", { name: "name", maxlength: 256, dir: "auto" }),
     field("External id (optional)", { name: "external_id", maxlength: 256 }),
+    quiet("Someone who is registered already needs no invitation. Find them under People, and choose Link."),
   ];
+  const taken = new Said(
+    "Someone with that external id is registered already. Find them under People, and choose Link.",
+  );
   ask("Invite a person", fields, "Make the link", async (data) => {
-    if (!data.has("engines")) throw new Error("Choose at least one engine.");
-    const link = await invitationLink(api, { engines: data.getAll("engines"), ...filled(data, "name", "external_id") });
-    await share(api, "Invitation", "It registers one person, within a week.", link);
+    if (!data.has("engines")) throw new Said("Choose at least one engine.");
+    const request = { engines: data.getAll("engines"), ...filled(data, "name", "external_id") };
+    const link = await invitationLink(api, request).catch((error) =>
+      Promise.reject(error.code === "conflict" ? taken : error),
+    );
+    return () => share(api, "Invitation", "It registers one person, within a week.", link);
   });
 }
 
 export async function sharePersonal(api, person) {
-  const offered = checkboxes("Engines that they may opt in to", "engines", await engineIds(api), person.engines);
-  ask(
-    "A link for this person",
-    [offered, quiet("With none, they can still see, download and erase their data.")],
-    "Make the link",
-    async (data) => {
-      const { key } = await api.send("POST", path`people/${person.id}/tokens`, { engines: data.getAll("engines") });
-      await share(
-        api,
-        "Private link",
-        "Whoever has it can act as this person. Give it only to them.",
-        linkTo("enrol", { token: key }),
-      );
-    },
-  );
+  const offered = checkboxes("Engines that they may opt in to", "engines", await api.engineIds(), person.engines);
+  const fields = [offered, quiet("With none, they can still see, download and erase their data.")];
+  ask(`A link for ${nameOf(person)}`, fields, "Make the link", async (data) => {
+    const { key } = await api.create(path`people/${person.id}/tokens`, { engines: data.getAll("engines") });
+    const advice = "Whoever has it can act as this person. Give it only to them.";
+    return () => share(api, "Private link", advice, linkTo("enrol", { token: key }));
+  });
 }

@@ -1,12 +1,16 @@
-import { Api, remembered } from "../api.js";
 import { button, el, field, fill, form, note, quiet, show } from "../dom.js";
+import { stored } from "../secrets.js";
+import { Said, messageOf } from "../words.js";
+import { audit } from "./audit.js";
 import { cameras } from "./cameras.js";
 import { engines } from "./engines.js";
+import { erasures } from "./erasures.js";
 import { health } from "./health.js";
 import { keys } from "./keys.js";
 import { people } from "./people.js";
-import { audit, erasures, webhooks } from "./records.js";
+import { Session } from "./session.js";
 import { start } from "./start.js";
+import { webhooks } from "./webhooks.js";
 
 const SECTIONS = new Map([
   ["start", ["Start", start]],
@@ -21,12 +25,13 @@ const SECTIONS = new Map([
 ]);
 
 // For this tab only.
-const stored = remembered("sessionStorage", "admin");
-const nav = document.querySelector("nav");
+const kept = stored("sessionStorage", "admin");
+const [nav, account] = [document.querySelector("nav"), document.querySelector("#account")];
 
 function enter(api, home) {
   function route() {
-    const name = SECTIONS.has(location.hash.slice(1)) ? location.hash.slice(1) : home;
+    const [asked] = location.hash.slice(1).split("?");
+    const name = SECTIONS.has(asked) ? asked : home;
     const links = [...SECTIONS].map(([id, [title]]) =>
       el("a", { href: `#${id}`, "aria-current": id === name && "page" }, title),
     );
@@ -35,18 +40,30 @@ function enter(api, home) {
     document.title = `${title} · Veilface`;
     show(section(api));
   }
+  api.onEnded = (why) => {
+    api.onEnded = () => {};
+    removeEventListener("hashchange", route);
+    kept.forget();
+    document.querySelectorAll("dialog").forEach((dialog) => dialog.dismiss());
+    nav.hidden = true;
+    fill(account);
+    askForKey(why);
+  };
   addEventListener("hashchange", route);
   fill(
-    document.querySelector("#account"),
-    button("Sign out", () => (stored.forget(), location.reload()), "small"),
+    account,
+    button("Sign out", () => (kept.forget(), location.reload()), "small"),
   );
   route();
 }
 
 async function signIn(key) {
-  const api = new Api(key);
-  if (!(await api.get("whoami")).scopes.includes("admin")) throw new Error("The console takes an admin key.");
-  stored.set(key);
+  const api = new Session(key);
+  const holder = await api
+    .get("whoami")
+    .catch((refusal) => (refusal.code === "forbidden" ? null : Promise.reject(refusal)));
+  if (!holder?.scopes.includes("admin")) throw new Said("The console takes an admin key.");
+  kept.set(key);
   enter(api, (await api.get("people", { limit: 1 })).items.length ? "engines" : "start");
 }
 
@@ -59,7 +76,7 @@ function askForKey(error) {
       "section",
       { class: "card narrow" },
       el("h1", {}, "Sign in to the console"),
-      error && note("bad", error.message),
+      error && note("bad", messageOf(error)),
       !isSecureContext &&
         note("warn", "This page is not served over HTTPS, so the key would cross the network unencrypted."),
       form(key, "Sign in", (data) => signIn(data.get("key").trim())),
@@ -72,7 +89,7 @@ function askForKey(error) {
 
 // While a service is down the key cannot be checked, and that is when Health is wanted.
 const resume = (key) =>
-  signIn(key).catch((error) => (error.code === "unavailable" ? enter(new Api(key), "health") : askForKey(error)));
+  signIn(key).catch((error) => (error.mayPass ? enter(new Session(key), "health") : askForKey(error)));
 
-if (stored.get()) resume(stored.get());
+if (kept.get()) resume(kept.get());
 else askForKey();

@@ -1,6 +1,7 @@
 // What the console's sections share.
 
-import { attempt, button, el, empty, field, loaded, row, slot } from "../dom.js";
+import { attempt, button, el, empty, field, row, slot } from "../dom.js";
+import { live } from "../live.js";
 
 export const heading = (title, ...actions) => el("div", { class: "row spread" }, el("h1", {}, title), row(actions));
 export const small = (...text) => el("small", {}, text);
@@ -8,35 +9,34 @@ export const code = (text) => text && el("code", {}, text);
 
 // `columns` maps each heading to a function of an item. The column with an empty heading holds buttons.
 export function table(columns, items) {
-  const head = el(
-    "tr",
-    {},
-    Object.keys(columns).map((label) => el("th", { scope: "col", "aria-label": label ? null : "Actions" }, label)),
-  );
-  return el("table", {}, el("thead", {}, head), el("tbody", {}, rows(columns, items)));
-}
-
-function rows(columns, items) {
+  const title = (label) => el("th", { scope: "col" }, label || el("span", { class: "unseen" }, "Actions"));
   const cells = (item) =>
     Object.entries(columns).map(([label, cell]) => el("td", { "data-label": label }, el("div", {}, cell(item))));
-  return items.map((item) => el("tr", {}, cells(item)));
+  const rows = items.map((item) => el("tr", { "data-id": item.id }, cells(item)));
+  return el("table", {}, el("thead", {}, el("tr", {}, Object.keys(columns).map(title))), el("tbody", {}, rows));
 }
 
-// A page at a time. `query` is asked afresh at each reload.
-export function listing(api, route, query, columns, whenEmpty) {
-  return loaded(async () => {
-    const asked = { limit: 50, ...query() };
-    let page = await api.get(route, asked);
-    if (!page.items.length) return empty(whenEmpty);
-    const [grid, messages] = [table(columns, page.items), slot()];
-    const more = button("Show more", () => attempt(more, messages, extend));
-    async function extend() {
-      page = await api.get(route, { ...asked, cursor: page.next_cursor });
-      grid.tBodies[0].append(...rows(columns, page.items));
-      more.hidden = !page.next_cursor;
+// A page at a time. However it is brought up to date, it stays as long as it had become.
+// `query` is asked afresh each time, and `complete` adds to an item what its columns need.
+export function listing(api, route, columns, whenEmpty, { query = () => ({}), complete = (item) => item } = {}) {
+  let pages = 1;
+
+  async function load() {
+    const [asked, items] = [{ limit: 50, ...(await query()) }, []];
+    let cursor = "";
+    for (let count = 0; count < pages && cursor != null; count++) {
+      const page = await api.get(route, { ...asked, cursor });
+      items.push(...page.items);
+      cursor = page.next_cursor;
     }
-    return [grid, messages, page.next_cursor && row(more)];
-  });
+    return { items: await Promise.all(items.map(complete)), hasMore: cursor != null };
+  }
+
+  const more = () => row(action("Show more", () => (pages++, view.reload()), ""));
+  const view = live(load, ({ items, hasMore }) =>
+    items.length ? [table(columns, items), hasMore && more()] : empty(whenEmpty),
+  );
+  return view;
 }
 
 // A small button whose failure is told beside it.
@@ -46,19 +46,32 @@ export function action(label, work, kind = "small") {
   return el("div", {}, control, messages);
 }
 
-export function checkboxes(legend, name, values, checked = []) {
-  const box = (value) =>
-    el("label", {}, el("input", { type: "checkbox", name, value, checked: checked.includes(value) }), value);
+// `meanings` may explain each value.
+export function checkboxes(legend, name, values, checked = [], meanings = {}) {
+  const box = (value) => {
+    const input = el("input", { type: "checkbox", name, value, checked: checked.includes(value) });
+    return el(
+      "label",
+      { class: meanings[value] && "explained" },
+      input,
+      value,
+      meanings[value] && small(meanings[value]),
+    );
+  };
   return el("fieldset", {}, el("legend", {}, legend), values.length ? values.map(box) : small("There are none yet."));
 }
 
+export const options = (labels, chosen) =>
+  Object.entries(labels).map(([value, label]) => el("option", { value, selected: value === (chosen ?? "") }, label));
+
 export const choice = (label, name, values) =>
-  field(
-    label,
-    { name, required: true },
-    "select",
-    values.map((value) => el("option", { value }, value)),
-  );
+  field(label, { name, required: true }, "select", options(Object.fromEntries(values.map((value) => [value, value]))));
+
+// What each of some terms means.
+export function glossary(title, meanings) {
+  const entries = Object.entries(meanings).map(([term, meaning]) => [el("dt", {}, term), el("dd", {}, meaning)]);
+  return el("section", { class: "card" }, el("h2", {}, title), el("dl", {}, entries));
+}
 
 // The fields of a form that were filled in.
 export const filled = (data, ...names) =>

@@ -1,23 +1,17 @@
 import { path } from "../api.js";
 import { confirmLoss } from "../dialogs.js";
-import { button, el, field, form, row, theirs, when } from "../dom.js";
+import { badge, button, el, row, theirs, when } from "../dom.js";
+import { engineMenu, filterForm, resolved, whoField } from "./filters.js";
+import { holds } from "./holds.js";
 import { invite, sharePersonal } from "./links.js";
-import { action, code, filled, heading, listing, small } from "./parts.js";
+import { Names, nameOf } from "./names.js";
+import { action, code, heading, listing, small } from "./parts.js";
 
 export function people(api) {
-  let query = {};
-  const named = (person) => theirs(person.name ?? person.external_id ?? person.id);
-  const remove = (route) => () => api.send("DELETE", route).then(list.reload);
-
   function consentLine(person, consent) {
-    const consequence = [named(person), " will no longer be recognised at ", theirs(consent.engine), "."];
+    const consequence = [theirs(nameOf(person)), " will no longer be recognised at ", theirs(consent.engine), "."];
     const withdraw = () =>
-      confirmLoss(
-        "Withdraw this consent?",
-        consequence,
-        "Withdraw",
-        remove(path`people/${person.id}/consents/${consent.engine}`),
-      );
+      api.send("DELETE", path`people/${person.id}/consents/${consent.engine}`).finally(list.reload);
     const terms = [
       small(consent.purpose && [theirs(consent.purpose), ", "], "since ", when(consent.granted_at)),
       consent.notice_version && small("notice ", theirs(consent.notice_version)),
@@ -25,41 +19,52 @@ export function people(api) {
     ];
     return el(
       "div",
-      { class: "consent" },
+      { class: "consent", "data-id": `${person.id} ${consent.engine}` },
       el("div", {}, theirs(consent.engine), terms),
-      button("Withdraw", withdraw, "small"),
+      button("Withdraw", () => confirmLoss("Withdraw this consent?", consequence, "Withdraw", withdraw), "small"),
     );
   }
 
   function erase(person) {
-    const consequence = [named(person), " will be erased from every engine, with their photos. This cannot be undone."];
-    confirmLoss("Erase this person?", consequence, "Erase", remove(path`people/${person.id}`));
+    const consequence = [
+      theirs(nameOf(person)),
+      " will be erased from every engine, with their photos. This cannot be undone.",
+    ];
+    confirmLoss("Erase this person?", consequence, "Erase", async () => {
+      const receipt = await api.send("DELETE", path`people/${person.id}`);
+      return () => (location.hash = `erasures?id=${receipt.id}`);
+    });
   }
 
   const columns = {
     Person: (p) => [p.name ? el("strong", {}, theirs(p.name)) : "No name", small(code(p.id))],
     "External id": (p) => p.external_id && theirs(p.external_id),
     Photos: (p) => String(p.photos.length),
-    Consents: (p) => (p.consents.length ? p.consents.map((consent) => consentLine(p, consent)) : small("None")),
+    Consents: (p) => [
+      p.consents.map((consent) => consentLine(p, consent)),
+      p.held.map((engine) => el("div", {}, theirs(engine), " ", badge("warn", "Waiting for you"))),
+      !p.consents.length && !p.held.length && small("None"),
+    ],
     "": (p) =>
       row(
+        el("a", { class: "button small", href: `#audit?who=${p.id}` }, "History"),
         action("Link", () => sharePersonal(api, p)),
         button("Erase", () => erase(p), "small danger"),
       ),
   };
-  const list = listing(api, "people", () => query, columns, "No one was found. Invite a person, or change the search.");
-  const search = form(
-    [field("External id", { name: "external_id" }), field("Engine", { name: "engine", autocapitalize: "none" })],
-    "Search",
-    (data) => ((query = filled(data, "external_id", "engine")), list.reload()),
-    { kind: "" },
-  );
+  const query = () => resolved(api).then(({ query: { engine }, personId }) => ({ engine, id: personId }));
+  const complete = (person) => (person.consents.forEach((consent) => delete consent.last_used_at), person);
+  const list = listing(api, "people", columns, "No one is here. Invite a person, or widen the search.", {
+    query,
+    complete,
+  });
   return [
     heading(
       "People",
       action("Invite a person", () => invite(api), "primary"),
     ),
-    el("div", { class: "filters" }, search),
+    holds(api, new Names(api), list.reload),
+    filterForm([whoField(), engineMenu(api)], "Search", list),
     list,
   ];
 }

@@ -1,6 +1,7 @@
 // From nothing to a first match.
 
-import { badge, card, el, fill, loaded, note, quiet, row, slot } from "../dom.js";
+import { badge, card, el, fill, note, quiet, row, slot } from "../dom.js";
+import { live } from "../live.js";
 import { invitationLink, kioskLink } from "./links.js";
 import { action, heading } from "./parts.js";
 
@@ -17,8 +18,8 @@ async function steps(api, node, doors) {
   const kiosks = [];
   for (const door of doors) {
     const policy = { ...door, purpose: "Trying out Veilface", release: ["name"] };
-    await api.send("POST", "engines", policy).catch((error) => error.code === "conflict" || Promise.reject(error));
-    kiosks.push(await kioskLink(api, door.id));
+    await api.create("engines", policy).catch((error) => error.code === "conflict" || Promise.reject(error));
+    kiosks.push(await kioskLink(api, door.id, `${door.id}, on trial`));
   }
   const enrol = await invitationLink(api, { engines, days: 1 });
   const latest = async (query) => (await api.get("audit", { ...query, newest_first: true, limit: 20 })).items;
@@ -47,7 +48,12 @@ async function steps(api, node, doors) {
     ),
     step("Look at the camera. This is the page for a tablet at a door.", "Open the kiosk", kiosks[0], recognised[0]),
     kiosks[1] &&
-      step("One registration also serves a door with another model.", "Open the second kiosk", kiosks[1], recognised[1]),
+      step(
+        "One registration also serves a door with another model.",
+        "Open the second kiosk",
+        kiosks[1],
+        recognised[1],
+      ),
   );
   fill(node, list, quiet("Each opens in a new tab. You can erase your face again from the first."));
   list.querySelector("a").focus();
@@ -74,10 +80,8 @@ async function steps(api, node, doors) {
 }
 
 export function start(api) {
-  const node = loaded(async () => {
-    const reply = await fetch("readyz").catch(() => null);
-    if (!reply?.ok) throw new Error("Veilface is not ready yet. Health says why.");
-    const { models, warnings } = await reply.json();
+  const node = slot();
+  const ready = ({ models, warnings }) => {
     if (!models.length) return warnings.map((warning) => note("warn", warning));
     const doors = doorsFor(models);
     const names = doors.map((door) => door.id).join(" and ");
@@ -85,7 +89,11 @@ export function start(api) {
       el("p", {}, `This sets up ${names}, with an invitation for you and a kiosk for each door.`),
       row(action("Set up a first door", () => steps(api, node, doors), "primary")),
     ];
-  });
+  };
+  fill(
+    node,
+    live(() => api.readiness(), ready),
+  );
   const limit = note("warn", "There is no liveness check: a printed photo of an enrolled person matches too.");
   return [heading("Start"), card("See it work with your own face", node), limit];
 }

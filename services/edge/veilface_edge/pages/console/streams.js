@@ -2,7 +2,14 @@
 
 import { path } from "../api.js";
 import { dialog } from "../dialogs.js";
-import { badge, button, el, fill, note, quiet, row, slot, theirs, when } from "../dom.js";
+import { badge, button, clock, el, fill, note, quiet, row, slot, theirs } from "../dom.js";
+import { messageOf } from "../words.js";
+import { nameOf } from "./names.js";
+
+const LISTED = 8;
+// A last frame that stayed up would pass for a live one.
+const FROZEN_MS = 4000;
+const OUTCOMES = { match: ["good", "Recognised"], ambiguous: ["warn", "Not sure"] };
 
 async function readFrames(reply, draw) {
   const reader = reply.body.getReader();
@@ -35,38 +42,45 @@ async function readEvents(reply, use) {
 export function showLive(api, camera) {
   const leaving = new AbortController();
   const canvas = el("canvas", { class: "viewfinder", role: "img", "aria-label": "What the camera sees" });
-  const [view, latest] = [
-    slot(canvas),
-    el("div", { role: "status" }, quiet("No one has come by since you opened this.")),
-  ];
-  const open = (route) => api.open("GET", route, { signal: leaving.signal });
+  const [view, frozen, ended] = [slot(canvas), slot(), slot()];
+  const decisions = el("ol", { class: "decisions", "aria-label": "Latest decisions", "aria-live": "polite" });
+  const none = quiet("No one has come by since you opened this.");
+  // Safari cannot fetch Motion JPEG under its own type.
+  const open = (route) =>
+    api.open("GET", route, { signal: leaving.signal, headers: { Accept: "application/octet-stream" } });
+  let timer;
 
   function draw(bitmap) {
     Object.assign(canvas, { width: bitmap.width, height: bitmap.height }).getContext("2d").drawImage(bitmap, 0, 0);
     bitmap.close();
+    clearTimeout(timer);
+    fill(frozen);
+    timer = setTimeout(fill, FROZEN_MS, frozen, note("warn", `No frame has come since ${clock(Date.now())}.`));
   }
 
-  function tell({ camera: id, person, at }) {
-    const outcome = person
-      ? [badge("good", "Recognised"), theirs(person.name ?? person.id)]
-      : badge("bad", "Not recognised");
-    if (id === camera.id) fill(latest, row(outcome, when(at)));
+  function tell({ camera: id, outcome, person, at }) {
+    if (id !== camera.id) return;
+    const mark = badge(...(OUTCOMES[outcome] ?? ["bad", "Not recognised"]));
+    decisions.prepend(
+      el("li", { class: "row" }, el("time", { datetime: at }, clock(at)), mark, person && theirs(nameOf(person))),
+    );
+    decisions.children[LISTED]?.remove();
+    none.remove();
   }
 
-  // A last frame that stayed up would pass for a live one.
   open(path`engines/${camera.engine}/cameras/${camera.id}/live`)
     .then((reply) => readFrames(reply, draw))
     .then(
       () => fill(view, note("warn", "The stream has ended.")),
-      (error) => fill(view, note("bad", error.message)),
+      (error) => fill(view, note("bad", messageOf(error))),
     );
   open(path`engines/${camera.engine}/decisions`)
     .then((reply) => readEvents(reply, tell))
     .catch(() => {})
-    .then(() => fill(latest, note("warn", "Decisions are no longer coming.")));
+    .then(() => fill(ended, note("warn", "Decisions are no longer coming.")));
   dialog(
     camera.label ?? "Live view",
-    (close) => [view, latest, row(button("Close", close))],
+    (close) => [view, frozen, ended, none, decisions, row(button("Close", close))],
     () => leaving.abort(),
   );
 }

@@ -1,130 +1,130 @@
 // What a person sees with their own token.
 
-import { linkTo, path } from "../api.js";
+import { path } from "../api.js";
 import { confirmLoss, dialog, reveal } from "../dialogs.js";
-import {
-  attempt,
-  badge,
-  button,
-  card,
-  download,
-  el,
-  empty,
-  loaded,
-  quiet,
-  row,
-  show,
-  slot,
-  theirs,
-  when,
-} from "../dom.js";
+import { attempt, badge, button, card, download, el, empty, quiet, row, show, slot, theirs, when } from "../dom.js";
+import { live } from "../live.js";
+import { linkTo } from "../secrets.js";
+import { thumbnails } from "../thumbnails.js";
+import { hasWords, listOf, say } from "../words.js";
 import { offerList } from "./offers.js";
 import { photoTaker } from "./photo.js";
 
 const MAX_PHOTOS = 5;
-const STATES = {
-  unsearchable: "No one can be matched to you any more. The last encrypted traces are being removed.",
-  purged: "Your face, photos and details are gone from the live system. Old backups may hold them, encrypted.",
-  shredded: "Your face, photos and details are gone, and the keys that could open old backups are destroyed.",
-};
+// Decisions at one place that are no further apart than this are one visit.
+const VISIT_GAP_MS = 60_000;
 
-const item = (...children) => el("li", { class: "row spread" }, children);
+const item = (id, ...children) => el("li", { class: "row spread", "data-id": id }, children);
 
-function history(api) {
-  const list = loaded(async () => {
-    const page = await api.get("people/me/history", { action: "decision", newest_first: true, limit: 50 });
-    if (!page.items.length) return empty("You have not been recognised anywhere yet.");
-    const outcome = (entry) => entry.detail.outcome !== "match" && [" ", badge("warn", "Checked, not matched")];
-    const line = (entry) => item(el("strong", {}, theirs(entry.engine), outcome(entry)), when(entry.at));
-    return [
-      el("ul", { class: "list" }, page.items.map(line)),
-      page.next_cursor && quiet("The download has earlier ones."),
-    ];
-  });
-  return card("Where you were recognised", list, row(button("Refresh", list.reload, "small")));
+function visitsIn(decisions) {
+  const visits = [];
+  for (const { engine, at, detail } of decisions) {
+    const isMatch = detail.outcome === "match";
+    const visit = visits.findLast((each) => each.engine === engine && each.isMatch === isMatch);
+    if (visit && Date.parse(visit.at) - Date.parse(at) <= VISIT_GAP_MS) visit.at = at;
+    else visits.push({ engine, at, isMatch });
+  }
+  return visits;
 }
 
-function photos(api) {
+function visitList({ visits, hasEarlier }) {
+  if (!visits.length) return empty(say("visits.none"));
+  const line = ({ engine, at, isMatch }) =>
+    item(at, el("strong", {}, theirs(engine), !isMatch && [" ", badge("warn", say("visits.unmatched"))]), when(at));
+  return [el("ul", { class: "list" }, visits.map(line)), hasEarlier && quiet(say("visits.earlier"))];
+}
+
+function photoList(api, reload) {
+  const thumbnail = thumbnails(api);
+
   function add() {
     let taker;
-    const content = (close) => {
-      taker = photoTaker("Add this photo", async (photo, id) => {
-        await api.send("POST", "people/me/photos?only_if_new=true", photo, { "Idempotency-Key": id });
+    const content = (close, cancel) => {
+      taker = photoTaker(say("photos.send"), async (image) => {
+        await api.create("people/me/photos", { image, only_if_new: true }).finally(reload);
         close();
-        list.reload();
       });
-      return [taker, row(button("Cancel", close))];
+      return [taker, row(cancel)];
     };
-    dialog("Add a photo", content, () => taker.stop());
+    dialog(say("photos.add"), content, () => taker.stop());
   }
 
   function remove(photo) {
-    const erase = () => api.send("DELETE", path`people/me/photos/${photo.id}`).then(list.reload);
-    confirmLoss("Remove this photo?", "It will no longer be used to recognise you.", "Remove", erase);
+    const erase = () => api.send("DELETE", path`people/me/photos/${photo.id}`).finally(reload);
+    const warning = [thumbnail("me", photo, say("photo.yours")), " ", say("photos.removeWarning")];
+    confirmLoss(say("photos.removeTitle"), warning, say("photos.remove"), erase);
   }
 
-  const list = loaded(async () => {
-    const { photos } = await api.get("people/me");
+  return (photos) => {
     const line = (photo) =>
       item(
-        el("span", {}, "Added ", when(photo.created_at)),
-        photos.length > 1 && button("Remove", () => remove(photo), "small"),
+        photo.id,
+        row(
+          thumbnail("me", photo, say("photo.yours")),
+          el("span", {}, say("photos.added", { date: when(photo.created_at) })),
+        ),
+        photos.length > 1 && button(say("photos.remove"), () => remove(photo), "small"),
       );
     return [
-      photos.length < 2 && quiet("Another photo, in different light, helps you be recognised more often."),
+      photos.length < 2 && quiet(say("photos.advice")),
       el("ul", { class: "list" }, photos.map(line)),
-      photos.length < MAX_PHOTOS && row(button("Add a photo", add)),
+      photos.length < MAX_PHOTOS && row(button(say("photos.add"), add)),
     ];
-  });
-  return card("Your photos", list);
+  };
 }
 
-function data(api, token) {
+function data(api, token, reopen) {
   const messages = slot();
   const save = async () => download("veilface-export.json", await api.get("people/me/export"));
-  const get = button("Download my data", () => attempt(get, messages, save));
-  const link = () =>
-    reveal(
-      "Your private link",
-      "It opens this page on another device. Whoever has it can act as you.",
-      linkTo("enrol", { token }),
-    );
-  const erase = () =>
-    confirmLoss(
-      "Erase everything?",
-      "Your face, photos and details are erased, everywhere. This cannot be undone.",
-      "Erase everything",
-      async () => showReceipt(api, await api.send("DELETE", "people/me")),
-    );
-  const choices = [get, button("My private link", link), button("Erase me", erase, "danger")];
-  const where = quiet("Only this browser knows that it is you. Keep your private link, to come back from another.");
-  return card("Your data", where, messages, el("div", { class: "row choices" }, choices));
+  const get = button(say("data.download"), () => attempt(get, messages, save));
+  const link = () => reveal(say("data.linkTitle"), say("data.linkWarning"), linkTo("enrol", { token }));
+  const eraseAll = () => api.send("DELETE", "people/me").then(() => reopen);
+  const erase = () => confirmLoss(say("data.eraseTitle"), say("data.eraseWarning"), say("data.eraseAll"), eraseAll);
+  const choices = [get, button(say("data.link"), link), button(say("data.erase"), erase, "danger")];
+  return card(say("data.title"), quiet(say("data.where")), messages, el("div", { class: "row choices" }, choices));
 }
 
-export function showManage(api, token, person, offers, ...notes) {
-  show(
-    el("h1", {}, person.name ? ["Hello, ", theirs(person.name)] : "Your face"),
-    notes,
-    card("Where your face may be used", offerList(api, offers, person)),
-    history(api),
-    photos(api),
-    data(api, token),
-  );
+// `reopen` shows whatever is now true of this link.
+export function showManage(api, token, notes, reopen) {
+  const title = el("h1", {}, say("enrol.title"));
+
+  async function load() {
+    const history = api.get("people/me/history", { action: "decision", newest_first: true, limit: 200 });
+    const [person, offers, decisions] = await Promise.all([api.get("people/me"), api.all("offers"), history]).catch(
+      (refusal) => (["not_found", "unauthorized"].includes(refusal.code) && reopen(), Promise.reject(refusal)),
+    );
+    // Or each step through a door would redraw the page.
+    person.consents.forEach((consent) => delete consent.last_used_at);
+    return { person, offers, visits: visitsIn(decisions.items), hasEarlier: Boolean(decisions.next_cursor) };
+  }
+
+  const reload = () => view.reload();
+  const [places, photos] = [offerList(api, reload), photoList(api, reload)];
+  const view = live(load, (state, isStale) => {
+    const { name } = state.person;
+    if (name) title.replaceChildren(...say("manage.hello", { name: theirs(name) }));
+    return [
+      card(say("manage.places"), places(state, isStale)),
+      card(say("visits.title"), visitList(state)),
+      card(say("photos.title"), photos(state.person.photos)),
+    ];
+  });
+  show(title, notes, view, data(api, token, reopen));
 }
 
 export function showReceipt(api, { id }) {
-  const state = loaded(async () => {
-    const receipt = await api.get(path`erasures/${id}`);
-    const waiting = receipt.unconfirmed_engines.join(", ");
-    return [
-      el("p", {}, STATES[receipt.state] ?? receipt.state),
-      waiting && quiet("Still to confirm: ", theirs(waiting)),
-      quiet("Receipt ", el("code", {}, id), ", ", when(receipt.requested_at)),
-      row(
-        button("Download the receipt", () => download("veilface-receipt.json", receipt)),
-        button("Refresh", state.reload),
-      ),
-    ];
-  });
-  show(el("h1", {}, "You have been erased"), card(null, state));
+  const draw = (receipt) => [
+    hasWords(`receipt.${receipt.state}`) && el("p", {}, say(`receipt.${receipt.state}`)),
+    receipt.unconfirmed_engines.length > 0 &&
+      quiet(say("receipt.waiting", { places: theirs(listOf(receipt.unconfirmed_engines)) })),
+    quiet(say("receipt.id", { id: el("code", {}, id), date: when(receipt.requested_at) })),
+    row(button(say("receipt.download"), () => download("veilface-receipt.json", receipt))),
+  ];
+  show(
+    el("h1", {}, say("receipt.title")),
+    card(
+      null,
+      live(() => api.get(path`erasures/${id}`), draw),
+    ),
+  );
 }

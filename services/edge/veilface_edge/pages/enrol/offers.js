@@ -1,86 +1,93 @@
 // An engine's notice, and the switch that opts in to it.
 
 import { path } from "../api.js";
-import { attempt, count, el, empty, fill, note, slot, theirs, when } from "../dom.js";
+import { attempt, el, empty, fill, note, slot, theirs, when } from "../dom.js";
+import { Said, hasWords, listOf, say } from "../words.js";
 
-const DETAILS = { name: "your name", external_id: "your reference number", attributes: "all details held about you" };
 const DAY_MS = 86_400_000;
 
-const isAt = (offer) => (other) => other.engine === offer.engine;
-const consentTo = (offer, person) => person.consents.find(isAt(offer));
+function standing({ person, offers }, engine) {
+  const [offer, consent] = [offers, person.consents].map((list) => list.find((each) => each.engine === engine));
+  return { offer, consent, state: consent ? "on" : person.held.includes(engine) ? "waiting" : "off" };
+}
 
 function facts(offer, consent) {
-  const told = (consent ?? offer).release.map((name) => DETAILS[name] ?? `your “${name.replace("attributes.", "")}”`);
+  const told = (consent ?? offer).release.map((name) =>
+    name.startsWith("attributes.")
+      ? say("places.told.attribute", { name: name.slice(11) })
+      : say(`places.told.${name}`),
+  );
   const lines = [
-    `When it recognises you, it is told ${new Intl.ListFormat("en").format(told) || "nothing but an id"}.`,
-    offer.linked && "It is run by another company, which is given your photos.",
-    consent?.expires_at && ["Your consent ends on ", when(consent.expires_at), "."],
-    !consent && offer.consent_days && `Your consent would last ${count(offer.consent_days, "day")}.`,
-    offer.inactivity_days && `It ends after ${count(offer.inactivity_days, "day")} without use.`,
+    say("places.told", { details: listOf(told) || say("places.told.nothing") }),
+    offer.linked && say("places.linked"),
+    consent?.expires_at && say("places.ends", { date: when(consent.expires_at) }),
+    !consent && offer.consent_days && say("places.lasts", { count: offer.consent_days }),
+    offer.inactivity_days && say("places.idle", { count: offer.inactivity_days }),
   ];
   return lines.filter(Boolean).map((line) => el("li", {}, line));
 }
 
-function offerItem(api, offer, consent, optedIn) {
-  const [heading, about, messages] = [el("div"), slot(), slot()];
-  const route = path`people/me/consents/${offer.engine}`;
-  const toggle = el("button", { type: "button", role: "switch", "aria-label": offer.engine });
-  let isKnown = true;
+// What was shown is what is agreed to, whatever the engine has changed since.
+function termsOf({ purpose, notice_version, release, consent_days }) {
+  const expires_at = consent_days && new Date(Date.now() + consent_days * DAY_MS).toISOString();
+  return { purpose, notice_version, release, expires_at };
+}
 
-  function draw() {
-    fill(heading, el("h3", {}, theirs(offer.engine)), theirs(consent?.purpose ?? offer.purpose));
-    fill(toggle, el("span", {}, !isKnown ? "Unknown" : consent ? "On" : "Off")).ariaChecked = String(Boolean(consent));
-    const notice = offer.notice && el("p", { class: "notice", dir: "auto" }, offer.notice);
-    fill(about, notice, el("ul", { class: "facts" }, facts(offer, consent)));
-  }
+// Gives a function that draws the list. `reload` draws it again, and gives what is now so.
+export function offerList(api, reload) {
+  // By engine: what was last said of its switch, and the state of which that is true.
+  const said = new Map();
 
-  // What was shown is what is agreed to, whatever the engine has changed since.
-  function optIn() {
-    const { purpose, notice_version, release, consent_days } = offer;
-    const expires_at = consent_days && new Date(Date.now() + consent_days * DAY_MS).toISOString();
-    return api.send("PUT", route, { purpose, notice_version, release, expires_at });
-  }
-
-  // A request whose reply was lost may still have been carried out.
-  async function catchUp() {
-    isKnown = false;
-    const [person, offers] = await Promise.all([api.get("people/me"), api.all("offers")]).catch(() => {
-      throw new Error("Veilface did not answer, so this may be on or off. Press the switch to find out.");
-    });
-    [consent, offer, isKnown] = [consentTo(offer, person), offers.find(isAt(offer)) ?? offer, true];
-  }
-
-  async function flip() {
-    if (!isKnown) return catchUp();
-    const { notice_version } = offer;
-    const wanted = !consent;
-    try {
-      consent = wanted ? await optIn() : (await api.send("DELETE", route), null);
-    } catch (refusal) {
-      await catchUp();
-      const isNew = wanted && offer.notice_version !== notice_version;
-      if (Boolean(consent) !== wanted) throw isNew ? new Error("The notice has changed. Read it first.") : refusal;
+  async function flip({ offer, state }, last) {
+    const [route, isJoining] = [path`people/me/consents/${offer.engine}`, state === "off"];
+    const sent = isJoining ? api.send("PUT", route, termsOf(offer)) : api.send("DELETE", route);
+    const reply = await sent.catch((refusal) => ({ refusal }));
+    // A request whose reply was lost may still have been carried out.
+    const fresh = await reload();
+    if (!fresh) throw ((last.state = "unknown"), new Said(say("places.noAnswer")));
+    const now = standing(fresh, offer.engine);
+    last.state = now.state;
+    if (now.state === state) {
+      const isNew = isJoining && now.offer?.notice_version !== offer.notice_version;
+      throw isNew ? new Said(say("places.noticeChanged")) : (reply.refusal ?? new Said(say("refusal.conflict")));
     }
-    if (consent) optedIn();
-    const outcome = consent ? "It can recognise you from now on." : "It can no longer recognise you.";
-    const vendor = " The company is being told to delete your photos.";
+    const notices = (reply.notices ?? []).map(({ code }) => `notice.${code}`).filter(hasWords);
     fill(
-      messages,
-      note("good", outcome, !consent && offer.linked && vendor),
-      consent?.notices?.map((n) => note("warn", n.detail)),
+      last.messages,
+      now.state === "on" && note("good", say("places.nowOn")),
+      state === "on" && note("good", say("places.nowOff"), offer.linked && [" ", say("places.vendorTold")]),
+      [...new Set(notices)].map((name) => note("warn", say(name))),
     );
   }
 
-  toggle.addEventListener("click", () => attempt(toggle, messages, () => flip().finally(draw)));
-  draw();
-  return el("li", { class: "offer" }, el("div", { class: "row spread" }, heading, toggle), about, messages);
-}
+  function item(shown, isStale) {
+    const { offer, consent } = shown;
+    const state = isStale ? "unknown" : shown.state;
+    if (!said.has(offer.engine)) said.set(offer.engine, { messages: slot() });
+    const last = said.get(offer.engine);
+    if (last.state !== state) fill(last.messages);
+    const onclick = () => attempt(toggle, last.messages, isStale ? reload : () => flip(shown, last));
+    const checked = String(shown.state !== "off");
+    const properties = { type: "button", role: "switch", "aria-label": offer.engine, "aria-checked": checked, onclick };
+    const toggle = el("button", { ...properties, "data-state": state }, el("span", {}, say(`places.${state}`)));
+    const heading = el("div", {}, el("h3", {}, theirs(offer.engine)), theirs(consent?.purpose ?? offer.purpose));
+    return el(
+      "li",
+      { class: "offer", "data-id": offer.engine },
+      el("div", { class: "row spread" }, heading, toggle),
+      offer.notice && el("p", { class: "notice", dir: "auto" }, offer.notice),
+      el("ul", { class: "facts" }, facts(offer, consent)),
+      state === "waiting" && note("warn", say("places.held")),
+      last.messages,
+    );
+  }
 
-export function offerList(api, offers, person) {
-  if (!offers.length) return empty("No place is on offer to you yet.");
-  const lapsed = slot();
-  const warning = "Your consent has ended. Unless you switch a place on, you will be erased on ";
-  if (person.erases_at) fill(lapsed, note("warn", warning, when(person.erases_at), "."));
-  const items = offers.map((offer) => offerItem(api, offer, consentTo(offer, person), () => fill(lapsed)));
-  return el("div", {}, lapsed, el("ul", { class: "list" }, items));
+  return (data, isStale) => {
+    if (!data.offers.length) return empty(say("places.none"));
+    const items = data.offers.map(({ engine }) => item(standing(data, engine), isStale));
+    return [
+      data.person.erases_at && note("warn", say("places.lapsed", { date: when(data.person.erases_at) })),
+      el("ul", { class: "list" }, items),
+    ];
+  };
 }

@@ -1,11 +1,9 @@
 // Taking or choosing one photo, and sending it.
 
-import { Camera, adviceFor, uploadButton, whyNoCamera } from "../camera.js";
+import { Camera, uploadButton, whyNoCamera } from "../camera.js";
 import { attempt, button, el, fill, note, slot } from "../dom.js";
+import { say } from "../words.js";
 
-const newId = () => crypto.getRandomValues(new Uint32Array(4)).join("-");
-
-// `send` gets the photo, and an id that is the same when only the connection failed, so that nothing is stored twice.
 export function photoTaker(label, send) {
   const camera = new Camera();
   const [picture, messages] = [slot(), slot(whyNoCamera() && note("warn", whyNoCamera()))];
@@ -20,7 +18,7 @@ export function photoTaker(label, send) {
   }
 
   function begin() {
-    const start = button("Use the camera", () => attempt(start, messages, aim), "primary");
+    const start = button(say("photo.useCamera"), () => attempt(start, messages, aim), "primary");
     offer(!whyNoCamera() && start, uploadButton(review));
   }
 
@@ -29,33 +27,32 @@ export function photoTaker(label, send) {
     if (!node.isConnected) return camera.stop();
     fill(picture, camera.video);
     offer(
-      button("Take the photo", async () => review(await camera.photo(1280)), "primary"),
+      button(say("photo.take"), async () => review(await camera.photo(1280)), "primary"),
       uploadButton(review),
     );
   }
 
   function review(photo) {
     camera.stop();
-    const [id, url] = [newId(), URL.createObjectURL(photo)];
-    const preview = el("img", { class: "viewfinder", alt: "Your photo", src: url });
+    const url = URL.createObjectURL(photo);
+    const preview = el("img", { class: "viewfinder", alt: say("photo.yours"), src: url });
     preview.onload = () => URL.revokeObjectURL(url);
     // Few browsers can show HEIC, which Veilface reads.
-    preview.onerror = () => preview.replaceWith(el("p", { class: "empty" }, "This browser cannot show that file."));
+    preview.onerror = () => preview.replaceWith(el("p", { class: "empty" }, say("photo.cannotShow")));
     fill(picture, preview);
     fill(messages);
     const submit = async () => {
       try {
-        await send(photo, id);
+        await send(photo);
       } catch (refusal) {
-        if (!["unavailable", "rate_limited", "internal"].includes(refusal.code)) begin();
-        throw new Error(adviceFor(refusal));
+        if (!refusal.mayPass) begin();
+        throw refusal;
       }
     };
     const use = button(label, () => attempt(use, messages, submit), "primary");
-    offer(
-      use,
-      button("Choose another", () => (fill(picture), fill(messages), begin())),
-    );
+    // Not while this one is on its way, which would look as if it had been taken back.
+    const another = () => use.ariaBusy || (fill(picture), fill(messages), begin());
+    offer(use, button(say("photo.another"), another));
   }
 
   begin();

@@ -1,52 +1,64 @@
-import { Api, remembered, takeFromLink } from "../api.js";
-import { el, field, fill, form, note, quiet, show, theirs } from "../dom.js";
+import { Api } from "../api.js";
+import { el, field, fill, form, nameThePage, note, quiet, show, theirs } from "../dom.js";
+import { remembered, takeFromLink } from "../secrets.js";
+import { Said, messageOf, say } from "../words.js";
 import { showDoor } from "./door.js";
 
-const stored = remembered("localStorage", "kiosk");
+const kept = remembered("kiosk");
 const RETRY_MS = 5000;
+
+const explained = (error) => {
+  const words = { unauthorized: "kiosk.badKey", forbidden: "kiosk.wrongKey" }[error.code];
+  return words ? new Said(say(words)) : error;
+};
 
 // Anyone who walks up to a kiosk can read its key, so it takes none that can do more than identify here.
 async function open(key) {
   const api = new Api(key);
-  const { scopes, engines } = await api.get("whoami");
-  if (scopes.join() !== "identify" || engines.length !== 1) {
-    throw new Error("A kiosk takes a key with only the identify scope, for one engine. The console makes one.");
-  }
-  stored.set(key);
+  const { scopes, engines } = await api.send("GET", "whoami", undefined, { patienceMs: RETRY_MS });
+  if (scopes.join() !== "identify" || engines.length !== 1) throw new Said(say("kiosk.wrongKey"));
+  await kept.set(key);
   fill(document.querySelector("#account"), el("strong", {}, theirs(engines[0])));
   showDoor(api, engines[0], (error) => refused(key, error));
 }
 
-function refused(key, error) {
-  if (error.code === "unauthorized" && key === stored.get()) stored.forget();
-  setUp(error);
+async function refused(key, error) {
+  if (error.code === "unauthorized")
+    await kept
+      .get()
+      .then((known) => known === key && kept.forget())
+      .catch(() => {});
+  setUp(explained(error));
 }
 
 function setUp(error) {
-  const key = field("Kiosk key", { name: "key", type: "password", required: true });
+  const key = field(say("kiosk.key"), { name: "key", type: "password", required: true });
+  const submit = (data) => open(data.get("key").trim()).catch((refusal) => Promise.reject(explained(refusal)));
+  fill(document.querySelector("#account"));
   show(
     el(
       "section",
       { class: "card narrow" },
-      el("h1", {}, "Set up this kiosk"),
-      error && note("bad", error.message),
-      quiet("In the console, choose Engines and then Kiosk. Open its link here, or paste its key."),
-      form(key, "Start", (data) => open(data.get("key").trim())),
+      el("h1", {}, say("kiosk.setUp")),
+      error && note("bad", messageOf(error)),
+      quiet(say("kiosk.setUpHow")),
+      form(key, say("kiosk.start"), submit),
     ),
   );
 }
 
 // No one is there to reload a kiosk that started before its server.
-function start(key) {
-  open(key).catch((error) => {
-    if (!["unavailable", "rate_limited", "internal"].includes(error.code)) return refused(key, error);
-    show(
-      el("div", { class: "result warn", role: "status" }, el("h1", {}, "Out of service"), el("p", {}, error.message)),
-    );
+async function start(key) {
+  try {
+    key ??= await kept.get();
+    await (key ? open(key) : setUp());
+  } catch (error) {
+    if (!error.mayPass) return refused(key, error);
+    const text = [el("h1", {}, say("kiosk.outOfService")), el("p", {}, say("kiosk.askForHelp"))];
+    show(el("div", { class: "result warn", role: "status" }, text));
     setTimeout(start, RETRY_MS, key);
-  });
+  }
 }
 
-const key = takeFromLink().get("key") ?? stored.get();
-if (key) start(key);
-else setUp();
+nameThePage(say("kiosk.title"));
+start(takeFromLink().get("key"));

@@ -1,0 +1,50 @@
+// A list's filters. They are kept after the # of the address, so that they outlast a reload and reach no server's log.
+
+import { el, field, fill, form } from "../dom.js";
+import { Said } from "../words.js";
+import { options } from "./parts.js";
+
+const ID = /^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$/;
+
+export const asked = () => Object.fromEntries(new URLSearchParams(location.hash.replace(/^[^?]*/, "")));
+
+export function filterForm(fields, label, list) {
+  function apply(data) {
+    const given = [...data].map(([name, value]) => [name, value.trim()]).filter(([, value]) => value);
+    history.replaceState(null, "", `${location.hash.replace(/\?.*/, "")}?${new URLSearchParams(given)}`);
+    return list.restart();
+  }
+  return el("div", { class: "filters" }, form(fields, label, apply, { kind: "" }));
+}
+
+export const whoField = () =>
+  field("Person's id or external id", { name: "who", value: asked().who, autocapitalize: "none" });
+
+export const menu = (label, name, choices) => field(label, { name }, "select", options(choices, asked()[name]));
+
+export function engineMenu(api) {
+  const choices = (ids) => ({ "": "Any", ...Object.fromEntries(ids.filter(Boolean).map((id) => [id, id])) });
+  const node = menu("Engine", "engine", choices([asked().engine]));
+  const complete = (ids) =>
+    fill(node.lastChild, options(choices([node.lastChild.value, ...ids]), node.lastChild.value));
+  api.engineIds().then(complete, () => {});
+  return node;
+}
+
+// The filters as the API takes them. One that names nothing says so, where the API would give an empty list.
+export async function resolved(api, { mayBeErased = false } = {}) {
+  const { who, ...query } = asked();
+  if (query.engine && !(await api.engineIds()).includes(query.engine)) {
+    throw new Said(`There is no engine “${query.engine}”. Choose one from the list.`);
+  }
+  if (!who) return { query };
+  const found = await Promise.all([
+    api.get("people", { external_id: who }),
+    api.get("people", { id: who.toLowerCase() }),
+  ]);
+  const [person] = found.flatMap((page) => page.items);
+  if (person || (mayBeErased && ID.test(who))) return { query, personId: person?.id ?? who };
+  throw new Said(
+    `No person has the id or external id “${who}”. It must be whole and exact, and they may have been erased.`,
+  );
+}

@@ -1,0 +1,54 @@
+// People who opted in with a face that is in the engine already, and who wait for an operator to decide.
+
+import { path } from "../api.js";
+import { dialog } from "../dialogs.js";
+import { card, el, quiet, row, slot, theirs, when } from "../dom.js";
+import { live } from "../live.js";
+import { thumbnails } from "../thumbnails.js";
+import { nameOf, personLink } from "./names.js";
+import { action, small, table } from "./parts.js";
+
+const ADVICE = [
+  "If these are two people, such as twins, let the newcomer in. Either may then be told that the door is not sure who they are.",
+  "If it is one person, or the newcomer has used someone else's photo, refuse. Then erase the new record under People, where Link also gives a person their way back to the first.",
+];
+
+export function holds(api, names, changed) {
+  async function review(hold) {
+    const thumbnail = thumbnails(api);
+    const route = path`people/${hold.person_id}/consents/${hold.engine}`;
+    const found = await Promise.all([hold.person_id, hold.resembles].map((id) => api.get("people", { id })));
+    const side = ({ items: [person] }, index) =>
+      slot(
+        el("h3", {}, index ? "Enrolled already: " : "Newcomer: ", theirs(person ? nameOf(person) : "since erased")),
+        person && row(person.photos.map((photo) => thumbnail(person.id, photo, `A photo of ${nameOf(person)}`))),
+      );
+    dialog(`A second record at ${hold.engine}`, (close, cancel) => {
+      const decide = (method) => () =>
+        api
+          .send(method, route)
+          .finally(() => (view.reload(), changed()))
+          .then(close);
+      const choices = row(action("Let in", decide("PUT"), ""), action("Refuse", decide("DELETE"), "danger"), cancel);
+      cancel.autofocus = true;
+      return [found.map(side), ADVICE.map((line) => quiet(line)), choices];
+    });
+  }
+
+  const complete = async (hold) => ({
+    ...hold,
+    newcomer: await names.person(hold.person_id),
+    other: await names.person(hold.resembles),
+  });
+  const columns = {
+    Newcomer: (h) => [personLink(h.newcomer), small("since ", when(h.held_at))],
+    Engine: (h) => theirs(h.engine),
+    "Has the face of": (h) => personLink(h.other),
+    "": (h) => row(action("Decide", () => review(h))),
+  };
+  const view = live(
+    async () => Promise.all((await api.get("holds", { limit: 50 })).items.map(complete)),
+    (all) => all.length > 0 && card("Waiting for your decision", table(columns, all)),
+  );
+  return view;
+}

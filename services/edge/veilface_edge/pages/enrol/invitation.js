@@ -1,0 +1,55 @@
+// An invitation registers one person. From then on it leads to their page, for whoever also has their face.
+
+import { card, el, field, note, quiet, show, theirs } from "../dom.js";
+import { listOf, say } from "../words.js";
+import { photoTaker } from "./photo.js";
+
+const USED = "invitation_used";
+
+// `signedIn` gets the person's token and notes for them. `fail` gets a refusal of the link itself.
+export async function showInvitation(api, warning, signedIn, fail) {
+  const unlessFinal = (send) => (image) =>
+    send(image).catch((refusal) => {
+      if (refusal.reason === USED) showReturn();
+      else if (refusal.code === "unauthorized") fail(refusal);
+      else throw refusal;
+    });
+
+  function showReturn() {
+    const send = async (image) => signedIn((await api.send("POST", "sign-in", { image })).key);
+    show(
+      el("h1", {}, say("return.title")),
+      el("p", {}, say("return.why")),
+      warning,
+      card(null, photoTaker(say("return.send"), unlessFinal(send))),
+      quiet(say("return.notStored")),
+    );
+  }
+
+  async function register(fields) {
+    try {
+      return [(await api.create("people", fields)).token, note("good", say("register.done"))];
+    } catch (refusal) {
+      // A try whose answer was lost has used the invitation up. Asking again in just that way gives the answer.
+      const [earlier] = refusal.reason === USED ? api.unanswered("people") : [];
+      if (!earlier) throw refusal;
+      const [token, done] = await register(earlier);
+      return [token, done, note("warn", say("register.earlierTry"))];
+    }
+  }
+
+  function showRegister(offers) {
+    const name = field(say("register.name"), { name: "name", maxlength: 256, autocomplete: "name", dir: "auto" });
+    const send = async (image) => signedIn(...(await register({ image, name: name.lastChild.value.trim() })));
+    const taker = photoTaker(say("register.send"), unlessFinal(send));
+    show(
+      el("h1", {}, say("register.title")),
+      el("p", {}, say("register.invited", { places: theirs(listOf(offers.map((offer) => offer.engine))) })),
+      warning,
+      card(null, name, quiet(say("register.nameKept")), el("p", {}, say("register.advice")), taker),
+      quiet(say("register.promise")),
+    );
+  }
+
+  await api.all("offers").then(showRegister, (refusal) => (refusal.reason === USED ? showReturn() : fail(refusal)));
+}
