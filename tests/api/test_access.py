@@ -68,6 +68,9 @@ ROUTES = {
     ("POST", "/v1/qr"): ("admin", 403),
     ("POST", "/v1/keys"): ("admin", 403),
     ("GET", "/v1/keys"): ("admin", 403),
+    ("GET", "/v1/keys/{key_id}"): ("admin", 403),
+    ("GET", "/v1/holds"): ("admin", 403),
+    ("POST", "/v1/sign-in"): ("admin", 403),
     ("DELETE", "/v1/keys/{key_id}"): ("admin", 403),
 }
 SCOPES = ["identify", "enroll", "embeddings", "distances", "photos", "link"]
@@ -136,6 +139,7 @@ def test_another_persons_token_and_an_invitation_see_and_change_nothing(stack, i
     token = stack.client.create_token(stack.client.enroll(ADMIRAL, engines=elsewhere).id, [ids["engine_id"]])
     for key, own in ((token, ["erasures"]), (stack.client.invite(elsewhere), [])):
         allowed = {f"/v1/{path}": [200] for path in ("offers", "signing-keys", *own)}
+        allowed["/v1/sign-in"] = [403, 409]
         http = stack.as_key(key.key)
         for route in ROUTES:
             reply = call(http, route, ids)
@@ -150,7 +154,7 @@ def test_no_route_takes_a_malformed_body_or_a_field_in_its_url_for_an_empty_requ
     for method, path in (route for route in ROUTES if route[0] != "GET"):
         for content in (b'{"days":1,"engines":[],}', b'{"days":1', b"[]", b"days=1&engines="):
             reply = stack.http.request(method, path.format(**ids), content=content)
-            assert refusal(reply)[0] == 400, (method, path, content)
+            assert refusal(reply)[0] == (403 if path == "/v1/sign-in" else 400), (method, path, content)
     tokens = f"/v1/people/{ids['person_id']}/tokens"
     assert "trailing comma" in stack.http.post(tokens, content=b'{"days":1,}').json()["detail"]
     assert refusal(stack.http.post(tokens, params={"days": 1})) == (400, "invalid_request")
