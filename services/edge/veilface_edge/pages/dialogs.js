@@ -1,10 +1,10 @@
-import { button, el, fill, form, main, note, row, slot } from "./dom.js";
+import { button, el, fill, form, main, note, placeIn, row, slot } from "./dom.js";
 import { say } from "./words.js";
 
 // `content` is given `close`, for when its work is done, and a Cancel button.
 // What has been sent cannot be taken back, so neither that button nor Escape closes a dialog that is at work.
 export function dialog(title, content, onclose = () => {}) {
-  const refusal = slot();
+  const [refusal, goBack] = [slot(), placeIn(main)];
   let isDone = false;
   const close = () => ((isDone = true), node.close());
 
@@ -17,9 +17,9 @@ export function dialog(title, content, onclose = () => {}) {
   function closed() {
     if (mustStay()) return node.showModal(); // A browser does not let a second Escape be refused.
     node.remove();
-    onclose();
     // What opened it may be gone.
-    if (document.activeElement === document.body) main.focus({ preventScroll: true });
+    if (document.activeElement === document.body) goBack();
+    onclose();
   }
 
   const node = el("dialog", {

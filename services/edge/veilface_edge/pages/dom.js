@@ -18,13 +18,24 @@ export function fill(node, ...children) {
 
 const identity = (control) => `${control.closest("[data-id]")?.dataset.id} ${control.ariaLabel ?? control.textContent}`;
 
-// The keyboard keeps its place: on the control that takes the place of the one that had the focus, or else near it.
+// Gives a function that puts the keyboard back after `node` is drawn anew: on the control that takes the place of
+// the one that has the focus, or else on its row, the row that follows, or `node`.
+export function placeIn(node) {
+  const all = (selector) => [...node.querySelectorAll(selector)];
+  const [had, row] = [identity(document.activeElement), document.activeElement.closest("tr")];
+  const index = all("tr").indexOf(row);
+  return () => {
+    const sameRow = row && (all("tr").find((tr) => tr.dataset.id === row.dataset.id) ?? all("tr")[index]);
+    const near = sameRow ?? (row && all("tr").at(-1)) ?? (node.firstChild ? node : node.parentNode);
+    const heir = all("button, a").find((control) => identity(control) === had);
+    (heir ?? Object.assign(near, { tabIndex: -1 })).focus({ preventScroll: true });
+  };
+}
+
 export function refill(node, ...children) {
-  const had = node.contains(document.activeElement) && identity(document.activeElement);
+  const goBack = node.contains(document.activeElement) && placeIn(node);
   fill(node, children);
-  if (!had) return node;
-  const heir = [...node.querySelectorAll("button, a")].find((control) => identity(control) === had);
-  (heir ?? Object.assign(node.firstChild ? node : node.parentNode, { tabIndex: -1 })).focus({ preventScroll: true });
+  if (goBack) goBack();
   return node;
 }
 
