@@ -49,10 +49,15 @@ def device(browser):
         if "vf" in url.partition("?")[2] or not url.startswith(("http://127.0.0.1:", "http://door.test:", "data:")):
             faults.append(url)
 
-    def new(url, size="phone", camera=True):
-        contexts.append(context := browser.new_context(viewport=SIZES[size], permissions=["camera"] * camera))
+    def new(url, size="phone", camera=True, clock=False, script=None, **options):
+        context = browser.new_context(viewport=SIZES[size], permissions=["camera"] * camera, **options)
+        contexts.append(context)
         context.on("page", watch)
         context.on("request", check)
+        if clock:
+            context.clock.install()
+        if script:
+            context.add_init_script(script)
         page = context.new_page()
         page.goto(url)
         return page

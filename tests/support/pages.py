@@ -21,6 +21,23 @@ def upload(page, photo):
     chooser.value.set_files({"name": "photo.jpg", "mimeType": "image/jpeg", "buffer": photo})
 
 
+def send(page, photo, label):
+    upload(page, photo)
+    press(page, label)
+
+
+def invitation(stack, *engines):
+    return f"{stack.url}/enrol#invitation={stack.client.invite(engines).key}"
+
+
+def own_page(stack, person, engines=None):
+    return f"{stack.url}/enrol#token={stack.client.create_token(person, engines).key}"
+
+
+def kiosk(stack, engine):
+    return f"{stack.url}/kiosk#key={stack.client.create_key(['identify'], [engine]).key}"
+
+
 def sign_in(page, key):
     page.get_by_label("Admin key").fill(key)
     page.keyboard.press("Enter")
