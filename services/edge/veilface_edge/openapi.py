@@ -16,6 +16,33 @@ BINARY = "application/octet-stream"
 _FILE = {"type": "string", "format": "binary"}
 BINARY_BODY = {"requestBody": {"required": True, "content": {BINARY: {"schema": _FILE}}}}
 
+# What Swagger UI fills a request in with. Left to itself it makes up a value for every field, which is refused or,
+# worse, taken. They follow on from the example of a new engine.
+_ENGINE = "office"
+# A blank field of a form counts as left out.
+_FORM_EXAMPLES: Node = {"name": "", "external_id": "", "person_id": "", "consent": {}}
+_PHOTO = {"image": "The photo, in base64"}
+_JSON_EXAMPLES: dict[str, Node] = {
+    "/v1/cameras": {"engine": _ENGINE, "label": "Front door"},
+    "/v1/encryption-keys/destroy": {"ids": []},
+    "/v1/encryption-keys/rotate": {"kind": "engine", "engine": _ENGINE},
+    "/v1/engines/{engine_id}": {"purpose": "Face authentication"},
+    "/v1/engines/{engine_id}/identify": _PHOTO,
+    "/v1/engines/{engine_id}/import": {"model": "sface", "people": [{"name": "Example", "embedding": [1] * 128}]},
+    "/v1/engines/{engine_id}/link": {"new_secret": False},
+    "/v1/engines/{engine_id}/log": {"decisions": [{"id": "1", "at": "2025-01-01T09:00:00Z", "outcome": "no_match"}]},
+    "/v1/engines/{engine_id}/move": {"model": "facenet-casia"},
+    "/v1/engines/{engine_id}/verify": _PHOTO | {"person_id": "The person's id"},
+    "/v1/images/seal": _PHOTO,
+    "/v1/invitations": {"engines": [_ENGINE]},
+    "/v1/keys": {"scopes": ["identify"], "engines": [_ENGINE], "label": "Front door"},
+    "/v1/people": _PHOTO,
+    "/v1/people/{person_id}/consents/{engine_id}": {},
+    "/v1/people/{person_id}/photos": _PHOTO,
+    "/v1/people/{person_id}/tokens": {"days": 365},
+    "/v1/sign-in": _PHOTO,
+}
+
 
 def json_body(model: type[BaseModel], *, required: bool = True) -> Node:
     return _body({"application/json": _schema(model)}, required)
@@ -46,13 +73,16 @@ def face_body(fields: type[BaseModel], *, embeddings: bool = True, frames: bool 
         for name, field in schema["properties"].items()
         if name in QUERY_FIELDS
     ]
-    return {"parameters": in_query} | _body(
+    body = _body(
         {
             "multipart/form-data": with_face(image=several(_FILE) if frames else _FILE),
             "application/json": {"oneOf": [photo, *attempt, embedding]} if embeddings else photo,
             BINARY: _FILE,
         }
     )
+    if "engines" in schema["properties"]:  # Or Swagger UI joins them with commas.
+        body["requestBody"]["content"]["multipart/form-data"]["encoding"] = {"engines": {"explode": True}}
+    return {"parameters": in_query} | body
 
 
 def merge(edge: Node, auth: Node) -> Node:
@@ -60,12 +90,23 @@ def merge(edge: Node, auth: Node) -> Node:
         path: auth["paths"].get(path, {}) | edge["paths"].get(path, {})
         for path in sorted({*auth["paths"], *edge["paths"]})
     }
-    for operation in (operation for path in paths.values() for operation in path.values()):
+    for path, operation in [(route, operation) for route in paths for operation in paths[route].values()]:
+        _add_examples(path, operation.get("requestBody", {}).get("content", {}))
         for status, response in operation["responses"].items():
             if status.endswith("XX"):
                 response["content"] = {MEDIA_TYPE: {"schema": {"$ref": "#/components/schemas/ProblemDocument"}}}
     schemas = auth["components"]["schemas"] | edge["components"]["schemas"]
     return edge | {"paths": paths, "components": edge["components"] | {"schemas": schemas}}
+
+
+def _add_examples(path: str, content: Node) -> None:
+    if "application/json" in content and path in _JSON_EXAMPLES:
+        content["application/json"]["example"] = _JSON_EXAMPLES[path]
+    for name, field in content.get("multipart/form-data", {}).get("schema", {}).get("properties", {}).items():
+        if name in _FORM_EXAMPLES:
+            field["examples"] = [_FORM_EXAMPLES[name]]
+        elif name == "engines":
+            field["items"]["examples"] = [_ENGINE]
 
 
 def _body(schemas: dict[str, Node], required: bool = True) -> Node:

@@ -1,6 +1,5 @@
 import { el, quiet, theirs, when } from "../dom.js";
-import { Said } from "../words.js";
-import { engineMenu, filterForm, menu, resolved, whoField } from "./filters.js";
+import { chosen, engineMenu, filterForm, menu, resolved, whoField } from "./filters.js";
 import { Names, personLink } from "./names.js";
 import { code, heading, listing, small } from "./parts.js";
 
@@ -28,7 +27,7 @@ const ACTIONS = {
   "engine.move_started": "Change of model begun",
   "engine.move_cancelled": "Change of model cancelled",
   "engine.moved": "Model changed",
-  "link.changed": "Vendor's link changed",
+  "link.changed": "Vendor's link changed or tried",
   "link.replayed": "Events sent again",
   "camera.viewed": "Camera watched",
   "file.sealed": "Image sealed",
@@ -42,16 +41,14 @@ const ACTIONS = {
   "retention.changed": "Retention changed",
   "data.restored": "Backup restored",
 };
+const CHOICES = { "": "Any", ...ACTIONS };
 
 export function audit(api) {
   const names = new Names(api);
 
   async function query() {
-    const { query, personId } = await resolved(api, { mayBeErased: true });
-    if (query.action && !Object.hasOwn(ACTIONS, query.action)) {
-      throw new Said(`The log has no action “${query.action}”. Choose one from the list.`);
-    }
-    return { action: query.action, engine: query.engine, person_id: personId, newest_first: true };
+    const { engine, personId } = await resolved(api, { mayBeErased: true });
+    return { action: chosen("action", CHOICES), engine, person_id: personId, newest_first: true };
   }
 
   const complete = async (entry) => ({
@@ -59,10 +56,10 @@ export function audit(api) {
     id: entry.sequence,
     person: entry.person_id && (await names.person(entry.person_id)),
     by: await names.actor(entry.actor),
-    key: entry.action.startsWith("key.") && (await names.actor(entry.reference)),
+    key: /^(key|camera)\./.test(entry.action) && (await names.actor(entry.reference)),
   });
   const detail = ([name, value]) =>
-    value != null && small(name, ": ", theirs(typeof value === "string" ? value : JSON.stringify(value)));
+    (value ?? "") !== "" && small(name, ": ", theirs(typeof value === "string" ? value : JSON.stringify(value)));
   const columns = {
     Entry: (e) => [e.sequence.toLocaleString(), small(when(e.at, "medium"))],
     Action: (e) => [
@@ -75,7 +72,7 @@ export function audit(api) {
     By: (e) => theirs(e.by),
   };
   const list = listing(api, "audit", columns, "Nothing of that kind has happened.", { query, complete });
-  const fields = [menu("Action", "action", { "": "Any", ...ACTIONS }), engineMenu(api), whoField()];
+  const fields = [menu("Action", "action", CHOICES), engineMenu(api), whoField()];
   const proof = quiet(code("veilface audit verify"), " checks that no entry was changed or removed.");
   return [heading("Audit log"), filterForm(fields, "Filter", list), list, proof];
 }

@@ -5,7 +5,7 @@ import { live } from "../live.js";
 import { Said } from "../words.js";
 import { revokeButton } from "./keys.js";
 import { tag } from "./names.js";
-import { action, choice, code, filled, heading, small, table } from "./parts.js";
+import { action, choice, code, command, filled, heading, small, table } from "./parts.js";
 import { showLive } from "./streams.js";
 
 export function cameras(api) {
@@ -38,8 +38,10 @@ export function cameras(api) {
     if (!hosted.length) throw new Said("Create an engine first.");
     const advice = [
       "It is shown only this once. Save it on the camera, and run ",
-      code(`veilface camera send --key-file FILE --to ${location.hostname}:${camera_port ?? "PORT"}`),
-      !camera_port && " No camera can connect yet: start Veilface with a camera port, as docs/cameras.md says.",
+      command(`veilface camera send --key-file FILE --to ${location.hostname}:${camera_port ?? "PORT"}`),
+      camera_port
+        ? "That sends the first webcam: add an rtsp:// address for another camera. If Compose publishes the port under another number, give that."
+        : "No camera can connect yet: start Veilface with a camera port, as docs/cameras.md says.",
     ];
     const fields = [choice("Engine", "engine", hosted), field("Where it is", { name: "label", maxlength: 256 })];
     ask("Add a camera", fields, "Add", async (data) => {

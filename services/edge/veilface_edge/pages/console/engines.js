@@ -35,6 +35,7 @@ const wording = ({ purpose, notice } = {}) => [
   ),
 ];
 
+const plain = (notice) => notice?.replaceAll("\r\n", "\n").trim() || null;
 const nextVersion = (version) => (/^\d*$/.test(version ?? "") ? String(Number(version) + 1) : new Date().toISOString());
 
 export function engines(api) {
@@ -42,11 +43,16 @@ export function engines(api) {
     const effect = quiet(
       "A changed notice gets a new version. Those who have opted in keep the terms that they agreed to.",
     );
-    ask(`The notice of ${engine.id}`, [wording(engine), effect], "Save", (data) => {
-      const { purpose = engine.purpose, notice = null } = filled(data, "purpose", "notice");
-      const text = notice?.replaceAll("\r\n", "\n") ?? null;
-      const changed = text !== engine.notice && { notice: text, notice_version: nextVersion(engine.notice_version) };
-      return api.send("PATCH", path`engines/${engine.id}`, { purpose, ...changed }).finally(list.reload);
+    ask(`The notice of ${engine.id}`, [wording(engine), effect], "Save", async (data) => {
+      const { purpose = engine.purpose, notice = "" } = filled(data, "purpose", "notice");
+      const now = await api.get(path`engines/${engine.id}`);
+      const [shown, stored, typed] = [engine.notice, now.notice, notice].map(plain);
+      if (![shown, typed].includes(stored) || ![engine.purpose, purpose].includes(now.purpose)) {
+        await list.reload();
+        throw new Said("Someone else has changed this meanwhile. Cancel, and open it again to read theirs.");
+      }
+      const changed = typed !== stored && { notice: typed, notice_version: nextVersion(now.notice_version) };
+      await api.send("PATCH", path`engines/${engine.id}`, { purpose, ...changed }).finally(list.reload);
     });
   }
 

@@ -18,32 +18,37 @@ export function filterForm(fields, label, list) {
 }
 
 export const whoField = () =>
-  field("Person's id or external id", { name: "who", value: asked().who, autocapitalize: "none" });
+  field("Person's id or external id", { name: "who", value: asked().who, maxlength: 256, autocapitalize: "none" });
 
 export const menu = (label, name, choices) => field(label, { name }, "select", options(choices, asked()[name]));
 
+// What the address has for a menu.
+export function chosen(name, choices) {
+  const value = asked()[name] ?? "";
+  if (!Object.hasOwn(choices, value)) throw new Said(`There is no ${name} “${value}”. Choose one from the list.`);
+  return value;
+}
+
+const engineChoices = (ids) => ({ "": "Any", ...Object.fromEntries(ids.filter(Boolean).map((id) => [id, id])) });
+
 export function engineMenu(api) {
-  const choices = (ids) => ({ "": "Any", ...Object.fromEntries(ids.filter(Boolean).map((id) => [id, id])) });
-  const node = menu("Engine", "engine", choices([asked().engine]));
+  const node = menu("Engine", "engine", engineChoices([asked().engine]));
   const complete = (ids) =>
-    fill(node.lastChild, options(choices([node.lastChild.value, ...ids]), node.lastChild.value));
+    fill(node.lastChild, options(engineChoices([node.lastChild.value, ...ids]), node.lastChild.value));
   api.engineIds().then(complete, () => {});
   return node;
 }
 
 // The filters as the API takes them. One that names nothing says so, where the API would give an empty list.
 export async function resolved(api, { mayBeErased = false } = {}) {
-  const { who, ...query } = asked();
-  if (query.engine && !(await api.engineIds()).includes(query.engine)) {
-    throw new Said(`There is no engine “${query.engine}”. Choose one from the list.`);
-  }
-  if (!who) return { query };
-  const found = await Promise.all([
-    api.get("people", { external_id: who }),
-    api.get("people", { id: who.toLowerCase() }),
-  ]);
+  const { who } = asked();
+  const engine = asked().engine && chosen("engine", engineChoices(await api.engineIds()));
+  if (!who) return { engine };
+  const id = who.toLowerCase();
+  const found = await Promise.all([api.get("people", { external_id: who }), api.get("people", { id })]);
   const [person] = found.flatMap((page) => page.items);
-  if (person || (mayBeErased && ID.test(who))) return { query, personId: person?.id ?? who };
+  const isLogged = async () => ID.test(id) && (await api.get("audit", { person_id: id, limit: 1 })).items.length;
+  if (person || (mayBeErased && (await isLogged()))) return { engine, personId: person?.id ?? id };
   throw new Said(
     `No person has the id or external id “${who}”. It must be whole and exact, and they may have been erased.`,
   );

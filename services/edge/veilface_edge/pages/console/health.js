@@ -6,7 +6,9 @@ const TARGET_MS = 3000;
 const LEVELS = { ok: ["good", "Well"], warning: ["warn", "Warning"] };
 
 const ms = (value) => `${Math.round(value).toLocaleString()} ms`;
-const failed = (name) => (refusal) => [{ name, level: "failure", detail: refusal.message }];
+// Only Veilface's own word shows that a service is failing.
+const failed = (name) => (refusal) =>
+  refusal.isOutage ? [{ name, level: "failure", detail: refusal.message }] : Promise.reject(refusal);
 
 function services({ models }) {
   const detail = models.length ? `Face models: ${models.join(", ")}.` : "No face model is installed.";
@@ -42,7 +44,7 @@ export function health(api) {
   const checks = () =>
     Promise.all([
       api.readiness().then(services, failed("services")),
-      api.get("status").then((status) => status.checks, failed("auth")),
+      api.get("status").then((status) => status.checks, failed("other checks")),
     ]);
   const timings = () => api.get("timings");
   return [

@@ -5,6 +5,7 @@ import { dialog } from "../dialogs.js";
 import { card, el, quiet, row, slot, theirs, when } from "../dom.js";
 import { live } from "../live.js";
 import { thumbnails } from "../thumbnails.js";
+import { Said } from "../words.js";
 import { nameOf, personLink } from "./names.js";
 import { action, small, table } from "./parts.js";
 
@@ -24,11 +25,13 @@ export function holds(api, names, changed) {
         person && row(person.photos.map((photo) => thumbnail(person.id, photo, `A photo of ${nameOf(person)}`))),
       );
     dialog(`A second record at ${hold.engine}`, (close, cancel) => {
-      const decide = (method) => () =>
-        api
-          .send(method, route)
-          .finally(() => (view.reload(), changed()))
-          .then(close);
+      const decide = (method) => async () => {
+        // An admin's PUT would also opt in someone who has since withdrawn.
+        const { held } = await api.get(path`people/${hold.person_id}`);
+        if (!held.includes(hold.engine)) throw new Said("This is no longer waiting: it was decided, or withdrawn.");
+        await api.send(method, route).finally(() => Promise.all([view.reload(), changed()]));
+        close();
+      };
       const choices = row(action("Let in", decide("PUT"), ""), action("Refuse", decide("DELETE"), "danger"), cancel);
       cancel.autofocus = true;
       return [found.map(side), ADVICE.map((line) => quiet(line)), choices];

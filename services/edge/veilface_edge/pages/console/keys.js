@@ -2,7 +2,7 @@ import { path } from "../api.js";
 import { ask, confirmLoss, reveal } from "../dialogs.js";
 import { badge, button, el, field, row, theirs, when } from "../dom.js";
 import { Said } from "../words.js";
-import { asked, filterForm, menu } from "./filters.js";
+import { chosen, filterForm, menu } from "./filters.js";
 import { Names, personLink } from "./names.js";
 import { action, checkboxes, code, filled, glossary, heading, listing, small } from "./parts.js";
 
@@ -34,7 +34,7 @@ function state(key) {
 export function keys(api) {
   const names = new Names(api);
   let own;
-  const query = async () => ((own ??= (await api.get("whoami")).id), { kind: asked().kind });
+  const query = async () => ((own ??= (await api.get("whoami")).id), { kind: chosen("kind", KINDS) });
   const complete = async (key) => ({
     ...key,
     name: await names.key(key),

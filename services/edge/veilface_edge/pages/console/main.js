@@ -7,6 +7,7 @@ import { engines } from "./engines.js";
 import { erasures } from "./erasures.js";
 import { health } from "./health.js";
 import { keys } from "./keys.js";
+import { command } from "./parts.js";
 import { people } from "./people.js";
 import { Session } from "./session.js";
 import { start } from "./start.js";
@@ -66,8 +67,6 @@ async function signIn(key) {
   kept.set(key);
   enter(api, (await api.get("people", { limit: 1 })).items.length ? "engines" : "start");
 }
-
-const command = (text) => el("code", { class: "command" }, text);
 
 function askForKey(error) {
   const key = field("Admin key", { name: "key", type: "password", required: true });

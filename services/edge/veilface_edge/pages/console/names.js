@@ -4,6 +4,8 @@ import { path } from "../api.js";
 import { el, theirs } from "../dom.js";
 
 const KEPT_MS = 10_000;
+// The longer the list, the longer its names are kept, or asking for them would use up the key's rate limit.
+const MS_PER_NAME = 200;
 const ACTORS = { veilface: "Veilface itself", "self-check": "The engine's own check" };
 
 // Enough of an id to tell two of one name apart.
@@ -49,7 +51,7 @@ export class Names {
     if (!this.#known.has(id)) {
       const forget = () => this.#known.delete(id);
       this.#known.set(id, find());
-      this.#known.get(id).then(() => setTimeout(forget, KEPT_MS), forget);
+      this.#known.get(id).then(() => setTimeout(forget, Math.max(KEPT_MS, this.#known.size * MS_PER_NAME)), forget);
     }
     return this.#known.get(id);
   }

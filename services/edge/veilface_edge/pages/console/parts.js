@@ -6,6 +6,7 @@ import { live } from "../live.js";
 export const heading = (title, ...actions) => el("div", { class: "row spread" }, el("h1", {}, title), row(actions));
 export const small = (...text) => el("small", {}, text);
 export const code = (text) => text && el("code", {}, text);
+export const command = (text) => el("code", { class: "command" }, text);
 
 // `columns` maps each heading to a function of an item. The column with an empty heading holds buttons.
 export function table(columns, items) {

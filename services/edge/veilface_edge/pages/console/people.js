@@ -52,7 +52,7 @@ export function people(api) {
         button("Erase", () => erase(p), "small danger"),
       ),
   };
-  const query = () => resolved(api).then(({ query: { engine }, personId }) => ({ engine, id: personId }));
+  const query = () => resolved(api).then(({ engine, personId }) => ({ engine, id: personId }));
   const complete = (person) => (person.consents.forEach((consent) => delete consent.last_used_at), person);
   const list = listing(api, "people", columns, "No one is here. Invite a person, or widen the search.", {
     query,

@@ -1,6 +1,6 @@
 // The console's view of the API. Its reader is an operator, who is given the API's own account of what to put right.
 
-import { Api, Refusal } from "../api.js";
+import { Api, Refusal, path } from "../api.js";
 import { Said } from "../words.js";
 
 const OWN_WORDS = {
@@ -8,21 +8,47 @@ const OWN_WORDS = {
   not_found: "That is no longer there. Someone else may have removed it.",
 };
 
+const UNSURE = " It may have been done all the same. If you repeat it unchanged, it is not done twice.";
+
+// A sentence that names a route is for a programmer.
+const withoutRoutes = (detail) =>
+  detail
+    ?.split(/(?<=\.) /)
+    .filter((sentence) => !sentence.includes("/v1/"))
+    .join(" ") || undefined;
+
 export class Session extends Api {
   // Called when the key stops working, whichever request finds out.
   onEnded = () => {};
 
   refusal(problem) {
-    const refusal = new Refusal(problem, OWN_WORDS[problem.code] ?? problem.detail);
+    const refusal = new Refusal(problem, OWN_WORDS[problem.code] ?? withoutRoutes(problem.detail));
     if (refusal.code === "unauthorized") this.onEnded(new Said("Your key has been revoked. Sign in with another."));
+    // As against a silence, which may be the fault of this device's own connection.
+    refusal.isOutage = Boolean(problem.detail) && refusal.isUncertain;
     return refusal;
+  }
+
+  send(method, ...request) {
+    return super.send(method, ...request).catch((refusal) => {
+      if (method !== "GET" && refusal.isUncertain) refusal.message += UNSURE;
+      throw refusal;
+    });
+  }
+
+  // A key whose reply was lost is listed, and may have been revoked before it is asked for again.
+  async create(route, fields) {
+    const isRepeat = this.unanswered(route).length > 0;
+    const made = await super.create(route, fields);
+    const key = isRepeat && made.key && (await this.get(path`keys/${made.id}`).catch(() => null));
+    return key?.revoked_at ? super.create(route, fields) : made;
   }
 
   // Gives the reply of /readyz, which takes no key.
   async readiness() {
     const reply = await fetch("readyz", { signal: AbortSignal.timeout(30_000) }).catch(() => null);
     const answer = await reply?.json().catch(() => null);
-    if (!reply?.ok || !answer) throw new Refusal({}, answer?.detail);
+    if (!reply?.ok || !answer) throw this.refusal({ detail: answer?.detail });
     return answer;
   }
 

@@ -13,17 +13,17 @@ function doorsFor(models) {
   return [{ id: "first-door" }, ...(hasBoth ? [{ id: "second-door", model: "facenet-casia" }] : [])];
 }
 
-async function steps(api, node, doors) {
+// `kiosks` holds the links of an earlier try that failed part of the way.
+async function steps(api, node, doors, kiosks) {
   const engines = doors.map((door) => door.id);
-  const kiosks = [];
-  for (const door of doors) {
+  for (const door of doors.slice(kiosks.length)) {
     const policy = { ...door, purpose: "Trying out Veilface", release: ["name"] };
     await api.create("engines", policy).catch((error) => error.code === "conflict" || Promise.reject(error));
     kiosks.push(await kioskLink(api, door.id, `${door.id}, on trial`));
   }
-  const enrol = await invitationLink(api, { engines, days: 1 });
   const latest = async (query) => (await api.get("audit", { ...query, newest_first: true, limit: 20 })).items;
   const [before] = await latest();
+  const enrol = await invitationLink(api, { engines, days: 1 });
   const since = async (action, engine) =>
     (await latest({ action, engine })).filter((entry) => entry.sequence > (before?.sequence ?? 0));
   history.replaceState(null, "", "#start");
@@ -80,14 +80,14 @@ async function steps(api, node, doors) {
 }
 
 export function start(api) {
-  const node = slot();
+  const [node, kiosks] = [slot(), []];
   const ready = ({ models, warnings }) => {
     if (!models.length) return warnings.map((warning) => note("warn", warning));
     const doors = doorsFor(models);
     const names = doors.map((door) => door.id).join(" and ");
     return [
       el("p", {}, `This sets up ${names}, with an invitation for you and a kiosk for each door.`),
-      row(action("Set up a first door", () => steps(api, node, doors), "primary")),
+      row(action("Set up a first door", () => steps(api, node, doors, kiosks), "primary")),
     ];
   };
   fill(

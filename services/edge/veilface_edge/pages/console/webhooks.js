@@ -1,5 +1,5 @@
 import { path } from "../api.js";
-import { badge, count, el, empty, quiet, row, slot, theirs, when } from "../dom.js";
+import { badge, count, el, empty, quiet, row, theirs, when } from "../dom.js";
 import { live } from "../live.js";
 import { action, code, heading, small, table } from "./parts.js";
 
@@ -21,9 +21,11 @@ export function webhooks(api) {
 
   function vendor({ id, link, deliveries }) {
     // An empty change has the waiting event tried at once, and sends none that was delivered.
-    const retry = () => api.send("PATCH", path`engines/${id}/link`, {}).finally(list.reload);
+    const retry = () => api.send("PATCH", path`engines/${id}/link`, {}).then(list.reload);
     const waiting = [badge("warn", `${count(link.waiting, "event")} waiting`), action("Try now", retry)];
-    return slot(
+    return el(
+      "div",
+      { class: "stack", "data-id": id },
       row(el("h2", {}, theirs(id)), link.waiting ? waiting : badge("good", "Up to date")),
       quiet(code(link.url)),
       deliveries.length ? table(COLUMNS, deliveries) : empty("Nothing has been sent yet."),
