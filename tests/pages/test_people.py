@@ -1,25 +1,19 @@
-"""The enrolment page and the kiosk."""
+"""A person's page."""
 
 import json
 
 from playwright.sync_api import expect
 
-from tests.support.pages import MARKUP, press, sees, upload
+from tests.pages.network import delayed, lost
+from tests.support.pages import MARKUP, invitation, kiosk, own_page, press, sees, send, upload
 from tests.support.photos import ADMIRAL, ASTRONAUT, encoded, opened
 from tests.support.stack import eventually, on_one_database
+from veilface.faces.samples import altered
 from veilface.runtime.ids import now
 
 pytestmark = on_one_database
 
 NOTICE = "We use your face only to open the front door.\nYou can switch this off whenever you like."
-
-
-def invitation(stack, *engines):
-    return f"{stack.url}/enrol#invitation={stack.client.invite(engines).key}"
-
-
-def kiosk(stack, engine):
-    return f"{stack.url}/kiosk#key={stack.client.create_key(['identify'], [engine]).key}"
 
 
 def test_from_an_invitation_to_a_match_then_withdrawal_refusal_and_erasure(stack, device, look):
@@ -53,7 +47,6 @@ def test_from_an_invitation_to_a_match_then_withdrawal_refusal_and_erasure(stack
     phone.goto(link)
     expect(phone.locator("li", has=phone.locator("time"), has_text=office).first).to_be_visible()
     look(phone, "enrol-manage")
-    sees(device(link), "This link no longer works")
 
     expect(press(phone, office, "switch")).not_to_be_checked()
     sees(door, "Not recognised")
@@ -74,6 +67,9 @@ def test_from_an_invitation_to_a_match_then_withdrawal_refusal_and_erasure(stack
     look(phone, "enrol-erased")
     secrets = [link.partition("=")[2], phone.evaluate("localStorage['veilface.token']")]
     assert not any(secret in log.read_text() for secret in secrets for log in (stack.data.path / "logs").iterdir())
+    press(phone, "Sign out")
+    sees(phone, "no longer see this receipt")
+    expect(phone.get_by_text("You stay registered")).to_have_count(0)
 
 
 def test_a_refused_camera_offers_upload_a_poor_photo_is_explained_and_markup_stays_text(stack, device, look):
@@ -126,22 +122,6 @@ def test_without_https_each_page_says_so_and_takes_an_upload(stack, engine, devi
     sees(door, "You are recognised")
 
 
-def test_a_kiosk_takes_no_stronger_key_and_shows_no_match_while_the_server_fails(stack, engine, device, look):
-    door = device(f"{stack.url}/kiosk#key={stack.key}")
-    sees(door, "only the identify scope")
-    look(door, "kiosk-setup")
-    assert door.evaluate("localStorage.length") == 0
-    door.route("**/identify", lambda route: route.fulfill(status=502, body="<h1>Bad gateway</h1>"))
-    door.get_by_label("Kiosk key").fill((key := stack.client.create_key(["identify"], [engine])).key)
-    door.keyboard.press("Enter")
-    sees(door, "Out of service")
-    look(door, "kiosk-error")
-    stack.client.revoke_key(key.id)
-    door.unroute("**/identify")
-    sees(door, "unknown or revoked")
-    assert door.evaluate("localStorage.length") == 0
-
-
 def test_the_enrolment_page_explains_a_missing_link_and_recovers_from_a_failure(stack, engine, device, look):
     phone, held = device(f"{stack.url}/enrol/"), []
     sees(phone, "You need an invitation")
@@ -162,7 +142,7 @@ def test_the_enrolment_page_explains_a_missing_link_and_recovers_from_a_failure(
 def test_a_switch_shows_what_the_server_holds_and_agrees_only_to_what_was_shown(stack, device):
     engine = stack.new_engine(notice="First", notice_version="1", consent_days=1)
     person = stack.client.enroll(ADMIRAL)
-    phone = device(f"{stack.url}/enrol#token={stack.client.create_token(person.id, [engine]).key}")
+    phone = device(own_page(stack, person.id, [engine]))
     sees(phone, "would last 1 day")
     stack.http.patch(f"/v1/engines/{engine}", json={"notice": "Second", "notice_version": "2"}).raise_for_status()
     press(phone, engine, "switch")
@@ -180,60 +160,9 @@ def test_a_switch_shows_what_the_server_holds_and_agrees_only_to_what_was_shown(
     assert stack.client.person(person.id).consents == []
 
     other = stack.client.enroll(ADMIRAL, name="Other")
-    phone.goto(f"{stack.url}/enrol#token={stack.client.create_token(other.id).key}")
+    phone.goto(own_page(stack, other.id))
     press(phone, "Open this link")
     sees(phone, "Hello, Other")
-
-
-def test_someone_who_leaves_before_the_reply_is_told_that_they_are_registered(stack, engine, device):
-    phone = device(invitation(stack, engine), camera=False)
-    phone.route("**/v1/people", lambda route: route.fetch() and route.abort())
-    upload(phone, ADMIRAL)
-    press(phone, "Register with this photo")
-    sees(phone, "did not answer")
-    phone.reload()
-    sees(phone, "probably registered")
-
-
-def test_a_kiosk_drops_a_late_match_and_keeps_its_key_after_a_bad_link(stack, engine, device):
-    stack.client.enroll(ADMIRAL, engines=[engine])
-    door, held = device(kiosk(stack, engine), camera=False), []
-    door.route("**/identify", lambda route: held.append(route), times=1)
-    with door.expect_request("**/identify"):
-        upload(door, ADMIRAL)
-    upload(door, ASTRONAUT)
-    sees(door, "Not recognised")
-    door.evaluate("""new MutationObserver(() => (window.seen += document.body.innerText))
-        .observe(document, {childList: true, subtree: true})""")
-    with door.expect_response("**/identify") as late:
-        held[0].continue_()
-    assert late.value.json()["outcome"] == "match"
-    sees(door, "Ready for a photo")
-    assert "Welcome" not in door.evaluate("String(window.seen)")
-    door.goto(f"{stack.url}/kiosk#key=vf_cut")
-    sees(door, "Set up this kiosk")
-    door.reload()
-    sees(door, "Ready for a photo")
-
-
-def test_a_kiosk_fuses_frames_and_searches_a_stranger_five_times_but_the_next_person_at_once(stack, engine, device):
-    stack.client.enroll(ADMIRAL, engines=[engine], name="Grace")
-    door = device(f"{stack.url}/kiosk")
-    door.add_init_script("""const append = FormData.prototype.append;
-        FormData.prototype.append = function (...field) {
-          append.apply(this, field);
-          window.frameCount = this.getAll("image").length;
-        };""")
-    door.goto("about:blank")
-    door.goto(kiosk(stack, engine))
-    sees(door, "Wait half a minute")
-    for _ in range(2):
-        with door.expect_response("**/identify") as refused:
-            assert door.evaluate("frameCount") == 3
-        assert refused.value.json()["reason"] == "too_many_tries"
-    assert len(list(stack.client.audit_log(engine=engine, action="decision"))) == 5
-    upload(door, ADMIRAL)
-    sees(door, "Welcome, Grace")
 
 
 def test_after_a_lapse_the_page_says_when_they_will_be_erased_and_lets_them_renew(stack, device):
@@ -241,8 +170,199 @@ def test_after_a_lapse_the_page_says_when_they_will_be_erased_and_lets_them_rene
     person = stack.client.enroll(ADMIRAL, engines=[engine]).id
     stack.client.change_engine(engine, consent_days=None)
     assert (eventually(lambda: stack.client.person(person).erases_at) - now()).days == 29
-    phone = device(f"{stack.url}/enrol#token={stack.client.create_token(person).key}")
+    phone = device(own_page(stack, person))
     sees(phone, "you will be erased on")
     expect(press(phone, engine, "switch")).to_be_checked()
     expect(phone.get_by_text("you will be erased on")).to_have_count(0)
     assert (stack.client.person(person).erases_at, stack.client.identify(engine, ADMIRAL).outcome) == (None, "match")
+
+
+def test_a_used_link_lets_in_its_own_face_and_a_browser_keeps_it_until_signed_out(stack, engine, device, look):
+    phone = device(link := invitation(stack, engine))
+    phone.get_by_label("Your name").fill("Grace")
+    with lost(phone, "POST", "people"):
+        send(phone, ADMIRAL, "Register with this photo")
+        sees(phone, "did not answer")
+    phone.reload()
+    sees(phone, "Welcome back")
+
+    tablet = device(link)
+    send(tablet, ASTRONAUT, "Open my page")
+    sees(tablet, "does not look like")
+    look(tablet, "enrol-return")
+    assert "Grace" not in tablet.content()
+    send(tablet, altered(ADMIRAL), "Open my page")
+    sees(tablet, "Hello, Grace")
+    expect(press(tablet, engine, "switch")).to_be_checked()
+    assert [person.name for person in stack.client.people(engine=engine)] == ["Grace"]
+
+    # As Safari does after a week.
+    for address in (f"{stack.url}/enrol", link):
+        tablet.evaluate("localStorage.clear(), sessionStorage.clear()")
+        tablet.goto("about:blank")
+        tablet.goto(address)
+        sees(tablet, "Hello, Grace")
+    assert tablet.evaluate("document.cookie") == ""
+
+    (person,) = stack.client.people(engine=engine)
+    tokens = [key for key in stack.client.keys(person_id=person.id) if "self" in key.scopes]
+    stack.client.revoke_key(max(tokens, key=lambda key: key.created_at).id)
+    tablet.goto(link)
+    send(tablet, ADMIRAL, "Open my page")
+    press(tablet, "Sign out")
+    sees(tablet, "You stay registered")
+    press(tablet.get_by_role("dialog"), "Sign out")
+    sees(tablet, "You need an invitation")
+    assert (tablet.context.cookies(), tablet.evaluate("localStorage.length")) == ([], 0)
+
+
+def test_a_second_record_of_a_face_is_held_and_tells_nothing_of_the_first(stack, engine, device, look):
+    owner = stack.client.enroll(ADMIRAL, engines=[engine], name="Grace", external_id="staff-1906")
+    replies = []
+
+    def note(route):
+        replies.append((reply := route.fetch()).body())
+        route.fulfill(response=reply)
+
+    # The owner's own photo, as someone else might have it, and then the owner again on another day.
+    for photo in (ADMIRAL, altered(ADMIRAL)):
+        phone = device(invitation(stack, engine))
+        phone.route("**/v1/**", note)
+        send(phone, photo, "Register with this photo")
+        expect(switch := press(phone, engine, "switch")).to_have_text("Waiting")
+        sees(phone, "has to check your registration")
+        look(phone, "enrol-held")
+        assert stack.client.identify(engine, ADMIRAL).person.id == owner.id
+        assert [hold.resembles for hold in stack.client.holds() if hold.engine == engine] == [owner.id]
+        with phone.expect_download():
+            press(phone, "Download my data")
+        switch.click()
+        expect(switch).to_have_text("Off")
+        phone.unroute_all(behavior="wait")
+        phone.close()
+    assert [told for told in (owner.id, "Grace", "staff-1906") if told.encode() in b"".join(replies)] == []
+    stack.client.erase(owner.id)
+    assert stack.client.identify(engine, ADMIRAL).outcome == "no_match"
+
+
+def test_photos_are_one_persons_and_told_apart_and_what_was_sent_cannot_be_cancelled(stack, engine, device, look):
+    person = stack.client.enroll(ADMIRAL).id
+    phone = device(own_page(stack, person, [engine]))
+    dialog = phone.get_by_role("dialog")
+
+    def cannot_be_cancelled():
+        press(dialog, "Cancel")
+        sees(dialog, "can no longer be cancelled")
+        for _ in range(3):
+            phone.keyboard.press("Escape")
+            expect(dialog).to_be_visible()
+
+    # Nothing has been sent while the browser asks for the camera.
+    phone.evaluate("() => { navigator.mediaDevices.getUserMedia = () => new Promise(() => {}) }")
+    press(phone, "Add a photo")
+    press(dialog, "Use the camera")
+    press(dialog, "Cancel")
+    expect(dialog).to_have_count(0)
+
+    press(phone, "Add a photo")
+    send(phone, ASTRONAUT, "Add this photo")
+    sees(dialog, "does not look like")
+    with delayed(phone, "POST", "people/me/photos"):
+        send(phone, altered(ADMIRAL), "Add this photo")
+        cannot_be_cancelled()
+        look(phone, "enrol-sending")
+    expect(dialog).to_have_count(0)
+    expect(thumbnails := phone.locator("li img")).to_have_count(2)
+    look(phone, "enrol-photos")
+    sizes = thumbnails.evaluate_all(
+        "all => Promise.all(all.map(i => i.decode().then(() => [i.naturalWidth, i.naturalHeight])))"
+    )
+    kept = stack.client.person(person).photos
+    assert sizes == [list(opened(stack.client.photo(person, photo.id)).size) for photo in kept]
+    assert sizes[0] != sizes[1]
+
+    press(phone, "Erase me")
+    held = []
+    phone.route("**/v1/people/me", lambda route: held.append(route), times=1)
+    press(dialog, "Erase everything")
+    cannot_be_cancelled()
+    held[0].fetch()
+    held[0].abort()
+    sees(dialog, "did not answer")
+    press(dialog, "Erase everything")
+    sees(phone, "You have been erased")
+
+
+def test_a_page_follows_a_second_device_says_when_it_cannot_and_lists_visits(stack, engine, device, look, advance):
+    person = stack.client.enroll(ADMIRAL, engines=[engine]).id
+    for pause in (0, 4, 4, 120, 4):
+        advance(seconds=pause)
+        stack.client.identify(engine, ADMIRAL)
+    phone, tablet = (device(own_page(stack, person, [engine]), clock=True) for _ in range(2))
+    visits = phone.locator("section", has_text="Where you were recognised").get_by_role("listitem")
+    expect(visits).to_have_count(2)
+    expect(switch := phone.get_by_role("switch")).to_be_checked()
+    switch.focus()
+    expect(press(tablet, engine, "switch")).not_to_be_checked()
+    phone.clock.fast_forward(3000)
+    expect(switch).to_have_text("Off")
+    expect(switch).to_be_focused()
+
+    with delayed(phone, "GET", "people/me?*"):
+        with phone.expect_request("**/people/me?*"):
+            phone.clock.fast_forward(3000)
+        phone.clock.fast_forward(5000)
+        sees(phone, "may be out of date")
+        expect(switch).to_have_text("Unknown")
+        look(phone, "enrol-stale")
+    expect(switch).to_have_text("Off")
+    expect(phone.get_by_text("may be out of date")).to_have_count(0)
+
+    press(tablet, "Erase me")
+    press(tablet, "Erase everything")
+    sees(tablet, "You have been erased")
+    phone.clock.fast_forward(3000)
+    sees(phone, "You have been erased")
+
+
+def test_a_name_corrected_after_a_failed_send_is_used_or_they_are_told_that_it_was_not(stack, engine, device, look):
+    def try_as(name):
+        phone.get_by_label("Your name").fill(name)
+        press(phone, "Register with this photo")
+
+    before = len(list(stack.client.people()))
+    phone = device(invitation(stack, engine))
+    upload(phone, ADMIRAL)
+    phone.route("**/v1/people", lambda route: route.abort(), times=1)
+    try_as("Garce")
+    sees(phone, "did not answer")
+    try_as("Grace")
+    sees(phone, "Hello, Grace")
+    expect(phone.get_by_role("alert")).to_have_count(0)
+
+    phone.goto(invitation(stack, engine))
+    sees(phone, "signed in with another link")
+    upload(phone, ASTRONAUT)
+    phone.route("**/v1/people", lambda route: route.abort(), times=1)
+    try_as("Ellen")
+    sees(phone, "did not answer")
+    with lost(phone, "POST", "people"), phone.expect_event("requestfailed"):
+        try_as("Eilen")
+    sees(phone, "did not answer")
+    try_as("Eileen")
+    sees(phone, "Hello, Eilen")
+    sees(phone, "its name and photo were kept")
+    look(phone, "enrol-earlier-try")
+    assert len(list(stack.client.people())) == before + 2
+
+
+def test_a_refused_photo_and_then_an_expired_link_is_not_called_a_registration(stack, engine, device, look, advance):
+    phone = device(f"{stack.url}/enrol#invitation={stack.client.invite([engine], days=0.001).key}")
+    send(phone, encoded(opened(ADMIRAL).crop((0, 0, 99, 99))), "Register with this photo")
+    sees(phone, "could not find a face")
+    advance(days=0.001)
+    send(phone, ADMIRAL, "Register with this photo")
+    sees(phone, "has expired or was withdrawn")
+    sees(phone, "ask for a new invitation")
+    expect(phone.get_by_text("probably registered")).to_have_count(0)
+    look(phone, "enrol-expired")

@@ -9,11 +9,11 @@ import { showManage, showReceipt } from "./manage.js";
 const token = remembered("token");
 const invitation = stored("sessionStorage", "invitation");
 // The end of the invitation that the token came from, so that opening that link again comes straight here.
-const origin = stored("localStorage", "origin");
+const origin = remembered("origin");
 const link = takeFromLink();
 
 function offerSignOut(warning) {
-  const leave = async () => (await token.forget(), origin.forget(), location.reload());
+  const leave = async () => (await origin.forget(), await token.forget(), location.reload());
   const confirm = () => confirmLoss(say("enrol.signOutTitle"), say(warning), say("enrol.signOut"), leave);
   fill(document.querySelector("#account"), button(say("enrol.signOut"), confirm, "small"));
 }
@@ -35,8 +35,7 @@ async function manage(key, ...notes) {
 }
 
 async function signedIn(invited, key, ...notes) {
-  await token.set(key);
-  origin.set(invited.slice(-8));
+  await Promise.all([token.set(key), origin.set(invited.slice(-8))]);
   invitation.forget();
   await manage(key, notes).catch(fail);
 }
@@ -57,19 +56,23 @@ function askToReplace(key) {
     el("h1", {}, say("enrol.replaceTitle")),
     note("warn", say("enrol.replaceWarning")),
     row(
-      button(say("enrol.replace"), () => manage(key).then(origin.forget, fail), "primary"),
+      button(say("enrol.replace"), () => manage(key).then(origin.forget).catch(fail), "primary"),
       button(say("enrol.stay"), () => location.reload()),
     ),
   );
 }
 
+const holds = (key) => new Api(key).get("people/me").catch((refusal) => refusal.code !== "unauthorized");
+
 async function start() {
   const [known, given] = [await token.get(), link.get("token")];
   if (given) invitation.forget();
   const invited = given ? null : (link.get("invitation") ?? invitation.get());
-  if (invited && !(known && invited.slice(-8) === origin.get())) {
+  // The invitation may still lead back when the token that it gave here has been withdrawn.
+  const isOwn = known && invited && invited.slice(-8) === (await origin.get());
+  if (invited && !(isOwn && (await holds(known)))) {
     invitation.set(invited);
-    const warning = known && note("warn", say("enrol.replaceWarning"));
+    const warning = known && !isOwn && note("warn", say("enrol.replaceWarning"));
     await showInvitation(new Api(invited), warning, (...how) => signedIn(invited, ...how), fail);
   } else if (known && given && known !== given) {
     askToReplace(given);

@@ -78,7 +78,13 @@ function data(api, token, reopen) {
   const save = async () => download("veilface-export.json", await api.get("people/me/export"));
   const get = button(say("data.download"), () => attempt(get, messages, save));
   const link = () => reveal(say("data.linkTitle"), say("data.linkWarning"), linkTo("enrol", { token }));
-  const eraseAll = () => api.send("DELETE", "people/me").then(() => reopen);
+  // They are gone already if the answer to an earlier try was lost.
+  const unlessGone = (refusal) => refusal.code === "not_found" || Promise.reject(refusal);
+  const eraseAll = () =>
+    api
+      .send("DELETE", "people/me")
+      .catch(unlessGone)
+      .then(() => reopen);
   const erase = () => confirmLoss(say("data.eraseTitle"), say("data.eraseWarning"), say("data.eraseAll"), eraseAll);
   const choices = [get, button(say("data.link"), link), button(say("data.erase"), erase, "danger")];
   return card(say("data.title"), quiet(say("data.where")), messages, el("div", { class: "row choices" }, choices));
@@ -90,9 +96,9 @@ export function showManage(api, token, notes, reopen) {
 
   async function load() {
     const history = api.get("people/me/history", { action: "decision", newest_first: true, limit: 200 });
-    const [person, offers, decisions] = await Promise.all([api.get("people/me"), api.all("offers"), history]).catch(
-      (refusal) => (["not_found", "unauthorized"].includes(refusal.code) && reopen(), Promise.reject(refusal)),
-    );
+    const me = api.get("people/me");
+    me.catch((refusal) => ["not_found", "unauthorized"].includes(refusal.code) && reopen());
+    const [person, offers, decisions] = await Promise.all([me, api.all("offers"), history]);
     // Or each step through a door would redraw the page.
     person.consents.forEach((consent) => delete consent.last_used_at);
     return { person, offers, visits: visitsIn(decisions.items), hasEarlier: Boolean(decisions.next_cursor) };

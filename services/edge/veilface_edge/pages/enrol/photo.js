@@ -18,13 +18,15 @@ export function photoTaker(label, send) {
   }
 
   function begin() {
-    const start = button(say("photo.useCamera"), () => attempt(start, messages, aim), "primary");
+    // The button is not marked busy, which would hold a dialog open for as long as the browser asks for the camera.
+    const asking = {};
+    const start = button(say("photo.useCamera"), () => attempt(asking, messages, () => aim(start)), "primary");
     offer(!whyNoCamera() && start, uploadButton(review));
   }
 
-  async function aim() {
+  async function aim(start) {
     await camera.start();
-    if (!node.isConnected) return camera.stop();
+    if (!start.isConnected) return camera.stop();
     fill(picture, camera.video);
     offer(
       button(say("photo.take"), async () => review(await camera.photo(1280)), "primary"),

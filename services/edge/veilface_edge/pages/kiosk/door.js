@@ -24,16 +24,19 @@ export function showDoor(api, engine, onRefused) {
   // The camera and each upload have a sign of their own, and only the one that `holds` the display is heard.
   function signFor(holds) {
     const show = (...what) => holds() && tell(...what);
+    // It stands until the server answers, whoever comes and goes.
+    let trouble;
+    const warn = (...what) => show(...(trouble ??= ["warn", ...what]));
     return {
       get isTaken() {
         return !holds();
       },
       // The server knows one face from another, so it is the server that counts a face's tries.
       identify(image) {
-        const slow = setTimeout(() => show("warn", say("kiosk.slow"), say("kiosk.slowWhy")), SLOW_MS);
+        const slow = setTimeout(() => warn(say("kiosk.slow"), say("kiosk.slowWhy")), SLOW_MS);
         return api
           .send("POST", path`engines/${engine}/identify`, { image, limit_tries: true }, { patienceMs: PATIENCE_MS })
-          .finally(() => clearTimeout(slow));
+          .finally(() => (clearTimeout(slow), (trouble = undefined)));
       },
       announce({ outcome, person }) {
         const welcome = person?.name ? say("kiosk.welcomeName", { name: theirs(person.name) }) : say("kiosk.welcome");
@@ -45,11 +48,12 @@ export function showDoor(api, engine, onRefused) {
         if (["unauthorized", "forbidden"].includes(refusal.code)) (camera.stop(), onRefused(refusal));
         else if (refusal.reason === "too_many_tries") show("bad", say("kiosk.unknown"), say("kiosk.wait"));
         else if (refusal.isAboutPhoto) show("warn", say("kiosk.again"), refusal.message);
-        else show("warn", say("kiosk.outOfService"), say("kiosk.askForHelp"));
+        else warn(say("kiosk.outOfService"), say("kiosk.askForHelp"));
       },
       rest() {
-        if (camera.isOn) show("", say("kiosk.look"), say("kiosk.lookHow"));
-        else show("", say("kiosk.ready"), say("kiosk.readyHow"));
+        if (!camera.isOn) show("", say("kiosk.ready"), say("kiosk.readyHow"));
+        else if (trouble) warn();
+        else show("", say("kiosk.look"), say("kiosk.lookHow"));
       },
     };
   }

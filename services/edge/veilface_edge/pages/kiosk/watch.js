@@ -26,11 +26,12 @@ export async function watch(camera, sign) {
   function isDue(scene) {
     const waited = performance.now() - last.at;
     if (waited > AGAIN_MS) return true;
-    if (trail) return last.isMatch && waited > RECHECK_MS && hasStirred(last.scene, scene);
+    if (trail && last.isSettled) return last.isMatch && waited > RECHECK_MS && hasStirred(last.scene, scene);
     return waited > BETWEEN_MS && (!last.isSettled || hasStirred(last.scene, scene));
   }
 
   async function attempt(scene) {
+    const wasFollowed = Boolean(trail);
     const photos = [await camera.photo(PHOTO_SIDE)];
     while (photos.length < (last.isEmpty ? 1 : FRAMES))
       photos.push(await pause(GLIMPSE_MS).then(() => camera.photo(PHOTO_SIDE)));
@@ -40,20 +41,20 @@ export async function watch(camera, sign) {
       const face = new Trail(scene, decision.face.box, side);
       const isThere = camera.isOn && [...since, glimpse(camera)].every((each) => face.follow(each));
       const isMatch = decision.outcome === "match";
-      misses = isMatch || !isThere ? 0 : (misses + 1) % TRIES;
-      const isTold = isThere && !misses;
-      if (isTold) sign.announce(decision);
-      // A refusal that stands for this face is not taken down between its tries.
-      else if (!(trail && isThere && !last.isMatch)) sign.rest();
-      trail = isTold ? face : undefined;
-      return { isMatch };
+      misses = isMatch || !isThere ? 0 : misses + 1;
+      trail = isThere && (isMatch || misses >= TRIES) ? face : undefined;
+      if (trail) sign.announce(decision);
+      else sign.rest();
+      return { isMatch, isSettled: Boolean(trail) };
     } catch (refusal) {
-      [trail, misses] = [undefined, 0];
+      const mustWait = refusal.reason === "too_many_tries";
+      const hasLeft = mustWait && wasFollowed && !trail;
+      if (!mustWait) [trail, misses] = [undefined, 0];
       // Frames differ when people change places.
-      if (["no_face", "different_person"].includes(refusal.code)) sign.rest();
+      if (hasLeft || ["no_face", "different_person"].includes(refusal.code)) sign.rest();
       else sign.complain(refusal);
       // A face that has to wait is followed, so that the server can tell the next from it.
-      const isSettled = refusal.reason !== "too_many_tries" && refusal.code !== "different_person";
+      const isSettled = !mustWait && refusal.code !== "different_person";
       return { isSettled, isEmpty: refusal.code === "no_face" };
     }
   }
@@ -62,7 +63,7 @@ export async function watch(camera, sign) {
     const scene = glimpse(camera);
     since?.push(scene);
     if (trail && (document.hidden || !trail.follow(scene))) {
-      trail = undefined;
+      [trail, misses] = [undefined, 0];
       sign.rest();
     }
     if (!since && !document.hidden && !sign.isTaken && isDue(scene)) {
