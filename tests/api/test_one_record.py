@@ -1,5 +1,7 @@
 """One person, one record: a second record of a face is held, and a used invitation leads back to the first."""
 
+import sqlite3
+from contextlib import closing
 from datetime import timedelta
 
 import httpx
@@ -24,6 +26,13 @@ def refused(call, *arguments, **options):
     with pytest.raises(ApiError) as caught:
         call(*arguments, **options)
     return caught.value.code, caught.value.reason
+
+
+def wait_until_uses_are_written(stack, engine):
+    """They are written in order."""
+    later = stack.client.create_key(["identify"], [engine])
+    Client(stack.url, later.key).whoami()
+    eventually(lambda: stack.client.key(later.id).last_used_at)
 
 
 def holds_at(stack, engine):
@@ -102,6 +111,18 @@ def test_signing_in_locks_out_and_needs_a_kept_photo_and_a_person(stack, engine,
     assert refused(invitation.sign_in, ADMIRAL) == ("unauthorized", None)
     invitation, _, _ = invited(stack, engine, ADMIRAL, keep_photo=False)
     assert refused(invitation.sign_in, ADMIRAL) == ("conflict", "no_kept_photo")
+
+
+@on_one_database
+def test_an_invitation_that_an_earlier_release_used_signs_no_one_in(stack, engine):
+    key = stack.client.invite([engine])
+    (invitation := Client(stack.url, key.key)).enroll(ADMIRAL)
+    wait_until_uses_are_written(stack, engine)
+    with closing(sqlite3.connect(stack.data.database)) as database, database:
+        database.execute("UPDATE api_keys SET last_used_at = NULL")
+    assert refused(invitation.enroll, ADMIRAL)[0] == "unauthorized"
+    wait_until_uses_are_written(stack, engine)
+    assert refused(invitation.sign_in, ADMIRAL) == ("unauthorized", None)
 
 
 def test_an_admin_finds_what_an_id_stands_for_and_no_one_else_does(stack, engine):

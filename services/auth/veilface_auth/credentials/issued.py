@@ -84,7 +84,7 @@ def use_invitation(act: Act, person_id: str) -> api.PersonDetails:
     sealed = act.connection.scalar(select(api_keys.c.sealed).where(this).with_for_update())
     if sealed is None or not end(act, key_id):
         raise Problem("unauthorized", "This invitation has been used. Its link leads to the person's page.", USED)
-    act.connection.execute(api_keys.update().where(this).values(person_id=person_id))
+    act.connection.execute(api_keys.update().where(this).values(person_id=person_id, last_used_at=now()))
     return api.PersonDetails.model_validate_json(act.records.open(sealed, f"key {key_id}"))
 
 

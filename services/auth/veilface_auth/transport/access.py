@@ -2,7 +2,9 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import NoReturn, get_args
+from typing import Literal, NoReturn, get_args
+
+from sqlalchemy import Connection
 
 from veilface.api import Scope
 from veilface.errors import Problem
@@ -10,6 +12,7 @@ from veilface.runtime.ids import now
 from veilface_auth.credentials import issued
 from veilface_auth.engines import directory
 from veilface_auth.model.principal import CAMERA, INVITED, SELF, Principal
+from veilface_auth.model.rows import Credential
 from veilface_auth.workflows.parts import Parts
 
 
@@ -22,6 +25,9 @@ class Rule:
     invited: bool = False
     refusal: str = ""
 
+
+# What a used invitation comes back for: the stored reply to its registration, or to sign its person in.
+Returning = Literal["retry", "sign_in"] | None
 
 _ANY_KEY = get_args(Scope)
 DEEDS = {
@@ -62,28 +68,35 @@ def authorise(principal: Principal, deed: str, engine_ids: Iterable[str] = ()) -
 
 
 def authenticate(
-    parts: Parts, secret: str, *, counted: bool = False, returning: bool = False, from_camera: bool = False
+    parts: Parts, secret: str, *, counted: bool = False, returning: Returning = None, from_camera: bool = False
 ) -> Principal:
-    """`returning` takes a used invitation, to sign in or to reach the stored reply to its registration."""
     with parts.database.read() as connection:
         found = issued.find(connection, secret)
         if found and INVITED in found.scopes and found.person_id:
-            if not issued.first_token(connection, found.person_id):
-                raise Problem("unauthorized", "This invitation has been used. Ask an admin for the person's link.")
-            if not returning:
-                raise Problem("unauthorized", "This invitation has been used. Sign in with it.", issued.USED)
+            _admit_used(connection, found, returning)
         elif found is None or found.revoked_at:
             raise Problem("unauthorized", "The API key is unknown or revoked. Check it, or ask an admin for one.")
         elif found.expires_at and found.expires_at <= now():
             raise Problem("unauthorized", "This token or invitation has expired. Ask an admin for a new one.")
+        else:
+            parts.usage.note(found)
         if from_camera != (CAMERA in found.scopes):
             _refuse("A camera's key works only on the camera port, which takes no other.")
         own = [] if found.scopes & {"admin", SELF, INVITED} else directory.listed(connection, found.engines)
-    parts.usage.note(found)
     if not (counted or from_camera):
         parts.limits.count_request(found)
     scopes, pseudonyms = frozenset(["identify"]) if from_camera else found.scopes, {e.id: e.pseudonyms for e in own}
     return Principal(found.id, scopes, frozenset(found.engines), found.person_id, pseudonyms)
+
+
+def _admit_used(connection: Connection, invitation: Credential, returning: Returning) -> None:
+    if returning == "retry" and invitation.expires_at and invitation.expires_at > now():
+        return
+    # One that an earlier release used has no last use, and no one took care of its link afterwards.
+    if not (invitation.last_used_at and invitation.person_id and issued.first_token(connection, invitation.person_id)):
+        raise Problem("unauthorized", "This invitation has been used. Ask an admin for the person's link.")
+    if returning != "sign_in":
+        raise Problem("unauthorized", "This invitation has been used. Sign in with it.", issued.USED)
 
 
 def _refuse(detail: str) -> NoReturn:

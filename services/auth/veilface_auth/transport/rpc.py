@@ -155,7 +155,8 @@ class AuthService(AuthServiceServicer):
         return pb.AdmitCameraResponse(engine_id=admitted[0], binding=admitted[1])
 
     def _doing(self, caller: pb.Caller, deed: str, engine_ids: Iterable[str] = ()) -> Principal:
-        returning = deed == "sign_in" or (deed == "register" and bool(caller.idempotency_key))
+        is_retry = deed == "register" and caller.idempotency_key
+        returning: access.Returning = "sign_in" if deed == "sign_in" else "retry" if is_retry else None
         principal = access.authenticate(
             self._parts, caller.api_key, counted=caller.counted, returning=returning, from_camera=caller.from_camera
         )
