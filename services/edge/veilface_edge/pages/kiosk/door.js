@@ -2,7 +2,7 @@
 
 import { path } from "../api.js";
 import { Camera, uploadButton } from "../camera.js";
-import { button, el, fill, note, quiet, row, show, slot, theirs } from "../dom.js";
+import { button, el, fill, note, quiet, refill, row, show, slot, theirs } from "../dom.js";
 import { Said, messageOf, say } from "../words.js";
 import { watch } from "./watch.js";
 
@@ -78,17 +78,17 @@ export function showDoor(api, engine, onRefused) {
   }
 
   async function start() {
-    fill(view, el("p", { class: "empty" }, say("kiosk.allowCamera")));
+    refill(view, el("p", { class: "empty" }, say("kiosk.allowCamera")));
     try {
       await camera.start();
-      fill(view, camera.video);
+      refill(view, camera.video);
       camera.video.play().catch(() => {});
       forCamera.rest();
       await watch(camera, forCamera);
       throw new Said(say("kiosk.cameraStopped"));
     } catch (error) {
       camera.stop();
-      fill(view, note("warn", messageOf(error)), isSecureContext && row(button(say("kiosk.retryCamera"), start)));
+      refill(view, note("warn", messageOf(error)), isSecureContext && row(button(say("kiosk.retryCamera"), start)));
       forCamera.rest();
     }
   }
