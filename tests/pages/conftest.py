@@ -32,8 +32,7 @@ def browser(tmp_path_factory):
         yield playwright.chromium.launch(executable_path=program, args=flags)
 
 
-@pytest.fixture
-def device(browser):
+def devices(browser):
     """Gives a page on a device of its own. None may raise, break its policy, call elsewhere or put a key in a URL."""
     contexts, faults = [], []
 
@@ -66,6 +65,10 @@ def device(browser):
     for context in contexts:
         context.close()
     assert faults == []
+
+
+device = pytest.fixture(devices, name="device")
+lasting_device = pytest.fixture(devices, name="lasting_device", scope="module")
 
 
 @pytest.fixture
