@@ -42,12 +42,20 @@ def stack(tmp_path_factory, model_dir):
         yield started
 
 
+@pytest.fixture(scope="module")
+def tab(stack, lasting_device):
+    """A device for each test would cost as much as many of them do."""
+    return lasting_device(stack.url, "desktop", clock=True)
+
+
 @pytest.fixture
-def console(stack, device):
-    page = device(stack.url, "desktop")
-    page.clock.install()
-    sees(sign_in(page, stack.key), "Sign out")
-    return page
+def console(stack, tab):
+    tab.unroute_all()
+    tab.goto(f"{stack.url}/console#start")
+    tab.evaluate("key => sessionStorage.setItem('veilface.admin', key)", stack.key)
+    tab.reload()
+    sees(tab, "Set up a first door")
+    return tab
 
 
 def visit(page, address):
@@ -562,26 +570,25 @@ def test_each_section_shows_that_it_is_loading_and_why_it_failed(console, look):
         look(console, f"{name_of(section)}-error")
 
 
-def test_every_page_has_a_strict_policy_and_the_reference_loads_nothing_from_elsewhere(stack, device):
+def test_every_page_has_a_strict_policy_and_the_reference_loads_nothing_from_elsewhere(stack, tab):
     for name in ("console", "enrol", "kiosk", "docs"):
         policy = stack.http.get(f"/{name}").headers["Content-Security-Policy"]
         assert policy.startswith("default-src 'none'; script-src 'self';")
         assert "unsafe" not in policy
         assert stack.http.get(f"/pages/{name}/index.html").status_code == 404
-    sees(device(f"{stack.url}/docs", "desktop"), "/v1/engines/{engine_id}/identify")
+    tab.unroute_all()
+    tab.goto(f"{stack.url}/docs")
+    sees(tab, "/v1/engines/{engine_id}/identify")
 
 
-def test_the_references_forms_work_as_they_are_filled_in_once_a_photo_is_chosen(stack, device):
-    engines = [stack.new_engine(), stack.new_engine()]
-    # Swagger UI draws every route again at each change, so it is given only these.
-    document = stack.http.get("/openapi.json").json()
-    tried = ("/v1/people", "/photos", "/identify", "/verify")
-    document["paths"] = {
-        path: {"post": each["post"]} for path, each in document["paths"].items() if path.endswith(tried)
-    }
-    page = device(f"{stack.url}/healthz", "desktop")
+def test_the_references_forms_work_as_they_are_filled_in_once_a_photo_is_chosen(stack, tab):
+    page, engines = tab, [stack.new_engine(), stack.new_engine()]
+    # Swagger UI draws everything again at each change, so it is given only these requests.
+    document, tried = stack.http.get("/openapi.json").json(), ("/v1/people", "/photos", "/identify", "/verify")
+    posts = {path: each["post"] for path, each in document["paths"].items() if path.endswith(tried)}
+    document["paths"] = {path: {"post": post | {"responses": {}}} for path, post in posts.items()}
+    document["components"]["schemas"] = {}
     page.route("**/openapi.json", lambda route: route.fulfill(json=document))
-    page.clock.install()
     page.goto(f"{stack.url}/docs")
     page.locator("button.authorize").click()
 
