@@ -112,9 +112,9 @@ def test_the_browser_chooses_the_language_and_a_translation_says_who_made_it(sta
     assert (other.locator("html").get_attribute("lang"), other.locator("footer").count()) == ("en", 0)
 
 
-# Starts a page afresh for each refusal, goes through `steps`, and gives all that it showed. It runs in the page, with
-# each reading fetched once, since hundreds of loads would take minutes.
-SWEEP = """async ({ link, request, steps, problems }) => {
+# Goes through `steps` once for each refusal, and gives those of the `sought` texts that were ever in the page. It runs
+# in the page, which it restarts only when it must and with each reading fetched once: hundreds of loads take minutes.
+SWEEP = """async ({ link, request, steps, problems, sought }) => {
   window.real ??= { fetch, replies: {}, loads: 0 };
   document.documentElement.hidden = true; // Drawing it would take most of the time.
   const tick = () => new Promise((resolve) => setTimeout(resolve));
@@ -123,11 +123,15 @@ SWEEP = """async ({ link, request, steps, problems }) => {
       if (Date.now() > end) throw new Error(`${request}: ${check} in ${document.body.textContent}`);
     return check();
   }
-  const isIdle = () => !document.querySelector(".loading, [aria-busy=true]");
-  const shown = new Set();
-  const record = () => shown.add(document.body.outerHTML);
-  const observer = new MutationObserver(record);
+  const all = (selector) => [...document.querySelectorAll(selector)];
+  const button = (name) => all("button").findLast((each) => each.textContent === name);
+  const found = new Set();
+  const observer = new MutationObserver(() => {
+    const shown = document.body.outerHTML;
+    sought.forEach((text) => shown.includes(text) && found.add(text));
+  });
   observer.observe(document.body, { subtree: true, childList: true, attributes: true });
+  let hasEnded = true;
   for (const problem of problems) {
     let isMet = false;
     window.fetch = async (url, options) => {
@@ -137,29 +141,31 @@ SWEEP = """async ({ link, request, steps, problems }) => {
         return Response.json(problem, { status: problem.status });
       }
       if (url.startsWith("remembered")) return new Response("");
-      const read = async (reply) => [await reply.blob(), { status: reply.status }];
+      const read = async (reply) => [await reply.text(), { status: reply.status }];
       const name = asked + options.headers.Authorization;
       return new Response(...(await (real.replies[name] ??= real.fetch.call(window, url, options).then(read))));
     };
-    [localStorage, sessionStorage].forEach((storage) => storage.clear());
-    document.querySelectorAll("dialog").forEach((dialog) => dialog.remove());
-    history.replaceState(null, "", link);
-    await import(`./pages${location.pathname}/main.js?${++real.loads}`);
+    all("dialog").forEach((dialog) => dialog.remove());
+    if (hasEnded || !(steps.length || button("Try again"))) {
+      [localStorage, sessionStorage].forEach((storage) => storage.clear());
+      history.replaceState(null, "", link);
+      await import(`./pages${location.pathname}/main.js?${++real.loads}`);
+    } else button(steps.length ? "Choose another" : "Try again")?.click();
     for (const step of steps) {
-      const last = (selector, fits) => [...document.querySelectorAll(selector)].findLast(fits);
       if (step === "upload") {
-        const [input, chosen] = [await until(() => last("[type=file]", Boolean)), new DataTransfer()];
+        const [input, chosen] = [await until(() => all("[type=file]").at(-1)), new DataTransfer()];
         chosen.items.add(new File(["any"], "photo.jpg"));
         Object.assign(input, { files: chosen.files }).dispatchEvent(new Event("change"));
-      } else (await until(() => last("button", (button) => button.textContent === step))).click();
+      } else (await until(() => button(step))).click();
     }
     await until(() => isMet);
     await tick();
-    await until(() => isIdle() && !document.body.textContent.includes("Checking"));
+    await until(() => !all(".loading, [aria-busy=true]").length && !document.body.textContent.includes("Checking"));
+    hasEnded = [401, 403, 404].includes(problem.status);
   }
   await tick();
   observer.disconnect();
-  return [...shown].join();
+  return [...found];
 }"""
 
 
@@ -199,9 +205,9 @@ def test_no_refusal_shows_its_detail(stack, engine, device, words):
         (door, key, "POST v1/engines/.*/identify", ["upload"], "Out of service"),
         (door, key, "GET v1/whoami", [], "Out of service"),
     ]:
-        shown = page.evaluate(SWEEP, {"problems": problems, "link": link, "request": request, "steps": steps})
-        assert [text for text in (MARKER, "undefined", "[object") if text in shown] == [], request
-        assert expected in shown, request
+        sought = [expected, MARKER, "undefined", "[object"]
+        given = {"link": link, "request": request, "steps": steps, "problems": problems, "sought": sought}
+        assert page.evaluate(SWEEP, given) == [expected], request
 
 
 def test_no_notice_shows_its_detail(stack, engine, device):

@@ -59,10 +59,8 @@ function photoList(api, reload) {
     const line = (photo) =>
       item(
         photo.id,
-        row(
-          thumbnail("me", photo, say("photo.yours")),
-          el("span", {}, say("photos.added", { date: when(photo.created_at) })),
-        ),
+        thumbnail("me", photo, say("photo.yours")),
+        el("span", { class: "caption" }, say("photos.added", { date: when(photo.created_at) })),
         photos.length > 1 && button(say("photos.remove"), () => remove(photo), "small"),
       );
     return [
