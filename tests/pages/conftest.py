@@ -27,6 +27,10 @@ def browser(tmp_path_factory):
         f"--use-file-for-fake-video-capture={video}",
         "--host-resolver-rules=MAP door.test 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
         "--no-proxy-server",
+        # The address bar's popups cost nearly a second for each device. The rest are from the list that this replaces.
+        "--disable-features=WebUIOmniboxPopup,WebUIOmniboxAimPopup,AimEnabled,AvoidUnnecessaryBeforeUnloadCheckSync,"
+        "DestroyProfileOnBrowserClose,HttpsUpgrades,HttpsFirstBalancedModeAutoEnable,LensOverlay,MediaRouter,"
+        "NetworkTimeServiceQuerying,OptimizationHints,PaintHolding,PreconnectToSearch,Translate",
     ]
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=program, args=flags)
