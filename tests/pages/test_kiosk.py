@@ -20,7 +20,7 @@ CAMERA = """if (navigator.mediaDevices) {
     const draw = () => {
       room.fillStyle = "grey";
       room.fillRect(0, 0, 640, 480);
-      const side = 400 * scale;
+      const side = 200 * scale;
       if (picture) room.drawImage(pictures[picture], 320 + x - side / 2, 240 - side / 2, side, side);
     };
     const video = document.querySelector("video");
@@ -70,7 +70,7 @@ def test_a_welcome_follows_a_face_that_walks_in_and_sways_and_ends_when_it_chang
     for step in range(8, -1, -1):
         stand(door, "Grace", -30 * step, 1 - step / 20)
     door.evaluate(
-        "() => { let t = 0; window.swaying = setInterval(() => stand('Grace', 12 * Math.sin(++t / 3)), 100) }"
+        "() => { let t = 0; window.swaying = setInterval(() => stand('Grace', 6 * Math.sin(++t / 3)), 100) }"
     )
     expect(title := door.get_by_role("heading")).to_have_text("Welcome, Grace")
     door.evaluate("clearInterval(swaying)")
@@ -80,7 +80,7 @@ def test_a_welcome_follows_a_face_that_walks_in_and_sways_and_ends_when_it_chang
     expect(title).to_have_text("Welcome, Grace")
     stop_the_clock(door)
     with delayed(door, "POST", "engines/*/identify"):
-        for x, scale in ((9, 1), (22, 1.02), (11, 1.04), (-6, 1.02), (0, 1)):
+        for x, scale in ((3, 1), (13, 1.02), (10, 1.04), (-3, 1.02), (0, 1)):
             stand(door, "Grace", x, scale)
             door.clock.run_for(100)
             assert title.inner_text() == "Welcome, Grace"
