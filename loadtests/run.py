@@ -6,11 +6,13 @@ import os
 import subprocess
 import sys
 import time
+from collections.abc import Sequence
 from pathlib import Path
 
-from loadtests import plot
+from matplotlib.figure import Figure
+
 from veilface.errors import Explained
-from veilface_tools.bench.search import measure
+from veilface_tools.bench.search import Run, measure
 from veilface_tools.cli.output import say, table, warn
 from veilface_tools.embedded.scratch import scratch_services
 
@@ -22,6 +24,8 @@ SCENARIOS = {
     "mixed": (10, ["Door", "Registrar", "Leaver"]),
     **{f"doors-{count}": (count, ["Door"]) for count in (1, 2, 4, 30)},
 }
+# Registrants and seconds, as published in the FRIP paper for 2 vCPUs.
+PAPER = {1: 1.13, 120: 3.10, 250: 4.95}
 
 
 def main() -> int:
@@ -47,7 +51,7 @@ def main() -> int:
     if options.sizes:
         report = measure(options.sizes, 40, options.photos, options.model_dir, warn)
         (options.out / "round-trip.json").write_text(report.model_dump_json(indent=2))
-        plot.round_trips(report.runs, report.hardware, options.p95, options.out / "round-trip.png")
+        _plot(report.runs, report.hardware, options.p95, options.out / "round-trip.png")
         passed &= all(run.p95_seconds <= options.p95 for run in report.runs)
     say(f"{'Passed' if passed else 'FAILED'}. The results are in {options.out}.")
     return 0 if passed else 1
@@ -66,6 +70,23 @@ def _locust(name: str, options: argparse.Namespace) -> tuple[bool, list[dict[str
         code = subprocess.run(command, env=environment, check=False).returncode
     lines = results.read_text().splitlines() if results.exists() else []
     return code == 0, [entry for entry in csv.DictReader(lines) if entry["Type"]]
+
+
+def _plot(runs: Sequence[Run], hardware: str, target: float, path: Path) -> None:
+    figure = Figure(figsize=(7, 4.2), layout="constrained")
+    axes = figure.subplots()
+    axes.plot(list(PAPER), list(PAPER.values()), "s-", color="tab:gray", label="The paper, as published")
+    for pruned, style, label in ((False, "o-", "exact"), (True, "^--", "an eighth of the clusters")):
+        if chosen := [run for run in runs if run.probe == "photo" and bool(run.probe_clusters) == pruned]:
+            axes.plot([r.templates for r in chosen], [r.p95_seconds for r in chosen], style, label=f"Veilface, {label}")
+    axes.axhline(target, color="tab:red", linestyle=":", label=f"The {target:g} s target")
+    axes.set(xscale="log", yscale="log", xlabel="People in the gallery", ylabel="Round trip, seconds (ours: p95)")
+    axes.yaxis.set_major_formatter("{x:g}")
+    axes.xaxis.set_major_formatter("{x:,.0f}")
+    axes.set_title(hardware, fontsize="small")
+    axes.grid(alpha=0.3)
+    axes.legend(loc="center left")
+    figure.savefig(path, dpi=130)
 
 
 def _parser() -> argparse.ArgumentParser:

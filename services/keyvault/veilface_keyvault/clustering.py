@@ -7,9 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from veilface.errors import Problem
-from veilface_keyvault.decryptor import Decryptor
+from veilface_keyvault.decryptor import Decryptor, live_places
 from veilface_keyvault.routing import Points, fit, likeliest
-from veilface_keyvault.scores import live_places, products
 from veilface_keyvault.wrapping import CannotUnwrap, WrappingKey
 from veilface_keyvault.wrapping.software import unwrap_large, wrap_large
 from veilface_rpc.v1.keyvault_pb2 import ClusterRequest, ClusterResponse, RouteRequest
@@ -37,7 +36,7 @@ def cluster(decryptor: Decryptor, start: ClusterRequest.Start, requests: Iterato
             row = 0
             for live in places:
                 scores = next(requests, ClusterRequest()).ciphertexts
-                points[row : row + len(live), axis] = products(decryptor, scores)[live]
+                points[row : row + len(live), axis] = decryptor.products(scores)[live]
                 row += len(live)
         centroids, labels = k_means(points, start.clusters)
         model = fit(points, labels, len(centroids))
@@ -55,7 +54,7 @@ def route(decryptor: Decryptor, wrapping_key: WrappingKey, request: RouteRequest
         model = unwrap_large(key, sealed, _context(request.key_id, header))
     except CannotUnwrap:
         raise Problem("invalid_request", "The clustering is damaged, or another key's. Recluster the engine.") from None
-    point = products(decryptor, request.ciphertexts)[: header[1]]
+    point = decryptor.products(request.ciphertexts)[: header[1]]
     return likeliest(model, point)[: request.count]
 
 

@@ -4,13 +4,17 @@ import hmac
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 from tenseal import sealapi
 
+from veilface.errors import Problem
 from veilface.he import seal
 from veilface.he.ciphertexts import Ciphertexts, Kind
-from veilface.he.packing import Slots
+from veilface.he.packing import Slots, Vectors, from_bitmap
 from veilface.he.parameters import DEGREE, SLOTS
 from veilface_keyvault.wrapping.software import SoftwareKey
+
+_MAX_PRODUCT = 1.01  # Of two unit vectors, with room for noise.
 
 
 @dataclass(frozen=True, repr=False)
@@ -37,7 +41,7 @@ class Decryptor:
 
     def __init__(self, key_id: str, secret_key: bytes) -> None:
         key = seal.load(sealapi.SecretKey(), secret_key)
-        self.key_id = key_id
+        self._key_id = key_id
         # For what must go when this key does, and stay when the wrapping key does.
         self.sealing_key = SoftwareKey(hmac.digest(secret_key, b"veilface clustering", "sha256"))
         self.layout_key = hmac.digest(secret_key, b"veilface layout", "sha256")
@@ -55,6 +59,20 @@ class Decryptor:
             plaintext.set_zero()  # SEAL's pool would otherwise keep it.
         return slots
 
+    def products(self, ciphertexts: bytes) -> Vectors:
+        """One for each place: a slot's real and imaginary parts are an even and an odd one."""
+        scores = Ciphertexts.parse(ciphertexts, self._key_id, Kind.SCORES, count=1)
+        values: Vectors = self.decrypt(scores).view(np.float64)[0]
+        if not np.all(np.abs(values) <= _MAX_PRODUCT):
+            raise Problem("invalid_request", "A score is out of range: a block is corrupt or under another key.")
+        return values
+
     def encrypt(self, slots: Slots) -> Ciphertexts:
         """With the secret key, which is three times as fast as with the public one and adds less noise."""
-        return Ciphertexts(self.key_id, Kind.TEMPLATES, seal.encrypt_rows(self._encryptor.encrypt_symmetric, slots))
+        return Ciphertexts(self._key_id, Kind.TEMPLATES, seal.encrypt_rows(self._encryptor.encrypt_symmetric, slots))
+
+
+def live_places(bitmap: bytes) -> NDArray[np.int64]:
+    if len(bitmap) > 2 * SLOTS // 8:
+        raise Problem("invalid_request", "A result has more places than a block can.")
+    return np.flatnonzero(from_bitmap(bitmap))

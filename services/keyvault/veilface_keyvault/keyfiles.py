@@ -75,23 +75,15 @@ def public_of(path: Path) -> bytes:
     return _parse(path, _content(path)).public[0]
 
 
-def data_key_of(path: Path, wrapping_key: WrappingKey) -> bytes:
-    """Proves that the whole file opens."""
-    key = _parse(path, _content(path))
-    try:
-        data_key = wrapping_key.unwrap(key.wrapped_secret[:WRAPPED_DATA_KEY], key.context)
-        SoftwareKey(data_key).unwrap(key.wrapped_secret[WRAPPED_DATA_KEY:], key.context)
-    except CannotUnwrap as error:
-        raise Damaged(key.id, str(error)) from None
-    return data_key
-
-
 def data_keys_in(keys_dir: Path, wrapping_key: WrappingKey) -> dict[str, bytes]:
-    """Of the files that open, by name."""
+    """By name, of the files that open whole."""
     found = {}
     for name in names_in(keys_dir):
-        with suppress(Damaged):
-            found[name] = data_key_of(keys_dir / name, wrapping_key)
+        with suppress(Damaged, CannotUnwrap):
+            key = _parse(keys_dir / name, _content(keys_dir / name))
+            data_key = wrapping_key.unwrap(key.wrapped_secret[:WRAPPED_DATA_KEY], key.context)
+            SoftwareKey(data_key).unwrap(key.wrapped_secret[WRAPPED_DATA_KEY:], key.context)
+            found[name] = data_key
     return found
 
 

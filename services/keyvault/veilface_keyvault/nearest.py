@@ -5,8 +5,7 @@ from collections.abc import Callable, Iterable
 import numpy as np
 
 from veilface.errors import Problem
-from veilface_keyvault.decryptor import Decryptor
-from veilface_keyvault.scores import live_places, products
+from veilface_keyvault.decryptor import Decryptor, live_places
 from veilface_rpc.v1.keyvault_pb2 import NearestRequest, NearestResponse
 
 # These bound what one query can reveal.
@@ -24,7 +23,7 @@ def nearest(
     blocks = 0
     for result in results:
         places = live_places(result.live)
-        scores = products(decryptors(result.key_id or query.key_id), result.ciphertexts)
+        scores = decryptors(result.key_id or query.key_id).products(result.ciphertexts)
         distances = np.sqrt(np.maximum(2 - 2 * scores[places], 0))
         near = np.flatnonzero(distances <= threshold + margin)
         found += [(float(distances[index]), blocks, int(places[index])) for index in near]

@@ -1,15 +1,23 @@
+import time
 from typing import Annotated, cast, get_args
 
 import typer
 
 from veilface import api
-from veilface_tools.cli import backups, rotation
+from veilface.client import Client
+from veilface.errors import Explained
+from veilface_tools.cli import backups
 from veilface_tools.cli.options import Engines, Json, connect, list_by_default
-from veilface_tools.cli.output import show, show_list, warn
+from veilface_tools.cli.output import progress, show, show_list, warn
 
 app = typer.Typer(
     name="keys", help="Make, list and revoke API keys; rotate, destroy, restore and move encryption keys."
 )
+
+_COLUMNS = ["id", "kind", "engine", "state", "remaining", "destroyed_at"]
+_STALLED_SECONDS = 300
+
+EvenFileKeys = Annotated[bool, typer.Option("--even-file-keys", help="Also keys that `image seal` may have used.")]
 
 
 @app.command()
@@ -40,6 +48,83 @@ def revoke(key_id: str, as_json: Json = False) -> None:
     show(key, as_json, f"Revoked key {key.id}")
 
 
-app.add_typer(rotation.app)
+@app.command("status")
+def list_encryption_keys(as_json: Json = False) -> None:
+    """List the encryption keys, and how far each rotation has come."""
+    show_list(connect().encryption_keys(), as_json, _COLUMNS)
+
+
+@app.command()
+def rotate(
+    engine: Engines = None,
+    photos: Annotated[bool, typer.Option("--photos", help="The keys of kept photos.")] = False,
+    records: Annotated[bool, typer.Option("--records", help="The key of names and attributes.")] = False,
+    wrapping: Annotated[bool, typer.Option("--wrapping", help="The key in the HSM.")] = False,
+    destroy_old: Annotated[bool, typer.Option("--destroy", help="Then destroy every retired key.")] = False,
+    wait: Annotated[bool, typer.Option(help="Return only once all data is under the new keys.")] = True,
+    as_json: Json = False,
+) -> None:
+    """Move data to new encryption keys, while serving: those named, or else all. Run it again to resume."""
+    if destroy_old and not wait:
+        raise Explained("--destroy has to wait for the rotation, so leave out --no-wait.")
+    asked: dict[api.KeyKind, bool] = {"photos": photos, "records": records, "wrapping": wrapping}
+    kinds = [kind for kind in asked if asked[kind]]
+    client = connect(retries=60)
+    if not (engine or kinds):
+        engine, kinds = [e.id for e in client.engines() if not e.link], list(asked)
+    for engine_id in engine or ():
+        client.rotate("engine", engine_id)
+    for kind in kinds:
+        client.rotate(kind)
+    if wait:
+        _follow(client)
+    if destroy_old:
+        client.destroy_keys()
+    _show(client, as_json)
+
+
+@app.command()
+def destroy(
+    key_ids: Annotated[list[str] | None, typer.Argument(help="By default, every retired key.")] = None,
+    even_file_keys: EvenFileKeys = False,
+    as_json: Json = False,
+) -> None:
+    """Destroy retired encryption keys for good. Backups from before their rotation then need their own keys."""
+    client = connect()
+    if not client.destroy_keys(key_ids or None, even_file_keys=even_file_keys):
+        warn("No key was destroyed. `veilface keys rotate` retires them.")
+    _show(client, as_json)
+
+
+@app.command()
+def abandon(key_id: Annotated[str, typer.Argument(help="As the doctor names it.")], as_json: Json = False) -> None:
+    """Give up an encryption key that no backup has, and drop for good what was under it."""
+    key = connect().abandon_key(key_id)
+    show(key, as_json, f"Abandoned the {key.kind} key {key.id}, and {key.lost:,} stored items with it.")
+
+
+def _follow(client: Client) -> None:
+    with progress() as bar:
+        task, most, last, moved = bar.add_task("Rotating", total=None), 0, None, time.monotonic()
+        while retiring := [key for key in client.encryption_keys() if key.state == "retiring"]:
+            left = sum(key.remaining or 0 for key in retiring)
+            if left != last or any(key.remaining is None for key in retiring):
+                most, last, moved = max(most, left), left, time.monotonic()
+            if time.monotonic() - moved > _STALLED_SECONDS:
+                raise Explained(f"The rotation has stalled with {left:,} to go. Auth's log says why.")
+            bar.update(task, total=most or None, completed=most - left)
+            time.sleep(0.3)
+
+
+def _show(client: Client, as_json: bool) -> None:
+    keys = list(client.encryption_keys())
+    show_list(keys, as_json, _COLUMNS)
+    retired = [key for key in keys if key.state == "retired"]
+    if any(key.may_seal_files for key in retired):
+        warn("A retired photo key may also have sealed files. Seal those again, then use `destroy --even-file-keys`.")
+    if not all(key.may_seal_files for key in retired):
+        warn("Retired keys still open old backups. Take a new backup, then run `veilface keys destroy`.")
+
+
 app.add_typer(backups.keys_app)
 list_by_default(app, list_keys)

@@ -34,19 +34,8 @@ class HsmKey:
 
     warnings: tuple[str, ...] = ()
 
-    def __init__(
-        self,
-        module: Path,
-        token: str,
-        pin: str,
-        *,
-        may_create: bool,
-        flush: Callable[[], None] = lambda: None,
-        closed: Callable[[], None] = lambda: None,
-    ) -> None:
-        """`flush` makes a new key durable, for a token that does not."""
-        self._closed = closed
-        self._module, self._token, self._pin, self._flush = str(module), token, pin, flush
+    def __init__(self, module: Path, token: str, pin: str, *, may_create: bool) -> None:
+        self._module, self._token, self._pin = str(module), token, pin
         self._lock = threading.RLock()
         self._pin_was_refused = False
         try:
@@ -59,7 +48,6 @@ class HsmKey:
         """A module reads its configuration when it is loaded, so only now can it serve another folder."""
         with self._lock, suppress(PKCS11Error):
             pkcs11.unload(self._module)
-        self._closed()
 
     def check(self) -> None:
         self._attempt(self._require_trial)
@@ -114,6 +102,9 @@ class HsmKey:
         if not self._keys:
             raise pkcs11.NoSuchKey
         return self._keys[max(self._keys)]
+
+    def _flush(self) -> None:
+        """Makes a new key durable, for a token that does not."""
 
     def _start(self, may_create: bool) -> None:
         try:

@@ -44,15 +44,17 @@ def open_token(module: Path, folder: Path, *, may_create: bool) -> HsmKey:
     if fresh:
         _initialise(module, pin)
 
-    def closed() -> None:
-        os.environ.pop(_CONFIGURATION, None)
-        os.environ.update({_CONFIGURATION: operators} if operators else {})
+    class Token(HsmKey):
+        def close(self) -> None:
+            super().close()
+            os.environ.pop(_CONFIGURATION, None)
+            os.environ.update({_CONFIGURATION: operators} if operators else {})
 
-    def flush() -> None:
-        for path in (*tokens.rglob("*"), tokens):  # SoftHSM2 does not flush what it writes.
-            sync(path)
+        def _flush(self) -> None:
+            for path in (*tokens.rglob("*"), tokens):  # SoftHSM2 does not flush what it writes.
+                sync(path)
 
-    key = HsmKey(module, TOKEN, pin, may_create=may_create, flush=flush, closed=closed)
+    key = Token(module, TOKEN, pin, may_create=may_create)
     if fresh:
         write_private(pin_file, pin.encode())
     return key
