@@ -5,7 +5,7 @@ TEST_MODELS := .cache/test-models
 GENERATOR := .cache/client-generator
 # Python sources are installed in place. Only these need a rebuild.
 BUILD_INPUTS := pyproject.toml constraints.txt $(shell find native proto -type f)
-# The tests start hundreds of processes, and each would compile every module again.
+# The tests start many processes, and each would compile every module again.
 unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: install up demo test test-models test-native accuracy compose-test faults soak fuzz loadtest lint bench wheel clean
@@ -21,7 +21,7 @@ demo: install
 	$(BIN)/veilface demo $(if $(MODEL),--model "$$MODEL") $(if $(PHOTOS),--photos "$$PHOTOS")
 
 test: .venv/installed-test test-models $(GENERATOR)/installed
-	$(BIN)/pytest --numprocesses 3 --dist loadfile $(PYTEST_ARGS)
+	$(BIN)/pytest --numprocesses 4 --dist loadfile --no-loadscope-reorder $(PYTEST_ARGS)
 
 test-models: .venv/installed-test
 	$(BIN)/python -m tests.support.build_models $(TEST_MODELS)

@@ -1,3 +1,6 @@
+import atexit
+import gc
+import os
 import zlib
 from datetime import datetime, timedelta
 from functools import partial
@@ -20,6 +23,8 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 DATABASES = ["sqlite", "postgresql"]
+# Their files go first, so that no worker is left with one of them at the end.
+LONGEST = {"pages", "recovery", "system", "video"}
 
 
 def pytest_addoption(parser):
@@ -28,14 +33,29 @@ def pytest_addoption(parser):
     parser.addoption(
         "--compose", action="store_true", help="also the tests of the Compose stack, whose images are built"
     )
+    parser.addoption("--ci", action="store_true", help="also the few slow tests that are marked `ci`")
     parser.addoption("--soak", type=float, default=0, metavar="MINUTES", help="also the soak, for this long")
 
 
+def pytest_configure(config):
+    config.addinivalue_line("markers", "ci: a slow test that --ci runs too")
+    # For xdist's workers and for commands, as `veilface up` does for the services: spare threads would only spin.
+    os.environ.update(OPENBLAS_NUM_THREADS="1", OMP_NUM_THREADS="1")
+
+
+def pytest_collection_finish():
+    """What has been imported by now stays, and every full collection would go through it again."""
+    gc.freeze()
+    gc.set_threshold(20_000)
+    atexit.register(gc.unfreeze)  # Or nanobind would report what they hold as leaked.
+
+
 def pytest_collection_modifyitems(config, items):
-    if not config.getoption("--thorough"):
-        for item in items:
-            if any(all(word in item.name for word in mark.args) for mark in item.iter_markers("slow")):
-                item.add_marker(pytest.mark.skip("slow: run with --thorough"))
+    items.sort(key=lambda item: item.path.parent.name not in LONGEST)
+    for item in items:
+        is_wanted = config.getoption("--thorough") or (config.getoption("--ci") and item.get_closest_marker("ci"))
+        if not is_wanted and any(all(word in item.name for word in mark.args) for mark in item.iter_markers("slow")):
+            item.add_marker(pytest.mark.skip("slow: run with --thorough"))
 
 
 def pytest_terminal_summary(terminalreporter):
@@ -56,7 +76,9 @@ def rng(request):
 
 @pytest.fixture
 def advance(monkeypatch):
-    """Moves the clock of whatever runs in this process. It takes what `timedelta` does."""
+    """Moves the clock of whatever runs in this process, such as `stack`, until the test ends. It takes what
+    `timedelta` does.
+    """
 
     class Clock(datetime):
         ahead = timedelta()

@@ -95,13 +95,13 @@ def test_an_invitation_registers_one_person_in_what_it_offers(stack, engine):
     assert refusal(stack.as_key(expired.key).get("/v1/offers")) == (401, "unauthorized")
 
 
-def test_expiry_holds_from_the_next_request_and_a_renewal_needs_no_new_photo(stack, engine, rng):
+def test_expiry_holds_from_the_next_request_and_a_renewal_needs_no_new_photo(stack, engine, advance, rng):
     terms, probes = (
-        api.Terms(expires_at=now() + timedelta(seconds=3), release=[]),
+        api.Terms(expires_at=now() + timedelta(minutes=1), release=[]),
         [ADMIRAL, face(rng.normal(size=128))],
     )
     people = [stack.client.enroll(probe, engines=[engine], consent=terms).id for probe in probes]
-    eventually(lambda: now() > terms.expires_at)
+    advance(minutes=1)
     assert [stack.client.identify(engine, probe).outcome for probe in probes] == ["no_match"] * 2
     eventually(lambda: stack.client.engine(engine).templates == 0)
     for person in people:

@@ -27,6 +27,10 @@ def browser(tmp_path_factory):
         f"--use-file-for-fake-video-capture={video}",
         "--host-resolver-rules=MAP door.test 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
         "--no-proxy-server",
+        "--disable-gpu",  # Where there is none, imitating one costs more than drawing directly.
+        # Each device is a window, whose address bar is itself a page, and takes longer to load than ours.
+        # This list replaces Playwright's own, which turns PaintHolding off so that no early key press is lost.
+        "--disable-features=WebUIOmniboxPopup,WebUIOmniboxAimPopup,SpareRendererForSitePerProcess,PaintHolding",
     ]
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=program, args=flags)

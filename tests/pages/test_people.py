@@ -236,10 +236,11 @@ def test_a_kiosk_fuses_frames_and_searches_a_stranger_five_times_but_the_next_pe
     sees(door, "Welcome, Grace")
 
 
-def test_after_a_lapse_the_page_says_when_they_will_be_erased_and_lets_them_renew(stack, device):
-    engine = stack.new_engine(consent_days=1 / 86_400)
+def test_after_a_lapse_the_page_says_when_they_will_be_erased_and_lets_them_renew(stack, device, advance):
+    engine = stack.new_engine(consent_days=1)
     person = stack.client.enroll(ADMIRAL, engines=[engine]).id
     stack.client.change_engine(engine, consent_days=None)
+    advance(days=1)
     assert (eventually(lambda: stack.client.person(person).erases_at) - now()).days == 29
     phone = device(f"{stack.url}/enrol#token={stack.client.create_token(person).key}")
     sees(phone, "you will be erased on")

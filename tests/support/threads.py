@@ -1,5 +1,6 @@
 """The four services in the test's own process, each on a thread, talking over loopback as they always do."""
 
+import hashlib
 import logging
 import os
 import shutil
@@ -9,6 +10,7 @@ from unittest.mock import patch
 
 from tests.support.models import MODEL_DIR
 from tests.support.stack import Stack, environment, eventually, no_outside_calls
+from veilface.faces.network import onnxruntime
 from veilface.faces.trial import tried
 from veilface.runtime import logs
 from veilface.runtime.service import Life
@@ -41,11 +43,11 @@ def threaded(path, **settings):
         enter = exits.enter_context
         enter(patch.dict(os.environ, enter(no_outside_calls())))
         enter(patch.object(edge, "tried", _tried_once))
-        with patch.dict(os.environ, environment(**settings), clear=True):
+        with patch("os.environ", environment(**settings)):
             deployment = enter(prepared(path, 0))
         enter(_logging_to(deployment.data.log("services")))
         for name, (serve, settings_type) in _SERVICES.items():
-            with patch.dict(os.environ, deployment.environments[name], clear=True):
+            with patch("os.environ", deployment.environments[name]):
                 own = read_settings(settings_type)
             enter(_serving(serve, own))
         stack = Stack(deployment.data, deployment.url, deployment.camera_address)
@@ -53,9 +55,27 @@ def threaded(path, **settings):
         yield stack
 
 
+class _Remembering(onnxruntime.InferenceSession):
+    """Most tests send the same two portraits. A network works out its answer to the same input only once."""
+
+    def __init__(self, *arguments, **options):
+        super().__init__(*arguments, **options)
+        self._answers = {}
+
+    def run(self, names, inputs):
+        (batch,) = inputs.values()
+        seen = batch.shape, hashlib.sha256(batch.tobytes()).digest()
+        if (answer := self._answers.get(seen)) is None:
+            if len(self._answers) > 500:
+                self._answers.clear()
+            answer = self._answers[seen] = super().run(names, inputs)
+        return [output.copy() for output in answer]
+
+
 def _tried_once(folder):
     if (manifest := folder.manifest.model_dump_json()) not in _models:  # It has the hash of every file.
-        _models[manifest] = tried(folder)
+        with patch.object(onnxruntime, "InferenceSession", _Remembering):
+            _models[manifest] = tried(folder)
     return _models[manifest]
 
 
