@@ -128,7 +128,12 @@ def test_strangers_are_kept_out(stack, model, rng, tell):
 @pytest.mark.slow
 @on_one_database
 @pytest.mark.parametrize(
-    ("model", "name", "least"), [("sface", "webcam", 0.95), ("sface", "studio", 0.95), ("facenet-casia", "webcam", 0.8)]
+    ("model", "name", "least"),
+    [
+        pytest.param("sface", "webcam", 0.95, marks=pytest.mark.ci),
+        ("sface", "studio", 0.95),
+        ("facenet-casia", "webcam", 0.8),
+    ],
 )
 def test_a_sites_own_people_are_recognised_from_photos(stack, model, name, least, tell):
     site, people = Site(stack, model=model), sets.people(name)

@@ -63,42 +63,62 @@ def recovery(stack, traffic):
     return round(time.monotonic() - started, 1)
 
 
-def test_no_fault_gives_a_false_match_loses_a_write_or_hangs(rng, record_property):
+@contextmanager
+def under_load(stack, tell):
+    """Gives the traffic, and a function to call after each fault, which waits for recovery."""
     took = {}
-    with small_disk() as disk, postgres(disk) as server, production(disk / "data", server) as stack:
-        engine, damaged, (vector,) = stack.new_engine(), stack.new_engine(), unit_vectors(rng, 1, 128)
+    with flowing(stack, stack.new_engine()) as traffic:
+        eventually(lambda: traffic.receipts)
+        yield traffic, lambda fault: took.update({fault: recovery(stack, traffic)})
+    traffic.check_everyone()
+    tell(f"Recovery: {took}. Longest request {traffic.longest:.1f} s. Replies: {dict(traffic.statuses)}")
+    assert max(took.values()) < RECOVERY_SECONDS
+
+
+@pytest.mark.ci
+def test_no_kill_or_corrupt_block_gives_a_false_match_loses_a_write_or_hangs(tmp_path, rng, tell):
+    """The quick form: these faults are noticed at once."""
+    with postgres() as database, production(tmp_path / "data", database) as stack:
+        damaged, (vector,) = stack.new_engine(), unit_vectors(rng, 1, 128)
         person = stack.client.enroll(face(vector), engines=[damaged]).id
-        with flowing(stack, engine) as traffic:
-            eventually(lambda: traffic.receipts)
+        with under_load(stack, tell) as (_, recovers_from):
             for name in SERVICES:
-                for number in (signal.SIGKILL, signal.SIGSTOP):  # No one thaws it: the supervisor must notice.
-                    os.kill(stack.pid(name), number)
-                    took[f"{name} {number.name}"] = recovery(stack, traffic)
+                os.kill(stack.pid(name), signal.SIGKILL)
+                recovers_from(f"{name} killed")
             for name, server in stack.servers.items():
                 server.signal(signal.SIGKILL)
-                took[f"{name} SIGKILL"] = recovery(stack, traffic)
-                server.signal(signal.SIGSTOP)
-                time.sleep(OUTAGE_SECONDS)
-                server.signal(signal.SIGCONT)
-                took[f"{name} thawed"] = recovery(stack, traffic)
-            refused = traffic.statuses[503]
-            with full(disk) as top_up:
-                eventually(lambda: top_up() or traffic.statuses[503] > refused + 100)
-            took["disk freed"] = recovery(stack, traffic)
+                recovers_from(f"{name} killed")
 
             assert matched(stack.client.identify(damaged, face(vector))) == person
-            with psycopg.connect(stack.database_url, autocommit=True) as database:
-                (block,) = database.execute("SELECT id::text FROM blocks WHERE engine_id = %s", [damaged]).fetchone()
+            with psycopg.connect(stack.database_url, autocommit=True) as connection:
+                (block,) = connection.execute("SELECT id::text FROM blocks WHERE engine_id = %s", [damaged]).fetchone()
                 flip = "set_byte(ciphertexts, 99, get_byte(ciphertexts, 99) # 1)"
-                database.execute(f"UPDATE block_contents SET ciphertexts = {flip} WHERE block_id = %s", [block])
+                connection.execute(f"UPDATE block_contents SET ciphertexts = {flip} WHERE block_id = %s", [block])
             stack.kill("auth")
             reply = stack.http.post(f"/v1/engines/{damaged}/identify", json=body(vector))
             assert refusal(reply) == (503, "unavailable")
             assert block in reply.text
             assert block in stack.run("doctor").stdout
-            took["corrupt block"] = recovery(stack, traffic)
-        traffic.check_everyone()
-    record_property(
-        "faults", f"Recovery: {took}. Longest request {traffic.longest:.1f} s. Replies: {dict(traffic.statuses)}"
-    )
-    assert max(took.values()) < RECOVERY_SECONDS
+            recovers_from("corrupt block")
+
+
+def test_no_freeze_or_full_disk_gives_a_false_match_loses_a_write_or_hangs(tell):
+    with (
+        small_disk() as disk,
+        postgres(disk) as database,
+        production(disk / "data", database) as stack,
+        under_load(stack, tell) as (traffic, recovers_from),
+    ):
+        for name in SERVICES:
+            os.kill(stack.pid(name), signal.SIGSTOP)  # No one thaws it: the supervisor must notice.
+            recovers_from(f"{name} frozen")
+        for name, server in stack.servers.items():
+            server.signal(signal.SIGSTOP)
+            time.sleep(OUTAGE_SECONDS)
+            server.signal(signal.SIGCONT)
+            recovers_from(f"{name} thawed")
+
+        refused = traffic.statuses[503]
+        with full(disk) as top_up:
+            eventually(lambda: top_up() or traffic.statuses[503] > refused + 100)
+        recovers_from("disk freed")
