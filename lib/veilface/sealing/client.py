@@ -13,8 +13,6 @@ from veilface_rpc.v1.gpucrypto_pb2_grpc import GpuCryptoServiceStub
 SERVICE = "gpu-crypto"
 
 _DEADLINE_SECONDS = 30
-# Up to this, even a lattice envelope is a few megabytes, and a single call saves a stream's thread.
-_SINGLE_BYTES = 128 << 10
 
 
 class Sealer:
@@ -28,20 +26,12 @@ class Sealer:
             return self._stub.Describe(pb.DescribeRequest(), timeout=2).backend
 
     def seal(self, image: Image, context: bytes, scheme: str = "", *, for_files: bool = False) -> bytes:
-        if len(image.data) > _SINGLE_BYTES:
-            (envelope,) = self.seal_many([(image, context)], scheme, for_files=for_files)
-            return envelope
-        request = _request(image, image.data, context, scheme, for_files)
-        with calling(SERVICE, on_behalf=True):
-            return self._stub.Seal(request, timeout=_DEADLINE_SECONDS).envelope
+        (envelope,) = self.seal_many([(image, context)], scheme, for_files=for_files)
+        return envelope
 
     def open(self, envelope: bytes, context: bytes) -> Image:
-        if len(envelope) > wire.PIECE_BYTES:
-            (image,) = self.open_many([(envelope, context)])
-            return image
-        with calling(SERVICE, on_behalf=True):
-            reply = self._stub.Open(pb.OpenRequest(envelope=envelope, context=context), timeout=_DEADLINE_SECONDS)
-        return wire.from_message(reply.image, reply.image.data)
+        (image,) = self.open_many([(envelope, context)])
+        return image
 
     def reseal(self, envelope: bytes, context: bytes) -> bytes:
         request = pb.ResealRequest(envelope=envelope, context=context)

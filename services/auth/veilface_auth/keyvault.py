@@ -37,13 +37,11 @@ class Keyvault:
         self.encryptor = lru_cache(maxsize=256)(partial(fetch_encryptor, channel, DEADLINE_SECONDS))
 
     def status(self) -> pb.StatusResponse:
-        with calling("keyvault"):
-            return self._stub.Status(pb.StatusRequest(), timeout=BRIEF_SECONDS)
+        return _ask(self._stub.Status, pb.StatusRequest())
 
     def create_key(self, engine_id: str, dimension: int) -> str:
         request = pb.CreateKeyRequest(engine_id=engine_id, dimension=dimension)
-        with calling("keyvault"):
-            return self._stub.CreateKey(request, timeout=DEADLINE_SECONDS).key_id
+        return _ask(self._stub.CreateKey, request, DEADLINE_SECONDS).key_id
 
     def nearest(self, requests: Iterator[pb.NearestRequest]) -> Sequence[pb.NearestResponse.Candidate]:
         return _streamed(self._stub.Nearest, requests, DEADLINE_SECONDS).candidates
@@ -52,8 +50,7 @@ class Keyvault:
         return _streamed(self._stub.Cluster, requests, CLUSTER_SECONDS)
 
     def route(self, request: pb.RouteRequest) -> Sequence[int]:
-        with calling("keyvault"):
-            return self._stub.Route(request, timeout=DEADLINE_SECONDS).clusters
+        return _ask(self._stub.Route, request, DEADLINE_SECONDS).clusters
 
     def repack(self, requests: Iterator[pb.RepackRequest]) -> list[pb.RepackResponse]:
         pieces = list(requests)
@@ -62,42 +59,32 @@ class Keyvault:
             return list(self._stub.Repack(iter(pieces), timeout=DEADLINE_SECONDS + len(pieces) / 2))
 
     def keys(self) -> Sequence[pb.ListKeysResponse.Key]:
-        with calling("keyvault"):
-            return self._stub.ListKeys(pb.ListKeysRequest(), timeout=DEADLINE_SECONDS).keys
+        return _ask(self._stub.ListKeys, pb.ListKeysRequest(), DEADLINE_SECONDS).keys
 
     def renew_key(self, kind: str) -> str:
-        with calling("keyvault", on_behalf=True):
-            return self._stub.RenewKey(pb.RenewKeyRequest(kind=kind), timeout=DEADLINE_SECONDS).key_id
+        return _ask(self._stub.RenewKey, pb.RenewKeyRequest(kind=kind), DEADLINE_SECONDS, on_behalf=True).key_id
 
     def destroy_key(self, kind: str, key_id: str) -> None:
-        with calling("keyvault", on_behalf=True):
-            self._stub.DestroyKey(pb.DestroyKeyRequest(kind=kind, key_id=key_id), timeout=DEADLINE_SECONDS)
+        _ask(self._stub.DestroyKey, pb.DestroyKeyRequest(kind=kind, key_id=key_id), DEADLINE_SECONDS, on_behalf=True)
 
     def record_key(self, key_id: str) -> bytes:
-        with calling("keyvault"):
-            return self._stub.GetRecordKey(pb.GetRecordKeyRequest(key_id=key_id), timeout=BRIEF_SECONDS).secret
+        return _ask(self._stub.GetRecordKey, pb.GetRecordKeyRequest(key_id=key_id)).secret
 
     def id_keys(self) -> dict[str, bytes]:
-        with calling("keyvault"):
-            return dict(self._stub.GetIdKeys(pb.GetIdKeysRequest(), timeout=BRIEF_SECONDS).secrets)
+        return dict(_ask(self._stub.GetIdKeys, pb.GetIdKeysRequest()).secrets)
 
     def layout_key(self, key_id: str) -> bytes:
-        with calling("keyvault"):
-            return self._stub.GetLayoutKey(pb.GetLayoutKeyRequest(key_id=key_id), timeout=BRIEF_SECONDS).secret
+        return _ask(self._stub.GetLayoutKey, pb.GetLayoutKeyRequest(key_id=key_id)).secret
 
     def sign_receipt(self, claims_json: str) -> str:
-        with calling("keyvault"):
-            return self._stub.SignReceipt(pb.SignReceiptRequest(claims_json=claims_json), timeout=BRIEF_SECONDS).jws
+        return _ask(self._stub.SignReceipt, pb.SignReceiptRequest(claims_json=claims_json)).jws
 
     def signing_keys(self) -> list[dict[str, str]]:
         """The present one first."""
-        with calling("keyvault"):
-            reply = self._stub.GetSigningKeys(pb.GetSigningKeysRequest(), timeout=BRIEF_SECONDS)
-        return [json.loads(jwk) for jwk in reply.jwks_json]
+        return [json.loads(jwk) for jwk in _ask(self._stub.GetSigningKeys, pb.GetSigningKeysRequest()).jwks_json]
 
     def witness(self, request: pb.WitnessRequest) -> pb.WitnessResponse:
-        with calling("keyvault"):
-            return self._stub.Witness(request, timeout=BRIEF_SECONDS)
+        return _ask(self._stub.Witness, request)
 
     def ledger(self) -> Iterator[Sequence[str]]:
         with calling("keyvault", on_behalf=True):
@@ -105,9 +92,13 @@ class Keyvault:
                 yield reply.entries_json
 
     def _fetch_evaluation_keys(self, key_id: str) -> EvaluationKeys:
-        with calling("keyvault"):
-            keys = self._stub.GetEvaluationKeys(pb.GetEvaluationKeysRequest(key_id=key_id), timeout=DEADLINE_SECONDS)
+        keys = _ask(self._stub.GetEvaluationKeys, pb.GetEvaluationKeysRequest(key_id=key_id), DEADLINE_SECONDS)
         return EvaluationKeys(key_id, keys.relinearisation_keys, keys.rotation_keys)
+
+
+def _ask(verb: Callable[..., R], request: object, seconds: float = BRIEF_SECONDS, *, on_behalf: bool = False) -> R:
+    with calling("keyvault", on_behalf=on_behalf):
+        return verb(request, timeout=seconds)
 
 
 def _streamed(verb: Callable[..., R], requests: Iterator[T], seconds: float) -> R:
@@ -124,8 +115,7 @@ def _streamed(verb: Callable[..., R], requests: Iterator[T], seconds: float) -> 
             faults.append(error)
 
     try:
-        with calling("keyvault"):
-            return verb(guarded(), timeout=seconds)
+        return _ask(verb, guarded(), seconds)
     finally:
         if faults:
             raise faults[0]

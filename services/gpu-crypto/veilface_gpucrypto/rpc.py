@@ -19,7 +19,7 @@ from veilface_rpc.v1.gpucrypto_pb2_grpc import GpuCryptoServiceServicer
 
 T = TypeVar("T")
 
-CALLERS = dict.fromkeys(("Describe", "Seal", "Open", "SealStream", "OpenStream"), ("edge",)) | {"Reseal": ("auth",)}
+CALLERS = dict.fromkeys(("Describe", "SealStream", "OpenStream"), ("edge",)) | {"Reseal": ("auth",)}
 
 # About twenty faces of 190 by 190, which is several waves of blocks on the largest GPU.
 _BATCH_IMAGE_BYTES = 2 << 20
@@ -37,14 +37,6 @@ class GpuCrypto(GpuCryptoServiceServicer):
 
     def Describe(self, request: pb.DescribeRequest, _: object) -> pb.DescribeResponse:
         return pb.DescribeResponse(backend=self._backend.description)
-
-    def Seal(self, request: pb.SealRequest, _: object) -> pb.SealResponse:
-        (envelope,) = self._seal([(request, request.image.data)])
-        return pb.SealResponse(envelope=envelope)
-
-    def Open(self, request: pb.OpenRequest, _: object) -> pb.OpenResponse:
-        (image,) = self._open([(request, request.envelope)])
-        return pb.OpenResponse(image=wire.to_message(image.layout, image.data))
 
     def SealStream(self, requests: Iterator[pb.SealStreamRequest], _: object) -> Iterator[pb.SealStreamResponse]:
         items = wire.join(requests, lambda r: r.item.image.data, MAX_HYBRID_BYTES)

@@ -80,10 +80,10 @@ def add_model(
 
     if not re.fullmatch(api.ENGINE_ID, model):
         raise Explained("--id is up to 64 letters, digits, `.`, `_` and `-`.")
-    lender = next(iter(catalogue.required(model_dir).values()))
-    if out is None and lender.path == model_dir:
+    donor = next(iter(catalogue.required(model_dir).values()))
+    if out is None and donor.path == model_dir:
         raise Explained(f"{model_dir} is one model's folder, with no room for another. Give --out.")
-    made = adopt(embedder, model, kind, lender, out or lender.path.parent / model)
+    made = adopt(embedder, model, kind, donor, out or donor.path.parent / model)
     say(f"{model}, of {made.manifest.dimension} dimensions, is in {made.path}.")
     _advise_if_uncalibrated(made)
 

@@ -11,8 +11,8 @@ from veilface.models.manifest import DETECTOR_FILES, EMBEDDER, ModelFolder, buil
 from veilface_tools.models import graphs
 
 
-def adopt(embedder: Path, model: str, kind: str, lender: ModelFolder, folder: Path) -> ModelFolder:
-    """The folder appears whole or not at all. `lender` lends its detector."""
+def adopt(embedder: Path, model: str, kind: str, donor: ModelFolder, folder: Path) -> ModelFolder:
+    """The folder appears whole or not at all. It takes the detector of `donor`."""
     if kind not in KINDS:
         raise Explained(f"--kind is one of {', '.join(KINDS)}.")
     if model in PUBLISHED:
@@ -25,13 +25,13 @@ def adopt(embedder: Path, model: str, kind: str, lender: ModelFolder, folder: Pa
         raise Explained(f"{embedder} gives {dimension:,} numbers, and an embedding has 2 to {MAX_DIMENSION:,}.")
     with building(folder) as partial:
         (partial / EMBEDDER).write_bytes(network)
-        for name in DETECTOR_FILES[lender.manifest.detector]:
-            (partial / name).write_bytes(lender.read(name))
+        for name in DETECTOR_FILES[donor.manifest.detector]:
+            (partial / name).write_bytes(donor.read(name))
         made = ModelFolder.create(
             partial,
             id=model,
             dimension=dimension,
-            detector=lender.manifest.detector,
+            detector=donor.manifest.detector,
             crop=ALIGNED,
             normalisation=KINDS[kind],
             licence="Unknown: check the terms of the weights and of their training data.",

@@ -3,7 +3,7 @@
 import logging
 import threading
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
 
@@ -40,13 +40,12 @@ class Worker:
         snapshots: Snapshots,
         principal_axes: dict[str, Vectors],
     ) -> None:
-        self._steps: dict[jobs.Kind, Callable[[Database, Keyvault, Records, Snapshots, jobs.Job], None]] = {
-            "repack": compaction.step,
-            "cluster": partial(labelling.step, principal=principal_axes),
+        parts = database, keyvault, records, snapshots
+        self._steps = {
+            "repack": partial(compaction.step, *parts),
+            "cluster": partial(labelling.step, *parts, principal=principal_axes),
         }
         self._database = database
-        self._keyvault = keyvault
-        self._records = records
         self._snapshots = snapshots
         self._woken = threading.Event()
         self._tidied, self._untidy = 0.0, False
@@ -83,7 +82,7 @@ class Worker:
         heartbeat = {"lease": (partial(self._extend, job), _HEARTBEAT_SECONDS)}
         try:
             with _step_seconds.labels(job.kind).time(), repeating(heartbeat, wait_first=True):
-                self._steps[job.kind](self._database, self._keyvault, self._records, self._snapshots, job)
+                self._steps[job.kind](job)
             self._snapshots.latest(job.engine_id)  # Warms the new blocks, and drops the purged ones from memory.
         except Exception as error:
             report(f"the {job.kind} job of engine {job.engine_id}", error)

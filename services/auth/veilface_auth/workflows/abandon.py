@@ -14,13 +14,13 @@ from veilface_auth.storage import leases
 from veilface_auth.storage.deadlines import patience
 from veilface_auth.storage.reading import ids_of
 from veilface_auth.storage.tables import api_keys, encryption_keys, links, people, sealed_photos
-from veilface_auth.workflows import rotate
+from veilface_auth.workflows import diagnose
 from veilface_auth.workflows.parts import Parts
 
 
 def abandon(parts: Parts, principal: Principal, key_id: str) -> api.Abandoned:
     with leases.awaited(parts.database, keyring.CHANGING):
-        if key_id not in rotate.lost(parts):
+        if key_id not in diagnose.lost_keys(parts)[0]:
             raise Problem("conflict", "Only a key that data is under, and that does not open, can be abandoned.")
         with parts.database.read() as connection:
             (key,) = keyring.listed(connection, encryption_keys.c.id == key_id)

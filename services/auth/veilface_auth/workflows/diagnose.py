@@ -1,6 +1,6 @@
 """Each check gives what is wrong, and what to do about it."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from datetime import timedelta
 
 from sqlalchemy import func, select
@@ -25,9 +25,9 @@ _CERTIFICATE_WARNING = timedelta(days=14)
 
 def warnings(parts: Parts) -> list[str]:
     """For /readyz, which anyone can read, so they name no engine. Raises unless the data's keys open."""
-    needed, found = _needed_and_found(parts)
-    if lost := len(needed.difference(found.key_ids)):
-        detail = f"Data is under {lost} key(s) that are missing or do not open. {_RESTORE_KEYS}"
+    lost, found = lost_keys(parts)
+    if lost:
+        detail = f"Data is under {len(lost)} key(s) that are missing or do not open. {_RESTORE_KEYS}"
         raise Problem("unavailable", detail, KEYS_DO_NOT_OPEN)
     damaged = ["A key file does not open. `veilface doctor` says which."] * bool(found.damaged_files)
     stuck = ["A gallery is damaged, or its job keeps failing. `veilface doctor` says which."] * any(_galleries(parts))
@@ -36,10 +36,10 @@ def warnings(parts: Parts) -> list[str]:
 
 
 def status(parts: Parts, identity: Identity) -> api.Status:
-    checks: dict[str, tuple[Callable[[], Iterator[str]], str, str]] = {
-        "keyvault": (lambda: iter(parts.keyvault.status().warnings), "warning", "It answers, with an HSM."),
+    checks: dict[str, tuple[Callable[[], Iterable[str]], str, str]] = {
+        "keyvault": (lambda: parts.keyvault.status().warnings, "warning", "It answers, with an HSM."),
         "keys": (lambda: _keys(parts), "failure", "Every key opens."),
-        "counters": (lambda: iter(parts.limits.warnings()), "failure", "Rate limits are being counted."),
+        "counters": (parts.limits.warnings, "failure", "Rate limits are being counted."),
         "galleries": (lambda: _galleries(parts), "failure", "All are loaded, and no job is stuck."),
         "weights": (lambda: _weights(parts), "failure", "No engine's model has been replaced by another."),
         "erasures": (lambda: _erasures(parts), "failure", "None is overdue."),
@@ -59,20 +59,20 @@ def status(parts: Parts, identity: Identity) -> api.Status:
 
 
 def _keys(parts: Parts) -> Iterator[str]:
-    needed, found = _needed_and_found(parts)
-    if lost := sorted(needed.difference(found.key_ids)):
+    lost, found = lost_keys(parts)
+    if lost:
         yield f"Data is under {len(lost)} key(s) that are missing or do not open, such as {lost[0]}. {_RESTORE_KEYS}"
     if others := [name for name in found.damaged_files if not any(key_id in name for key_id in lost)]:
         yield f"{len(others)} key file(s) do not open, such as {others[0]}. {_RESTORE_KEYS}"
 
 
-def _needed_and_found(parts: Parts) -> tuple[set[str], StatusResponse]:
-    """Only what was needed both before and after keyvault answered, since a rotation may be under way."""
+def lost_keys(parts: Parts) -> tuple[list[str], StatusResponse]:
+    """Those that do not open, and that data is under before and after keyvault answers: a rotation may be under way."""
     with parts.database.read() as connection:
         needed = keyring.needed(connection)
     found = parts.keyvault.status()
     with parts.database.read() as connection:
-        return needed & keyring.needed(connection), found
+        return sorted(needed.intersection(keyring.needed(connection)).difference(found.key_ids)), found
 
 
 def _galleries(parts: Parts) -> Iterator[str]:
@@ -82,9 +82,9 @@ def _galleries(parts: Parts) -> Iterator[str]:
     yield from (f"The {job.kind} job of engine {job.engine_id} keeps failing. Auth's log says why." for job in stuck)
 
 
-def _weights(parts: Parts) -> Iterator[str]:
+def _weights(parts: Parts) -> list[str]:
     with parts.database.read() as connection:
-        return iter(list(models.mismatches(connection, parts.models)))
+        return list(models.mismatches(connection, parts.models))
 
 
 def _erasures(parts: Parts) -> Iterator[str]:

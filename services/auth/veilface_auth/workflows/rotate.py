@@ -16,6 +16,7 @@ from veilface_auth.storage import leases
 from veilface_auth.storage.reading import has_any, ids_of
 from veilface_auth.storage.tables import clusterings, engines
 from veilface_auth.storage.tables import encryption_keys as keys
+from veilface_auth.workflows import diagnose
 from veilface_auth.workflows.parts import Parts
 
 
@@ -61,15 +62,8 @@ def destroy(parts: Parts, principal: Principal, request: api.Destruction) -> api
     return key_states.listed(parts.database, keys.c.id.in_([key.id for key in doomed]))
 
 
-def lost(parts: Parts) -> set[str]:
-    """The keys that data is under, and that do not open."""
-    with parts.database.read() as connection:
-        needed = keyring.needed(connection)
-    return needed.difference(parts.keyvault.status().key_ids)
-
-
 def _destroy(parts: Parts, principal: Principal, key: EncryptionKey) -> None:
-    if missing := lost(parts):
+    if missing := diagnose.lost_keys(parts)[0]:
         raise Problem(
             "conflict",
             f"Key {min(missing)}, which data is under, does not open, so an older backup may be all that is left of "
@@ -105,7 +99,7 @@ def _rotate_engine(parts: Parts, principal: Principal, seen: Hosted) -> None:
 def _renew(parts: Parts, principal: Principal, kind: str) -> None:
     with parts.database.read() as connection:
         active = keyring.ids(connection, kind, "active")
-    if missing := lost(parts).intersection(active):
+    if missing := set(active).intersection(diagnose.lost_keys(parts)[0]):
         raise Problem(
             "conflict", f"Key {min(missing)} does not open, so nothing can be moved off it. Restore it first."
         )
