@@ -165,10 +165,11 @@ def test_a_switch_shows_what_the_server_holds_and_agrees_only_to_what_was_shown(
     sees(phone, "Hello, Other")
 
 
-def test_after_a_lapse_the_page_says_when_they_will_be_erased_and_lets_them_renew(stack, device):
-    engine = stack.new_engine(consent_days=1 / 86_400)
+def test_after_a_lapse_the_page_says_when_they_will_be_erased_and_lets_them_renew(stack, device, advance):
+    engine = stack.new_engine(consent_days=1)
     person = stack.client.enroll(ADMIRAL, engines=[engine]).id
     stack.client.change_engine(engine, consent_days=None)
+    advance(days=1)
     assert (eventually(lambda: stack.client.person(person).erases_at) - now()).days == 29
     phone = device(own_page(stack, person))
     sees(phone, "you will be erased on")
