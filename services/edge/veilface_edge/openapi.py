@@ -14,6 +14,7 @@ Node = dict[str, Any]
 
 BINARY = "application/octet-stream"
 _FILE = {"type": "string", "format": "binary"}
+_REQUEST_ID = {"name": "X-Request-ID", "in": "header", "schema": {"type": "string"}, "description": "For the logs."}
 BINARY_BODY = {"requestBody": {"required": True, "content": {BINARY: {"schema": _FILE}}}}
 
 # What Swagger UI fills a request in with. Left to itself it makes up a value for every field, which is refused or,
@@ -82,7 +83,8 @@ def face_body(fields: type[BaseModel], *, embeddings: bool = True, frames: bool 
     )
     if "engines" in schema["properties"]:  # Or Swagger UI joins them with commas.
         body["requestBody"]["content"]["multipart/form-data"]["encoding"] = {"engines": {"explode": True}}
-    return {"parameters": in_query} | body
+    # Given several kinds of body and no optional parameter, openapi-python-client writes a module that cannot load.
+    return {"parameters": in_query or [_REQUEST_ID]} | body
 
 
 def merge(edge: Node, auth: Node) -> Node:

@@ -42,8 +42,8 @@ class People(Transport):
     def signing_keys(self) -> api.SigningKeys:
         return self._call(api.SigningKeys, "GET", "/v1/signing-keys")
 
-    def holds(self) -> Iterator[api.Hold]:
-        return self._list(api.Page[api.Hold], "/v1/holds", {})
+    def holds(self, **paging: Unpack[options.Paging]) -> Iterator[api.Hold]:
+        return self._list(api.Page[api.Hold], "/v1/holds", paging)
 
     def offers(self) -> Iterator[api.Offer]:
         return self._list(api.Page[api.Offer], "/v1/offers", {})
