@@ -247,8 +247,9 @@ def test_a_second_record_of_a_face_is_held_and_tells_nothing_of_the_first(stack,
 
 
 def test_photos_are_one_persons_and_told_apart_and_what_was_sent_cannot_be_cancelled(stack, engine, device, look):
-    person = stack.client.enroll(ADMIRAL).id
+    person = stack.client.enroll(ADMIRAL, engines=[engine]).id
     phone = device(own_page(stack, person, [engine]))
+    expect(press(phone, engine, "switch")).to_have_text("Off")
     dialog = phone.get_by_role("dialog")
 
     def cannot_be_cancelled():
