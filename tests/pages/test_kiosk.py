@@ -69,9 +69,7 @@ def test_a_welcome_follows_a_face_that_walks_in_and_sways_and_ends_when_it_chang
     door = watching(stack, engine, device)
     for step in range(8, -1, -1):
         stand(door, "Grace", -30 * step, 1 - step / 20)
-    door.evaluate(
-        "() => { let t = 0; window.swaying = setInterval(() => stand('Grace', 6 * Math.sin(++t / 3)), 100) }"
-    )
+    door.evaluate("() => { let t = 0; window.swaying = setInterval(() => stand('Grace', 6 * Math.sin(++t / 3)), 100) }")
     expect(title := door.get_by_role("heading")).to_have_text("Welcome, Grace")
     door.evaluate("clearInterval(swaying)")
     stand(door, "Grace")
