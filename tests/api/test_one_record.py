@@ -73,6 +73,37 @@ def test_an_operator_lets_a_twin_in_on_the_twins_own_terms(stack, engine):
 
 
 @on_one_database
+def test_letting_in_never_records_more_than_the_person_agreed_to(stack, engine):
+    stack.client.enroll(ADMIRAL, engines=[engine])
+    (_, silent, _), (_, careful, own) = (
+        invited(stack, engine, ADMIRAL, engines=[engine]),
+        invited(stack, engine, ADMIRAL),
+    )
+    refused(own.opt_in, "me", engine)
+    own.withdraw("me", engine)
+    assert [refused(own.opt_in, "me", engine, **terms)[1] for terms in ({"release": []}, {})] == ["held"] * 2
+    stack.client.change_engine(engine, purpose="Marketing", release=["name", "attributes"])
+    consent = stack.client.opt_in(silent.id, engine)
+    assert (consent.purpose, consent.release) == ("Face authentication", ["name"])
+    (hold,) = (hold for hold in stack.client.holds() if hold.engine == engine)
+    assert stack.client.opt_in(careful.id, engine, hold=hold.id, expires_at=now() + timedelta(days=1)).release == []
+    own.withdraw("me", engine)
+    assert refused(stack.client.opt_in, careful.id, engine, hold=hold.id)[0] == "conflict"
+    assert own.person("me").engines == []
+
+
+@on_one_database
+def test_a_face_is_held_while_a_lapsed_record_of_it_could_be_renewed(stack, engine, advance):
+    _, first, own = invited(stack, engine, ADMIRAL, engines=[engine], keep_photo=False)
+    own.opt_in("me", engine, expires_at=now() + timedelta(hours=1))
+    advance(hours=2)
+    eventually(lambda: stack.client.engine(engine).templates == 0)
+    assert invited(stack, engine, ADMIRAL, engines=[engine])[1].held == [engine]
+    own.opt_in("me", engine)
+    assert matched(stack.client.identify(engine, ADMIRAL)) == first.id
+
+
+@on_one_database
 def test_a_hold_ends_when_the_first_record_has_gone_and_coming_back_is_checked_too(stack, engine):
     _, person, own = invited(stack, engine, ADMIRAL, engines=[engine])
     own.withdraw("me", engine)
@@ -101,16 +132,17 @@ def test_a_used_invitation_signs_in_only_its_own_face_while_the_first_token_hold
 
 
 @on_one_database
-def test_signing_in_locks_out_and_needs_a_kept_photo_and_a_person(stack, engine, advance):
+def test_signing_in_ends_after_ten_failures_and_needs_a_kept_photo_and_a_person(stack, engine, advance):
     invitation, person, _ = invited(stack, engine, ADMIRAL)
-    assert [refused(invitation.sign_in, ASTRONAUT)[0] for _ in range(5)] == ["different_person"] * 5
-    assert refused(invitation.sign_in, ADMIRAL) == ("rate_limited", "locked_out")
-    advance(minutes=6)
+    assert [refused(invitation.sign_in, ASTRONAUT)[0] for _ in range(9)] == ["different_person"] * 9
     assert invitation.sign_in(ADMIRAL).person_id == person.id
+    assert refused(invitation.sign_in, ASTRONAUT)[0] == "different_person"
+    advance(days=1)
+    assert refused(invitation.sign_in, ADMIRAL) == ("conflict", "needs_private_link")
     stack.client.erase(person.id)
     assert refused(invitation.sign_in, ADMIRAL) == ("unauthorized", None)
     invitation, _, _ = invited(stack, engine, ADMIRAL, keep_photo=False)
-    assert refused(invitation.sign_in, ADMIRAL) == ("conflict", "no_kept_photo")
+    assert refused(invitation.sign_in, ADMIRAL) == ("conflict", "needs_private_link")
 
 
 @on_one_database

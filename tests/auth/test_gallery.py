@@ -1,13 +1,17 @@
 """Races and faults, placed exactly: the real database and keyvault, with the jobs run by hand."""
 
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+
 import numpy as np
 import pytest
 from sqlalchemy import select
 
+from tests.support.stack import eventually
 from veilface.errors import Problem
 from veilface.he.ciphertexts import Ciphertexts, Kind
 from veilface.he.packing import Shape, unpack
-from veilface_auth.gallery import compaction, jobs, worker
+from veilface_auth.gallery import compaction, jobs, state, worker
 from veilface_auth.storage import leases, tables
 from veilface_auth.workflows import erase
 from veilface_tools.synthetic import at_distance, unit_vectors
@@ -147,3 +151,15 @@ def test_enrolment_waits_and_then_gives_up_when_compaction_is_behind(gallery, rn
         gallery.worker.wait_for_room(["e"])
     gallery.step()
     gallery.worker.wait_for_room(["e"])
+
+
+@pytest.mark.parametrize("new_database", ["postgresql"], indirect=True)
+def test_a_job_that_is_being_cancelled_is_not_taken(gallery):
+    gallery.write(partial(jobs.schedule_clustering, at_once=True), "e", 0)
+    with ThreadPoolExecutor() as pool, gallery.database.write() as connection:
+        state.read(connection, "e", lock=True)
+        jobs.cancel(connection, "e", "cluster")
+        taking = pool.submit(jobs.take, gallery.database, "e", "cluster")
+        waiting = "SELECT count(*) FROM pg_locks WHERE NOT granted"
+        eventually(lambda: taking.done() or connection.exec_driver_sql(waiting).scalar())
+    assert taking.result() is None

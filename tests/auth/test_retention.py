@@ -30,7 +30,7 @@ def change(gallery, **policy):
 
 
 def renew(gallery, person, engine="e", **terms):
-    return opt_in.opt_in(gallery.parts, ADMIN, person, engine, api.Terms(**terms), {})
+    return opt_in.opt_in(gallery.parts, ADMIN, person, engine, api.OptIn(**terms), {})
 
 
 def test_inactivity_counts_from_when_it_is_set_or_shortened(gallery, wait, rng):

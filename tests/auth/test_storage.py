@@ -1,3 +1,5 @@
+from datetime import datetime
+
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
@@ -46,3 +48,10 @@ def test_an_unreachable_database_is_unavailable():
     with pytest.raises(Problem) as caught:
         Database(f"postgresql://user:secret@127.0.0.1:{free_port()}/none").migrate()
     assert caught.value.code == "unavailable"
+
+
+def test_a_moment_in_another_zone_is_stored_as_the_same_moment(database):
+    moment = datetime.fromisoformat("2026-06-01T12:00:00+09:00")
+    with database.write() as connection:
+        connection.execute(replies.insert().values(id=b"", fingerprint=b"", created_at=moment))
+        assert connection.scalar(select(replies.c.created_at)) == moment

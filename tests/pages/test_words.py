@@ -26,7 +26,7 @@ MARKER = "FOR-PROGRAMMERS"
 
 # These need no words of their own. Neither page can cause them, or they get the general words, or their code's.
 PLAIN_CODES = {"method_not_allowed", "invalid_embedding", "erased", "internal"}
-PLAIN_REASONS = {"key_limit", "damaged_photo", "keys_do_not_open"}
+PLAIN_REASONS = {"locked_out", "key_limit", "damaged_photo", "keys_do_not_open"}
 # Each of these leads to a screen or a state, and not to a message.
 ACTED_ON = {"invitation_used", "too_many_tries", "held"}
 

@@ -23,6 +23,10 @@ class Terms(Request):
     release: Release | None = None
 
 
+class OptIn(Terms):
+    hold: Text | None = Field(None, description="The id of a hold to let in. If it has ended, the request is refused.")
+
+
 class Consent(BaseModel):
     engine: str
     pseudonym: str = Field(description="The person's id, as this engine's keys see it.")

@@ -49,10 +49,16 @@ class People(Transport):
         return self._list(api.Page[api.Offer], "/v1/offers", {})
 
     def opt_in(
-        self, person: str, engine: str, *, remove_end: bool = False, **terms: Unpack[options.Terms]
+        self,
+        person: str,
+        engine: str,
+        *,
+        remove_end: bool = False,
+        hold: str | None = None,
+        **terms: Unpack[options.Terms],
     ) -> api.NewConsent:
         """A term that is None is left out. Only `remove_end` takes away the end that an earlier consent had."""
-        body = to_json(({"expires_at": None} if remove_end else {}) | given(terms))
+        body = to_json(({"expires_at": None} if remove_end else {}) | given({**terms, "hold": hold}))
         return self._call(api.NewConsent, "PUT", path_of("people", person, "consents", engine), body)
 
     def history(self, person: str, **filters: Unpack[options.HistoryFilter]) -> Iterator[audit.Entry]:

@@ -5,11 +5,14 @@ from collections.abc import Iterable
 from sqlalchemy import ColumnElement, Connection, select
 
 from veilface import api
+from veilface.errors import Problem
 from veilface.runtime.ids import new_id, now
 from veilface_auth.acts import Act
+from veilface_auth.model.engine import Engine
+from veilface_auth.model.rows import Agreed
 from veilface_auth.storage.paging import Window
-from veilface_auth.storage.reading import AnySelect, read_all
-from veilface_auth.storage.tables import holds
+from veilface_auth.storage.reading import AnySelect, ids_of, read_all
+from veilface_auth.storage.tables import holds, lapses
 
 HELD = "held"
 DETAIL = "An operator has to check this registration before the engine recognises the person."
@@ -19,12 +22,29 @@ def this(person_id: str, engine_id: str) -> ColumnElement[bool]:
     return (holds.c.person_id == person_id) & (holds.c.engine_id == engine_id)
 
 
-def place(act: Act, person_id: str, engine_id: str, resembles: str, asked: api.Terms) -> None:
-    """The audit log does not say whom they resemble, since a person may read their own entries."""
-    if take(act.connection, person_id, engine_id) is None:
-        act.audit("consent.held", engine=engine_id, person_id=person_id)
-    row = {"id": new_id(), "person_id": person_id, "engine_id": engine_id, "resembles": resembles, "held_at": now()}
-    act.connection.execute(holds.insert(), row | {"terms": asked.model_dump_json(exclude_unset=True)})
+def place(act: Act, person_id: str, engine: Engine, resembles: str, asked: api.Terms) -> None:
+    """What was left unsaid is settled now, so that no later policy widens it.
+
+    The audit log does not say whom they resemble, since a person may read their own entries.
+    """
+    if (before := take(act.connection, person_id, engine.id)) is None:
+        act.audit("consent.held", engine=engine.id, person_id=person_id)
+    lapsed = act.connection.scalar(select(lapses.c.release).filter_by(person_id=person_id, engine_id=engine.id))
+    offered = Agreed(**dict(engine.policy)).model_dump() | ({} if lapsed is None else {"release": lapsed})
+    agreed = amended(before or api.Terms(**offered), asked).model_dump_json(exclude_unset=True)
+    row = {"id": new_id(), "person_id": person_id, "engine_id": engine.id, "resembles": resembles}
+    act.connection.execute(holds.insert().values(**row, terms=agreed, held_at=now()))
+
+
+def amended(held: api.Terms, asked: api.Terms) -> api.Terms:
+    """Only an end can be taken away by a null."""
+    changes = asked.model_dump(exclude_none=True) | asked.model_dump(include={"expires_at"}, exclude_unset=True)
+    return held.model_copy(update=changes)
+
+
+def require(connection: Connection, hold_id: str, person_id: str, engine_id: str) -> None:
+    if hold_id not in ids_of(connection, holds.c.id, this(person_id, engine_id)):
+        raise Problem("conflict", "That hold has ended or changed: it was decided, withdrawn or asked for again.")
 
 
 def take(connection: Connection, person_id: str, engine_id: str) -> api.Terms | None:

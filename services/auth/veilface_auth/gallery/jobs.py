@@ -12,7 +12,7 @@ from veilface_auth.storage import leases
 from veilface_auth.storage.database import Database, insert_new
 from veilface_auth.storage.leases import Lease
 from veilface_auth.storage.reading import count_of
-from veilface_auth.storage.tables import blocks, jobs
+from veilface_auth.storage.tables import blocks, engines, jobs
 
 # Each lone enrolment costs every search as much as a full block. A job waits a moment for others to
 # share its work, unless there are this many.
@@ -70,10 +70,11 @@ def due(connection: Connection, kind: Kind) -> list[str]:
 def take(database: Database, engine_id: str, kind: Kind) -> Job | None:
     if (lease := leases.take(database, f"{kind} {engine_id}")) is None:
         return None
-    with database.read() as connection:  # The last holder may just have done it.
+    with database.write() as connection:
+        # Whoever cancels the job holds this lock, and may have looked for its lease just before there was one.
+        connection.execute(select(engines.c.id).filter_by(id=engine_id).with_for_update(key_share=True))
         if engine_id in due(connection, kind):
             return Job(engine_id, kind, lease)
-    with database.write() as connection:
         lease.release(connection)
     return None
 

@@ -58,6 +58,7 @@ class Searcher:
         *,
         margin: float = MARGIN,
         count: int = _CANDIDATES,
+        lapsed_too: bool = False,
     ) -> list[Candidate]:
         """The nearest templates first, among all or `only` these serials.
 
@@ -77,7 +78,7 @@ class Searcher:
             raise key_changed()
         if only is None:
             visited = self._visited(engine, snapshot, probes[engine.key_id], stopwatch)
-            blocks = [(held, held.searchable) for held in visited]
+            blocks = [(held, held.block.live if lapsed_too else held.searchable) for held in visited]
         else:
             blocks = list(_narrow(snapshot.blocks, only))
         blocks.sort(key=lambda item: item[0].block.key_id)

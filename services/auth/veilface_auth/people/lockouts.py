@@ -5,11 +5,11 @@ from datetime import datetime, timedelta
 
 from sqlalchemy import ColumnElement, Connection, select
 
-from veilface import api
 from veilface.errors import Problem
 from veilface.runtime.ids import now
 from veilface_auth.acts import Act
 from veilface_auth.model import Record
+from veilface_auth.model.engine import Hosted
 from veilface_auth.storage.database import insert_new
 from veilface_auth.storage.reading import read_first
 from veilface_auth.storage.tables import lockouts
@@ -20,25 +20,25 @@ class _Count(Record):
     until: datetime
 
 
-def require_none(connection: Connection, engine_id: str, policy: api.Policy, person_id: str) -> None:
+def require_none(connection: Connection, engine: Hosted, person_id: str) -> None:
     """Only to spare a search. `count` decides."""
-    if found := read_first(connection, _Count, select(lockouts).where(_this(engine_id, person_id))):
-        _failures(policy, found)
+    if found := read_first(connection, _Count, select(lockouts).where(_this(engine.id, person_id))):
+        _failures(engine, found)
 
 
-def count(act: Act, engine_id: str, policy: api.Policy, person_id: str, *, matched: bool) -> None:
+def count(act: Act, engine: Hosted, person_id: str, *, matched: bool) -> None:
     """A match too needs a place in the count before it may be told."""
-    connection, this = act.connection, _this(engine_id, person_id)
+    connection, policy, this = act.connection, engine.policy, _this(engine.id, person_id)
     if not policy.lockout_attempts:
         return
     while (found := read_first(connection, _Count, select(lockouts).where(this).with_for_update())) is None:
-        insert_new(connection, lockouts, engine_id=engine_id, person_id=person_id, failures=0, until=now())
-    failures = _failures(policy, found) + 1
+        insert_new(connection, lockouts, engine_id=engine.id, person_id=person_id, failures=0, until=now())
+    failures = _failures(engine, found) + 1
     if matched:
-        end(connection, engine_id, person_id)
+        end(connection, engine.id, person_id)
         return
     if locks := failures == policy.lockout_attempts:
-        act.audit("person.locked_out", engine=engine_id or None, person_id=person_id)
+        act.audit("person.locked_out", engine=engine.id, person_id=person_id)
     # The count lasts from the first failure, and the lock-out from the last.
     until = now() + timedelta(seconds=policy.lockout_seconds) if locks or failures == 1 else found.until
     connection.execute(lockouts.update().where(this).values(failures=failures, until=until))
@@ -52,10 +52,10 @@ def forget_old(connection: Connection) -> None:
     connection.execute(lockouts.delete().where(lockouts.c.until < now()))
 
 
-def _failures(policy: api.Policy, found: _Count) -> int:
+def _failures(engine: Hosted, found: _Count) -> int:
     if (wait := math.ceil((found.until - now()).total_seconds())) <= 0:
         return 0
-    if 0 < policy.lockout_attempts <= found.failures:
+    if 0 < engine.policy.lockout_attempts <= found.failures:
         detail = f"Too many verifications of this person have failed. Try again in {wait} s."
         raise Problem("rate_limited", detail, "locked_out", wait)
     return found.failures

@@ -6,7 +6,7 @@ from datetime import datetime
 from unicodedata import normalize
 
 from pydantic import Field
-from sqlalchemy import Connection
+from sqlalchemy import Connection, true
 
 from veilface import api
 from veilface.runtime.ids import is_id
@@ -56,10 +56,12 @@ def read(connection: Connection, records: Records, principal: Principal, given: 
     return _describe(connection, records, principal, [visibility.find_person(connection, principal, given)])[0]
 
 
-def owners(connection: Connection, engine_id: str, serials: Iterable[int]) -> dict[int, Consent]:
+def owners(
+    connection: Connection, engine_id: str, serials: Iterable[int], *, lapsed_too: bool = False
+) -> dict[int, Consent]:
     """The consent behind each template, where one is in force."""
     query = grants.WITH_TERMS.add_columns(templates.c.serial).where(
-        grants.in_force(),
+        true() if lapsed_too else grants.in_force(),
         consents.c.engine_id == engine_id,
         consents.c.person_id == tables.photos.c.person_id,
         tables.photos.c.id == templates.c.photo_id,

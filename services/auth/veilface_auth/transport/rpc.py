@@ -125,7 +125,7 @@ class AuthService(AuthServiceServicer):
         )
 
     def OptIn(self, request: pb.OptInRequest, context: Context) -> pb.Document:
-        principal, terms = self._doing(request.caller, "opt_in"), _parsed(api.Terms, request.terms)
+        principal, terms = self._doing(request.caller, "opt_in"), _parsed(api.OptIn, request.terms)
         made = {photo_id: _probe(probe) for photo_id, probe in request.probes.items()}
         return _document(opt_in.opt_in(self._parts, principal, request.person_id, request.engine_id, terms, made))
 

@@ -136,7 +136,7 @@ def other_people(parts: Parts, principal: Principal, sample: Sample) -> Findings
         engines = [e for e in sample.engines(connection) if e.templates and not e.policy.verify_only]
     for engine in engines:
         try:
-            others = _nearest_people(parts, engine, sample)
+            others = _nearest_people(parts, engine, sample, lapsed_too=on_own_word)
         except Problem as problem:
             if on_own_word or problem.code != "unavailable" or problem.reason == KEY_CHANGED:
                 raise
@@ -153,14 +153,19 @@ def other_people(parts: Parts, principal: Principal, sample: Sample) -> Findings
     return Findings(notices, neighbours, doubles)
 
 
-def _nearest_people(parts: Parts, engine: Hosted, sample: Sample) -> list[tuple[str, Candidate]]:
-    """Other than the sample's own, each with their nearest template, the nearest first."""
+def _nearest_people(parts: Parts, engine: Hosted, sample: Sample, *, lapsed_too: bool) -> list[tuple[str, Candidate]]:
+    """Other than the sample's own, each with their nearest template, the nearest first.
+
+    A lapsed consent that kept its templates is renewed with no search, so it must be found by whoever comes second.
+    """
     threshold, table = accuracy.threshold_of(engine).distance, engine.calibration
     reach = min(tightening.reach(table, accuracy.tries_in(engine)), api.MAX_THRESHOLD) if table else 0
     probe, beyond = sample.probes[engine.id], max(0, reach - threshold)
-    found = parts.searcher.search(engine, probe, threshold, None, Stopwatch(), margin=beyond, count=_MOST_CANDIDATES)
+    found = parts.searcher.search(
+        engine, probe, threshold, None, Stopwatch(), margin=beyond, count=_MOST_CANDIDATES, lapsed_too=lapsed_too
+    )
     with parts.database.read() as connection:
-        owners = people.owners(connection, engine.id, [candidate.serial for candidate in found])
+        owners = people.owners(connection, engine.id, [candidate.serial for candidate in found], lapsed_too=lapsed_too)
     nearest: dict[str, Candidate] = {}
     for candidate in found:
         if (consent := owners.get(candidate.serial)) and consent.person_id != sample.person_id:

@@ -90,7 +90,7 @@ def _search(
         engine = directory.searchable(directory.find(connection, engine_id), one_to_many=claim is None)
         if claim is not None:
             claimed = visibility.find_member(connection, engine, claim)
-            lockouts.require_none(connection, engine.id, engine.policy, claimed)
+            lockouts.require_none(connection, engine, claimed)
             only = list(templates.of_person(connection, engine_id, claimed))
     threshold = accuracy.threshold_of(engine, None if only is None else len(only))
     return engine, claimed, parts.searcher.search(engine, probe, threshold.distance, only, stopwatch)
@@ -118,7 +118,7 @@ def _judge(act: Act, case: Case) -> api.Decision:
     about = {"engine": case.engine.id, "person_id": person_id, "reference": decision.id}
     act.audit("decision", **about, kind="verify" if case.claimed else "identify", outcome=decision.outcome)
     if case.claimed:
-        lockouts.count(act, case.engine.id, case.engine.policy, case.claimed, matched=refusal is None)
+        lockouts.count(act, case.engine, case.claimed, matched=refusal is None)
     return decision
 
 

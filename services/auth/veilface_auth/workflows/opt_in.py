@@ -34,9 +34,10 @@ def prepare(connection: Connection, principal: Principal, given: str, engine_id:
 
 
 def opt_in(
-    parts: Parts, principal: Principal, given: str, engine_id: str, asked: api.Terms, made: Mapping[str, Probe]
+    parts: Parts, principal: Principal, given: str, engine_id: str, request: api.OptIn, made: Mapping[str, Probe]
 ) -> api.NewConsent:
     """`made` has a template for each kept photo, which is empty if the photo could not be used."""
+    asked = api.Terms(**request.model_dump(exclude={"hold"}, exclude_unset=True))
     with parts.database.read() as connection:
         person_id, _, _ = prepare(connection, principal, given, engine_id)
         is_new = _is_newcomer(connection, person_id, engine_id)
@@ -49,12 +50,14 @@ def opt_in(
     with parts.acting(principal) as act:
         visibility.find_person(act.connection, principal, person_id, lock=True)
         engine = visibility.engine_to_join(act.connection, principal, person_id, engine_id, lock=True)
+        if request.hold:
+            holds.require(act.connection, request.hold, person_id, engine_id)
         if engine_id in found.doubles and not grants.find(act.connection, person_id, engine_id):
             hold(act, person_id, engine, found.doubles[engine_id], asked)
         else:
             # Or one person could outvote a gallery, by leaving and coming back.
             is_new = _is_newcomer(act.connection, person_id, engine_id)
-            consent = _consent(*_as_agreed(act, person_id, engine_id, asked), person_id, engine, made)
+            consent = _consent(act, asked, person_id, engine, made)
             selfcheck.record(act, found.neighbours if is_new else {})
             return consent
     raise Problem("conflict", holds.DETAIL, holds.HELD)
@@ -63,23 +66,19 @@ def opt_in(
 def hold(act: Act, person_id: str, engine: Engine, resembles: str, asked: api.Terms) -> None:
     grants.check(engine, asked)
     terms.for_newcomers(act, engine, [person_id], asked)
-    holds.place(act, person_id, engine.id, resembles, asked)
-
-
-def _as_agreed(act: Act, person_id: str, engine_id: str, asked: api.Terms) -> tuple[Act, api.Terms]:
-    """An admin who lets a held person in, and sets no terms, only carries out what that person asked for."""
-    held = holds.take(act.connection, person_id, engine_id)
-    if held is None or act.principal.is_person or asked.model_fields_set:
-        return act, asked
-    return replace(act, principal=replace(act.principal, scopes=frozenset([SELF]))), held
+    holds.place(act, person_id, engine, resembles, asked)
 
 
 def _consent(act: Act, asked: api.Terms, person_id: str, engine: Engine, made: Mapping[str, Probe]) -> api.NewConsent:
     connection, present = act.connection, grants.find(act.connection, person_id, engine.id)
     if not present and set(_photos_to_embed(connection, person_id, engine)) != set(made):
         raise Problem("conflict", "The person's photos or opt-ins changed during this request. Send it again.")
-    grants.check(engine, asked)
     before = terms.last_agreed(present, lapses.forget(connection, person_id, engine.id))
+    if held := holds.take(connection, person_id, engine.id):
+        if not asked.model_fields_set:  # An admin then only carries out what the person asked for.
+            act = replace(act, principal=replace(act.principal, scopes=frozenset([SELF])))
+        before, asked = held, holds.amended(held, asked)
+    grants.check(engine, asked)
     agreed, notices = terms.for_opt_in(act, engine, person_id, asked, before), []
     outbox.announce(act, [engine], "opted_in", person_id)
     if present:

@@ -16,7 +16,7 @@ from veilface_auth.model.rows import Consent
 from veilface_auth.people import photos, roster
 from veilface_auth.storage import tables
 from veilface_auth.storage.reading import ids_of, read_all, read_first
-from veilface_auth.storage.tables import consents, erasures, people
+from veilface_auth.storage.tables import consents, erasures, holds, people
 from veilface_auth.workflows import erase
 from veilface_auth.workflows.parts import Parts
 
@@ -141,6 +141,7 @@ def _erase_unused(parts: Parts, cutoff: datetime) -> None:
     unused = (
         people.c.created_at < cutoff,
         ~exists().where(consents.c.person_id == people.c.id),
+        ~exists().where(holds.c.person_id == people.c.id),
         ~exists().where(tables.lapses.c.person_id == people.c.id),
         ~exists().where(erasures.c.person_id == people.c.id, erasures.c.requested_at >= cutoff),
     )

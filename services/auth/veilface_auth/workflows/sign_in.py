@@ -11,35 +11,38 @@ from veilface.models import thresholds
 from veilface.models.thresholds import DEFAULT_FALSE_MATCH_RATE
 from veilface_auth.credentials import issued
 from veilface_auth.model.principal import Principal
-from veilface_auth.people import lockouts, photos
+from veilface_auth.people import photos
 from veilface_auth.queries import visibility
+from veilface_auth.storage.reading import count_of
+from veilface_auth.storage.tables import audit
 from veilface_auth.workflows.parts import Parts
 
-# Failures are counted as a verify's are, in no engine.
-_NOWHERE, _POLICY = "", api.Policy()
+# In all, not in a while: the link lasts a year, and each stranger's photo is one more chance.
+_MOST_REFUSALS = 10
+_REFUSED, _NEEDS_LINK = "person.sign_in_refused", "needs_private_link"
 _INHERITED = {"scopes", "engines", "person_id", "expires_at"}
 
 
 def photos_to_compare(connection: Connection, principal: Principal) -> list[str]:
     if principal.person_id is None:
         raise Problem("conflict", "This invitation has not been used. Register with it.")
-    lockouts.require_none(connection, _NOWHERE, _POLICY, principal.person_id)
+    if count_of(connection, audit.c.person_id == principal.person_id, audit.c.action == _REFUSED) >= _MOST_REFUSALS:
+        raise Problem("conflict", "Too many other faces were tried. Ask an admin for the person's link.", _NEEDS_LINK)
     if not (kept := photos.kept(connection, principal.person_id)):
-        raise Problem("conflict", "No photo of this person was kept. Ask an admin for their link.", "no_kept_photo")
+        raise Problem("conflict", "No photo of this person was kept. Ask an admin for their link.", _NEEDS_LINK)
     return kept
 
 
 def sign_in(parts: Parts, principal: Principal, model: str, distances: Mapping[str, float]) -> api.NewKey:
     """`distances` are from the face to each kept photo. The new token offers no more than the first, nor for longer."""
     if model not in parts.models or (table := parts.models[model].calibration) is None:
-        raise Problem("conflict", "The face model is not calibrated. Ask an admin for a link.", "no_kept_photo")
+        raise Problem("conflict", "The face model is not calibrated. Ask an admin for a link.", _NEEDS_LINK)
     with parts.acting(principal) as act:
         person_id = visibility.find_person(act.connection, principal, "me", lock=True).id
         kept, first = photos_to_compare(act.connection, principal), issued.first_token(act.connection, person_id)
         limit = thresholds.derive(table, DEFAULT_FALSE_MATCH_RATE, thresholds.chances(1, len(kept))).distance
         matched = any(distances.get(photo_id, math.inf) <= limit for photo_id in kept)
-        act.audit("person.signed_in" if matched else "person.sign_in_refused", person_id=person_id)
-        lockouts.count(act, _NOWHERE, _POLICY, person_id, matched=matched)
+        act.audit("person.signed_in" if matched else _REFUSED, person_id=person_id)
         if matched and first:
             return issued.add(act, issued.new_secret("vfp"), None, **first.model_dump(include=_INHERITED))
     raise Problem("different_person", "This is not the face that was registered with this invitation.")

@@ -42,12 +42,12 @@ async def export_person(person_id: str, exchange: Fresh) -> Response:
     "/people/{person_id}/consents/{engine_id}",
     response_model=api.NewConsent,
     tags=["consent"],
-    openapi_extra=json_body(api.Terms, required=False),
+    openapi_extra=json_body(api.OptIn, required=False),
 )
 async def opt_in(person_id: str, engine_id: str, exchange: Fresh) -> Response:
     """Opt in with no new photo, or renew a consent. It takes the person's own token, or an admin's key."""
     await exchange.authorise("opt_in")
-    terms = await exchange.json(api.Terms)
+    terms = await exchange.json(api.OptIn)
     return await exchange.answer(lambda call: kept.opt_in(call, person_id, engine_id, terms))
 
 

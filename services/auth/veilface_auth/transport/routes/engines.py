@@ -56,7 +56,7 @@ def end_lockout(engine_id: str, person_id: str, principal: Admin, auth: Auth) ->
 
 @router.get("/holds", tags=["consent"])
 def list_holds(_: Admin, auth: Auth, window: Paged) -> api.Page[api.Hold]:
-    """Opt-ins of a face that is in the engine already. PUT the consent to let one in, or DELETE it to refuse."""
+    """Opt-ins of a face that is in the engine already. PUT the consent, with `hold`, to let one in; or DELETE it."""
     with auth.database.read() as connection:
         return holds.page(connection, window)
 

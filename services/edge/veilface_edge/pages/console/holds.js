@@ -26,10 +26,12 @@ export function holds(api, names, changed) {
       );
     dialog(`A second record at ${hold.engine}`, (close, cancel) => {
       const decide = (method) => async () => {
-        // An admin's PUT would also opt in someone who has since withdrawn.
+        // To refuse someone whom another operator has let in would withdraw their consent.
         const { held } = await api.get(path`people/${hold.person_id}`);
         if (!held.includes(hold.engine)) throw new Said("This is no longer waiting: it was decided, or withdrawn.");
-        await api.send(method, route).finally(() => Promise.all([view.reload(), changed()]));
+        await api
+          .send(method, route, method === "PUT" ? { hold: hold.id } : undefined)
+          .finally(() => Promise.all([view.reload(), changed()]));
         close();
       };
       const choices = row(action("Let in", decide("PUT"), ""), action("Refuse", decide("DELETE"), "danger"), cancel);

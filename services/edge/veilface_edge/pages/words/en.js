@@ -15,7 +15,6 @@ export default {
   "refusal.other": "Something went wrong. Try again, or ask for help.",
   "refusal.unavailable": "Veilface did not answer. Check the connection, and try again.",
   "refusal.rate_limited": "Veilface is busy. Wait a moment, and try again.",
-  "refusal.locked_out": "There have been too many tries. Wait five minutes, or ask for help.",
   "refusal.unauthorized": "This link has expired or was withdrawn. Ask whoever gave it to you.",
   "refusal.forbidden": "That cannot be done from here. Ask the operator.",
   "refusal.not_found": "That is no longer there.",
@@ -39,7 +38,7 @@ export default {
   "refusal.same_photo": "You have added this photo already. Take a new one.",
   "refusal.different_person": "This does not look like the person in your other photos. Try one that is clearer.",
   "refusal.needs_operator": "The operator has to add this photo for you. Ask them, or try another.",
-  "refusal.no_kept_photo": "You cannot be recognised here. Ask the operator for your private link.",
+  "refusal.needs_private_link": "You cannot be recognised here. Ask the operator for your private link.",
   "notice.no_template": "This place has no photo of you yet. Add one, so that it can recognise you.",
   "notice.photo_left_out": "One of your photos could not be used at this place.",
 

@@ -15,7 +15,6 @@ export default {
   "refusal.other": "Algo ha fallado. Vuelva a intentarlo o pida ayuda.",
   "refusal.unavailable": "Veilface no ha respondido. Compruebe la conexión y vuelva a intentarlo.",
   "refusal.rate_limited": "Veilface está ocupado. Espere un momento y vuelva a intentarlo.",
-  "refusal.locked_out": "Ha habido demasiados intentos. Espere cinco minutos o pida ayuda.",
   "refusal.unauthorized": "Este enlace ha caducado o se ha retirado. Pregunte a quien se lo dio.",
   "refusal.forbidden": "Eso no se puede hacer desde aquí. Pregunte al operador.",
   "refusal.not_found": "Eso ya no existe.",
@@ -39,7 +38,7 @@ export default {
   "refusal.same_photo": "Ya ha añadido esta foto. Haga una nueva.",
   "refusal.different_person": "No parece la persona de sus otras fotos. Pruebe con una más clara.",
   "refusal.needs_operator": "El operador tiene que añadir esta foto por usted. Pídaselo o pruebe con otra.",
-  "refusal.no_kept_photo": "Aquí no se le puede reconocer. Pida su enlace privado al operador.",
+  "refusal.needs_private_link": "Aquí no se le puede reconocer. Pida su enlace privado al operador.",
   "notice.no_template": "Este lugar aún no tiene ninguna foto suya. Añada una para que pueda reconocerle.",
   "notice.photo_left_out": "Una de sus fotos no se ha podido usar en este lugar.",
 
