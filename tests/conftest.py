@@ -4,6 +4,7 @@ import os
 import zlib
 from datetime import datetime, timedelta
 from functools import partial
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -11,6 +12,7 @@ from hypothesis import settings
 
 from tests.support import photos, servers
 from tests.support.models import DETECTING, MODEL_DIR, MODELS, loaded
+from tests.support.networks import remembering_session
 from tests.support.production import production
 from tests.support.threads import threaded
 from tests.support.vault import running_vault
@@ -41,6 +43,9 @@ def pytest_configure(config):
     config.addinivalue_line("markers", "ci: a slow test that --ci runs too")
     # For xdist's workers and for commands, as `veilface up` does for the services: spare threads would only spin.
     os.environ.update(OPENBLAS_NUM_THREADS="1", OMP_NUM_THREADS="1")
+    # For the workers only. Memory that is freed is kept, and not faulted in again for the next photo or block.
+    malloc = (f"mmap_threshold={32 << 20}", f"trim_threshold={1 << 30}", "hugetlb=1")
+    os.environ["GLIBC_TUNABLES"] = ":".join(f"glibc.malloc.{setting}" for setting in malloc)
 
 
 def pytest_collection_finish():
@@ -62,6 +67,12 @@ def pytest_terminal_summary(terminalreporter):
     for report in terminalreporter.getreports("passed") + terminalreporter.getreports("failed"):
         for _, figures in report.user_properties:
             terminalreporter.write_line(figures)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _networks_remember():
+    with patch("onnxruntime.InferenceSession", remembering_session):
+        yield
 
 
 @pytest.fixture

@@ -40,8 +40,13 @@ def test_every_way_to_send_it(stack, engine, plain, form):
     assert (decision["person"]["id"], tuple(decision["face"]["box"])) == (matched(plain), plain.face.box)
 
 
-def test_a_48_megapixel_photo_has_its_box_in_its_own_upright_pixels(stack, engine, plain):
-    decision = stack.client.identify(engine, tagged(6, image=PORTRAIT.resize((6400, 7500))))
+@pytest.fixture(scope="module")
+def huge():
+    return tagged(6, image=PORTRAIT.resize((6400, 7500)))
+
+
+def test_a_48_megapixel_photo_has_its_box_in_its_own_upright_pixels(stack, engine, plain, huge):
+    decision = stack.client.identify(engine, huge)
     assert matched(decision) == matched(plain)
     assert np.abs(np.array(decision.face.box) / 12.5 - plain.face.box).max() < 20
 

@@ -2,6 +2,7 @@
 
 import base64
 import io
+from functools import cache
 
 import cv2
 import numpy as np
@@ -69,6 +70,7 @@ FILES = {
     "16-bit big-endian TIFF": lambda: encoded(grey16(">"), "TIFF"),
     "16-bit colour": colour16,
 }
+FILES = {name: cache(make) for name, make in FILES.items()}
 
 _TEXT = base64.b64encode(ADMIRAL + b"\0" * (1 - len(ADMIRAL) % 3 + 3)).decode()  # So that it ends in padding.
 REQUESTS = {

@@ -26,8 +26,9 @@ on_one_database = pytest.mark.parametrize("stack", ["sqlite"], indirect=True)
 
 
 def environment(**settings):
-    """None of the developer's own settings or models."""
-    inherited = {name: value for name, value in os.environ.items() if not name.startswith(("VEILFACE_", "ORT_"))}
+    """None of the developer's own settings or models, and the allocator as it comes."""
+    left_out = ("VEILFACE_", "ORT_", "GLIBC_TUNABLES")
+    inherited = {name: value for name, value in os.environ.items() if not name.startswith(left_out)}
     return inherited | {"XDG_DATA_HOME": "/nonexistent"} | {k: str(v) for k, v in settings.items() if v is not None}
 
 

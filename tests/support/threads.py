@@ -1,6 +1,5 @@
 """The four services in the test's own process, each on a thread, talking over loopback as they always do."""
 
-import hashlib
 import logging
 import os
 import shutil
@@ -10,7 +9,6 @@ from unittest.mock import patch
 
 from tests.support.models import MODEL_DIR
 from tests.support.stack import Stack, environment, eventually, no_outside_calls
-from veilface.faces.network import onnxruntime
 from veilface.faces.trial import tried
 from veilface.runtime import logs
 from veilface.runtime.service import Life
@@ -55,27 +53,9 @@ def threaded(path, **settings):
         yield stack
 
 
-class _Remembering(onnxruntime.InferenceSession):
-    """Most tests send the same two portraits. A network works out its answer to the same input only once."""
-
-    def __init__(self, *arguments, **options):
-        super().__init__(*arguments, **options)
-        self._answers = {}
-
-    def run(self, names, inputs):
-        (batch,) = inputs.values()
-        seen = batch.shape, hashlib.sha256(batch.tobytes()).digest()
-        if (answer := self._answers.get(seen)) is None:
-            if len(self._answers) > 500:
-                self._answers.clear()
-            answer = self._answers[seen] = super().run(names, inputs)
-        return [output.copy() for output in answer]
-
-
 def _tried_once(folder):
     if (manifest := folder.manifest.model_dump_json()) not in _models:  # It has the hash of every file.
-        with patch.object(onnxruntime, "InferenceSession", _Remembering):
-            _models[manifest] = tried(folder)
+        _models[manifest] = tried(folder)
     return _models[manifest]
 
 

@@ -1,21 +1,47 @@
-"""What a large body costs edge's own process."""
+"""What the real processes listen on, and what a large body or a full queue costs them."""
 
+import os
+import signal
 import socket
+import sqlite3
+import ssl
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from contextlib import closing
 
+import httpx
 import psutil
 import pytest
 from PIL import Image
 
-from tests.support.calls import refusal
+from tests.support.calls import body, face, matched, refusal
 from tests.support.photos import ADMIRAL, encoded
-from tests.support.stack import running
+from tests.support.stack import failed_start, running
 from veilface_tools.bench.hostile import BODIES
+from veilface_tools.embedded.deployment import SERVICES
+from veilface_tools.synthetic import unit_vectors
 
 
 @pytest.fixture(scope="module")
 def stack(tmp_path_factory, model_dir):
-    with running(tmp_path_factory.mktemp("limits") / "data") as started:
+    with running(tmp_path_factory.mktemp("limits") / "data", VEILFACE_MAX_REQUESTS=2) as started:
         yield started
+
+
+def test_services_listen_on_loopback_and_auth_wants_a_certificate(stack):
+    processes = {name: psutil.Process(stack.pid(name)) for name in SERVICES}
+    listening = [c.laddr for p in processes.values() for c in p.net_connections() if c.status == psutil.CONN_LISTEN]
+    assert [address.ip.removeprefix("::ffff:") for address in listening] == ["127.0.0.1"] * 10
+    url = f"https://{processes['edge'].environ()['VEILFACE_AUTH_HTTP_ADDRESS']}/healthz"
+    edge = stack.data.identity("edge")
+
+    def ask(context):
+        with httpx.Client(verify=context, trust_env=False) as client:
+            return client.get(url, extensions={"sni_hostname": "auth"})
+
+    assert ask(edge.client_context()).is_success
+    with pytest.raises((httpx.TransportError, ssl.SSLError)):
+        ask(ssl.create_default_context(cafile=edge.authority))
+    assert "already running" in failed_start(stack.data.path)
 
 
 def test_a_large_upload_is_not_spooled_to_a_file(stack):
@@ -30,6 +56,32 @@ def test_a_large_upload_is_not_spooled_to_a_file(stack):
     with socket.create_connection(("127.0.0.1", int(stack.url.rpartition(":")[2]))) as connection:
         connection.sendall(head.encode() + ADMIRAL * 400)  # Far more than the socket's buffers hold.
         assert edge.io_counters().write_chars - written < 100_000
+
+
+def test_a_full_queue_answers_429_and_a_restart_is_ready_only_once_loaded(stack, rng):
+    (vector,) = unit_vectors(rng, 1, 128)
+    with ThreadPoolExecutor(6) as pool:
+        engine = stack.new_engine()
+        person = stack.client.enroll(face(vector), engines=[engine]).id
+        stack.client.wait_until_compacted(engine)
+        os.kill(stack.pid("keyvault"), signal.SIGSTOP)
+        try:
+            calls = [
+                pool.submit(stack.http.post, f"/v1/engines/{engine}/identify", json=body(vector)) for _ in range(6)
+            ]
+            replies = (call.result() for call in as_completed(calls))
+            for _ in range(4):
+                assert refusal(reply := next(replies)) == (429, "rate_limited")
+                assert reply.headers["Retry-After"]
+        finally:
+            os.kill(stack.pid("keyvault"), signal.SIGCONT)
+        assert [reply.json()["person"]["id"] for reply in replies] == [person] * 2
+
+        stack.kill("auth")
+        # Were the block not in memory by now, this would lose it.
+        with closing(sqlite3.connect(stack.data.database)) as database, database:
+            database.execute("UPDATE block_contents SET ciphertexts = x'00'")
+        assert matched(stack.client.identify(engine, face(vector))) == person
 
 
 def test_hostile_bodies_are_refused_under_a_memory_cap_and_the_largest_photo_is_read(stack):

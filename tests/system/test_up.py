@@ -2,9 +2,7 @@ import os
 import secrets
 import signal
 import socket
-import ssl
 
-import httpx
 import psutil
 import pytest
 
@@ -66,24 +64,6 @@ def test_with_softhsm_there_is_no_key_file_and_no_warning(tmp_path, softhsm, mod
         assert stack.client.ready().warnings == []
         names = {path.name for path in stack.data.keys.glob("[!.]*")}
         assert names == {"softhsm", "ledger", "ids", "photos", "records", "verifying"}
-
-
-def test_services_listen_on_loopback_and_auth_wants_a_certificate(tmp_path):
-    with running(tmp_path / "data") as stack:
-        processes = {name: psutil.Process(stack.pid(name)) for name in SERVICES}
-        listening = [c.laddr for p in processes.values() for c in p.net_connections() if c.status == psutil.CONN_LISTEN]
-        assert [address.ip.removeprefix("::ffff:") for address in listening] == ["127.0.0.1"] * 10
-        url = f"https://{processes['edge'].environ()['VEILFACE_AUTH_HTTP_ADDRESS']}/healthz"
-        edge = stack.data.identity("edge")
-
-        def ask(context):
-            with httpx.Client(verify=context, trust_env=False) as client:
-                return client.get(url, extensions={"sni_hostname": "auth"})
-
-        assert ask(edge.client_context()).is_success
-        with pytest.raises((httpx.TransportError, ssl.SSLError)):
-            ask(ssl.create_default_context(cafile=edge.authority))
-        assert "already running" in failed_start(tmp_path / "data")
 
 
 @pytest.mark.slow
