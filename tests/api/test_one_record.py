@@ -104,17 +104,24 @@ def test_a_face_is_held_while_a_lapsed_record_of_it_could_be_renewed(stack, engi
 
 
 @on_one_database
-def test_a_hold_ends_when_the_first_record_has_gone_and_coming_back_is_checked_too(stack, engine):
+def test_only_an_admin_ends_a_hold_or_a_refusal_and_coming_back_is_checked_too(stack, engine):
     _, person, own = invited(stack, engine, ADMIRAL, engines=[engine])
     own.withdraw("me", engine)
     other = stack.client.enroll(ADMIRAL, engines=[engine])
     assert refused(own.opt_in, "me", engine)[1] == "held"
     stack.client.erase(other.id)
-    own.opt_in("me", engine)
-    assert (matched(stack.client.identify(engine, ADMIRAL)), holds_at(stack, engine)) == (person.id, [])
+    own.withdraw("me", engine)
+    assert refused(own.opt_in, "me", engine)[1] == "held"
+    stack.client.withdraw(person.id, engine)
+    assert (own.person("me").held, own.person("me").refused, holds_at(stack, engine)) == ([], [engine], [])
+    own.withdraw("me", engine)
+    assert refused(own.opt_in, "me", engine) == ("conflict", "refused")
+    assert stack.client.identify(engine, ADMIRAL).outcome == "no_match"
+    stack.client.opt_in(person.id, engine)
+    assert (matched(stack.client.identify(engine, ADMIRAL)), own.person("me").refused) == (person.id, [])
 
 
-def test_a_used_invitation_signs_in_only_its_own_face_while_the_first_token_holds(stack, engine, advance):
+def test_a_used_invitation_signs_in_only_its_own_face_until_a_token_is_revoked(stack, engine, advance):
     unused = Client(stack.url, stack.client.invite([engine]).key)
     assert refused(unused.sign_in, ADMIRAL)[0] == "conflict"
     invitation, person, own = invited(stack, engine, ADMIRAL, engines=[engine])
@@ -127,7 +134,7 @@ def test_a_used_invitation_signs_in_only_its_own_face_while_the_first_token_hold
     first = next(key for key in stack.client.keys(person_id=person.id) if key.scopes == ["self"])
     assert (token.engines, token.expires_at, token.id != first.id) == ([engine], first.expires_at, True)
     assert Client(stack.url, token.key).person("me").id == person.id
-    stack.client.revoke_key(first.id)
+    stack.client.revoke_key(token.id)
     assert refused(invitation.sign_in, ADMIRAL) == ("unauthorized", None)
 
 

@@ -1,7 +1,9 @@
 """The client against a running stack."""
 
+import io
 import time
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 
 import pytest
 import segno
@@ -86,3 +88,9 @@ def test_a_live_view_shows_a_camera_until_it_leaves(stack, engine):
         frames = stack.client.live_view(engine, camera.id)
         assert next(frames) == frame
     assert list(frames) == []
+
+
+@pytest.mark.parametrize("face", ["photo.jpg", Path("photo.jpg"), io.BytesIO(b"a\nphoto")])
+def test_a_path_or_an_open_file_in_place_of_a_photo_is_explained(stack, face):
+    with pytest.raises(TypeError, match="read_bytes"):
+        stack.client.identify("office", face)

@@ -209,7 +209,7 @@ def test_an_operator_decides_a_hold_withdraws_erases_and_reads_the_log(stack, en
     keys.inspect("Waiting for your decision")
     keys.press("Decide")
     expect(keys.scope.get_by_role("img")).to_have_count(2)
-    keys.inspect("Newcomer")
+    keys.inspect("Enrolled already")
     keys.press("Refuse")
     expect(keys.page.get_by_text("Waiting for your decision")).to_be_hidden()
     keys.press("Link")

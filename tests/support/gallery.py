@@ -18,7 +18,7 @@ from veilface_auth.outbound.addresses import Addresses
 from veilface_auth.queries import engines, people, receipts
 from veilface_auth.storage import leases, tables
 from veilface_auth.storage.paging import Window
-from veilface_auth.storage.replies import Attempt
+from veilface_auth.storage.replies import Idempotent
 from veilface_auth.workflows import configure, decide, enrol, erase, opt_in, rotate
 from veilface_auth.workflows.compare import Findings, Sample
 from veilface_auth.workflows.parts import Parts
@@ -66,7 +66,9 @@ class Gallery:
         self.vault = vault
 
     def add_engine(self, name, **options):
-        configure.create(self.parts, ADMIN, Attempt(api.Engine, "", None, b""), api.EngineRequest(id=name, **options))
+        configure.create(
+            self.parts, ADMIN, Idempotent(api.Engine, "", None, b""), api.EngineRequest(id=name, **options)
+        )
 
     def encrypted(self, vector, name):
         engine = self.read(directory.find, name)

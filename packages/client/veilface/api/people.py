@@ -71,6 +71,9 @@ class Person(BaseModel):
     engines: list[str]
     consents: list[Consent] = []
     held: list[str] = Field([], description="The engines where their opt-in waits for an operator.")
+    refused: list[str] = Field(
+        [], description="Those where an operator refused it. Only an admin can opt them in there."
+    )
     photos: list[Photo]
     created_at: datetime
     erases_at: datetime | None = Field(

@@ -4,6 +4,8 @@ import base64
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from io import IOBase
+from os import PathLike
 from typing import Unpack
 
 from veilface import api
@@ -81,4 +83,6 @@ def _face(face: Face | Sequence[bytes]) -> dict[str, object]:
         return {"embedding": [float(value) for value in face.values], "model": face.model}
     if isinstance(face, bytes | bytearray | memoryview):
         return {"image": base64.b64encode(face).decode()}
+    if isinstance(face, str | PathLike | IOBase):
+        raise TypeError("A face is a photo's bytes, a list of those, or an Embedding. Read a file with read_bytes().")
     return {"images": [base64.b64encode(frame).decode() for frame in face]}

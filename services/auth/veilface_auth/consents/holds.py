@@ -1,4 +1,7 @@
-"""Opt-ins that wait for an operator, because the face is in the engine already. None has a consent or a template."""
+"""Opt-ins that need an operator, because the face was in the engine already. None has a consent or a template.
+
+Only an admin's opt-in ends one. Otherwise a person could ask again while the face's owner is switched off.
+"""
 
 from collections.abc import Iterable
 
@@ -9,17 +12,41 @@ from veilface.errors import Problem
 from veilface.runtime.ids import new_id, now
 from veilface_auth.acts import Act
 from veilface_auth.model.engine import Engine
-from veilface_auth.model.rows import Agreed
+from veilface_auth.model.principal import Principal
+from veilface_auth.model.rows import Agreed, Hold
 from veilface_auth.storage.paging import Window
-from veilface_auth.storage.reading import AnySelect, ids_of, read_all
+from veilface_auth.storage.reading import read_all, read_first
 from veilface_auth.storage.tables import holds, lapses
 
 HELD = "held"
 DETAIL = "An operator has to check this registration before the engine recognises the person."
+WAITING = holds.c.state == "waiting"
 
 
 def this(person_id: str, engine_id: str) -> ColumnElement[bool]:
     return (holds.c.person_id == person_id) & (holds.c.engine_id == engine_id)
+
+
+def find(connection: Connection, person_id: str, engine_id: str) -> Hold | None:
+    return read_first(connection, Hold, select(holds).where(this(person_id, engine_id)))
+
+
+def of_people(connection: Connection, person_ids: Iterable[str]) -> list[Hold]:
+    query = select(holds).where(holds.c.person_id.in_(person_ids))
+    return read_all(connection, Hold, query.order_by(holds.c.engine_id))
+
+
+def page(connection: Connection, window: Window) -> api.Page[api.Hold]:
+    query = select(holds, holds.c.engine_id.label("engine")).where(WAITING)
+    return window.fetch(connection, api.Hold, query, holds.c.id)
+
+
+def check(hold: Hold | None, named: str | None, principal: Principal) -> None:
+    """Before an opt-in, which may name the hold that it is to end."""
+    if named and not (hold and hold.state == "waiting" and hold.id == named):
+        raise Problem("conflict", "That hold has ended or changed: it was decided, withdrawn or asked for again.")
+    if hold and hold.state == "refused" and principal.is_person:
+        raise Problem("conflict", "An operator did not accept this registration for the engine. Ask them.", "refused")
 
 
 def place(act: Act, person_id: str, engine: Engine, resembles: str, asked: api.Terms) -> None:
@@ -32,8 +59,8 @@ def place(act: Act, person_id: str, engine: Engine, resembles: str, asked: api.T
     lapsed = act.connection.scalar(select(lapses.c.release).filter_by(person_id=person_id, engine_id=engine.id))
     offered = Agreed(**dict(engine.policy)).model_dump() | ({} if lapsed is None else {"release": lapsed})
     agreed = amended(before or api.Terms(**offered), asked).model_dump_json(exclude_unset=True)
-    row = {"id": new_id(), "person_id": person_id, "engine_id": engine.id, "resembles": resembles}
-    act.connection.execute(holds.insert().values(**row, terms=agreed, held_at=now()))
+    row = {"id": new_id(), "person_id": person_id, "engine_id": engine.id, "resembles": resembles, "terms": agreed}
+    act.connection.execute(holds.insert().values(**row, state="waiting", held_at=now()))
 
 
 def amended(held: api.Terms, asked: api.Terms) -> api.Terms:
@@ -42,24 +69,13 @@ def amended(held: api.Terms, asked: api.Terms) -> api.Terms:
     return held.model_copy(update=changes)
 
 
-def require(connection: Connection, hold_id: str, person_id: str, engine_id: str) -> None:
-    if hold_id not in ids_of(connection, holds.c.id, this(person_id, engine_id)):
-        raise Problem("conflict", "That hold has ended or changed: it was decided, withdrawn or asked for again.")
+def stop_waiting(act: Act, person_id: str, engine_id: str) -> None:
+    waiting = holds.update().where(this(person_id, engine_id), WAITING)
+    act.connection.execute(waiting.values(state="withdrawn" if act.principal.is_person else "refused"))
 
 
 def take(connection: Connection, person_id: str, engine_id: str) -> api.Terms | None:
-    """Ends the hold, if there is one, and gives what the person had agreed to."""
-    asked = connection.scalar(holds.delete().where(this(person_id, engine_id)).returning(holds.c.terms))
-    return None if asked is None else api.Terms.model_validate_json(asked)
-
-
-def of_people(connection: Connection, person_ids: Iterable[str]) -> list[api.Hold]:
-    return read_all(connection, api.Hold, _listed().where(holds.c.person_id.in_(person_ids)))
-
-
-def page(connection: Connection, window: Window) -> api.Page[api.Hold]:
-    return window.fetch(connection, api.Hold, _listed(), holds.c.id)
-
-
-def _listed() -> AnySelect:
-    return select(holds, holds.c.engine_id.label("engine"))
+    """Ends any hold. Gives what the person had agreed to, if they were still waiting."""
+    hold = find(connection, person_id, engine_id)
+    connection.execute(holds.delete().where(this(person_id, engine_id)))
+    return hold.terms if hold and hold.state == "waiting" else None

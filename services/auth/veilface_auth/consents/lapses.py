@@ -34,7 +34,7 @@ def forget(connection: Connection, person_id: str, engine_id: str) -> list[str] 
 
 def renewable(connection: Connection, person_id: str) -> list[str]:
     """The engines that they are in, are held at, or have lapsed from."""
-    held = [hold.engine for hold in holds.of_people(connection, [person_id])]
+    held = [hold.engine_id for hold in holds.of_people(connection, [person_id]) if hold.state == "waiting"]
     lapsed = ids_of(connection, lapses.c.engine_id, lapses.c.person_id == person_id)
     return sorted({*grants.engines_of(connection, person_id), *held, *lapsed})
 

@@ -23,7 +23,7 @@ from veilface_auth.model.rows import Credential
 from veilface_auth.records import Records
 from veilface_auth.storage.database import insert_new
 from veilface_auth.storage.paging import Window
-from veilface_auth.storage.reading import read_first
+from veilface_auth.storage.reading import read_all, read_first
 from veilface_auth.storage.tables import api_keys, people
 
 # The reason for refusing an invitation that can still sign its person in.
@@ -44,10 +44,11 @@ def find(connection: Connection, secret: str) -> Credential | None:
 
 
 def first_token(connection: Connection, person_id: str) -> Credential | None:
-    """The one that their registration gave, while it holds and they are not erased."""
+    """The one that their registration gave, while it holds, none of theirs is revoked, and they are not erased."""
     theirs = select(api_keys).join(people, people.c.id == api_keys.c.person_id).where(people.c.id == person_id)
-    first = read_first(connection, Credential, theirs.where(marked(SELF)).order_by(api_keys.c.created_at).limit(1))
-    return first if first and not first.revoked_at and first.expires_at and first.expires_at > now() else None
+    tokens = read_all(connection, Credential, theirs.where(marked(SELF)).order_by(api_keys.c.created_at))
+    holds = tokens and tokens[0].expires_at and tokens[0].expires_at > now()
+    return tokens[0] if holds and not any(token.revoked_at for token in tokens) else None
 
 
 def read(connection: Connection, records: Records, key_id: str) -> api.Key:

@@ -1,9 +1,10 @@
 import json
 from datetime import datetime
-from typing import Annotated
+from typing import Annotated, Literal
 
-from pydantic import BeforeValidator, Field, JsonValue
+from pydantic import BeforeValidator, Field, Json, JsonValue
 
+from veilface import api
 from veilface_auth.model import Record
 from veilface_auth.model.entries import Erasure
 
@@ -50,6 +51,15 @@ class Consent(Record):
     def last_active(self) -> datetime:
         """It never goes back in one database's life, so it tells which of two backups knows more."""
         return max(self.granted_at, self.last_used_at or self.granted_at)
+
+
+class Hold(Record):
+    id: str
+    person_id: str
+    engine_id: str
+    resembles: str
+    terms: Json[api.Terms]
+    state: Literal["waiting", "withdrawn", "refused"]
 
 
 class StoredErasure(Erasure):

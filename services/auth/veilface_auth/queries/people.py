@@ -104,7 +104,8 @@ def _describe(
                 for photo in (taken[person.id] if engine_ids or person.id in in_full else ())
             ],
             created_at=shown.blur(person.created_at),
-            held=sorted(hold.engine for hold in held if hold.person_id == person.id),
+            held=[hold.engine_id for hold in held if (hold.person_id, hold.state) == (person.id, "waiting")],
+            refused=[hold.engine_id for hold in held if (hold.person_id, hold.state) == (person.id, "refused")],
             erases_at=erased_on.get(person.id),
         )
 

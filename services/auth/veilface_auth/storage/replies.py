@@ -26,7 +26,7 @@ _VERSION = b"\x01"
 
 
 @dataclass(frozen=True)
-class Attempt(Generic[R]):
+class Idempotent(Generic[R]):
     """One try at a write. Without an idempotency key, every try is a new one."""
 
     reply_type: type[R]

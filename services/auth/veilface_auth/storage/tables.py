@@ -175,6 +175,7 @@ holds = Table(
     Column("resembles", Id, nullable=False),
     Column("terms", String, nullable=False),
     Column("held_at", Moment, nullable=False),
+    Column("state", String, nullable=False),
     UniqueConstraint("person_id", "engine_id"),
 )
 

@@ -11,7 +11,7 @@ from veilface.errors import Problem
 from veilface.runtime.web.app import BODY_FAULT_HEADER, BearerKey, IdempotencyKey
 from veilface_auth.model.principal import Principal
 from veilface_auth.storage.paging import Timeline, Window
-from veilface_auth.storage.replies import Attempt
+from veilface_auth.storage.replies import Idempotent
 from veilface_auth.transport import access
 from veilface_auth.workflows.parts import Parts
 
@@ -57,8 +57,8 @@ class _Repeatable:
     key: BearerKey
     idempotency_key: IdempotencyKey = None
 
-    def attempt(self, reply_type: type[R], route: str, request: BaseModel) -> Attempt[R]:
-        return Attempt(reply_type, self.key, self.idempotency_key, (route + request.model_dump_json()).encode())
+    def attempt(self, reply_type: type[R], route: str, request: BaseModel) -> Idempotent[R]:
+        return Idempotent(reply_type, self.key, self.idempotency_key, (route + request.model_dump_json()).encode())
 
 
 Repeatable = Annotated[_Repeatable, Depends()]

@@ -17,7 +17,7 @@ from veilface_auth.model.engine import Hosted, Linked
 from veilface_auth.model.principal import Principal
 from veilface_auth.queries import visibility
 from veilface_auth.storage.deadlines import patience
-from veilface_auth.storage.replies import Attempt
+from veilface_auth.storage.replies import Idempotent
 from veilface_auth.transport import access
 from veilface_auth.workflows import compare, decide, disclose, enrol, move, opt_in, sign_in
 from veilface_auth.workflows.compare import FurtherPhoto, Sample
@@ -187,5 +187,5 @@ def _document(model: BaseModel) -> pb.Document:
     return pb.Document(json=model.model_dump_json())
 
 
-def _attempt(reply_type: type[R], caller: pb.Caller, route: str) -> Attempt[R]:
-    return Attempt(reply_type, caller.api_key, caller.idempotency_key, route.encode() + caller.fingerprint)
+def _attempt(reply_type: type[R], caller: pb.Caller, route: str) -> Idempotent[R]:
+    return Idempotent(reply_type, caller.api_key, caller.idempotency_key, route.encode() + caller.fingerprint)

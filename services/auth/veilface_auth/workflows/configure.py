@@ -13,14 +13,16 @@ from veilface_auth.gallery.clusters import policy as cluster_policy
 from veilface_auth.model.engine import Linked
 from veilface_auth.model.principal import Principal
 from veilface_auth.queries import engines
-from veilface_auth.storage.replies import Attempt
+from veilface_auth.storage.replies import Idempotent
 from veilface_auth.workflows import link, retain
 from veilface_auth.workflows.parts import Parts
 
 _POLICY = set(api.Policy.model_fields)
 
 
-def create(parts: Parts, principal: Principal, attempt: Attempt[api.Engine], request: api.EngineRequest) -> api.Engine:
+def create(
+    parts: Parts, principal: Principal, attempt: Idempotent[api.Engine], request: api.EngineRequest
+) -> api.Engine:
     if earlier := attempt.earlier(parts.database):
         return earlier
 

@@ -10,10 +10,11 @@ from veilface.errors import KEYS_DO_NOT_OPEN, Problem
 from veilface.runtime.ids import now
 from veilface.runtime.tls import Identity, expiry
 from veilface_auth import keyring
+from veilface_auth.consents import holds
 from veilface_auth.engines import models
 from veilface_auth.events import outbox
 from veilface_auth.storage.reading import count_of, ids_of
-from veilface_auth.storage.tables import encryption_keys, erasures, holds, jobs, links, untold
+from veilface_auth.storage.tables import encryption_keys, erasures, jobs, links, untold
 from veilface_auth.workflows.parts import Parts
 from veilface_rpc.v1.keyvault_pb2 import StatusResponse
 
@@ -107,7 +108,7 @@ def _webhooks(parts: Parts) -> Iterator[str]:
 
 def _holds(parts: Parts) -> Iterator[str]:
     with parts.database.read() as connection:
-        if count := count_of(connection, holds.c.id.is_not(None)):
+        if count := count_of(connection, holds.WAITING):
             yield f"{count:,} opt-in(s) show a face that is enrolled already. Decide under People in the console."
 
 

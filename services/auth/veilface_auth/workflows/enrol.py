@@ -21,7 +21,7 @@ from veilface_auth.model.principal import SELF, Principal
 from veilface_auth.people import erased, erased_ids, photos, roster, vouching
 from veilface_auth.queries import people, visibility
 from veilface_auth.storage.reading import ids_of
-from veilface_auth.storage.replies import Attempt
+from veilface_auth.storage.replies import Idempotent
 from veilface_auth.storage.tables import consents
 from veilface_auth.workflows import compare, issue, opt_in
 from veilface_auth.workflows.compare import Comparison, Findings, FurtherPhoto, Outdated, Sample
@@ -39,7 +39,7 @@ class Agreement:
 def register(
     parts: Parts,
     principal: Principal,
-    attempt: Attempt[api.NewPerson],
+    attempt: Idempotent[api.NewPerson],
     details: api.PersonDetails,
     agreement: Agreement,
     sample: Sample,
@@ -53,7 +53,7 @@ def register(
     )
 
 
-def add_photo(parts: Parts, principal: Principal, attempt: Attempt[api.NewPhoto], new: FurtherPhoto) -> api.NewPhoto:
+def add_photo(parts: Parts, principal: Principal, attempt: Idempotent[api.NewPhoto], new: FurtherPhoto) -> api.NewPhoto:
     """The search cannot be made under the person's lock, so it is made again if another photo got in first."""
     if earlier := attempt.earlier(parts.database):
         return earlier

@@ -79,7 +79,7 @@ def carry_out(act: Act, erasure: Erasure, cause: str) -> None:
     for engine_id in engine_ids if what != "photo" else ():
         grants.revoke(connection, person_id, engine_id)
     if erasure.engine_id:
-        holds.take(connection, person_id, erasure.engine_id)
+        holds.stop_waiting(act, person_id, erasure.engine_id)
     if what == "person":
         roster.remove(act, person_id)
 
@@ -125,7 +125,9 @@ def _has_withdrawn_since_lapse(connection: Connection, person_id: str, engine_id
     """A newer backup that has a renewal undoes a lapse, so a withdrawal after one needs a record of its own, once."""
     asked = erased.of(person_id, f"engine {engine_id}"), erasures.c.requested_by != NO_KEY
     since = lapses.this(person_id, engine_id), erasures.c.requested_at >= tables.lapses.c.lapsed_at
-    is_back = grants.find(connection, person_id, engine_id) or has_any(connection, holds.this(person_id, engine_id))
+    is_back = grants.find(connection, person_id, engine_id) or has_any(
+        connection, holds.this(person_id, engine_id), holds.WAITING
+    )
     return not is_back and has_any(connection, *asked, *since)
 
 

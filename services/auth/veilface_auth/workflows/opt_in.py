@@ -50,10 +50,11 @@ def opt_in(
     with parts.acting(principal) as act:
         visibility.find_person(act.connection, principal, person_id, lock=True)
         engine = visibility.engine_to_join(act.connection, principal, person_id, engine_id, lock=True)
-        if request.hold:
-            holds.require(act.connection, request.hold, person_id, engine_id)
-        if engine_id in found.doubles and not grants.find(act.connection, person_id, engine_id):
-            hold(act, person_id, engine, found.doubles[engine_id], asked)
+        held = holds.find(act.connection, person_id, engine_id)
+        holds.check(held, request.hold, principal)
+        resembles = found.doubles.get(engine_id) or (held.resembles if held and principal.is_person else None)
+        if resembles and not grants.find(act.connection, person_id, engine_id):
+            hold(act, person_id, engine, resembles, asked)
         else:
             # Or one person could outvote a gallery, by leaving and coming back.
             is_new = _is_newcomer(act.connection, person_id, engine_id)

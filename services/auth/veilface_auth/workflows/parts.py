@@ -20,7 +20,7 @@ from veilface_auth.model.principal import VEILFACE, Principal
 from veilface_auth.outbound.addresses import Addresses
 from veilface_auth.records import Records
 from veilface_auth.storage.database import Database
-from veilface_auth.storage.replies import Attempt
+from veilface_auth.storage.replies import Idempotent
 
 R = TypeVar("R", bound=BaseModel)
 
@@ -60,7 +60,9 @@ class Parts:
         if act.entries:
             self.witness.tell_if_possible()
 
-    def once(self, principal: Principal, attempt: Attempt[R], work: Callable[[Act], R], about: str | None = None) -> R:
+    def once(
+        self, principal: Principal, attempt: Idempotent[R], work: Callable[[Act], R], about: str | None = None
+    ) -> R:
         """A write that a retry does not repeat."""
         with self.acting(principal) as act:
             return attempt.once(act.connection, partial(work, act), about)

@@ -141,7 +141,7 @@ def _erase_unused(parts: Parts, cutoff: datetime) -> None:
     unused = (
         people.c.created_at < cutoff,
         ~exists().where(consents.c.person_id == people.c.id),
-        ~exists().where(holds.c.person_id == people.c.id),
+        ~exists().where(holds.c.person_id == people.c.id, holds.c.state == "waiting"),
         ~exists().where(tables.lapses.c.person_id == people.c.id),
         ~exists().where(erasures.c.person_id == people.c.id, erasures.c.requested_at >= cutoff),
     )

@@ -44,5 +44,7 @@ def sign_in(parts: Parts, principal: Principal, model: str, distances: Mapping[s
         matched = any(distances.get(photo_id, math.inf) <= limit for photo_id in kept)
         act.audit("person.signed_in" if matched else _REFUSED, person_id=person_id)
         if matched and first:
-            return issued.add(act, issued.new_secret("vfp"), None, **first.model_dump(include=_INHERITED))
+            return issued.add(
+                act, issued.new_secret("vfp"), None, label="Signed in by face", **first.model_dump(include=_INHERITED)
+            )
     raise Problem("different_person", "This is not the face that was registered with this invitation.")

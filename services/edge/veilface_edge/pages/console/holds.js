@@ -10,8 +10,8 @@ import { nameOf, personLink } from "./names.js";
 import { action, small, table } from "./parts.js";
 
 const ADVICE = [
-  "If these are two people, such as twins, let the newcomer in. Either may then be told that the door is not sure who they are.",
-  "If it is one person, or the newcomer has used someone else's photo, refuse. Then erase the new record under People, where Link also gives a person their way back to the first.",
+  "If these are two people, such as twins, let the one who is waiting in. Either may then be told that the door is not sure who they are.",
+  "If it is one person, or one has used the other's photo, find out which record is the right one: it may be the one that is waiting. Erase the other under People, where Link also gives a person their way back to a record. A refusal stands until an admin opts the person in.",
 ];
 
 export function holds(api, names, changed) {
@@ -21,7 +21,8 @@ export function holds(api, names, changed) {
     const found = await Promise.all([hold.person_id, hold.resembles].map((id) => api.get("people", { id })));
     const side = ({ items: [person] }, index) =>
       slot(
-        el("h3", {}, index ? "Enrolled already: " : "Newcomer: ", theirs(person ? nameOf(person) : "since erased")),
+        el("h3", {}, index ? "Enrolled already: " : "Waiting: ", theirs(person ? nameOf(person) : "since erased")),
+        person && quiet("Registered ", when(person.created_at)),
         person && row(person.photos.map((photo) => thumbnail(person.id, photo, `A photo of ${nameOf(person)}`))),
       );
     dialog(`A second record at ${hold.engine}`, (close, cancel) => {
@@ -42,11 +43,11 @@ export function holds(api, names, changed) {
 
   const complete = async (hold) => ({
     ...hold,
-    newcomer: await names.person(hold.person_id),
+    waiting: await names.person(hold.person_id),
     other: await names.person(hold.resembles),
   });
   const columns = {
-    Newcomer: (h) => [personLink(h.newcomer), small("since ", when(h.held_at))],
+    Person: (h) => [personLink(h.waiting), small("since ", when(h.held_at))],
     Engine: (h) => theirs(h.engine),
     "Has the face of": (h) => personLink(h.other),
     "": (h) => row(action("Decide", () => review(h))),

@@ -69,7 +69,13 @@ export async function invite(api, ...chosen) {
     const link = await invitationLink(api, request).catch((error) =>
       Promise.reject(error.code === "conflict" ? taken : error),
     );
-    return () => share(api, "Invitation", "It registers one person, within a week.", link);
+    return () =>
+      share(
+        api,
+        "Invitation",
+        "It registers one person, within a week. Afterwards it opens their page for whoever also has their photo, so send it privately.",
+        link,
+      );
   });
 }
 

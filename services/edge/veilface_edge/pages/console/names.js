@@ -9,7 +9,7 @@ const MS_PER_NAME = 200;
 const ACTORS = { veilface: "Veilface itself", "self-check": "The engine's own check" };
 
 // Enough of an id to tell two of one name apart.
-export const tag = (id) => `…${id.slice(-6)}`;
+export const tag = (id) => `…\u2060${id.slice(-6)}`;
 export const nameOf = (person) => person.name ?? person.external_id ?? `No name (${tag(person.id)})`;
 
 export function personLink({ id, name }) {
@@ -37,7 +37,7 @@ export class Names {
     const owner = key.person_id && (await this.person(key.person_id));
     const who = owner ? (owner.name ?? "an erased person") : key.invitee;
     if (key.scopes.includes("invited")) return who ? `Invitation for ${who}` : `Invitation (${tag(key.id)})`;
-    if (key.scopes.includes("self")) return `Private link of ${who}`;
+    if (key.scopes.includes("self")) return `Private link of ${who}${key.label ? `: ${key.label}` : ""}`;
     return `${key.label ?? (key.scopes.includes("camera") ? "Camera" : "Key")} (${tag(key.id)})`;
   }
 

@@ -13,8 +13,11 @@ function doorsFor(models) {
   return [{ id: "first-door" }, ...(hasBoth ? [{ id: "second-door", model: "facenet-casia" }] : [])];
 }
 
-// `kiosks` holds the links of an earlier try that failed part of the way.
-async function steps(api, node, doors, kiosks) {
+// What was made is kept for as long as the console is open, so that neither a retry nor a return makes it again.
+const kiosks = [];
+let before, enrol;
+
+async function steps(api, node, doors) {
   const engines = doors.map((door) => door.id);
   for (const door of doors.slice(kiosks.length)) {
     const policy = { ...door, purpose: "Trying out Veilface", release: ["name"] };
@@ -22,8 +25,8 @@ async function steps(api, node, doors, kiosks) {
     kiosks.push(await kioskLink(api, door.id, `${door.id}, on trial`));
   }
   const latest = async (query) => (await api.get("audit", { ...query, newest_first: true, limit: 20 })).items;
-  const [before] = await latest();
-  const enrol = await invitationLink(api, { engines, days: 1 });
+  before ??= (await latest())[0];
+  enrol ??= await invitationLink(api, { engines, days: 1 });
   const since = async (action, engine) =>
     (await latest({ action, engine })).filter((entry) => entry.sequence > (before?.sequence ?? 0));
   history.replaceState(null, "", "#start");
@@ -80,14 +83,14 @@ async function steps(api, node, doors, kiosks) {
 }
 
 export function start(api) {
-  const [node, kiosks] = [slot(), []];
+  const node = slot();
   const ready = ({ models, warnings }) => {
     if (!models.length) return warnings.map((warning) => note("warn", warning));
     const doors = doorsFor(models);
     const names = doors.map((door) => door.id).join(" and ");
     return [
       el("p", {}, `This sets up ${names}, with an invitation for you and a kiosk for each door.`),
-      row(action("Set up a first door", () => steps(api, node, doors, kiosks), "primary")),
+      row(action(enrol ? "Show the steps again" : "Set up a first door", () => steps(api, node, doors), "primary")),
     ];
   };
   fill(

@@ -8,7 +8,8 @@ const DAY_MS = 86_400_000;
 
 function standing({ person, offers }, engine) {
   const [offer, consent] = [offers, person.consents].map((list) => list.find((each) => each.engine === engine));
-  return { offer, consent, state: consent ? "on" : person.held.includes(engine) ? "waiting" : "off" };
+  const state = consent ? "on" : person.held.includes(engine) ? "waiting" : "off";
+  return { offer, consent, state, isRefused: person.refused.includes(engine) };
 }
 
 function facts(offer, consent) {
@@ -47,6 +48,7 @@ export function offerList(api, reload) {
     if (!fresh) throw ((last.state = "unknown"), new Said(say("places.noAnswer")));
     const now = standing(fresh, offer.engine);
     last.state = now.state;
+    if (now.isRefused) return;
     if (now.state === state) {
       const isNew = isJoining && now.offer?.notice_version !== offer.notice_version;
       throw isNew ? new Said(say("places.noticeChanged")) : (reply.refusal ?? new Said(say("refusal.conflict")));
@@ -78,6 +80,7 @@ export function offerList(api, reload) {
       offer.notice && el("p", { class: "notice", dir: "auto" }, offer.notice),
       el("ul", { class: "facts" }, facts(offer, consent)),
       state === "waiting" && note("warn", say("places.held")),
+      shown.isRefused && note("bad", say("refusal.refused")),
       last.messages,
     );
   }

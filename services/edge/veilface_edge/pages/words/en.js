@@ -37,6 +37,7 @@ export default {
   "refusal.drawn": "That looks like a drawing. Use a photo of yourself.",
   "refusal.same_photo": "You have added this photo already. Take a new one.",
   "refusal.different_person": "This does not look like the person in your other photos. Try one that is clearer.",
+  "refusal.refused": "The operator did not accept your registration at this place. Ask them.",
   "refusal.needs_operator": "The operator has to add this photo for you. Ask them, or try another.",
   "refusal.needs_private_link": "You cannot be recognised here. Ask the operator for your private link.",
   "notice.no_template": "This place has no photo of you yet. Add one, so that it can recognise you.",
@@ -135,7 +136,7 @@ export default {
   "photos.removeWarning": "It will no longer be used to recognise you.",
 
   "data.title": "Your data",
-  "data.where": "Only this browser knows that it is you. Keep your private link, to come back from another.",
+  "data.where": "Keep your private link, to come back from another browser. Keep your invitation's link private too.",
   "data.download": "Download my data",
   "data.link": "My private link",
   "data.linkTitle": "Your private link",

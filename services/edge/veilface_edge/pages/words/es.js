@@ -9,7 +9,7 @@ export default {
   copied: "Copiado",
   selected: "Seleccionado: ahora cópielo",
   tooLateToCancel: "Ya se ha enviado, así que no se puede cancelar. Espere la respuesta.",
-  stale: "Puede que esto no esté al día. Era correcto a las {time}.",
+  stale: "Puede que esto no esté al día. Hora de la última comprobación: {time}",
   translation: "Traducido del inglés por un modelo de lenguaje, sin revisión humana.",
 
   "refusal.other": "Algo ha fallado. Vuelva a intentarlo o pida ayuda.",
@@ -37,6 +37,7 @@ export default {
   "refusal.drawn": "Eso parece un dibujo. Use una foto suya.",
   "refusal.same_photo": "Ya ha añadido esta foto. Haga una nueva.",
   "refusal.different_person": "No parece la persona de sus otras fotos. Pruebe con una más clara.",
+  "refusal.refused": "El operador no ha aceptado su registro en este lugar. Pregúntele.",
   "refusal.needs_operator": "El operador tiene que añadir esta foto por usted. Pídaselo o pruebe con otra.",
   "refusal.needs_private_link": "Aquí no se le puede reconocer. Pida su enlace privado al operador.",
   "notice.no_template": "Este lugar aún no tiene ninguna foto suya. Añada una para que pueda reconocerle.",
@@ -135,7 +136,8 @@ export default {
   "photos.removeWarning": "Ya no se usará para reconocerle.",
 
   "data.title": "Sus datos",
-  "data.where": "Solo este navegador sabe que es usted. Guarde su enlace privado para volver desde otro.",
+  "data.where":
+    "Guarde su enlace privado para volver desde otro navegador. No comparta tampoco el enlace de su invitación.",
   "data.download": "Descargar mis datos",
   "data.link": "Mi enlace privado",
   "data.linkTitle": "Su enlace privado",

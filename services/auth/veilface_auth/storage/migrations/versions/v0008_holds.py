@@ -17,6 +17,7 @@ def upgrade() -> None:
         sa.Column("resembles", sa.Uuid(), nullable=False),
         sa.Column("terms", sa.String(), nullable=False),
         sa.Column("held_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("state", sa.String(), nullable=False),
         sa.PrimaryKeyConstraint("id", name="pk_holds"),
         sa.ForeignKeyConstraint(["person_id"], ["people.id"], name="fk_holds_person_id", ondelete="CASCADE"),
         sa.UniqueConstraint("person_id", "engine_id", name="uq_holds_person_id"),
