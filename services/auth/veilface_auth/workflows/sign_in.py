@@ -19,30 +19,36 @@ from veilface_auth.workflows.parts import Parts
 
 # In all, not in a while: the link lasts a year, and each stranger's photo is one more chance.
 _MOST_REFUSALS = 10
-_REFUSED, _NEEDS_LINK = "person.sign_in_refused", "needs_private_link"
 _INHERITED = {"scopes", "engines", "person_id", "expires_at"}
 
 
 def photos_to_compare(connection: Connection, principal: Principal) -> list[str]:
     if principal.person_id is None:
         raise Problem("conflict", "This invitation has not been used. Register with it.")
-    if count_of(connection, audit.c.person_id == principal.person_id, audit.c.action == _REFUSED) >= _MOST_REFUSALS:
-        raise Problem("conflict", "Too many other faces were tried. Ask an admin for the person's link.", _NEEDS_LINK)
+    if (
+        count_of(connection, audit.c.person_id == principal.person_id, audit.c.action == "person.sign_in_refused")
+        >= _MOST_REFUSALS
+    ):
+        raise Problem(
+            "conflict", "Too many other faces were tried. Ask an admin for the person's link.", "needs_private_link"
+        )
     if not (kept := photos.kept(connection, principal.person_id)):
-        raise Problem("conflict", "No photo of this person was kept. Ask an admin for their link.", _NEEDS_LINK)
+        raise Problem(
+            "conflict", "No photo of this person was kept. Ask an admin for their link.", "needs_private_link"
+        )
     return kept
 
 
 def sign_in(parts: Parts, principal: Principal, model: str, distances: Mapping[str, float]) -> api.NewKey:
     """`distances` are from the face to each kept photo. The new token offers no more than the first, nor for longer."""
     if model not in parts.models or (table := parts.models[model].calibration) is None:
-        raise Problem("conflict", "The face model is not calibrated. Ask an admin for a link.", _NEEDS_LINK)
+        raise Problem("conflict", "The face model is not calibrated. Ask an admin for a link.", "needs_private_link")
     with parts.acting(principal) as act:
         person_id = visibility.find_person(act.connection, principal, "me", lock=True).id
         kept, first = photos_to_compare(act.connection, principal), issued.first_token(act.connection, person_id)
         limit = thresholds.derive(table, DEFAULT_FALSE_MATCH_RATE, thresholds.chances(1, len(kept))).distance
         matched = any(distances.get(photo_id, math.inf) <= limit for photo_id in kept)
-        act.audit("person.signed_in" if matched else _REFUSED, person_id=person_id)
+        act.audit("person.signed_in" if matched else "person.sign_in_refused", person_id=person_id)
         if matched and first:
             return issued.add(
                 act, issued.new_secret("vfp"), None, label="Signed in by face", **first.model_dump(include=_INHERITED)
