@@ -305,5 +305,6 @@ def test_the_reference_takes_a_key_and_sends_a_request(stack, visit):
         keys.press(re.compile(f"{method} .*people [A-Z]"))
         keys.press("Try it out")
         keys.press("Execute", within=keys.page.locator(f".opblock-{method.lower()}"))
-    expect(keys.page.locator(".opblock-get .live-responses-table")).to_contain_text("items")
+        # Before going on, since the reply moves what is below it.
+        expect(keys.page.locator(".opblock-get .live-responses-table")).to_contain_text("items")
     keys.inspect("Request body")

@@ -205,16 +205,16 @@ def test_a_used_link_lets_in_its_own_face_and_a_browser_keeps_it_until_signed_ou
         sees(tablet, "Hello, Grace")
     assert tablet.evaluate("document.cookie") == ""
 
-    (person,) = stack.client.people(engine=engine)
-    tokens = [key for key in stack.client.keys(person_id=person.id) if "self" in key.scopes]
-    stack.client.revoke_key(max(tokens, key=lambda key: key.created_at).id)
-    tablet.goto(link)
-    send(tablet, ADMIRAL, "Open my page")
     press(tablet, "Sign out")
     sees(tablet, "You stay registered")
     press(tablet.get_by_role("dialog"), "Sign out")
     sees(tablet, "You need an invitation")
     assert (tablet.context.cookies(), tablet.evaluate("localStorage.length")) == ([], 0)
+
+    (person,) = stack.client.people(engine=engine)
+    stack.client.revoke_key(next(key.id for key in stack.client.keys(person_id=person.id) if key.label))
+    tablet.goto(link)
+    sees(tablet, "This link no longer works")
 
 
 def test_a_second_record_of_a_face_is_held_and_tells_nothing_of_the_first(stack, engine, device, look):

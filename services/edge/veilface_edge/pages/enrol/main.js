@@ -62,17 +62,14 @@ function askToReplace(key) {
   );
 }
 
-const holds = (key) => new Api(key).get("people/me").catch((refusal) => refusal.code !== "unauthorized");
-
 async function start() {
   const [known, given] = [await token.get(), link.get("token")];
   if (given) invitation.forget();
   const invited = given ? null : (link.get("invitation") ?? invitation.get());
-  // The invitation may still lead back when the token that it gave here has been withdrawn.
   const isOwn = known && invited && invited.slice(-8) === (await origin.get());
-  if (invited && !(isOwn && (await holds(known)))) {
+  if (invited && !isOwn) {
     invitation.set(invited);
-    const warning = known && !isOwn && note("warn", say("enrol.replaceWarning"));
+    const warning = known && note("warn", say("enrol.replaceWarning"));
     await showInvitation(new Api(invited), warning, (...how) => signedIn(invited, ...how), fail);
   } else if (known && given && known !== given) {
     askToReplace(given);
