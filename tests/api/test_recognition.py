@@ -116,14 +116,16 @@ def test_an_engine_tightens_when_its_people_are_alike_and_never_loosens(stack, e
     assert (afresh.tightened_by, afresh.enrolments_checked, afresh.false_match_rate) == (0, 0, 0.01)
 
 
-def test_an_opt_in_and_an_invitation_are_checked_too_and_learn_nothing(stack, engine):
-    stack.client.enroll(ADMIRAL, engines=[engine])
+def test_an_opt_in_and_an_invitation_are_checked_too_but_coming_back_is_not_counted(stack, engine, rng):
+    stack.client.enroll(face(rng.normal(size=128)), engines=[engine])
     person = stack.client.enroll(ADMIRAL).id
-    assert Client(stack.url, stack.client.create_token(person, [engine]).key).opt_in("me", engine).notices == []
-    invited = Client(stack.url, stack.client.invite([engine]).key).enroll(ADMIRAL, engines=[engine])
+    own = Client(stack.url, stack.client.create_token(person, [engine]).key)
+    assert own.opt_in("me", engine).notices == []
+    invited = Client(stack.url, stack.client.invite([engine]).key).enroll(ASTRONAUT, engines=[engine])
     assert [notice.code for notice in invited.notices] == ["another_photo_would_help"]
-    stack.client.withdraw(person, engine)
-    stack.client.opt_in(person, engine)
+    for client in (stack.client, own):
+        client.withdraw(person, engine)
+        client.opt_in(person, engine)
     assert stack.client.engine(engine).enrolments_checked == 2
 
 

@@ -24,6 +24,8 @@ class Terms(Request):
 
 
 class OptIn(Terms):
+    model_config = ConfigDict(title="Terms")  # Generated clients name their class after it.
+
     hold: Text | None = Field(None, description="The id of a hold to let in. If it has ended, the request is refused.")
 
 
