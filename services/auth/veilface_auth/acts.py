@@ -1,11 +1,11 @@
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from pydantic import JsonValue
 from sqlalchemy import Connection
 
 from veilface.api.audit import Entry
 from veilface_auth.model.entries import Line
-from veilface_auth.model.principal import Principal
+from veilface_auth.model.principal import SELF, Principal
 from veilface_auth.records import Records
 from veilface_auth.storage.database import insert_new
 from veilface_auth.storage.tables import ledger_outbox
@@ -37,6 +37,10 @@ class Act:
     def add_to_ledger(self, line: Line) -> None:
         """It waits in the database until the witness has passed it to keyvault."""
         insert_new(self.connection, ledger_outbox, id=line.id, entry=line.model_dump_json(exclude_none=True))
+
+    def as_person(self, person_id: str) -> "Act":
+        """The same write and actor, with only the powers of this person's own token."""
+        return replace(self, principal=replace(self.principal, scopes=frozenset([SELF]), person_id=person_id))
 
     def seal(self, content: bytes, context: str) -> bytes:
         return self.records.writing_key(self.connection).seal(content, context)

@@ -92,7 +92,8 @@ def use_invitation(act: Act, person_id: str) -> api.PersonDetails:
 def revoke(act: Act, key_id: str) -> api.Key:
     if _lock_admins(act.connection) == [key_id]:
         raise Problem("conflict", "This is the last admin key. Make another before revoking it.")
-    end(act, read(act.connection, act.records, key_id).id)
+    if is_id(key_id):
+        end(act, key_id)
     return read(act.connection, act.records, key_id)
 
 

@@ -8,7 +8,7 @@ from veilface_auth.engines import accuracy, directory
 from veilface_auth.engines.directory import SUCCESSOR_MARK
 from veilface_auth.events import vendor_links
 from veilface_auth.gallery import layout, state
-from veilface_auth.model.engine import Linked, engine_from
+from veilface_auth.model.engine import Engine, Linked, engine_from
 from veilface_auth.model.principal import Principal
 from veilface_auth.storage.paging import Window
 from veilface_auth.storage.reading import count_of
@@ -21,15 +21,18 @@ _LINKED |= dict.fromkeys(("false_match_rate", "clusters", "probe_clusters"))
 def page(connection: Connection, principal: Principal, window: Window) -> api.Page[api.Engine]:
     mine = ~engines.c.id.contains(SUCCESSOR_MARK) if principal.is_admin else engines.c.id.in_(principal.engines)
     found = window.fetch(connection, engine_from, select(engines).where(mine), engines.c.id)
-    return api.Page(items=[describe(connection, engine.id) for engine in found.items], next_cursor=found.next_cursor)
+    return api.Page(items=[_describe(connection, engine) for engine in found.items], next_cursor=found.next_cursor)
 
 
 def describe(connection: Connection, engine_id: str) -> api.Engine:
-    engine = directory.find(connection, engine_id)
-    lapsed = consents.c.lapsed_at.is_not(None), consents.c.engine_id == engine.id
+    return _describe(connection, directory.find(connection, engine_id))
+
+
+def _describe(connection: Connection, engine: Engine) -> api.Engine:
+    lapsed = count_of(connection, consents.c.lapsed_at.is_not(None), consents.c.engine_id == engine.id)
     fields = dict(engine) | dict(engine.policy)
     fields |= {
-        "people": engine.people - count_of(connection, *lapsed),
+        "people": engine.people - lapsed,
         "blocks": count_of(connection, blocks.c.engine_id == engine.id),
         "pending_jobs": count_of(connection, jobs.c.engine_id == engine.id),
         "cluster_count": connection.scalar(select(clusterings.c.cluster_count).filter_by(engine_id=engine.id)) or 0,
@@ -39,7 +42,7 @@ def describe(connection: Connection, engine_id: str) -> api.Engine:
         warnings = ["The vendor is not acknowledging webhooks."] * bool(link.failures)
         return api.Engine.model_validate(fields | _LINKED | {"link": link, "warnings": warnings})
     fields |= {
-        "templates": engine.templates - len(layout.dormant(connection, engine.id)),
+        "templates": engine.templates - (len(layout.dormant(connection, engine.id)) if lapsed else 0),
         "moving_to": engine.successor_id and state.read(connection, engine.successor_id).model,
         "rotating": engine.previous_key_id is not None,
     }

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import partial
 
 from veilface import api
@@ -17,7 +17,7 @@ from veilface_auth.engines import directory, selfcheck
 from veilface_auth.events import outbox
 from veilface_auth.gallery import templates
 from veilface_auth.model.engine import Engine, Hosted, Linked
-from veilface_auth.model.principal import SELF, Principal
+from veilface_auth.model.principal import Principal
 from veilface_auth.people import erased, erased_ids, photos, roster, vouching
 from veilface_auth.queries import people, visibility
 from veilface_auth.storage.reading import ids_of
@@ -109,7 +109,7 @@ def _register(
     connection, person_id, token = act.connection, sample.person_id, None
     if act.principal.is_invited:
         details, token = issue.accept_invitation(act, person_id, details)
-        act = replace(act, principal=replace(act.principal, scopes=frozenset([SELF]), person_id=person_id))
+        act = act.as_person(person_id)
     engines = directory.find_all(connection, agreement.engine_ids, lock=True)
     if not sample.sealed_photo and any(isinstance(engine, Linked) for engine in engines):
         raise Problem("invalid_request", "A linked engine's vendor collects the photo, so send one and let it be kept.")

@@ -1,7 +1,6 @@
 """Opting in after registration: edge embeds the kept photos that `prepare` names, and `opt_in` enrols them."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 
 from sqlalchemy import Connection
 
@@ -14,7 +13,7 @@ from veilface_auth.events import outbox
 from veilface_auth.gallery import state, templates
 from veilface_auth.gallery.search import Probe
 from veilface_auth.model.engine import Engine, Hosted, Linked
-from veilface_auth.model.principal import SELF, Principal
+from veilface_auth.model.principal import Principal
 from veilface_auth.people import erased, photos, vouching
 from veilface_auth.queries import visibility
 from veilface_auth.storage.reading import has_any
@@ -77,7 +76,7 @@ def _consent(act: Act, asked: api.Terms, person_id: str, engine: Engine, made: M
     before = terms.last_agreed(present, lapses.forget(connection, person_id, engine.id))
     if held := holds.take(connection, person_id, engine.id):
         if not asked.model_fields_set:  # An admin then only carries out what the person asked for.
-            act = replace(act, principal=replace(act.principal, scopes=frozenset([SELF])))
+            act = act.as_person(person_id)
         before, asked = held, holds.amended(held, asked)
     grants.check(engine, asked)
     agreed, notices = terms.for_opt_in(act, engine, person_id, asked, before), []
