@@ -92,3 +92,9 @@ def look():
         page.set_viewport_size(before)
 
     return look
+
+
+@pytest.fixture(scope="module")
+def tab(stack, lasting_device):
+    """A device for each test would cost as much as many of them do."""
+    return lasting_device(stack.url, "desktop", clock=True)
