@@ -10,12 +10,11 @@ from veilface import api
 from veilface.errors import KEY_CHANGED, Problem
 from veilface.he.packing import smallest_shape
 from veilface.runtime.ids import new_id
-from veilface.runtime.timing import Stopwatch
 from veilface.sealing import hybrid
 from veilface.sealing.envelope import Image
 from veilface_auth.gallery import planner
 from veilface_auth.gallery.search import Probe
-from veilface_auth.workflows import decide, move
+from veilface_auth.workflows import move
 from veilface_auth.workflows import rotate as rotation
 from veilface_auth.workflows.compare import Sample
 from veilface_tools.synthetic import unit_vectors
@@ -37,7 +36,7 @@ def test_every_answer_is_right_at_every_step_of_a_rotation(gallery, rng, monkeyp
     assert len(rotate(gallery).items) == 2
     stale = Probe(old.encryptor.vector(vectors[0]).to_bytes())
     for attempt in (
-        lambda: decide.decide(gallery.parts, ADMIN, "e", stale, None, Stopwatch()),
+        lambda: gallery.decide("e", stale),
         lambda: gallery.register(Sample(new_id(), new_id(), {"e": stale})),
     ):
         with pytest.raises(Problem) as caught:

@@ -34,7 +34,9 @@ def camera(clock, answer):
     parts = SimpleNamespace(auth=SimpleNamespace(Decide=decide), encryptor=lambda _: in_clear, tries=Tries(clock))
     call = Call(parts, pb.Caller(from_camera=True))
     call.grant.engines.add(same_face=DOOR.same_face)
-    return Visits(parts.tries, probes.viewpoint(call)), lambda looks: probes.decide(call, looks, limit_tries=True)
+    return Visits(parts.tries, probes.viewpoint(call)), lambda looks: probes.decide(
+        call, looks, pb.Evidence(), limit_tries=True
+    )
 
 
 def watch(*frames, seconds=0.5):

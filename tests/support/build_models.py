@@ -16,7 +16,7 @@ from pathlib import Path
 
 from tests.support import photos
 from veilface.models import manifest, tables
-from veilface.models.catalogue import FACENET, PUBLISHED, YUNET
+from veilface.models.catalogue import FACENET, PUBLISHED, YUNET, installed
 from veilface_tools.models import pull
 
 HERE = Path(__file__).parent
@@ -42,6 +42,8 @@ def build(models):
         )
     build_facenet(models)
     manifest.ModelFolder(models / FACENET).rewrite(calibration=tables.SHIPPED[FACENET])
+    # Without the test data, the liveness model comes from its publisher.
+    pull.add_liveness(list(installed(models).values()), lambda _: None, photos.public_data("models"))
 
 
 def unpack_wheels(folder):

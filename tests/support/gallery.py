@@ -13,6 +13,7 @@ from veilface_auth.gallery.layout import blocks_to_purge
 from veilface_auth.gallery.matchers.threads import ThreadMatchers
 from veilface_auth.gallery.search import Probe
 from veilface_auth.keyvault import Keyvault
+from veilface_auth.liveness.verdicts import Evidence
 from veilface_auth.model.principal import Principal
 from veilface_auth.outbound.addresses import Addresses
 from veilface_auth.queries import engines, people, receipts
@@ -147,11 +148,15 @@ class Gallery:
         return self.read(receipts.read, ADMIN, erasure).state
 
     def identify(self, vector):
-        decision = decide.decide(self.parts, ADMIN, "e", self.encrypted(vector, "e"), None, Stopwatch())
+        decision = self.decide("e", self.encrypted(vector, "e"))
         return decision.person.id if decision.person else None
 
     def verify(self, vector, person, name="e"):
-        return decide.decide(self.parts, ADMIN, name, self.encrypted(vector, name), person, Stopwatch()).outcome
+        return self.decide(name, self.encrypted(vector, name), person).outcome
+
+    def decide(self, name, probe, claim=None):
+        attempt = decide.Attempt(name, probe, Evidence(is_embedding=True), claim)
+        return decide.decide(self.parts, ADMIN, attempt, Stopwatch())
 
     def step(self, kind="repack"):
         self.write(lambda connection: connection.execute(tables.jobs.update().values(due_at=now())))

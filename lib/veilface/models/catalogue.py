@@ -57,6 +57,20 @@ YUNET = Source(
     "{hub}/opencv/face_detection_yunet/resolve/main/face_detection_yunet_2023mar_int8bq.onnx",
     "49f000ec501fef24739071fc7e68267d32209045b6822c0c72dce1da25726f10",
 )
+_MINIVISION = (
+    "https://raw.githubusercontent.com/minivision-ai/Silent-Face-Anti-Spoofing/"
+    "b6d5f04ad78778917853b25c778acef6d5626d15/resources/anti_spoof_models"
+)
+# The liveness model, in the order of its crops. Apache-2.0.
+MINIFASNETS = (
+    Source(
+        f"{_MINIVISION}/2.7_80x80_MiniFASNetV2.pth", "a5eb02e1843f19b5386b953cc4c9f011c3f985d0ee2bb9819eea9a142099bec0"
+    ),
+    Source(
+        f"{_MINIVISION}/4_0_0_80x80_MiniFASNetV1SE.pth",
+        "84ee1d37d96894d5e82de5a57df044ef80a58be2b218b5ed7cdfd875ec2f5990",
+    ),
+)
 _FACENET_RELEASE = "https://github.com/timesler/facenet-pytorch/releases/download/v2.2.9"
 _INSIGHTFACE_RELEASE = "https://github.com/deepinsight/insightface/releases/download/v0.7"
 
@@ -134,6 +148,12 @@ def how_to_get(model: str = SFACE) -> str:
         f"Run `veilface models pull {model}`, or set VEILFACE_MODEL_DIR to a ready model folder, "
         "and start Veilface again."
     )
+
+
+NO_LIVENESS = (
+    "The liveness model is not installed, so an engine takes no photos unless its `liveness` is `off`. "
+    "Run `veilface models pull liveness`, and start Veilface again."
+)
 
 
 def home() -> Path:

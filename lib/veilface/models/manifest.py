@@ -18,7 +18,7 @@ from veilface.models import tables
 from veilface.models.tables import Calibration
 
 FILE_NAME = "manifest.json"
-EMBEDDER = "embedder.onnx"
+EMBEDDER, LIVENESS = "embedder.onnx", "liveness.onnx"
 DetectorName = Literal["mtcnn", "yunet"]
 DETECTOR_FILES: dict[DetectorName, tuple[str, ...]] = {
     "mtcnn": ("pnet.onnx", "rnet.onnx", "onet.onnx"),
@@ -61,6 +61,8 @@ class Manifest(_Part):
     crop: Crop
     normalisation: Normalisation
     files: dict[str, str] = Field(description="SHA-256 by file name.")
+    # Apart from `files`, since templates do not depend on it.
+    liveness: str | None = Field(None, description="SHA-256 of the liveness model, if the folder has it.")
     origin: Origin | None = None
     licence: str
     calibration: Calibration | None = None
@@ -113,8 +115,15 @@ class ModelFolder:
 
     def rewrite(self, **changes: object) -> None:
         self.manifest = Manifest.model_validate(dict(self.manifest) | changes)
-        with replacing(self.path / FILE_NAME) as partial:
-            partial.write_text(_as_text(self.manifest))
+        self._write(FILE_NAME, _as_text(self.manifest).encode())
+
+    def add_liveness(self, network: bytes) -> None:
+        self._write(LIVENESS, network)
+        self.rewrite(liveness=hashlib.sha256(network).hexdigest())
+
+    def _write(self, name: str, content: bytes) -> None:
+        with replacing(self.path / name) as partial:
+            partial.write_bytes(content)
             shutil.copymode(self.path / FILE_NAME, partial)  # The services may run as another user.
 
     def read(self, name: str) -> bytes:
@@ -124,7 +133,7 @@ class ModelFolder:
             content = (self.path / name).read_bytes()
         except OSError:
             raise Explained(f"{self.path / name} is missing. {advice}") from None
-        if hashlib.sha256(content).hexdigest() != self.manifest.files.get(name):
+        if hashlib.sha256(content).hexdigest() != (self.manifest.files | {LIVENESS: self.manifest.liveness}).get(name):
             raise Explained(f"{self.path / name} does not have the hash in its manifest. {advice}")
         return content
 
@@ -167,7 +176,7 @@ def digest(document: object) -> str:
 
 def _in_the_way(folder: Path, overwrite: bool) -> list[Path]:
     """The files that may go to make room. One's own network can have the same name as ours."""
-    ours = {FILE_NAME, EMBEDDER}.union(*DETECTOR_FILES.values())
+    ours = {FILE_NAME, EMBEDDER, LIVENESS}.union(*DETECTOR_FILES.values())
     present = list(folder.iterdir()) if folder.is_dir() else []
     if folder.is_file() or any(path.name not in ours or path.is_dir() for path in present):
         raise Explained(f"{folder} holds other files than a model's. Choose a new or empty folder.")

@@ -58,6 +58,11 @@ def same_person(calibration: Calibration | None, verify_threshold: float) -> flo
     return _bounded(max(verify_threshold, distance_at(calibration, _SAME_PERSON_RATE), float(usual)))
 
 
+def same_head(calibration: Calibration | None, verify_threshold: float = 0.9, tightened_by: float = 0) -> float:
+    """How far a turned head may be from its front view: further than two frames, and nearer than two photos."""
+    return (same_face(calibration, verify_threshold, tightened_by) + same_person(calibration, verify_threshold)) / 2
+
+
 def expected_errors(
     calibration: Calibration, distance: float, tries: float, tightened_by: float = 0
 ) -> tuple[float | None, float | None]:

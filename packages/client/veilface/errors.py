@@ -17,6 +17,7 @@ Code = Literal[
     "face_too_small",
     "poor_quality",
     "different_person",
+    "not_live",
     "same_photo",
     "erased",
     "invalid_embedding",
@@ -40,6 +41,7 @@ STATUS: dict[Code, int] = {
     "face_too_small": 422,
     "poor_quality": 422,
     "different_person": 422,
+    "not_live": 422,
     "same_photo": 409,
     "erased": 409,
     "invalid_embedding": 422,
@@ -81,6 +83,7 @@ def internal() -> Problem:
 KEY_CHANGED, KEYS_DO_NOT_OPEN = "key_changed", "keys_do_not_open"
 # The reason of a conflict over an Idempotency-Key.
 OTHER_REQUEST = "other_request"
+CHALLENGE_REQUIRED = "challenge_required"
 
 
 def key_changed() -> Problem:

@@ -1,5 +1,6 @@
 import logging
 
+from veilface.faces.liveness import Passive
 from veilface.faces.trial import tried
 from veilface.models.catalogue import installed
 from veilface.runtime import service
@@ -12,22 +13,23 @@ from veilface_edge.app import build
 from veilface_edge.forwarding import AuthHttp
 from veilface_edge.parts import Parts
 from veilface_edge.settings import EdgeSettings
-from veilface_edge.vectors import NO_MODEL, Vectoriser
+from veilface_edge.vectors import Vectoriser
 
 log = logging.getLogger(__name__)
 
 
 def serve(settings: EdgeSettings, life: service.Life) -> None:
-    models = {name: tried(folder) for name, folder in installed(settings.model_dir).items()}
-    if not models:
-        log.warning("%s", NO_MODEL)
+    folders = installed(settings.model_dir)
+    vectoriser = Vectoriser({name: tried(folder) for name, folder in folders.items()}, Passive.among(folders.values()))
+    for warning in vectoriser.warnings():
+        log.warning("%s", warning)
     identity = Identity(settings.tls_dir)
     with (
         connect("auth", settings.auth_rpc_address, identity) as auth,
         connect("keyvault", settings.keyvault_address, identity) as keyvault,
         connect("gpu-crypto", settings.gpu_crypto_address, identity) as gpu_crypto,
     ):
-        parts = Parts(auth, keyvault, Sealer(gpu_crypto), Vectoriser(models))
+        parts = Parts(auth, keyvault, Sealer(gpu_crypto), vectoriser)
         app = build(parts, AuthHttp(settings.auth_http_address, identity), settings, life.stopping)
         https = public_context(settings.https_dir) if settings.https_dir else None
         if settings.welcome:

@@ -24,7 +24,6 @@ from veilface_edge.routes import cameras, faces, files, kept, pages, remembering
 from veilface_edge.routes.exchange import Admission, Fresh
 from veilface_edge.settings import EdgeSettings
 from veilface_edge.tries import Tries
-from veilface_edge.vectors import NO_MODEL
 
 _POST_ONLY = re.compile(
     r"/v1/(engines/[^/]+/(identify|verify|import)|people/[^/]+/photos|(images|videos/[^/]+)/(seal|open)|videos/faces|qr|sign-in)"
@@ -55,10 +54,12 @@ def build(parts: Parts, auth: AuthHttp, settings: EdgeSettings, stopping: thread
         await run_in_threadpool(parts.require_auth)
         backend = await run_in_threadpool(parts.sealer.backend)
         if reply.is_success:
-            models = sorted(parts.vectoriser.models)
-            warnings = Readiness.model_validate_json(reply.content).warnings + ([] if models else [NO_MODEL])
             ready = Readiness(
-                models=models, crypto_backend=backend, camera_port=settings.camera_port, warnings=warnings
+                models=sorted(parts.vectoriser.models),
+                liveness=parts.vectoriser.passive is not None,
+                crypto_backend=backend,
+                camera_port=settings.camera_port,
+                warnings=Readiness.model_validate_json(reply.content).warnings + parts.vectoriser.warnings(),
             )
             response = JSONResponse(ready.model_dump())
         if settings.instance:

@@ -11,8 +11,10 @@ from veilface.runtime.rpc.channel import unreachable
 from veilface.runtime.tls import Identity
 from veilface.runtime.web.app import BODY_FAULT_HEADER
 from veilface_edge.intake.body import MAX_JSON_BYTES, parse_json, read_body
+from veilface_edge.intake.submission import STEP_FIELDS
 
 _REQUEST_HEADERS = (b"authorization", b"idempotency-key")
+_FACE_FIELDS = {"image", "images", "embedding", "people", *STEP_FIELDS}
 _REPLY_HEADERS = ("Allow", "Content-Type", "Retry-After", "WWW-Authenticate")
 
 
@@ -64,4 +66,4 @@ def _without_faces(body: bytes) -> bytes:
     """A face sent to a mistyped route must not reach auth, which still gives the refusal that fits."""
     if not isinstance(document := parse_json(body, "The body"), dict):
         raise Problem("invalid_request", "The body must be a JSON object.")
-    return json.dumps(document | dict.fromkeys(document.keys() & {"image", "images", "embedding", "people"})).encode()
+    return json.dumps(document | dict.fromkeys(document.keys() & _FACE_FIELDS)).encode()

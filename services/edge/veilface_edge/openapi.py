@@ -5,9 +5,9 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from veilface.api import MAX_FRAMES
+from veilface.api import MAX_FRAMES, MAX_STEP_FRAMES
 from veilface.runtime.web.problems import MEDIA_TYPE
-from veilface_edge.intake.submission import QUERY_FIELDS
+from veilface_edge.intake.submission import QUERY_FIELDS, STEP_FIELDS
 
 # Any object of an OpenAPI document.
 Node = dict[str, Any]
@@ -21,7 +21,7 @@ BINARY_BODY = {"requestBody": {"required": True, "content": {BINARY: {"schema": 
 # worse, taken. They follow on from the example of a new engine.
 _ENGINE = "office"
 # A blank field of a form counts as left out.
-_FORM_EXAMPLES: Node = {"name": "", "external_id": "", "person_id": "", "consent": {}}
+_FORM_EXAMPLES: Node = {"name": "", "external_id": "", "person_id": "", "challenge": "", "consent": {}}
 _PHOTO = {"image": "The photo, in base64"}
 _JSON_EXAMPLES: dict[str, Node] = {
     "/v1/cameras": {"engine": _ENGINE, "label": "Front door"},
@@ -53,19 +53,23 @@ def binary_reply(media_type: str) -> dict[int | str, Node]:
     return {200: {"content": {media_type: {"schema": _FILE}}}}
 
 
-def face_body(fields: type[BaseModel], *, embeddings: bool = True, frames: bool = False) -> Node:
+def face_body(fields: type[BaseModel], *, embeddings: bool = True, frames: bool = False, answers: bool = False) -> Node:
     schema = _schema(fields)
 
     def with_face(**face: Node) -> Node:
         properties = face | schema["properties"]
         return schema | {"properties": properties, "required": [*face, *schema.get("required", [])]}
 
-    def several(item: Node) -> Node:
-        return {"type": "array", "items": item, "minItems": 1, "maxItems": MAX_FRAMES}
+    def several(item: Node, most: int = MAX_FRAMES) -> Node:
+        return {"type": "array", "items": item, "minItems": 1, "maxItems": most}
+
+    def with_answer(body: Node, frame: Node) -> Node:
+        answer = {"challenge": {"type": "string"}} | dict.fromkeys(STEP_FIELDS, several(frame, MAX_STEP_FRAMES))
+        return body | {"properties": body["properties"] | answer} if answers else body
 
     encoded = {"type": "string", "contentEncoding": "base64"}
-    photo = with_face(image=encoded) | {"title": "With a photo"}
-    attempt = [with_face(images=several(encoded)) | {"title": "With several frames"}] * frames
+    photo = with_answer(with_face(image=encoded), encoded) | {"title": "With a photo"}
+    attempt = [with_answer(with_face(images=several(encoded)), encoded) | {"title": "With several frames"}] * frames
     numbers = {"type": "array", "items": {"type": "number"}}
     embedding = with_face(embedding=numbers, model={"type": "string"}) | {"title": "With an embedding"}
     in_query = [
@@ -76,7 +80,7 @@ def face_body(fields: type[BaseModel], *, embeddings: bool = True, frames: bool 
     ]
     body = _body(
         {
-            "multipart/form-data": with_face(image=several(_FILE) if frames else _FILE),
+            "multipart/form-data": with_answer(with_face(image=several(_FILE) if frames else _FILE), _FILE),
             "application/json": {"oneOf": [photo, *attempt, embedding]} if embeddings else photo,
             BINARY: _FILE,
         }

@@ -1,4 +1,4 @@
-"""What every request shares: the other services, the face models, and the count of strangers' tries."""
+"""What every request shares: the other services, the face models, strangers' tries, and what fixed cameras see."""
 
 from functools import lru_cache, partial
 from typing import Any
@@ -7,6 +7,7 @@ import grpc
 from grpc_health.v1.health_pb2 import HealthCheckRequest
 from grpc_health.v1.health_pb2_grpc import HealthStub
 
+from veilface.faces.scene import Surroundings
 from veilface.runtime.rpc.channel import calling
 from veilface.runtime.rpc.public_keys import fetch_encryptor
 from veilface.sealing.client import Sealer
@@ -25,6 +26,8 @@ class Parts:
         self.sealer = sealer
         self.vectoriser = vectoriser
         self.tries = Tries()
+        # By key and engine. They outlast a connection, or to cut a camera off would make it trust its next frame.
+        self.surroundings = lru_cache(maxsize=1024)(lambda *_: Surroundings())
 
     def require_auth(self) -> None:
         """After a restart, auth answers over HTTP a moment before this channel has reconnected."""

@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from veilface import api
-from veilface.errors import Problem
+from veilface.errors import CHALLENGE_REQUIRED, Problem
 from veilface.he.packing import Vectors
 
 FREE_TRIES, WAIT_SECONDS = 5, 30
@@ -50,21 +50,25 @@ class Tries:
         with self._lock:
             self._recognise(viewpoint, look)
 
-    def search(self, viewpoint: Viewpoint, look: Vectors, decide: Callable[[], api.Decision]) -> api.Decision:
+    def search(
+        self, viewpoint: Viewpoint, look: Vectors, decide: Callable[[], api.Decision], *, may_wait: bool = True
+    ) -> api.Decision:
         """A try is counted before it is made, and given back if it ends in an error. A match clears the count."""
         with self._lock:
             moment, faces = self._clock(), self._faces.setdefault(viewpoint.name, [])
             if (face := self._recognise(viewpoint, look)) is None:
                 faces.sort(key=lambda other: other.seen_at)
                 faces[:] = [*faces[1 - _MOST_FACES :], face := _Face([look], moment)]
-            if len(face.tried_at) >= FREE_TRIES and (wait := math.ceil(face.tried_at[-1] + WAIT_SECONDS - moment)) > 0:
+            has_to_wait = may_wait and len(face.tried_at) >= FREE_TRIES
+            if has_to_wait and (wait := math.ceil(face.tried_at[-1] + WAIT_SECONDS - moment)) > 0:
                 raise Problem("rate_limited", f"This face was not recognised. Try again in {wait} s.", TOO_MANY, wait)
             face.tried_at = [*face.tried_at[-FREE_TRIES:], moment]
         try:
             decision = decide()
-        except Problem:
-            with self._lock:
-                face.tried_at = [other for other in face.tried_at if other is not moment]
+        except Problem as problem:
+            if problem.reason != CHALLENGE_REQUIRED:  # Which may follow a search, for those who are exempt.
+                with self._lock:
+                    face.tried_at = [other for other in face.tried_at if other is not moment]
             raise
         if decision.person:
             with self._lock:

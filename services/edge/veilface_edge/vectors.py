@@ -3,17 +3,21 @@
 import os
 import threading
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+
+import numpy as np
 
 from veilface.api import Face
 from veilface.errors import Problem
+from veilface.faces import liveness
 from veilface.faces.boxes import overlap
 from veilface.faces.decoding import decode
 from veilface.faces.finding import MIN_FACE_PIXELS, Sighting, find
 from veilface.faces.hiding import every_face
 from veilface.faces.model import FaceModel
+from veilface.faces.network import Floats
 from veilface.he.packing import Vectors
-from veilface.models.catalogue import PUBLISHED, how_to_get
+from veilface.models.catalogue import NO_LIVENESS, PUBLISHED, how_to_get
 from veilface.models.manifest import are_comparable, other_weights
 from veilface.runtime.timing import Stopwatch
 from veilface_rpc.v1.auth_pb2 import Engine
@@ -34,14 +38,25 @@ class Look:
 
     vector: Vectors
     face: Face | None = None
+    landmarks: Floats = field(default_factory=lambda: np.zeros((5, 2), np.float32))
+    # The passive check's score, if it was made.
+    live: float | None = None
+    scene_replaced: bool = False
+
+    @property
+    def box(self) -> tuple[int, int, int, int]:
+        return self.face.box if self.face else (0, 0, 0, 0)
 
 
 class Vectoriser:
-    def __init__(self, models: Mapping[str, FaceModel]) -> None:
+    def __init__(self, models: Mapping[str, FaceModel], passive: liveness.Passive | None = None) -> None:
         """The default model comes first."""
-        self.models = models
+        self.models, self.passive = models, passive
         # A decoded photo can take hundreds of megabytes, and more at once than there are cores gains nothing.
         self._cores = threading.Semaphore(os.cpu_count() or 1)
+
+    def warnings(self) -> list[str]:
+        return [NO_MODEL] if not self.models else [NO_LIVENESS] if self.passive is None else []
 
     def read_to_enrol(
         self, photo: bytes, engines: Sequence[Engine], stopwatch: Stopwatch, check: Check | None = None
@@ -62,33 +77,35 @@ class Vectoriser:
                     vectors[model] = model.template(sighting)
         return chosen, [vectors[model] for model in models]
 
-    def look_at_attempt(self, frames: Sequence[bytes], engine: Engine, stopwatch: Stopwatch) -> list[Look]:
-        """The most prominent face of each frame that has a usable one."""
-        model, looks, refusals = self.model_of(engine), [], []
+    def look_at_attempt(
+        self, frames: Sequence[bytes], engine: Engine, stopwatch: Stopwatch, *, judge: bool, any_distance: bool = False
+    ) -> list[Look]:
+        """The most prominent face of each frame that has a usable one. `judge` adds the passive check."""
+        model, passive, looks, refusals = self.model_of(engine), self.passive_if(judge), [], []
         for frame in frames:
             with self._cores:
                 try:
                     sighting = find(model.detector, frame, stopwatch)
+                    if judge and not any_distance:
+                        liveness.require_room(sighting)
                 except Problem as problem:
                     if problem.status != 422:
                         raise
                     refusals.append(problem.with_traceback(None))
                     continue
-                with stopwatch.stage("embed"):
-                    looks.append(Look(model.template(sighting), sighting.describe()))
+                looks.append(_look(sighting, model, passive, stopwatch))
         if not looks:
             raise refusals[0]
         return looks
 
-    def look_at_scene(self, frame: bytes, engine: Engine, stopwatch: Stopwatch) -> list[Look]:
+    def look_at_scene(self, frame: bytes, engine: Engine, stopwatch: Stopwatch, *, judge: bool) -> list[Look]:
         """The clear faces in a camera's frame, the most prominent first."""
-        model = self.model_of(engine)
+        model, passive = self.model_of(engine), self.passive_if(judge)
         with self._cores:
             first = find(model.detector, frame, stopwatch)
             clear = [face for face in first.others if min(face.sides) >= MIN_FACE_PIXELS][: _MOST_FACES - 1]
             others = (Sighting(first.picture, model.detector.refined(first.picture.image, face), []) for face in clear)
-            with stopwatch.stage("embed"):
-                return [Look(model.template(sighting), sighting.describe()) for sighting in (first, *others)]
+            return [_look(sighting, model, passive, stopwatch) for sighting in (first, *others)]
 
     def boxes(self, frame: bytes, smallest: int) -> list[list[float]]:
         with self._cores:
@@ -115,7 +132,26 @@ class Vectoriser:
             "Send `embedding` and `model`.",
         )
 
+    def passive_if(self, wanted: bool) -> liveness.Passive | None:
+        if wanted and self.passive is None:
+            raise Problem("unavailable", NO_LIVENESS, "no_liveness_model")
+        return self.passive if wanted else None
+
+    def default_engine(self) -> Engine:
+        """A stand-in, for a face that no gallery is to see."""
+        manifest = self._default().manifest
+        return Engine(model=manifest.id, dimension=manifest.dimension)
+
     def _default(self) -> FaceModel:
         if not self.models:
             raise Problem("unavailable", NO_MODEL)
         return next(iter(self.models.values()))
+
+
+def _look(sighting: Sighting, model: FaceModel, passive: liveness.Passive | None, stopwatch: Stopwatch) -> Look:
+    with stopwatch.stage("embed"):
+        look = Look(model.template(sighting), sighting.describe(), sighting.face.landmarks)
+    if passive is None:
+        return look
+    with stopwatch.stage("liveness"):
+        return replace(look, live=0 if liveness.is_too_close(sighting) else passive.score(sighting))

@@ -11,4 +11,5 @@ from veilface.api.fields import *
 from veilface.api.health import *
 from veilface.api.keys import *
 from veilface.api.links import *
+from veilface.api.liveness import *
 from veilface.api.people import *

@@ -38,6 +38,7 @@ class Consent(BaseModel):
     granted_at: datetime
     expires_at: datetime | None
     last_used_at: datetime | None
+    exempt: bool = Field(False, description="Whether an operator has exempted them from the engine's challenge.")
 
 
 class NewConsent(Consent):
@@ -64,6 +65,7 @@ class Offer(BaseModel):
     release: list[str]
     consent_days: float | None
     inactivity_days: float | None
+    liveness: str = Field("passive", description="What someone who registers by invitation must pass.")
     linked: bool = Field(description="Whether a vendor is given the photo.")
 
 

@@ -14,8 +14,8 @@ class MatchedPerson(BaseModel):
 
 class Decision(BaseModel):
     id: str
-    outcome: Annotated[str, Field(examples=["match", "no_match", "ambiguous"])]
+    outcome: Annotated[str, Field(examples=["match", "no_match", "ambiguous", "not_live"])]
     person: MatchedPerson | None = None
     distance: float | None = None
     face: Face | None = None
-    liveness: str = "not_checked"
+    liveness: Annotated[str, Field(examples=["not_checked", "passed", "failed"])] = "not_checked"

@@ -15,6 +15,7 @@ from veilface.api.fields import (
     without_defaults,
 )
 from veilface.api.links import Link, LinkRequest
+from veilface.api.liveness import DEFAULT_LIVENESS_THRESHOLD, Liveness
 
 Rate = Annotated[float, Field(ge=1e-9, lt=1)]
 
@@ -32,7 +33,13 @@ class Policy(Request):
     inactivity_days: Days | None = Field(None, description="A consent that goes unused for this long is withdrawn.")
     pseudonyms: bool = Field(True, description="Whether its keys see ids that no other engine's do.")
     verify_only: bool = Field(False, description="Whether identify is refused.")
-    lockout_attempts: int = Field(5, ge=0, le=1000, description="Failed verifications of one person. 0 is no limit.")
+    liveness: Liveness = Field("passive", description="How a person is told from a picture. `off` is for files.")
+    liveness_threshold: float = Field(
+        DEFAULT_LIVENESS_THRESHOLD, ge=0.05, le=0.99, description="The least passive score that counts as live."
+    )
+    lockout_attempts: int = Field(
+        5, ge=0, le=1000, description="Failed verifications of one person, or challenges of one key. 0 is no limit."
+    )
     lockout_seconds: int = Field(300, ge=1, le=86_400)
 
 

@@ -4,6 +4,7 @@ from pydantic import BaseModel, Field
 class Readiness(BaseModel):
     status: str = "ready"
     models: list[str] = Field([], description="The face models that can read photos.")
+    liveness: bool = Field(False, description="Whether the liveness model is installed.")
     crypto_backend: str | None = Field(None, description="What the lattice scheme runs on.")
     camera_port: int | None = Field(None, description="Where cameras connect, if they can.")
     warnings: list[str] = []

@@ -7,13 +7,13 @@ with Client("http://127.0.0.1:8000", api_key) as veilface:
 
 from veilface.client.cameras import Cameras
 from veilface.client.engines import Engines
-from veilface.client.faces import Embedding, Face, Faces, TimedDecision
+from veilface.client.faces import Answer, Embedding, Face, Faces, TimedDecision
 from veilface.client.keys import Keys
 from veilface.client.operations import Operations
 from veilface.client.people import People
 from veilface.client.transport import DEFAULT_URL, ApiError
 
-__all__ = ["DEFAULT_URL", "ApiError", "Client", "Embedding", "Face", "TimedDecision"]
+__all__ = ["DEFAULT_URL", "Answer", "ApiError", "Client", "Embedding", "Face", "TimedDecision"]
 
 
 class Client(Engines, Faces, People, Keys, Cameras, Operations):

@@ -45,6 +45,20 @@ class Engines(Transport):
     def end_lockout(self, engine: str, person: str) -> None:
         self._send("DELETE", path_of("engines", engine, "lockouts", person))
 
+    def challenge(self, engine: str) -> api.Challenge:
+        """Give its frames to `identify`, `verify` or `enroll` as an `Answer`."""
+        return self._call(api.Challenge, "POST", path_of("engines", engine, "challenges"))
+
+    def end_challenge_lockouts(self, engine: str) -> None:
+        self._send("DELETE", path_of("engines", engine, "challenges"))
+
+    def exempt(self, engine: str, person: str) -> None:
+        """From the engine's challenge, for someone who cannot turn their head."""
+        self._send("PUT", path_of("engines", engine, "exemptions", person))
+
+    def end_exemption(self, engine: str, person: str) -> None:
+        self._send("DELETE", path_of("engines", engine, "exemptions", person))
+
     def change_link(self, engine: str, **changes: Unpack[options.LinkChange]) -> api.Link:
         return self._call(api.Link, "PATCH", path_of("engines", engine, "link"), changes)
 

@@ -19,8 +19,17 @@ class Embedding:
     model: str
 
 
-# An image file's bytes, or an embedding in its place.
-Face = bytes | Embedding
+@dataclass(frozen=True)
+class Answer:
+    """To a challenge: the face from the front, and one to four frames for each step."""
+
+    challenge: str
+    front: bytes = field(repr=False)
+    steps: Sequence[Sequence[bytes]] = field(repr=False)
+
+
+# An image file's bytes, or what can stand in their place.
+Face = bytes | Embedding | Answer
 
 
 class TimedDecision(api.Decision):
@@ -58,17 +67,17 @@ class Faces(Transport):
         body = {"model": model, "people": people, **settings}
         return self._call(api.ImportResult, "POST", path_of("engines", engine, "import"), body)
 
-    def identify(self, engine: str, face: Face | Sequence[bytes], *, limit_tries: bool = False) -> TimedDecision:
+    def identify(self, engine: str, face: Face | Sequence[bytes], **settings: Unpack[options.Attempt]) -> TimedDecision:
         """A list is up to five frames of one attempt. With `limit_tries`, a face that keeps failing has to wait."""
-        return self._decide(path_of("engines", engine, "identify"), _face(face), limit_tries)
+        return self._decide(path_of("engines", engine, "identify"), _face(face) | settings)
 
     def verify(
-        self, engine: str, person: str, face: Face | Sequence[bytes], *, limit_tries: bool = False
+        self, engine: str, person: str, face: Face | Sequence[bytes], **settings: Unpack[options.Attempt]
     ) -> TimedDecision:
-        return self._decide(path_of("engines", engine, "verify"), _face(face) | {"person_id": person}, limit_tries)
+        return self._decide(path_of("engines", engine, "verify"), _face(face) | {"person_id": person} | settings)
 
-    def _decide(self, path: str, body: dict[str, object], limit_tries: bool) -> TimedDecision:
-        reply = self._send("POST", path, body | {"limit_tries": limit_tries or None})
+    def _decide(self, path: str, body: dict[str, object]) -> TimedDecision:
+        reply = self._send("POST", path, body)
         timings = stage_times(reply.headers.get("Server-Timing", ""))
         return parse(TimedDecision, reply).model_copy(update={"milliseconds": timings})
 
@@ -81,8 +90,15 @@ def stage_times(header: str) -> dict[str, float]:
 def _face(face: Face | Sequence[bytes]) -> dict[str, object]:
     if isinstance(face, Embedding):
         return {"embedding": [float(value) for value in face.values], "model": face.model}
+    if isinstance(face, Answer):
+        steps = {f"step_{number}": _encoded(frames) for number, frames in enumerate(face.steps, 1)}
+        return _face(face.front) | {"challenge": face.challenge} | steps
     if isinstance(face, bytes | bytearray | memoryview):
         return {"image": base64.b64encode(face).decode()}
     if isinstance(face, str | PathLike | IOBase):
         raise TypeError("A face is a photo's bytes, a list of those, or an Embedding. Read a file with read_bytes().")
-    return {"images": [base64.b64encode(frame).decode() for frame in face]}
+    return {"images": _encoded(face)}
+
+
+def _encoded(frames: Sequence[bytes]) -> list[str]:
+    return [base64.b64encode(frame).decode() for frame in frames]

@@ -51,6 +51,8 @@ class EngineSettings(TypedDict, total=False):
     inactivity_days: float | None
     pseudonyms: bool
     verify_only: bool
+    liveness: api.Liveness
+    liveness_threshold: float
     lockout_attempts: int
     lockout_seconds: int
     false_match_rate: float | None
@@ -67,6 +69,11 @@ class NewEngine(EngineSettings, total=False):
 
 class EngineChange(EngineSettings, total=False):
     recalibrate: bool
+
+
+class Attempt(TypedDict, total=False):
+    limit_tries: bool
+    fixed_camera: bool
 
 
 class Move(TypedDict, total=False):

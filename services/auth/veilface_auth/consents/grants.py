@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, or_, select
+from sqlalchemy import ColumnElement, Connection, or_, select, text
 
 from veilface import api
 from veilface.api.audit import canonical
@@ -15,7 +15,7 @@ from veilface_auth.acts import Act
 from veilface_auth.model.engine import Engine
 from veilface_auth.model.rows import Agreed, Consent
 from veilface_auth.storage.database import insert_new
-from veilface_auth.storage.reading import ids_of, read_first
+from veilface_auth.storage.reading import has_any, ids_of, read_first
 from veilface_auth.storage.tables import consents, engines, terms
 
 _LATEST = datetime(9999, 1, 1, tzinfo=UTC)
@@ -38,6 +38,12 @@ def find(connection: Connection, person_id: str, engine_id: str, *conditions: Co
 def engines_of(connection: Connection, person_id: str) -> list[str]:
     """With any whose consent has ended, but which still has their templates."""
     return ids_of(connection, consents.c.engine_id, consents.c.person_id == person_id)
+
+
+def has_exempt(connection: Connection, engine_id: str, person_id: str | None) -> bool:
+    """Whether this person, or with None anyone, is exempt from the engine's challenge."""
+    whose = this(person_id, engine_id) if person_id else consents.c.engine_id == engine_id
+    return has_any(connection, whose, text("exempt = true"))  # As the index has it, or SQLite would not use that.
 
 
 def describe(consent: Consent, engine: Engine) -> api.Consent:

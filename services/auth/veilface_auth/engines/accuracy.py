@@ -39,6 +39,13 @@ def same_face(known: Mapping[str, KnownModel], engine: Hosted) -> float:
     return thresholds.same_face(best_table(known, engine), threshold_of(engine, 1).distance, engine.tightened_by)
 
 
+def same_head(known: Mapping[str, KnownModel], engine: Hosted | None) -> float:
+    """With no engine, under the default model."""
+    if engine is None:
+        return thresholds.same_head(next(iter(known.values())).calibration)
+    return thresholds.same_head(best_table(known, engine), threshold_of(engine, 1).distance, engine.tightened_by)
+
+
 def report(engine: Hosted) -> dict[str, object]:
     """These fields of `api.Engine`."""
     threshold, table = threshold_of(engine), engine.calibration

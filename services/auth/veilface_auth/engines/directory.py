@@ -39,6 +39,15 @@ def searchable(engine: Engine, *, one_to_many: bool) -> Hosted:
     return hosted
 
 
+def watchable(engine: Engine) -> None:
+    if searchable(engine, one_to_many=True).policy.liveness == "challenge":
+        raise Problem(
+            "forbidden",
+            f"Engine {engine.id} demands a challenge, which a camera cannot put to anyone. Use a kiosk, or set its "
+            "`liveness` to `passive`.",
+        )
+
+
 def listed(connection: Connection, among: Iterable[str] | None = None) -> list[Engine]:
     query = select(engines)
     return read_all(connection, engine_from, query if among is None else query.where(engines.c.id.in_(among)))

@@ -46,6 +46,7 @@ class Consent(Record):
     expires_at: datetime | None
     last_used_at: datetime | None
     lapsed_at: datetime | None
+    exempt: bool
 
     @property
     def last_active(self) -> datetime:

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from sqlalchemy import ColumnElement, Connection, Select, exists, func, select
+from sqlalchemy import ColumnElement, Connection, Select, TextClause, exists, func, select
 
 AnySelect = Select[*tuple[Any, ...]]
 R = TypeVar("R")
@@ -25,5 +25,5 @@ def count_of(connection: Connection, *conditions: ColumnElement[bool]) -> int:
     return connection.execute(select(func.count()).where(*conditions)).scalar_one()
 
 
-def has_any(connection: Connection, *conditions: ColumnElement[bool]) -> bool:
+def has_any(connection: Connection, *conditions: ColumnElement[bool] | TextClause) -> bool:
     return bool(connection.scalar(select(exists().where(*conditions))))

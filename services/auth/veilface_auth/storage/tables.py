@@ -24,6 +24,7 @@ from sqlalchemy import (
     TypeDecorator,
     UniqueConstraint,
     Uuid,
+    false,
     text,
 )
 
@@ -160,6 +161,9 @@ consents = Table(
     Column("last_used_at", Moment),
     # It has lapsed, and stays only with its templates, which no kept photo could make again.
     Column("lapsed_at", Moment),
+    # From the engine's challenge.
+    Column("exempt", Boolean, nullable=False, server_default=false()),
+    _partial_index("consents", "engine_id", "exempt = true"),
     _partial_index("consents", "expires_at", "expires_at IS NOT NULL AND lapsed_at IS NULL"),
     _partial_index("consents", "lapsed_at", "lapsed_at IS NOT NULL"),
     sqlite_with_rowid=False,
@@ -207,6 +211,18 @@ lockouts = Table(
     Column("engine_id", String, primary_key=True),
     Column("failures", Integer, nullable=False),
     Column("until", Moment, nullable=False),
+)
+
+# See liveness/challenges.py. One that was answered wrongly has no steps.
+challenges = Table(
+    "challenges",
+    metadata,
+    Column("id", Id, primary_key=True),
+    Column("key_id", Id, nullable=False),
+    Column("engine_id", String, nullable=False),
+    Column("steps", JSON(none_as_null=True)),
+    Column("ends_at", Moment, nullable=False),
+    Index("ix_challenges_key_id", "key_id", "ends_at"),
 )
 
 # See people/erased_ids.py.

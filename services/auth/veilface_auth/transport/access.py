@@ -33,6 +33,7 @@ _ANY_KEY = get_args(Scope)
 DEEDS = {
     "identify": Rule(("identify",)),
     "verify": Rule(("identify",)),
+    "challenge": Rule(("identify",), invited=True),
     "register": Rule(("enroll",), invited=True),
     "add_photo": Rule(("enroll",), person=True),
     "import": Rule(("enroll",)),

@@ -13,6 +13,7 @@ from veilface_auth.transport.routes import (
     engines,
     erasures,
     links,
+    liveness,
     people,
 )
 from veilface_auth.workflows import diagnose
@@ -22,7 +23,7 @@ from veilface_auth.workflows.parts import Parts
 def build(parts: Parts, identity: Identity) -> FastAPI:
     app = create_app()
     app.state.parts = parts
-    for routes in (engines, people, erasures, links, credentials, cameras, encryption_keys, audit):
+    for routes in (engines, liveness, people, erasures, links, credentials, cameras, encryption_keys, audit):
         app.include_router(routes.router)
 
     @app.get("/readyz", include_in_schema=False)

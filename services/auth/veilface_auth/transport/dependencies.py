@@ -43,6 +43,7 @@ def _doing(deed: str, key: BearerKey, parts: Auth, request: Request) -> Principa
 
 Admin = Annotated[Principal, Depends(partial(_doing, "admin"))]
 Vendor = Annotated[Principal, Depends(partial(_doing, "link"))]
+Challenger = Annotated[Principal, Depends(partial(_doing, "challenge"))]
 Eraser = Annotated[Principal, Depends(partial(_doing, "erase"))]
 Exporter = Annotated[Principal, Depends(partial(_doing, "export"))]
 PeopleLister = Annotated[Principal, Depends(partial(_doing, "list_people"))]

@@ -1,6 +1,6 @@
 """The verbs behind edge's own routes: see proto/veilface_rpc/v1/auth.proto."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from typing import TypeVar
 
@@ -13,13 +13,15 @@ from veilface.sealing import contexts
 from veilface_auth.credentials import cameras
 from veilface_auth.engines import accuracy, directory
 from veilface_auth.gallery.search import Probe
-from veilface_auth.model.engine import Hosted, Linked
+from veilface_auth.liveness import verdicts
+from veilface_auth.liveness.verdicts import Evidence
+from veilface_auth.model.engine import Engine, Hosted, Linked
 from veilface_auth.model.principal import Principal
 from veilface_auth.queries import visibility
 from veilface_auth.storage.deadlines import patience
 from veilface_auth.storage.replies import Idempotent
 from veilface_auth.transport import access
-from veilface_auth.workflows import compare, decide, disclose, enrol, move, opt_in, sign_in
+from veilface_auth.workflows import compare, decide, disclose, enrol, liveness, move, opt_in, sign_in
 from veilface_auth.workflows.compare import FurtherPhoto, Sample
 from veilface_auth.workflows.enrol import Agreement
 from veilface_auth.workflows.parts import Parts
@@ -48,7 +50,8 @@ class AuthService(AuthServiceServicer):
         self._parts = parts
 
     def Authorise(self, request: pb.AuthoriseRequest, context: Context) -> pb.AuthoriseResponse:
-        principal, reply = self._doing(request.caller, request.deed, request.engine_ids), pb.AuthoriseResponse()
+        principal = self._doing(request.caller, request.deed, request.engine_ids)
+        reply = pb.AuthoriseResponse(key_id=principal.key_id)
         with self._parts.database.read() as connection:
             engine_ids: Iterable[str] = request.engine_ids
             if request.deed == "sign_in":
@@ -59,7 +62,13 @@ class AuthService(AuthServiceServicer):
                 engine_ids = visibility.engines_for_photos(connection, principal, reply.person_id)
                 for photo_id in compare.kept_to_compare(connection, reply.person_id):
                     reply.to_compare.add(person_id=reply.person_id, photo_id=photo_id)
-            for engine in directory.find_all(connection, engine_ids):
+            engines = directory.find_all(connection, engine_ids)
+            is_attempt = request.deed in ("identify", "verify")
+            demanding = engines if is_attempt else liveness.of_invitation(connection, principal)
+            reply.liveness.CopyFrom(self._demand(demanding, is_attempt=is_attempt))
+            for engine in engines:
+                if request.caller.from_camera:
+                    directory.watchable(engine)
                 if request.deed in ("identify", "verify", "import"):
                     directory.searchable(engine, one_to_many=request.deed == "identify")
                 if isinstance(engine, Hosted):
@@ -69,7 +78,8 @@ class AuthService(AuthServiceServicer):
     def Decide(self, request: pb.DecideRequest, context: Context) -> pb.DecideResponse:
         claim, stopwatch = request.person_id if request.HasField("person_id") else None, Stopwatch()
         principal = self._doing(request.caller, "identify" if claim is None else "verify", [request.engine_id])
-        decision = decide.decide(self._parts, principal, request.engine_id, _probe(request.probe), claim, stopwatch)
+        attempt = decide.Attempt(request.engine_id, _probe(request.probe), _evidence(request), claim)
+        decision = decide.decide(self._parts, principal, attempt, stopwatch)
         stages = [pb.DecideResponse.Stage(name=name, seconds=seconds) for name, seconds in stopwatch.seconds.items()]
         return pb.DecideResponse(decision=_document(decision), stages=stages)
 
@@ -78,7 +88,7 @@ class AuthService(AuthServiceServicer):
         agreement = Agreement(list(request.engine_ids), _parsed(api.Terms, request.terms), request.unless_erased)
         newcomer = _parsed(api.PersonDetails, request.details), agreement, _sample(request.sample)
         attempt = _attempt(api.NewPerson, request.caller, "register")
-        return _document(enrol.register(self._parts, principal, attempt, *newcomer))
+        return _document(enrol.register(self._parts, principal, attempt, *newcomer, _evidence(request)))
 
     def AddPhoto(self, request: pb.AddPhotoRequest, context: Context) -> pb.Document:
         principal = self._doing(request.caller, "add_photo", request.sample.probes)
@@ -89,7 +99,7 @@ class AuthService(AuthServiceServicer):
 
     def SignIn(self, request: pb.SignInRequest, context: Context) -> pb.Document:
         principal = self._doing(request.caller, "sign_in")
-        return _document(sign_in.sign_in(self._parts, principal, request.model, request.distances))
+        return _document(sign_in.sign_in(self._parts, principal, request.model, request.distances, _evidence(request)))
 
     def Import(self, requests: Iterator[pb.ImportRequest], context: Context) -> pb.Document:
         start = next(requests, pb.ImportRequest()).start
@@ -168,6 +178,21 @@ class AuthService(AuthServiceServicer):
     def _message(self, engine: Hosted) -> pb.Engine:
         copied = engine.model_dump(include=set(pb.Engine.DESCRIPTOR.fields_by_name))
         return pb.Engine(**copied, same_face=accuracy.same_face(self._parts.models, engine))
+
+    def _demand(self, engines: Sequence[Engine], *, is_attempt: bool) -> pb.Demand:
+        return pb.Demand(
+            mode=verdicts.strictest(engines),
+            threshold=max((e.policy.liveness_threshold for e in engines), default=api.DEFAULT_LIVENESS_THRESHOLD),
+            same_head=accuracy.same_head(self._parts.models, engines[0].hosted() if is_attempt else None),
+        )
+
+
+def _evidence(request: pb.DecideRequest | pb.RegisterRequest | pb.SignInRequest) -> Evidence:
+    caller, seen = request.caller, request.evidence
+    looks_live = seen.looks_live if seen.HasField("looks_live") else None
+    return Evidence(
+        caller.sent_embedding, caller.from_camera, looks_live, seen.scene_replaced, seen.challenge_id, seen.turns
+    )
 
 
 def _probe(sent: pb.Probe) -> Probe:

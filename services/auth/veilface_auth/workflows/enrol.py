@@ -16,6 +16,8 @@ from veilface_auth.consents import grants, holds, terms
 from veilface_auth.engines import directory, selfcheck
 from veilface_auth.events import outbox
 from veilface_auth.gallery import templates
+from veilface_auth.liveness import verdicts
+from veilface_auth.liveness.verdicts import Evidence
 from veilface_auth.model.engine import Engine, Hosted, Linked
 from veilface_auth.model.principal import Principal
 from veilface_auth.people import erased, erased_ids, photos, roster, vouching
@@ -23,7 +25,7 @@ from veilface_auth.queries import people, visibility
 from veilface_auth.storage.reading import ids_of
 from veilface_auth.storage.replies import Idempotent
 from veilface_auth.storage.tables import consents
-from veilface_auth.workflows import compare, issue, opt_in
+from veilface_auth.workflows import compare, issue, liveness, opt_in
 from veilface_auth.workflows.compare import Comparison, Findings, FurtherPhoto, Outdated, Sample
 from veilface_auth.workflows.parts import Parts
 
@@ -43,14 +45,19 @@ def register(
     details: api.PersonDetails,
     agreement: Agreement,
     sample: Sample,
+    evidence: Evidence,
 ) -> api.NewPerson:
     if earlier := attempt.earlier(parts.database):
         return earlier
+    verdict = liveness.admit(parts, principal, evidence)
     found = compare.other_people(parts, principal, sample)
     parts.worker.wait_for_room(sample.probes)
-    return parts.once(
-        principal, attempt, lambda act: _register(act, details, agreement, sample, found), sample.person_id
-    )
+
+    def write(act: Act) -> api.NewPerson:
+        verdicts.settle(act, verdict, admitted=True)
+        return _register(act, details, agreement, sample, found)
+
+    return parts.once(principal, attempt, write, sample.person_id)
 
 
 def add_photo(parts: Parts, principal: Principal, attempt: Idempotent[api.NewPhoto], new: FurtherPhoto) -> api.NewPhoto:

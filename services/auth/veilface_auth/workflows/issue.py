@@ -20,7 +20,7 @@ def key(act: Act, request: api.KeyRequest) -> api.NewKey:
 
 
 def camera(act: Act, request: api.CameraRequest) -> api.NewCamera:
-    directory.searchable(directory.find(act.connection, request.engine), one_to_many=True)
+    directory.watchable(directory.find(act.connection, request.engine))
     return cameras.add(act, request)
 
 

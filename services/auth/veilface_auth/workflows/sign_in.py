@@ -10,11 +10,13 @@ from veilface.errors import Problem
 from veilface.models import thresholds
 from veilface.models.thresholds import DEFAULT_FALSE_MATCH_RATE
 from veilface_auth.credentials import issued
+from veilface_auth.liveness.verdicts import Evidence
 from veilface_auth.model.principal import Principal
 from veilface_auth.people import photos
 from veilface_auth.queries import visibility
 from veilface_auth.storage.reading import count_of
 from veilface_auth.storage.tables import audit
+from veilface_auth.workflows import liveness
 from veilface_auth.workflows.parts import Parts
 
 # In all, not in a while: the link lasts a year, and each stranger's photo is one more chance.
@@ -39,8 +41,11 @@ def photos_to_compare(connection: Connection, principal: Principal) -> list[str]
     return kept
 
 
-def sign_in(parts: Parts, principal: Principal, model: str, distances: Mapping[str, float]) -> api.NewKey:
+def sign_in(
+    parts: Parts, principal: Principal, model: str, distances: Mapping[str, float], evidence: Evidence
+) -> api.NewKey:
     """`distances` are from the face to each kept photo. The new token offers no more than the first, nor for longer."""
+    liveness.admit(parts, principal, evidence, may_challenge=False)
     if model not in parts.models or (table := parts.models[model].calibration) is None:
         raise Problem("conflict", "The face model is not calibrated. Ask an admin for a link.", "needs_private_link")
     with parts.acting(principal) as act:

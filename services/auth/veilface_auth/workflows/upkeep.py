@@ -14,6 +14,7 @@ from veilface_auth.credentials import issued
 from veilface_auth.engines import models
 from veilface_auth.events import outbox
 from veilface_auth.events.courier import Courier
+from veilface_auth.liveness import challenges
 from veilface_auth.people import lockouts
 from veilface_auth.settings import AuthSettings
 from veilface_auth.storage import leases, replies
@@ -86,6 +87,7 @@ def chores(parts: Parts, settings: AuthSettings, sealer: Sealer) -> dict[str, Ch
 
 
 def _forget_old(parts: Parts) -> None:
-    for forget in (replies.forget_expired, issued.forget_expired, outbox.forget_old, lockouts.forget_old):
+    expired = (replies.forget_expired, issued.forget_expired)
+    for forget in (*expired, outbox.forget_old, lockouts.forget_old, challenges.forget_old):
         with parts.database.write() as connection:
             forget(connection)

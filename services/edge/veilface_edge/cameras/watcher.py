@@ -3,7 +3,6 @@
 import io
 import math
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from functools import partial
 
 import numpy as np
@@ -15,10 +14,11 @@ from veilface.errors import Problem
 from veilface.runtime.timing import Stopwatch
 from veilface_edge import stages
 from veilface_edge.call import Call
+from veilface_edge.cameras.crowd import Crowd
 from veilface_edge.cameras.visits import Visits
 from veilface_edge.parts import Parts
 from veilface_edge.vectors import Look
-from veilface_edge.workflows import probes
+from veilface_edge.workflows import liveness, probes
 from veilface_rpc.v1.auth_pb2 import Caller
 
 # An empty scene costs the detector most, so it is searched only when it changes, or this often.
@@ -31,6 +31,7 @@ class Watcher:
     def __init__(self, parts: Parts, key: str, engine_id: str) -> None:
         self._parts, self._key, self._engine_id = parts, key, engine_id
         self._scene, self._searched_at = np.zeros(_THUMBNAIL[::-1], np.int16), -math.inf
+        self._crowd = Crowd()
         self.check()
         self._visits = Visits(parts.tries, probes.viewpoint(self._call))
 
@@ -40,6 +41,7 @@ class Watcher:
         call.authorise("identify", [self._engine_id])
         self._call = call  # Replaced whole, since `look` may be using the last one on another thread.
         self._parts.vectoriser.model_of(call.engine)
+        self._parts.vectoriser.passive_if(liveness.is_wanted(call))
 
     def look(self, jpeg: bytes | None, moment: float, announce: Callable[[api.Decision], None]) -> None:
         """With no frame, it only searches what has been gathered, and lets visits end."""
@@ -49,21 +51,32 @@ class Watcher:
         if viewpoint.name != self._visits.viewpoint.name:  # The engine has another model.
             self._visits = Visits(self._parts.tries, viewpoint)
         self._visits.viewpoint = viewpoint
-        in_view: list[Look] = []
-        if jpeg is not None and self._is_worth_searching(jpeg, moment):
-            with suppress(Problem):  # It has no usable face.
-                in_view = self._parts.vectoriser.look_at_scene(jpeg, engine, call.stopwatch)
+        is_wanted = jpeg is not None and self._is_worth_searching(jpeg, moment)
+        in_view = self._faces_in(call, jpeg, moment) if jpeg and is_wanted else []
 
         def decide(looks: Sequence[Look]) -> api.Decision:
             if (call.engine.model, call.engine.model_fingerprints) != (engine.model, engine.model_fingerprints):
                 raise Problem("unavailable", "The engine has just moved to another model.")
-            decision = probes.decide(call, looks, limit_tries=True)
+            decision = probes.decide(call, looks, liveness.evidence(call, looks), limit_tries=True)
             stages.observe("camera", call.stopwatch)
             call.stopwatch = Stopwatch()  # For the frame's next face.
             return decision
 
         for decision in self._visits.see(in_view, moment, lambda looks: call.through_rotation(partial(decide, looks))):
             announce(decision)
+
+    def _faces_in(self, call: Call, jpeg: bytes, moment: float) -> list[Look]:
+        judge = liveness.is_wanted(call)
+        try:
+            looks = self._parts.vectoriser.look_at_scene(jpeg, call.engine, call.stopwatch, judge=judge)
+        except Problem as problem:  # It has no usable face.
+            if judge:
+                liveness.note_empty(call, jpeg, problem, moment)
+            return []
+        if not judge:
+            return looks
+        marked = liveness.in_their_scene(call, jpeg, looks, moment)
+        return looks if self._crowd.is_moving(looks, moment, call.engine.same_face) else marked
 
     def _is_worth_searching(self, jpeg: bytes, moment: float) -> bool:
         scene = _thumbnail(jpeg)

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from pydantic import JsonValue
 
+from veilface.api import CHALLENGE_STEPS, MAX_STEP_FRAMES
 from veilface.errors import Problem
 from veilface.faces.decoding import MAX_BYTES
 from veilface_edge.intake.body import parse_json
@@ -18,7 +19,8 @@ Fields = dict[str, JsonValue]
 MAX_BODY_BYTES = MAX_BYTES * 3 // 2  # Room for base64, in lines.
 
 # A raw image has nowhere else to put these. A proxy that logs URLs learns no name from them.
-QUERY_FIELDS = ("engines", "person_id", "keep_photo", "only_if_new", "scheme", "limit_tries")
+QUERY_FIELDS = ("engines", "person_id", "keep_photo", "only_if_new", "scheme", "limit_tries", "fixed_camera")
+STEP_FIELDS = tuple(f"step_{number}" for number in range(1, CHALLENGE_STEPS + 1))
 _IMAGE_FIELDS = ("image", "images")
 _JSON_IN_FORMS = ("attributes", "consent", "embedding")
 _BASE64_START = re.compile(rb"data:|[A-Za-z0-9+/_-]{60}")
@@ -31,11 +33,15 @@ class Submission:
     fields: Fields
     # The rest of an attempt whose first frame is `face`.
     further_frames: Sequence[bytes] = ()
+    # The id of the challenge that it answers, and the frames of each step.
+    challenge: str = ""
+    steps: Sequence[Sequence[bytes]] = ()
 
 
 def parse_submission(
-    body: bytes, content_type: str, query: Iterable[tuple[str, str]], most_frames: int = 1
+    body: bytes, content_type: str, query: Iterable[tuple[str, str]], most_frames: int = 1, *, answers: bool = False
 ) -> Submission:
+    """`answers` is whether the route takes the answer to a challenge."""
     parts = [(name, value.encode()) for name, value in query]
     if any(name not in QUERY_FIELDS for name, _ in parts):
         raise Problem("invalid_request", f"Only {', '.join(QUERY_FIELDS)} may go in the URL. Put the rest in the body.")
@@ -50,7 +56,10 @@ def parse_submission(
     else:
         parts.append(("image", body))
     images = [_from_form(content) for name, content in parts if name in _IMAGE_FIELDS]
-    _add_form_fields(fields, [part for part in parts if part[0] not in _IMAGE_FIELDS])
+    _add_form_fields(fields, [part for part in parts if part[0] not in (*_IMAGE_FIELDS, *STEP_FIELDS)])
+    challenge, steps = _answer(fields, parts)
+    if challenge and not (answers and "embedding" not in fields):
+        raise Problem("invalid_request", "A challenge goes with the photos of an identify, a verify or a registration.")
     encoded = fields.pop("images", [])
     if not isinstance(encoded, list):
         raise Problem("invalid_request", "`images` is a list of files, each in base64.")
@@ -61,8 +70,25 @@ def parse_submission(
     if count > most_frames or bool(count) == ("embedding" in fields):
         raise Problem("invalid_request", "Send exactly one face: a field `image`, or `embedding` with `model`.")
     if images := images + [_from_base64(value) for value in encoded]:
-        return Submission(images[0], fields, images[1:])
+        return Submission(images[0], fields, images[1:], challenge, steps)
     return Submission(Embedding.parse(fields.pop("embedding"), fields.pop("model", None)), fields)
+
+
+def _answer(fields: Fields, parts: Sequence[tuple[str, bytes]]) -> tuple[str, list[list[bytes]]]:
+    """Takes it out of `fields`."""
+    challenge, steps = fields.pop("challenge", ""), []
+    for step in STEP_FIELDS:
+        encoded = fields.pop(step, [])
+        steps.append([_from_form(content) for name, content in parts if name == step and content])
+        steps[-1] += map(_from_base64, encoded if isinstance(encoded, list) else [encoded])
+    if challenge == "" and not any(steps):
+        return "", []
+    if not (isinstance(challenge, str) and challenge.isascii() and 0 < len(challenge) <= 64):
+        raise Problem("invalid_request", "Send the challenge's `id` as `challenge`, with the frames of its steps.")
+    for step, frames in zip(STEP_FIELDS, steps, strict=True):
+        if not 0 < len(frames) <= MAX_STEP_FRAMES:
+            raise Problem("invalid_request", f"`{step}` takes 1 to {MAX_STEP_FRAMES} frames, and has {len(frames)}.")
+    return challenge, steps
 
 
 def _is_json(body: bytes, content_type: str) -> bool:

@@ -57,10 +57,12 @@ class Exchange:
     async def json(self, schema: type[M]) -> M:
         return validate(schema, parse_json(await self.body(MAX_JSON_BYTES) or b"{}", "The body"))
 
-    def submission(self, body: bytes, most_frames: int = 1) -> Submission:
+    def submission(self, body: bytes, most_frames: int = 1, *, answers: bool = False) -> Submission:
         """Costly, so it is for the work that an `answer` runs."""
         content_type = self.request.headers.get("Content-Type", "")
-        return parse_submission(body, content_type, self.request.query_params.multi_items(), most_frames)
+        return parse_submission(
+            body, content_type, self.request.query_params.multi_items(), most_frames, answers=answers
+        )
 
     async def answer_face(
         self,
@@ -68,13 +70,15 @@ class Exchange:
         workflow: Callable[[Call, Submission, M], BaseModel | Document],
         status: int = 200,
         most_frames: int = 1,
+        *,
+        answers: bool = False,
     ) -> Response:
         """For a body that has a face, and beside it the fields of `schema`."""
         with self.call.stopwatch.stage("upload"):
             body = await self.body(MAX_BODY_BYTES)
 
         def work(call: Call) -> BaseModel | Document:
-            sent = self.submission(body, most_frames)
+            sent = self.submission(body, most_frames, answers=answers)
             call.caller.sent_embedding = isinstance(sent.face, Embedding)
             return workflow(call, sent, validate(schema, sent.fields))
 

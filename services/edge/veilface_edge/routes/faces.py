@@ -15,11 +15,11 @@ _enrolling = partial(router.post, status_code=201, tags=["people"])
 _deciding = partial(router.post, response_model=api.Decision, tags=["decisions"])
 
 
-@_enrolling("/people", response_model=api.NewPerson, openapi_extra=face_body(api.Registration))
+@_enrolling("/people", response_model=api.NewPerson, openapi_extra=face_body(api.Registration, answers=True))
 async def register(exchange: Replayable) -> Response:
     """Register a person from one photo, and opt them in to `engines`. They are searchable at once."""
     await exchange.authorise("register")
-    return await exchange.answer_face(api.Registration, enrolment.register, 201)
+    return await exchange.answer_face(api.Registration, enrolment.register, 201, answers=True)
 
 
 @_enrolling("/people/{person_id}/photos", response_model=api.NewPhoto, openapi_extra=face_body(api.FurtherPhoto))
@@ -36,18 +36,18 @@ async def sign_in(exchange: Fresh) -> Response:
     return await exchange.answer_face(api.Request, kept.sign_in, 201)
 
 
-@_deciding("/engines/{engine_id}/identify", openapi_extra=face_body(probes.Attempt, frames=True))
+@_deciding("/engines/{engine_id}/identify", openapi_extra=face_body(probes.Attempt, frames=True, answers=True))
 async def identify(engine_id: str, exchange: Fresh) -> Response:
     """Who is this? Searches the engine's gallery with the most prominent face, of one frame or several."""
     await exchange.authorise("identify", [engine_id])
-    return await exchange.answer_face(probes.Attempt, probes.attempt, most_frames=api.MAX_FRAMES)
+    return await exchange.answer_face(probes.Attempt, probes.attempt, most_frames=api.MAX_FRAMES, answers=True)
 
 
-@_deciding("/engines/{engine_id}/verify", openapi_extra=face_body(probes.Claim, frames=True))
+@_deciding("/engines/{engine_id}/verify", openapi_extra=face_body(probes.Claim, frames=True, answers=True))
 async def verify(engine_id: str, exchange: Fresh) -> Response:
     """Is this the person with `person_id`?"""
     await exchange.authorise("verify", [engine_id])
-    return await exchange.answer_face(probes.Claim, probes.attempt, most_frames=api.MAX_FRAMES)
+    return await exchange.answer_face(probes.Claim, probes.attempt, most_frames=api.MAX_FRAMES, answers=True)
 
 
 @router.post(

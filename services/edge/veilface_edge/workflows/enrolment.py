@@ -16,7 +16,7 @@ from veilface_edge.intake.batch import parse_batch
 from veilface_edge.intake.embeddings import Embedding
 from veilface_edge.intake.submission import Submission
 from veilface_edge.parts import BULK_SECONDS
-from veilface_edge.workflows import kept, probes, retries
+from veilface_edge.workflows import kept, liveness, probes, retries
 from veilface_rpc.v1 import auth_pb2 as pb
 
 _DETAILS = set(api.PersonDetails.model_fields)
@@ -33,6 +33,7 @@ def register(call: Call, sent: Submission, registration: api.Registration) -> ap
         engine_ids=registration.engines,
         terms=document(registration.consent),
         unless_erased=registration.unless_erased,
+        evidence=liveness.of_enrolment(call, sent),
     )
     reply = retries.store_once(call, call.auth.Register, request, sent)
     return api.NewPerson.model_validate_json(reply.json).model_copy(update={"face": face})

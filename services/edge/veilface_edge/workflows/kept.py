@@ -14,8 +14,8 @@ from veilface.sealing import vendors
 from veilface_edge.call import Call, document
 from veilface_edge.intake.submission import Submission
 from veilface_edge.parts import BULK_SECONDS
-from veilface_edge.vectors import NO_MODEL, Check
-from veilface_edge.workflows import probes
+from veilface_edge.vectors import Check
+from veilface_edge.workflows import liveness, probes
 from veilface_rpc.v1 import auth_pb2 as pb
 
 Purpose = Literal["read", "collect", "compare", "export", "opt_in", "move", "review", "sign_in"]
@@ -75,22 +75,23 @@ def opt_in(call: Call, person_id: str, engine_id: str, terms: api.Terms) -> pb.D
 def sign_in(call: Call, sent: Submission, _: api.Request) -> pb.Document:
     if not isinstance(sent.face, bytes):
         raise Problem("invalid_request", "Signing in takes a photo, not an embedding.")
-    model, distances = compare(call, sent.face, "sign_in")
-    return call.ask(call.auth.SignIn, pb.SignInRequest(caller=call.caller, model=model, distances=distances), "store")
+    evidence = liveness.of_enrolment(call, sent)
+    request = pb.SignInRequest(caller=call.caller, evidence=evidence)
+    if evidence.looks_live or not evidence.HasField("looks_live"):  # No kept photo is opened for a picture.
+        request.model, distances = compare(call, sent.face, "sign_in")
+        request.distances.update(distances)
+    return call.ask(call.auth.SignIn, request, "store")
 
 
 def compare(call: Call, photo: bytes, purpose: Purpose) -> tuple[str, dict[str, float]]:
     """With no gallery to ask: the default model, and under it the distance to each photo that the grant names."""
-    if not call.parts.vectoriser.models:
-        raise Problem("unavailable", NO_MODEL)
-    name, model = next(iter(call.parts.vectoriser.models.items()))
-    engine = pb.Engine(model=name, dimension=model.manifest.dimension)
+    engine = call.parts.vectoriser.default_engine()
     _, (vector,) = call.parts.vectoriser.read_to_enrol(photo, [engine], call.stopwatch)
     distances = {}
     for kept in call.grant.to_compare:
         other = _embed(call, kept, engine, purpose)
         distances[kept.photo_id] = math.inf if isinstance(other, Problem) else round(math.dist(vector, other), 2)
-    return name, distances
+    return engine.model, distances
 
 
 def move(call: Call, engine_id: str, asked: api.MoveRequest) -> pb.Document:

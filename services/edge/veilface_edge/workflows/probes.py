@@ -1,10 +1,12 @@
-"""From frames to a decision, for REST and cameras alike: look, fuse, count the try, encrypt, and ask auth."""
+"""From frames to a decision, for REST and cameras alike: look, judge, fuse, count the try, encrypt, and ask auth."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from pydantic import Field
 
 from veilface import api
+from veilface.errors import Problem
 from veilface.faces import fusion
 from veilface.he.packing import Vectors
 from veilface_edge.call import Call
@@ -12,11 +14,15 @@ from veilface_edge.intake.embeddings import Embedding
 from veilface_edge.intake.submission import Submission
 from veilface_edge.tries import Viewpoint
 from veilface_edge.vectors import Look
+from veilface_edge.workflows import liveness
 from veilface_rpc.v1 import auth_pb2 as pb
 
 
 class Attempt(api.Request):
     limit_tries: bool = Field(False, description="For a kiosk: a face that keeps failing has to wait for its next try.")
+    fixed_camera: bool = Field(
+        False, description="For a kiosk that also sends empty frames: if its scene is replaced, a challenge is needed."
+    )
 
 
 class Claim(Attempt):
@@ -29,24 +35,55 @@ def attempt(call: Call, sent: Submission, asked: Attempt) -> api.Decision:
         if asked.limit_tries:  # A key that may send no embeddings must not reach the remembered faces with one.
             call.authorise_again()
         looks = [Look(sent.face.for_engine(call.engine))]
+    elif asked.fixed_camera and liveness.is_wanted(call) and not sent.challenge:
+        looks = _look_from_a_fixed_place(call, [sent.face, *sent.further_frames])
     else:
-        looks = call.parts.vectoriser.look_at_attempt([sent.face, *sent.further_frames], call.engine, call.stopwatch)
-    return decide(call, looks, asked.person_id if isinstance(asked, Claim) else None, limit_tries=asked.limit_tries)
+        frames, judge = [sent.face, *sent.further_frames], liveness.is_wanted(call, sent)
+        looks = call.parts.vectoriser.look_at_attempt(frames, call.engine, call.stopwatch, judge=judge)
+    evidence = liveness.with_answer(call, looks, sent, call.engine)
+    person_id = asked.person_id if isinstance(asked, Claim) else None
+    # With a replaced scene there is no search, only the demand for a challenge.
+    return decide(call, looks, evidence, person_id, limit_tries=asked.limit_tries and not evidence.scene_replaced)
 
 
-def decide(call: Call, looks: Sequence[Look], person_id: str | None = None, *, limit_tries: bool) -> api.Decision:
+def _look_from_a_fixed_place(call: Call, frames: Sequence[bytes]) -> list[Look]:
+    looks, refusals = [], []
+    for frame in frames:
+        try:
+            seen = call.parts.vectoriser.look_at_attempt([frame], call.engine, call.stopwatch, judge=True)
+        except Problem as problem:
+            if problem.status != 422:
+                raise
+            refusals.append(problem.with_traceback(None))
+            liveness.note_empty(call, frame, problem)
+        else:
+            looks += liveness.in_their_scene(call, frame, seen)
+    if not looks:
+        raise refusals[0]
+    return looks
+
+
+def decide(
+    call: Call, looks: Sequence[Look], evidence: pb.Evidence, person_id: str | None = None, *, limit_tries: bool
+) -> api.Decision:
     """1:1 with a `person_id`, or else 1:N. The decision has the first look's box."""
     vector = fusion.fuse([look.vector for look in looks], call.engine.same_face)
 
     def search() -> api.Decision:
-        probe = encrypt(call, call.engine, vector)
-        request = pb.DecideRequest(caller=call.caller, engine_id=call.engine.id, probe=probe, person_id=person_id)
+        request = pb.DecideRequest(caller=call.caller, engine_id=call.engine.id, person_id=person_id, evidence=evidence)
+        request.probe.CopyFrom(encrypt(call, call.engine, vector))
         reply = call.ask(call.auth.Decide, request, "search")
         for stage in reply.stages:
             call.stopwatch.add(f"search_{stage.name}", stage.seconds)
         return api.Decision.model_validate_json(reply.decision.json).model_copy(update={"face": looks[0].face})
 
-    return call.parts.tries.search(viewpoint(call), vector, search) if limit_tries else search()
+    if not limit_tries:
+        return search()
+    place = viewpoint(call)
+    if evidence.scene_replaced:  # Counted apart, so that a picture of someone does not make them wait.
+        place = replace(place, name=(place.name, "replaced"))
+    # Whoever was asked to turn their head has had their wait.
+    return call.parts.tries.search(place, vector, search, may_wait=not evidence.challenge_id)
 
 
 def encrypt(call: Call, engine: pb.Engine, vector: Vectors) -> pb.Probe:

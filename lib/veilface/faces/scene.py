@@ -1,0 +1,132 @@
+"""What a fixed camera sees behind its visitors. A picture that fills the frame hides all of it.
+
+A scene is compared in cells, by their fine detail, which a change of light leaves as it is.
+"""
+
+import threading
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from veilface.faces.boxes import overlap
+from veilface.faces.decoding import decode
+from veilface.faces.network import Floats
+
+Cells = NDArray[np.bool_]
+
+_COLUMNS, _ROWS, _CELL = 12, 9, 8
+# Levels of grey, of 255. A camera's grain is well below this once a frame has been shrunk.
+_LEAST_DETAIL = 1.5
+_SAME_DETAIL = 0.75
+# Fewer cells than this tell nothing.
+_FEW = 6
+# The share of cells that must agree: for a scene to be recognised behind people, and to count as unchanged.
+_RECOGNISED, _UNCHANGED = 0.25, 0.7
+# A plain cell's colour may drift this far, and its brightness by this factor, as the camera adjusts to a visitor.
+_SAME_TINT, _SAME_LIGHT = 0.05, 1.6
+# A new scene must stand still for this long. A plain one may be a hand or a sheet of paper, so it takes longer.
+LEARNING_SECONDS, PLAIN_SECONDS = 3, 60
+_MOST_SCENES = 8
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Glimpse:
+    """One frame, by cell. It holds nothing of the cells that a person covers."""
+
+    # Rows of unit length.
+    detail: Floats
+    colour: Floats
+    is_clear: Cells
+    has_detail: Cells
+    # In cells.
+    faces: list[list[float]]
+
+    @classmethod
+    def of(cls, frame: bytes, boxes: Sequence[Sequence[float]]) -> "Glimpse":
+        """`boxes` are the faces, in the frame's pixels."""
+        picture, size = decode(frame, _COLUMNS * _CELL), (_COLUMNS * _CELL, _ROWS * _CELL)
+        scale = np.tile(np.array([_COLUMNS, _ROWS]) / picture.image.size / picture.zoom, 2)
+        faces = [(scale * box).tolist() for box in boxes]
+        pixels = np.asarray(picture.image.resize(size, Image.Resampling.BILINEAR), np.float32)
+        grey, is_clear = pixels.mean(axis=2), ~_covered(faces)
+        detail = _by_cell(grey - cv2.GaussianBlur(grey, (0, 0), 2))[..., 0]
+        detail = (detail - detail.mean(axis=1, keepdims=True)) * is_clear[:, None]
+        strength = np.linalg.norm(detail, axis=1)
+        colour = _by_cell(pixels).mean(axis=1) * is_clear[:, None]
+        return cls(detail / (strength[:, None] + 1e-6), colour, is_clear, strength > _LEAST_DETAIL * _CELL, faces)
+
+    @property
+    def is_plain(self) -> bool:
+        return int(self.has_detail.sum()) < _FEW
+
+    def shows(self, scene: "Glimpse", share: float, *, by_colour: bool) -> bool:
+        """Colour proves little, so it is used only where people leave too little detail in view."""
+        if (marked := scene.has_detail & self.is_clear).sum() >= _FEW:
+            alike = (scene.detail * self.detail).sum(axis=1)[marked] > _SAME_DETAIL
+            return bool(alike.sum() >= max(_FEW / 2, share * marked.sum()))
+        plain = scene.is_clear & ~scene.has_detail & self.is_clear
+        alike = plain & ~self.has_detail & _same_colour(scene.colour, self.colour)
+        return by_colour and bool(alike.sum() >= max(_FEW, max(share, 0.5) * plain.sum()))
+
+
+class Surroundings:
+    """The scenes that one camera has been seen to face, such as a room by day and by lamplight.
+
+    The first frame is taken on trust. After that, a scene is learnt by standing still while no face does: the face in
+    a picture stays with its background.
+    """
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        # The latest first.
+        self._known: list[Glimpse] = []
+        self._steady: Glimpse | None = None
+        self._steady_since = 0.0
+
+    def are_in(self, glimpse: Glimpse, moment: float) -> bool:
+        with self._lock:
+            self._known = self._known or [glimpse]
+            if self._steady is None or not _is_unchanged(self._steady, glimpse):
+                self._steady, self._steady_since = glimpse, moment
+            elif self._is_proven(self._steady, glimpse, moment - self._steady_since):
+                others = [scene for scene in self._known if not (scene.faces or _is_unchanged(scene, glimpse))]
+                self._known = [glimpse, *others][:_MOST_SCENES]
+                self._steady, self._steady_since = glimpse, moment
+            return any(glimpse.shows(scene, _RECOGNISED, by_colour=scene is self._known[0]) for scene in self._known)
+
+    def _is_proven(self, before: Glimpse, after: Glimpse, seconds: float) -> bool:
+        if before.is_plain and before.faces:  # A picture with a plain background can be moved about unnoticed.
+            self._steady = None
+            return False
+        needed = PLAIN_SECONDS if before.is_plain and not self._known[0].is_plain else LEARNING_SECONDS
+        return seconds >= needed and not any(overlap(one, other) for one in before.faces for other in after.faces)
+
+
+def _is_unchanged(before: Glimpse, after: Glimpse) -> bool:
+    return after.shows(before, _UNCHANGED, by_colour=before.is_plain)
+
+
+def _by_cell(pixels: Floats) -> Floats:
+    return pixels.reshape(_ROWS, _CELL, _COLUMNS, _CELL, -1).swapaxes(1, 2).reshape(_ROWS * _COLUMNS, _CELL**2, -1)
+
+
+def _covered(faces: Sequence[Sequence[float]]) -> Cells:
+    """By each face's head, and by the shoulders below it."""
+    down, across = np.mgrid[:_ROWS, :_COLUMNS].reshape(2, -1) + 0.5
+    covered = np.zeros(_ROWS * _COLUMNS, np.bool_)
+    for left, top, right, bottom in faces:
+        reach = (right - left) * np.where(down < bottom, 0.75, 1.5) + 0.5
+        covered |= (np.abs(across - (left + right) / 2) < reach) & (down > top - 0.4 * (bottom - top) - 0.5)
+    return covered
+
+
+def _same_colour(one: Floats, other: Floats) -> Cells:
+    # Raised a little, since black has no tint.
+    lifted = np.array([one, other]) + 8
+    light = lifted.sum(axis=2, keepdims=True)
+    tint = np.abs(np.diff(lifted / light, axis=0))[0].max(axis=1)
+    return np.asarray((tint < _SAME_TINT) & (light.max(axis=0) < _SAME_LIGHT * light.min(axis=0))[:, 0])
