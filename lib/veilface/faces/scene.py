@@ -76,8 +76,8 @@ class Glimpse:
 class Surroundings:
     """The scenes that one camera has been seen to face, such as a room by day and by lamplight.
 
-    The first frame is taken on trust. After that, a scene is learnt by standing still while no face does: the face in
-    a picture stays with its background.
+    The first frame is taken on trust. After that, a scene is learnt by standing still with no face where one first was:
+    the face in a picture stays with its background.
     """
 
     def __init__(self) -> None:
@@ -90,20 +90,25 @@ class Surroundings:
     def are_in(self, glimpse: Glimpse, moment: float) -> bool:
         with self._lock:
             self._known = self._known or [glimpse]
-            if self._steady is None or not _is_unchanged(self._steady, glimpse):
-                self._steady, self._steady_since = glimpse, moment
-            elif self._is_proven(self._steady, glimpse, moment - self._steady_since):
+            if self._has_proven(glimpse, moment):
                 others = [scene for scene in self._known if not (scene.faces or _is_unchanged(scene, glimpse))]
-                self._known = [glimpse, *others][:_MOST_SCENES]
-                self._steady, self._steady_since = glimpse, moment
+                self._known, self._steady = [glimpse, *others][:_MOST_SCENES], None
             return any(glimpse.shows(scene, _RECOGNISED, by_colour=scene is self._known[0]) for scene in self._known)
 
-    def _is_proven(self, before: Glimpse, after: Glimpse, seconds: float) -> bool:
-        if before.is_plain and before.faces:  # A picture with a plain background can be moved about unnoticed.
-            self._steady = None
-            return False
-        needed = PLAIN_SECONDS if before.is_plain and not self._known[0].is_plain else LEARNING_SECONDS
-        return seconds >= needed and not any(overlap(one, other) for one in before.faces for other in after.faces)
+    def _has_proven(self, glimpse: Glimpse, moment: float) -> bool:
+        first = self._steady
+        # A picture with a plain background can be moved about unnoticed.
+        if (
+            first is None
+            or (glimpse.faces and (first.is_plain or not first.faces))
+            or not _is_unchanged(first, glimpse)
+        ):
+            first, self._steady, self._steady_since = glimpse, glimpse, moment
+        # The whole time counts, so that a frame in which a picture's face is missed proves nothing.
+        if any(overlap(one, other) for one in first.faces for other in glimpse.faces):
+            self._steady_since = moment
+        is_doubtful = glimpse.is_plain and not self._known[0].is_plain
+        return moment - self._steady_since >= (PLAIN_SECONDS if is_doubtful else LEARNING_SECONDS)
 
 
 def _is_unchanged(before: Glimpse, after: Glimpse) -> bool:
