@@ -66,7 +66,7 @@ def test_a_vendor_that_is_down_failing_redirecting_or_slow_loses_nothing_and_hol
     log = [(d.sequence, d.status, d.error) for d in stack.client.deliveries(linked.engine)]
     assert log[0] == (1, None, "No answer: ConnectError.")
     assert log[-5:] == [
-        (1, 500, "The vendor answered 500."),
+        (1, 500, "It answered 500."),
         (1, 307, "Redirects are not followed."),
         (1, None, "No answer within 3 s."),
         (1, 204, None),

@@ -16,6 +16,7 @@ from veilface_auth.keyvault import Keyvault
 from veilface_auth.liveness.verdicts import Evidence
 from veilface_auth.model.principal import Principal
 from veilface_auth.outbound.addresses import Addresses
+from veilface_auth.outbound.orders import Orders
 from veilface_auth.queries import engines, people, receipts
 from veilface_auth.storage import leases, tables
 from veilface_auth.storage.paging import Window
@@ -87,7 +88,7 @@ class Gallery:
     def restart(self):
         """As a new process would start: nothing in memory, and whoever held a job fenced off."""
         self.parts = Parts(
-            self.database, self.keyvault, ThreadMatchers(), known_models(None), Limits(None, 0), Addresses()
+            self.database, self.keyvault, ThreadMatchers(), known_models(None), Limits(None, 0), Orders(Addresses())
         )
         self.snapshots, self.searcher, self.worker = self.parts.snapshots, self.parts.searcher, self.parts.worker
         self.write(leases.end)
@@ -155,7 +156,7 @@ class Gallery:
         return self.decide(name, self.encrypted(vector, name), person).outcome
 
     def decide(self, name, probe, claim=None):
-        attempt = decide.Attempt(name, probe, Evidence(is_embedding=True), claim)
+        attempt = decide.Attempt(name, probe, Evidence(is_embedding=True), claim and api.Claim(person_id=claim))
         return decide.decide(self.parts, ADMIN, attempt, Stopwatch())
 
     def step(self, kind="repack"):

@@ -17,6 +17,7 @@ from veilface_auth.gallery.matchers.threads import ThreadMatchers
 from veilface_auth.gallery.memory import use_one_heap
 from veilface_auth.keyvault import Keyvault
 from veilface_auth.outbound.addresses import Addresses
+from veilface_auth.outbound.orders import Orders
 from veilface_auth.queries.gauges import Gauges
 from veilface_auth.settings import AuthSettings
 from veilface_auth.storage.database import Database
@@ -38,8 +39,9 @@ def serve(settings: AuthSettings, life: service.Life) -> None:
         connect("gpu-crypto", settings.gpu_crypto_address, identity) as gpu_crypto,
     ):
         limits = Limits(with_password(settings.redis_url, settings.redis_password_file), settings.rate_limit)
-        addresses, models = Addresses(settings.webhook_networks), known_models(settings.model_dir)
-        parts = Parts(database, Keyvault(channel), _matchers(settings, url), models, limits, addresses)
+        broker = with_password(settings.mqtt_url, settings.mqtt_password_file)
+        orders, models = Orders(Addresses(settings.webhook_networks), broker), known_models(settings.model_dir)
+        parts = Parts(database, Keyvault(channel), _matchers(settings, url), models, limits, orders)
         upkeep.prepare(parts, settings, life.stopping)
         if life.stopping.is_set():
             return

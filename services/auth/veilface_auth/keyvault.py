@@ -4,7 +4,7 @@ import json
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache, partial
-from typing import TypeVar
+from typing import Literal, TypeVar
 
 import grpc
 
@@ -76,8 +76,10 @@ class Keyvault:
     def layout_key(self, key_id: str) -> bytes:
         return _ask(self._stub.GetLayoutKey, pb.GetLayoutKeyRequest(key_id=key_id)).secret
 
-    def sign_receipt(self, claims_json: str) -> str:
-        return _ask(self._stub.SignReceipt, pb.SignReceiptRequest(claims_json=claims_json)).jws
+    def sign(self, claims_json: str, kind: Literal["receipt", "decision"]) -> str:
+        return _ask(
+            self._stub.SignReceipt, pb.SignReceiptRequest(claims_json=claims_json, is_decision=kind == "decision")
+        ).jws
 
     def signing_keys(self) -> list[dict[str, str]]:
         """The present one first."""

@@ -69,7 +69,10 @@ class Records:
         return self.loans.borrow(key_id)
 
     def open(self, sealed: bytes, context: str) -> bytes:
-        return self.loans.borrow(sealed[1:17].hex()).open(sealed, context)
+        return self.key_of(sealed).open(sealed, context)
+
+    def key_of(self, sealed: bytes) -> RecordKey:
+        return self.loans.borrow(sealed[1:17].hex())
 
     def tag(self, external_id: str) -> str:
         """What the unique index holds in place of an external id."""

@@ -29,7 +29,10 @@ class AuthSettings(ServiceSettings, ModelSettings):
     redis_url: SecretStr | None = None
     redis_password_file: FilePath | None = None
     rate_limit: int = Field(1200, ge=0)
-    # Private networks that webhooks may go to, with commas between.
+    # The broker of doors' actions that name none.
+    mqtt_url: SecretStr | None = None
+    mqtt_password_file: FilePath | None = None
+    # Private networks that webhooks and doors' orders may go to, with commas between.
     webhook_networks: Annotated[list[IPvAnyNetwork], NoDecode, BeforeValidator(_split)] = []  # noqa: RUF012
     # Shorter than a lease.
     webhook_seconds: float = Field(10, gt=0, le=10)

@@ -26,7 +26,8 @@ from veilface_edge.settings import EdgeSettings
 from veilface_edge.tries import Tries
 
 _POST_ONLY = re.compile(
-    r"/v1/(engines/[^/]+/(identify|verify|import)|people/[^/]+/photos|(images|videos/[^/]+)/(seal|open)|videos/faces|qr|sign-in)"
+    r"/v1/((engines|doors)/[^/]+/(identify|verify)|engines/[^/]+/import"
+    r"|people/[^/]+/photos|(images|videos/[^/]+)/(seal|open)|videos/faces|qr|sign-in)"
 )
 
 

@@ -6,13 +6,14 @@ from typing import Literal, TypeVar
 from google.protobuf.message import Message
 from pydantic import BaseModel
 
+from veilface.api import Scope
 from veilface.errors import KEY_CHANGED, Problem
 from veilface.runtime.rpc.channel import calling
 from veilface.runtime.timing import Stopwatch
 from veilface_edge.parts import QUICK_SECONDS, SLOW_SECONDS, Parts
 from veilface_rpc.v1 import auth_pb2 as pb
 
-Deed = Literal["identify", "verify", "register", "add_photo", "import", "opt_in", "sign_in", "photos", "admin"]
+Deed = Literal["identify", "verify", "register", "add_photo", "import", "opt_in", "sign_in"] | Scope
 T = TypeVar("T")
 
 _ROTATIONS = 2
@@ -35,8 +36,10 @@ class Call:
         self.caller.counted = True
         return reply
 
-    def authorise(self, deed: Deed, engine_ids: Sequence[str] = (), person_id: str | None = None) -> None:
-        self._asked = pb.AuthoriseRequest(deed=deed, engine_ids=engine_ids, person_id=person_id)
+    def authorise(
+        self, deed: Deed, engine_ids: Sequence[str] = (), person_id: str | None = None, door_id: str = ""
+    ) -> None:
+        self._asked = pb.AuthoriseRequest(deed=deed, engine_ids=engine_ids, person_id=person_id, door_id=door_id)
         self.authorise_again()
 
     def authorise_again(self) -> None:

@@ -21,10 +21,14 @@ BINARY_BODY = {"requestBody": {"required": True, "content": {BINARY: {"schema": 
 # worse, taken. They follow on from the example of a new engine.
 _ENGINE = "office"
 # A blank field of a form counts as left out.
-_FORM_EXAMPLES: Node = {"name": "", "external_id": "", "person_id": "", "challenge": "", "consent": {}}
+_FORM_EXAMPLES: Node = {"name": "", "external_id": "", "person_id": "", "challenge": "", "reference": "", "consent": {}}
 _PHOTO = {"image": "The photo, in base64"}
 _JSON_EXAMPLES: dict[str, Node] = {
     "/v1/cameras": {"engine": _ENGINE, "label": "Front door"},
+    "/v1/doors": {"id": "front", "engine": _ENGINE},
+    "/v1/doors/{door_id}": {"timezone": "Europe/London", "rules": [{"from": "07:00", "to": "19:00"}]},
+    "/v1/doors/{door_id}/identify": _PHOTO,
+    "/v1/doors/{door_id}/verify": _PHOTO | {"person_id": "The person's id"},
     "/v1/encryption-keys/destroy": {"ids": []},
     "/v1/encryption-keys/rotate": {"kind": "engine", "engine": _ENGINE},
     "/v1/engines/{engine_id}": {"purpose": "Face authentication"},
@@ -34,10 +38,14 @@ _JSON_EXAMPLES: dict[str, Node] = {
     "/v1/engines/{engine_id}/log": {"decisions": [{"id": "1", "at": "2025-01-01T09:00:00Z", "outcome": "no_match"}]},
     "/v1/engines/{engine_id}/move": {"model": "facenet-casia"},
     "/v1/engines/{engine_id}/verify": _PHOTO | {"person_id": "The person's id"},
+    "/v1/engines/{engine_id}/webhook": {"url": "https://hooks.example/veilface"},
     "/v1/images/seal": _PHOTO,
     "/v1/invitations": {"engines": [_ENGINE]},
     "/v1/keys": {"scopes": ["identify"], "engines": [_ENGINE], "label": "Front door"},
     "/v1/people": _PHOTO,
+    "/v1/people/search": {"text": "Hopper"},
+    "/v1/people/{person_id}": {"name": "Example"},
+    "/v1/people/{person_id}/access/{engine_id}": {"suspended": False},
     "/v1/people/{person_id}/consents/{engine_id}": {},
     "/v1/people/{person_id}/photos": _PHOTO,
     "/v1/people/{person_id}/tokens": {"days": 365},

@@ -70,7 +70,7 @@ class Tries:
                 with self._lock:
                     face.tried_at = [other for other in face.tried_at if other is not moment]
             raise
-        if decision.person:
+        if decision.is_recognised:
             with self._lock:
                 faces[:] = [other for other in faces if other is not face]
         return decision

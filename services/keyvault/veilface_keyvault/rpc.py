@@ -98,7 +98,7 @@ class Keyvault(KeyvaultServiceServicer):
         return pb.GetLayoutKeyResponse(secret=self.loans.borrow(request.key_id).layout_key)
 
     def SignReceipt(self, request: pb.SignReceiptRequest, _: object) -> pb.SignReceiptResponse:
-        return pb.SignReceiptResponse(jws=self._signer.receipt(request.claims_json))
+        return pb.SignReceiptResponse(jws=self._signer.receipt(request.claims_json, is_decision=request.is_decision))
 
     def GetSigningKeys(self, request: pb.GetSigningKeysRequest, _: object) -> pb.GetSigningKeysResponse:
         return pb.GetSigningKeysResponse(jwks_json=map(json.dumps, self._signer.jwks()))

@@ -1,4 +1,4 @@
-"""Erasure receipts as compact JSON Web Signatures (RFC 7515, ES256), which any JOSE library can check."""
+"""Receipts and decisions as compact JSON Web Signatures (RFC 7515, ES256), which any JOSE library can check."""
 
 import hashlib
 from typing import Protocol, cast, runtime_checkable
@@ -66,8 +66,10 @@ class Signer:
         """The present key first."""
         return [self.jwk, *(jwk for key in self._verifying.usable() if (jwk := _jwk(key.public[0])) != self.jwk)]
 
-    def receipt(self, claims_json: str) -> str:
-        return _signed(self._key, claims_json.encode(), typ="veilface-receipt+jwt", kid=self.jwk["kid"])
+    def receipt(self, claims_json: str, *, is_decision: bool = False) -> str:
+        """The type keeps one kind from being shown as the other."""
+        kind = "veilface-decision+jwt" if is_decision else "veilface-receipt+jwt"
+        return _signed(self._key, claims_json.encode(), typ=kind, kid=self.jwk["kid"])
 
 
 def proven(key: SigningKey) -> bytes:

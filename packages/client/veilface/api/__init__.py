@@ -3,9 +3,11 @@
 Requests refuse unknown fields, so that a misspelt one is not silently lost. Replies allow them.
 """
 
+from veilface.api.access import *
 from veilface.api.cameras import *
 from veilface.api.consents import *
 from veilface.api.decisions import *
+from veilface.api.doors import *
 from veilface.api.engines import *
 from veilface.api.fields import *
 from veilface.api.health import *

@@ -1,19 +1,28 @@
 from datetime import datetime
+from typing import Self
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, model_validator
 
 from veilface.api.decisions import Decision
 from veilface.api.fields import EngineId, Request, Text
 
 
 class CameraRequest(Request):
-    engine: EngineId
+    engine: EngineId | None = None
+    door: EngineId | None = Field(None, description="In place of `engine`: the door that it opens.")
     label: Text | None = None
+
+    @model_validator(mode="after")
+    def _stands_somewhere(self) -> Self:
+        if not (self.engine or self.door):
+            raise ValueError("give the camera's engine or its door")
+        return self
 
 
 class Camera(BaseModel):
     id: str
     engine: str
+    door: str | None = None
     label: str | None
     created_at: datetime
     revoked_at: datetime | None

@@ -131,5 +131,6 @@ class Engine(Policy):
     pending_jobs: int
     created_at: datetime
     link: Link | None = None
+    webhook: Link | None = Field(None, description="Of a hosted engine, for a key that may manage it.")
     moving_to: str | None = Field(None, description="The model of a move that is under way.")
     rotating: bool = False

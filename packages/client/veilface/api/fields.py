@@ -48,6 +48,11 @@ def without_defaults(schema: dict[str, Any]) -> None:
         field.pop("default", None)
 
 
+def when_set(description: str) -> Any:
+    """A field of a reply that is left out while it is None."""
+    return Field(None, exclude_if=lambda value: value is None, description=description)
+
+
 def distinct(items: list[T]) -> list[T]:
     return list(dict.fromkeys(items))
 
@@ -55,7 +60,7 @@ def distinct(items: list[T]) -> list[T]:
 Text = Annotated[str, Field(min_length=1, max_length=256), AfterValidator(_printable)]
 EngineId = Annotated[str, Field(pattern=f"^{ENGINE_ID}$")]
 EngineIds = Annotated[list[EngineId], Field(max_length=64), AfterValidator(distinct)]
-Scope = Literal["identify", "enroll", "embeddings", "distances", "photos", "link", "admin"]
+Scope = Literal["identify", "enroll", "embeddings", "distances", "photos", "link", "desk", "manage", "admin"]
 Days = Annotated[float, Field(gt=0, le=36_500)]
 # What an engine is told of a person: `name`, `external_id`, all `attributes`, or one, as `attributes.floor`.
 Release = Annotated[

@@ -3,6 +3,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, Field, model_validator
 
+from veilface.api.access import AccessChange
 from veilface.api.fields import (
     Days,
     EngineId,
@@ -18,6 +19,7 @@ from veilface.api.people import PersonDetails
 class KeyRequest(Request):
     scopes: Annotated[list[Scope], Field(min_length=1), AfterValidator(distinct)]
     engines: EngineIds = []
+    door: EngineId | None = Field(None, description="In place of `engines`: the one door at which it can ask.")
     label: Text | None = None
     rate_limit: int | None = Field(None, ge=0, le=10**9, description="Requests a minute. 0 is no limit.")
 
@@ -25,7 +27,9 @@ class KeyRequest(Request):
     def _engines_unless_admin(self) -> Self:
         if "admin" in self.scopes and self.engines:
             raise ValueError("an admin key reaches every engine, so it takes no list of engines")
-        if "admin" not in self.scopes and not self.engines:
+        if self.door and not {"identify"} <= set(self.scopes) <= {"identify", "embeddings", "distances"}:
+            raise ValueError("a door's key has the scope identify, and may have embeddings and distances")
+        if "admin" not in self.scopes and not (self.engines or self.door):
             raise ValueError("name the engines that this key may use")
         return self
 
@@ -35,6 +39,7 @@ class Key(BaseModel):
     label: str | None
     scopes: list[str]
     engines: list[str]
+    door: str | None = None
     created_at: datetime
     revoked_at: datetime | None
     rate_limit: int | None = None
@@ -58,6 +63,7 @@ class InvitationRequest(PersonDetails):
 
     engines: EngineIds = Field(min_length=1, description="That the person may opt in to.")
     days: Days = 7
+    access: AccessChange | None = Field(None, description="That they will have, at each of `engines`.")
 
 
 KeyKind = Literal["engine", "photos", "records", "wrapping"]
@@ -102,6 +108,7 @@ class Holder(BaseModel):
     id: str
     scopes: list[str]
     engines: list[str]
+    door: str | None = None
 
 
 class QrRequest(Request):

@@ -6,6 +6,7 @@ from pydantic import AwareDatetime, BaseModel, ConfigDict, Field
 from veilface.api.fields import (
     EngineId,
     Request,
+    when_set,
     without_defaults,
 )
 
@@ -23,6 +24,11 @@ class LinkRequest(Request):
     public_key: str = Field(max_length=4000, description="The vendor's, in base64.")
 
 
+class WebhookRequest(Request):
+    url: str = Field(max_length=2000)
+    new_secret: bool = False
+
+
 class Link(BaseModel):
     url: str
     last_event: int
@@ -36,9 +42,11 @@ class Event(BaseModel):
     id: str = Field(description="The `webhook-id` header.")
     sequence: int
     type: Annotated[
-        str, Field(examples=["person.opted_in", "person.photos_changed", "person.withdrawn", "person.erased"])
+        str,
+        Field(examples=["person.opted_in", "person.photos_changed", "person.withdrawn", "person.erased", "decision"]),
     ]
-    person_id: str
+    person_id: str = Field(description="Empty for a decision that is about no one.")
+    decision: dict[str, str] | None = when_set("Its `id`, `kind`, `outcome` and `liveness`, and what a door adds.")
     created_at: datetime
     delivered: bool
 

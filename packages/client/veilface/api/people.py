@@ -1,8 +1,9 @@
 from datetime import datetime
-from typing import Annotated
+from typing import Annotated, Self
 
-from pydantic import AfterValidator, BaseModel, Field, JsonValue
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, JsonValue, model_validator
 
+from veilface.api.access import Access
 from veilface.api.audit import Entry
 from veilface.api.consents import Consent, Receipt, Terms
 from veilface.api.fields import (
@@ -12,6 +13,7 @@ from veilface.api.fields import (
     Request,
     Text,
     storable,
+    without_defaults,
 )
 
 
@@ -19,6 +21,23 @@ class PersonDetails(Request):
     name: Text | None = None
     external_id: Text | None = None
     attributes: Annotated[dict[str, JsonValue], AfterValidator(storable)] = {}
+
+
+class PersonChange(PersonDetails):
+    """Only the fields that are sent change. Null clears one, and `attributes` replaces them all."""
+
+    model_config = ConfigDict(json_schema_extra=without_defaults)
+
+    @model_validator(mode="after")
+    def _changes_something(self) -> Self:
+        if not self.model_fields_set:
+            raise ValueError("give name, external_id or attributes")
+        return self
+
+
+class NameSearch(Request):
+    text: Text = Field(description="Each word is part of the name or the external id, in any case, accents aside.")
+    limit: int = Field(50, ge=1, le=1000)
 
 
 class PhotoOptions(Request):
@@ -70,6 +89,7 @@ class Person(BaseModel):
     attributes: dict[str, JsonValue]
     engines: list[str]
     consents: list[Consent] = []
+    access: list[Access] = Field([], description="Where an operator has set any.")
     held: list[str] = Field([], description="The engines where their opt-in waits for an operator.")
     refused: list[str] = Field(
         [], description="Those where an operator refused it. Only an admin can opt them in there."
@@ -79,6 +99,12 @@ class Person(BaseModel):
     erases_at: datetime | None = Field(
         None, description="If their last consent has lapsed, and is not renewed by then."
     )
+
+
+class Found(BaseModel):
+    items: list[Person]
+    next_cursor: None = None
+    has_more: bool = Field(description="Whether more people fit than `limit`. Then give more of the name.")
 
 
 class NewPerson(Person):

@@ -6,6 +6,7 @@ with Client("http://127.0.0.1:8000", api_key) as veilface:
 """
 
 from veilface.client.cameras import Cameras
+from veilface.client.doors import Doors
 from veilface.client.engines import Engines
 from veilface.client.faces import Answer, Embedding, Face, Faces, TimedDecision
 from veilface.client.keys import Keys
@@ -16,5 +17,5 @@ from veilface.client.transport import DEFAULT_URL, ApiError
 __all__ = ["DEFAULT_URL", "Answer", "ApiError", "Client", "Embedding", "Face", "TimedDecision"]
 
 
-class Client(Engines, Faces, People, Keys, Cameras, Operations):
+class Client(Engines, Faces, People, Keys, Doors, Cameras, Operations):
     """Threads may share one. With `retries`, a busy or restarting server is tried again; no write happens twice."""

@@ -17,8 +17,10 @@ _FRAME_HEAD = re.compile(rb"Content-Length: (\d+)\r\n\r\n")
 
 
 class Cameras(Transport):
-    def add_camera(self, engine: str, label: str | None = None) -> api.NewCamera:
-        return self._call(api.NewCamera, "POST", "/v1/cameras", {"engine": engine, "label": label})
+    def add_camera(
+        self, engine: str | None = None, label: str | None = None, *, door: str | None = None
+    ) -> api.NewCamera:
+        return self._call(api.NewCamera, "POST", "/v1/cameras", {"engine": engine, "door": door, "label": label})
 
     def cameras(self, **paging: Unpack[options.Paging]) -> Iterator[api.Camera]:
         return self._list(api.Page[api.Camera], "/v1/cameras", paging)

@@ -62,6 +62,15 @@ class Engines(Transport):
     def change_link(self, engine: str, **changes: Unpack[options.LinkChange]) -> api.Link:
         return self._call(api.Link, "PATCH", path_of("engines", engine, "link"), changes)
 
+    def set_webhook(self, engine: str, url: str, *, new_secret: bool = False) -> api.Link:
+        """The first time, and with `new_secret`, the reply has the secret that signs them."""
+        return self._call(
+            api.Link, "PUT", path_of("engines", engine, "webhook"), {"url": url, "new_secret": new_secret}
+        )
+
+    def remove_webhook(self, engine: str) -> None:
+        self._send("DELETE", path_of("engines", engine, "webhook"))
+
     def events(self, engine: str, **paging: Unpack[options.Timeline]) -> Iterator[api.Event]:
         return self._list(api.Page[api.Event], path_of("engines", engine, "events"), paging)
 

@@ -72,12 +72,24 @@ class Faces(Transport):
         return self._decide(path_of("engines", engine, "identify"), _face(face) | settings)
 
     def verify(
-        self, engine: str, person: str, face: Face | Sequence[bytes], **settings: Unpack[options.Attempt]
+        self, engine: str, person: str | None, face: Face | Sequence[bytes], **settings: Unpack[options.Claim]
     ) -> TimedDecision:
+        """`person` is None if `external_id` is given."""
         return self._decide(path_of("engines", engine, "verify"), _face(face) | {"person_id": person} | settings)
 
-    def _decide(self, path: str, body: dict[str, object]) -> TimedDecision:
-        reply = self._send("POST", path, body)
+    def identify_at(
+        self, door: str, face: Face | Sequence[bytes], **settings: Unpack[options.Attempt]
+    ) -> TimedDecision:
+        """It opens the door if access is granted, so it is not tried again once it may have arrived."""
+        return self._decide(path_of("doors", door, "identify"), _face(face) | settings, once=True)
+
+    def verify_at(
+        self, door: str, person: str | None, face: Face | Sequence[bytes], **settings: Unpack[options.Claim]
+    ) -> TimedDecision:
+        return self._decide(path_of("doors", door, "verify"), _face(face) | {"person_id": person} | settings, once=True)
+
+    def _decide(self, path: str, body: dict[str, object], *, once: bool = False) -> TimedDecision:
+        reply = self._send("POST", path, body, once=once)
         timings = stage_times(reply.headers.get("Server-Timing", ""))
         return parse(TimedDecision, reply).model_copy(update={"milliseconds": timings})
 

@@ -16,9 +16,10 @@ class Keys(Transport):
         label: str | None = None,
         *,
         rate_limit: int | None = None,
+        door: str | None = None,
     ) -> api.NewKey:
         body = {"scopes": list(scopes), "engines": list(engines), "label": label, "rate_limit": rate_limit}
-        return self._call(api.NewKey, "POST", "/v1/keys", body)
+        return self._call(api.NewKey, "POST", "/v1/keys", body | {"door": door})
 
     def keys(self, **filters: Unpack[options.KeyFilter]) -> Iterator[api.Key]:
         return self._list(api.Page[api.Key], "/v1/keys", filters)
@@ -36,9 +37,15 @@ class Keys(Transport):
         return self._call(api.NewKey, "POST", path_of("people", person, "tokens"), {"engines": engines, "days": days})
 
     def invite(
-        self, engines: Sequence[str], *, days: float | None = None, **details: Unpack[options.PersonDetails]
+        self,
+        engines: Sequence[str],
+        *,
+        days: float | None = None,
+        access: api.AccessChange | None = None,
+        **details: Unpack[options.PersonDetails],
     ) -> api.NewKey:
-        return self._call(api.NewKey, "POST", "/v1/invitations", {"engines": list(engines), "days": days, **details})
+        body = {"engines": list(engines), "days": days, "access": access and access.model_dump(exclude_unset=True)}
+        return self._call(api.NewKey, "POST", "/v1/invitations", {**body, **details})
 
     def qr_code(self, text: str) -> api.QrCode:
         return self._call(api.QrCode, "POST", "/v1/qr", {"text": text})

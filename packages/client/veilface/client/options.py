@@ -35,6 +35,7 @@ class HistoryFilter(Timeline, total=False):
 
 class AuditFilter(HistoryFilter, total=False):
     actor: str | None
+    door: str | None
     engine: str | None
     person_id: str | None
     reference: str | None
@@ -74,6 +75,33 @@ class EngineChange(EngineSettings, total=False):
 class Attempt(TypedDict, total=False):
     limit_tries: bool
     fixed_camera: bool
+
+
+class Claim(Attempt, total=False):
+    external_id: str
+    reference: str
+    sign: bool
+
+
+class DoorFilter(Paging, total=False):
+    engine: str | None
+
+
+class DoorSettings(TypedDict, total=False):
+    label: str | None
+    timezone: str | None
+    rules: Sequence[api.Rule | Mapping[str, JsonValue]]
+    actions: Sequence[api.Action | Mapping[str, JsonValue]]
+
+
+class DoorChange(DoorSettings, total=False):
+    new_secret: bool
+
+
+class AccessChange(TypedDict, total=False):
+    from_: datetime | str | None
+    until: datetime | str | None
+    suspended: bool
 
 
 class Move(TypedDict, total=False):

@@ -18,6 +18,13 @@ class People(Transport):
     def people(self, **filters: Unpack[options.PeopleFilter]) -> Iterator[api.Person]:
         return self._list(api.Page[api.Person], "/v1/people", filters)
 
+    def search_people(self, text: str, limit: int | None = None) -> api.Found:
+        return self._call(api.Found, "POST", "/v1/people/search", {"text": text, "limit": limit})
+
+    def change_person(self, person: str, **changes: Unpack[options.PersonDetails]) -> api.Person:
+        """Only what is given changes, and None clears a name or an external id."""
+        return self._call(api.Person, "PATCH", path_of("people", person), to_json(changes))
+
     def erase(self, person: str) -> api.Receipt:
         return self._call(api.Receipt, "DELETE", path_of("people", person))
 

@@ -3,7 +3,7 @@ from collections.abc import Iterable
 from datetime import UTC, datetime
 
 from pydantic import AwareDatetime
-from sqlalchemy import Connection, select
+from sqlalchemy import ColumnElement, Connection, select
 
 from veilface import api
 from veilface.api.audit import Entry, Mark, canonical
@@ -21,6 +21,7 @@ class Filter(Timeline):
     action: api.Text | None = None
     actor: api.Text | None = None
     engine: api.Text | None = None
+    door: api.EngineId | None = None
     person_id: api.Text | None = None
     reference: api.Text | None = None
     since: AwareDatetime | None = None
@@ -44,8 +45,14 @@ def head(connection: Connection) -> Mark:
     return Mark() if row is None else Mark(sequence=row.sequence, hash=str(row.hash))
 
 
-def page(connection: Connection, wanted: Filter) -> api.Page[Entry]:
-    query = select(audit).filter_by(**wanted.model_dump(include=set(Entry.model_fields), exclude_none=True))
+def page(connection: Connection, wanted: Filter, *conditions: ColumnElement[bool]) -> api.Page[Entry]:
+    query = (
+        select(audit)
+        .where(*conditions)
+        .filter_by(**wanted.model_dump(include=set(Entry.model_fields), exclude_none=True))
+    )
+    if wanted.door:
+        query = query.where(audit.c.detail.contains(canonical({"door": wanted.door})[1:-1], autoescape=True))
     if wanted.since:
         query = query.where(audit.c.at >= _stamp(wanted.since))
     if wanted.until:
@@ -53,8 +60,9 @@ def page(connection: Connection, wanted: Filter) -> api.Page[Entry]:
     return wanted.fetch(connection, _entry, query, audit.c.sequence)
 
 
-def history(connection: Connection, person_id: str) -> list[Entry]:
-    return read_all(connection, _entry, select(audit).filter_by(person_id=person_id).order_by(audit.c.sequence))
+def history(connection: Connection, person_id: str, *conditions: ColumnElement[bool]) -> list[Entry]:
+    query = select(audit).where(audit.c.person_id == person_id, *conditions)
+    return read_all(connection, _entry, query.order_by(audit.c.sequence))
 
 
 def latest(connection: Connection, reference: str) -> Entry | None:

@@ -36,9 +36,15 @@ def of_people(connection: Connection, person_ids: Iterable[str]) -> list[Hold]:
     return read_all(connection, Hold, query.order_by(holds.c.engine_id))
 
 
-def page(connection: Connection, window: Window) -> api.Page[api.Hold]:
+def page(connection: Connection, principal: Principal, window: Window) -> api.Page[api.Hold]:
     query = select(holds, holds.c.engine_id.label("engine")).where(WAITING)
-    return window.fetch(connection, api.Hold, query, holds.c.id)
+    query = query if principal.is_admin else query.where(holds.c.engine_id.in_(principal.engines))
+    found = window.fetch(connection, api.Hold, query, holds.c.id)
+    for hold in found.items:
+        hold.person_id, hold.resembles = map(
+            principal.pseudonyms_in([hold.engine]).hide, (hold.person_id, hold.resembles)
+        )
+    return found
 
 
 def check(hold: Hold | None, named: str | None, principal: Principal) -> None:

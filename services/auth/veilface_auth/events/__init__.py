@@ -1,1 +1,1 @@
-"""What linked engines' vendors are told: who has opted in, and who has left."""
+"""What an engine's vendor or webhook is told: who has opted in, who has left, and what was decided."""

@@ -8,7 +8,7 @@ import time
 from datetime import timedelta
 from functools import partial
 
-from sqlalchemy import select
+from sqlalchemy import exists, select
 
 from veilface.runtime.ids import new_id, now
 from veilface_auth.background import report
@@ -39,7 +39,8 @@ class Courier:
 
     def start_due(self) -> None:
         with self._database.read() as connection:
-            waiting = links.c.delivered < links.c.last_event, links.c.due_at <= now()
+            later = exists().where(events.c.engine_id == links.c.engine_id, events.c.sequence > links.c.delivered)
+            waiting = later, links.c.due_at <= now()
             engine_ids = ids_of(connection, links.c.engine_id, *waiting)
         for engine_id in engine_ids:
             if engine_id not in self._rounds or not self._rounds[engine_id].is_alive():
@@ -64,13 +65,16 @@ class Courier:
             if event is None or link.due_at > now() or has_any(connection, ledger_outbox.c.id == event.id):
                 return False
         data = {"engine": engine_id, "sequence": event.sequence, "person_id": event.person_id}
-        body = json.dumps({"type": event.type, "timestamp": event.created_at.isoformat(), "data": data})
+        message = {"type": event.type, "timestamp": event.created_at.isoformat(), "data": data | (event.decision or {})}
+        body = json.dumps(message)
         secret, started = self._records.open(link.sealed, f"link {engine_id}").decode(), time.monotonic()
         reply = webhooks.post(link.url, secret, event.id, body)
         attempt = {"id": new_id(), "engine_id": engine_id, "sequence": event.sequence, "at": now()}
         attempt |= vars(reply) | {"milliseconds": round((time.monotonic() - started) * 1000)}
         this = links.update().where(links.c.engine_id == engine_id)
         with self._database.write() as connection:
+            if not vendor_links.exists(connection, engine_id, lock=True):
+                return False
             connection.execute(deliveries.insert(), attempt)
             if not lease.extend(connection):
                 return False

@@ -1,34 +1,55 @@
 """Events for vendors, written in the transaction of the change that they report. The caller locks the engines."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from datetime import timedelta
 
 from sqlalchemy import ColumnElement, Connection, Select, case, func, or_, select
 
-from veilface.runtime.ids import now
+from veilface.runtime.ids import new_id, now
 from veilface_auth.acts import Act
-from veilface_auth.model.engine import Engine, Linked
+from veilface_auth.model.engine import Engine
 from veilface_auth.model.entries import Told
 from veilface_auth.storage.reading import ids_of
 from veilface_auth.storage.tables import deliveries, events, links, untold
 
 KEPT_FOR = timedelta(days=30)
+_DECISION = "decision"
 
 
-def announce(act: Act, engines: Iterable[Engine], event: str, person_id: str, erasure_id: str | None = None) -> None:
+def announce(act: Act, engines: Iterable[Engine], event: str, *person_ids: str, erasure_id: str | None = None) -> None:
+    """In each of these engines that has somewhere to send it."""
     for engine in engines:
-        if isinstance(engine, Linked):
-            add(act, engine.id, event, person_id, engine.pseudonyms.hide(person_id), erasure_id=erasure_id)
+        for person_id in person_ids:
+            if not add(act, engine.id, event, person_id, engine.pseudonyms.hide(person_id), erasure_id=erasure_id):
+                break
 
 
-def add(act: Act, engine_id: str, event: str, person_id: str, pseudonym: str, **about: str | None) -> None:
+def announce_decision(act: Act, engine: Engine, person_id: str | None, facts: Mapping[str, str]) -> None:
+    """Not in the ledger, which is for what a restore must put right."""
+    if sequence := _next_sequence(act.connection, engine.id):
+        row = {"engine_id": engine.id, "sequence": sequence, "id": new_id(), "type": _DECISION, "created_at": now()}
+        about = {"person_id": person_id and engine.pseudonyms.hide(person_id), "decision": facts}
+        act.connection.execute(events.insert(), row | about)
+
+
+def add(act: Act, engine_id: str, event: str, person_id: str, pseudonym: str, **about: str | None) -> bool:
+    if sequence := _next_sequence(act.connection, engine_id):
+        told = Told(engine=engine_id, sequence=sequence, person_id=person_id, pseudonym=pseudonym)
+        row = {"engine_id": engine_id, "sequence": sequence, "id": told.id, "type": f"person.{event}"}
+        act.connection.execute(events.insert(), row | about | {"person_id": pseudonym, "created_at": now()})
+        act.add_to_ledger(told)
+    return bool(sequence)
+
+
+def link_of(engine_id: str) -> ColumnElement[bool]:
+    """Unless it has been removed."""
+    return (links.c.engine_id == engine_id) & (links.c.url != "")
+
+
+def _next_sequence(connection: Connection, engine_id: str) -> int | None:
     last = case((links.c.skip_to > links.c.last_event, links.c.skip_to), else_=links.c.last_event)
-    counted = links.update().where(links.c.engine_id == engine_id).values(last_event=last + 1)
-    sequence = act.connection.execute(counted.returning(links.c.last_event)).scalar_one()
-    told = Told(engine=engine_id, sequence=sequence, person_id=person_id, pseudonym=pseudonym)
-    row = {"engine_id": engine_id, "sequence": sequence, "id": told.id, "type": f"person.{event}"}
-    act.connection.execute(events.insert(), row | about | {"person_id": pseudonym, "created_at": now()})
-    act.add_to_ledger(told)
+    counted = links.update().where(link_of(engine_id)).values(last_event=last + 1)
+    return connection.execute(counted.returning(links.c.last_event)).scalar_one_or_none()
 
 
 def waiting(engine_id: str | ColumnElement[str]) -> Select[int]:
@@ -47,7 +68,8 @@ def unconfirmed(connection: Connection, erasure_ids: Iterable[str], person_id: s
 
 
 def forget_old(connection: Connection) -> None:
-    """An event that the vendor has not had is kept for ever."""
+    """An event about a person is kept until it has been delivered. A decision is not, since they pile up."""
+    connection.execute(events.delete().where(events.c.type == _DECISION, events.c.created_at < now() - KEPT_FOR))
     delivered = select(links.c.delivered).where(links.c.engine_id == events.c.engine_id).scalar_subquery()
     old = events.c.sequence <= delivered, events.c.acknowledged_at < now() - KEPT_FOR
     connection.execute(events.delete().where(*old))

@@ -1,7 +1,6 @@
 """Where each vendor is, and how far its events have been delivered. A writer holds the engine's lock."""
 
 import base64
-import os
 
 from sqlalchemy import Connection, func, select
 
@@ -13,17 +12,33 @@ from veilface_auth.acts import Act
 from veilface_auth.events import outbox
 from veilface_auth.model.rows import Link
 from veilface_auth.outbound.addresses import Addresses
+from veilface_auth.outbound.webhooks import new_secret
 from veilface_auth.storage import leases
+from veilface_auth.storage.database import insert_new
 from veilface_auth.storage.paging import Timeline
 from veilface_auth.storage.reading import read_first
-from veilface_auth.storage.tables import deliveries, events, links
+from veilface_auth.storage.tables import deliveries, events, links, untold
 
 
 def find(connection: Connection, engine_id: str) -> Link:
-    link = read_first(connection, Link, select(links).where(links.c.engine_id == engine_id))
+    link = read_first(connection, Link, select(links).where(outbox.link_of(engine_id)))
     if link is None:
-        raise Problem("not_found", f"Engine {engine_id} is hosted here, not linked to a vendor.")
+        raise Problem("not_found", f"Engine {engine_id} has no webhook, and is not linked to a vendor.")
     return link
+
+
+def exists(connection: Connection, engine_id: str, *, lock: bool = False) -> bool:
+    query = select(links.c.engine_id).where(outbox.link_of(engine_id))
+    return connection.scalar(query.with_for_update(key_share=True) if lock else query) is not None
+
+
+def remove(connection: Connection, engine_id: str) -> None:
+    """The row stays, with no address, for its last sequence. Without that the ledger's events would count as lost."""
+    ended = links.update().where(links.c.engine_id == engine_id)
+    connection.execute(ended.values(url="", delivered=links.c.last_event, failures=0))
+    leases.end(connection, f"deliver {engine_id}")
+    for table in (deliveries, events, untold):
+        connection.execute(table.delete().where(table.c.engine_id == engine_id))
 
 
 def describe(connection: Connection, engine_id: str, secret: str | None = None) -> api.Link:
@@ -44,9 +59,9 @@ def check(addresses: Addresses, request: api.LinkRequest | api.LinkChange) -> No
 def create(act: Act, engine_id: str, request: api.LinkRequest) -> str:
     """Gives the secret that signs its webhooks."""
     secret, sealed = _new_secret(act, engine_id)
-    row = {"engine_id": engine_id, "url": request.url, "public_key": base64.b64decode(request.public_key)}
-    progress = {"last_event": 0, "delivered": 0, "failures": 0, "due_at": now()}
-    act.connection.execute(links.insert().values(sealed=sealed, **row, **progress))
+    row = {"url": request.url, "public_key": base64.b64decode(request.public_key), "sealed": sealed, "due_at": now()}
+    if not insert_new(act.connection, links, engine_id=engine_id, **row, last_event=0, delivered=0, failures=0):
+        act.connection.execute(links.update().where(links.c.engine_id == engine_id).values(row))
     return secret
 
 
@@ -75,7 +90,11 @@ def rewind(act: Act, engine_id: str, from_sequence: int) -> api.Link:
 def event_page(connection: Connection, engine_id: str, window: Timeline) -> api.Page[api.Event]:
     delivered = (events.c.sequence <= find(connection, engine_id).delivered).label("delivered")
     query = select(events, delivered).where(events.c.engine_id == engine_id)
-    return window.fetch(connection, api.Event, query, events.c.sequence)
+
+    def describe(**row: object) -> api.Event:
+        return api.Event.model_validate(row | {"person_id": row["person_id"] or ""})
+
+    return window.fetch(connection, describe, query, events.c.sequence)
 
 
 def delivery_page(connection: Connection, engine_id: str, window: Timeline) -> api.Page[api.Delivery]:
@@ -84,5 +103,5 @@ def delivery_page(connection: Connection, engine_id: str, window: Timeline) -> a
 
 
 def _new_secret(act: Act, engine_id: str) -> tuple[str, bytes]:
-    secret = f"whsec_{base64.b64encode(os.urandom(32)).decode()}"
+    secret = new_secret()
     return secret, act.seal(secret.encode(), f"link {engine_id}")

@@ -68,8 +68,14 @@ class Hosted(_Engine, Matching):
     def hosted(self) -> Self:
         return self
 
+    def linked(self) -> NoReturn:
+        raise Problem("not_found", f"Engine {self.id} is hosted here, not linked to a vendor.")
+
 
 class Linked(_Engine):
+    def linked(self) -> Self:
+        return self
+
     def hosted(self) -> NoReturn:
         raise Problem("invalid_request", f"Engine {self.id} is linked: its vendor keeps the gallery, and matches.")
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from typing import Literal
 
 from veilface.api import Scope
 from veilface.runtime.ids import is_id
@@ -9,6 +10,8 @@ from veilface_auth.model.pseudonyms import Pseudonyms
 
 # Not scopes that an admin can give: these mark a person's own token, an invitation, and a camera.
 SELF, INVITED, CAMERA = "self", "invited", "camera"
+# Whoever makes a person's token can use it too, so it can do no more than its maker's key could.
+Issuer = Literal["manage", "desk"]
 
 
 @dataclass(frozen=True)
@@ -20,6 +23,10 @@ class Principal:
     person_id: str | None = None
     # For each engine of an engine's key.
     pseudonyms: Mapping[str, Pseudonyms] = field(default_factory=dict)
+    # The only one at which a key or a camera may ask.
+    door: str | None = None
+    # Of a token or an invitation that no admin made.
+    issued_by: Issuer | None = None
 
     @property
     def is_person(self) -> bool:
@@ -34,12 +41,21 @@ class Principal:
         return "admin" in self.scopes
 
     @property
+    def is_tenant(self) -> bool:
+        """Whether it runs some engines, or is a token from someone who does."""
+        return not self.is_admin and (self.has("desk") or self.issued_by is not None)
+
+    @property
     def sees_all(self) -> bool:
         """Of whichever people it can see at all."""
-        return self.is_admin or self.is_person
+        return self.is_admin or (self.is_person and self.issued_by is None)
+
+    @property
+    def as_issuer(self) -> Issuer | None:
+        return None if self.is_admin else "manage" if self.has("manage") else "desk"
 
     def has(self, scope: Scope) -> bool:
-        return self.is_admin or scope in self.scopes
+        return self.is_admin or scope in self.scopes or ("manage" in self.scopes and scope != "admin")
 
     def reaches(self, engine_id: str) -> bool:
         return self.sees_all or engine_id in self.engines

@@ -7,6 +7,7 @@ from pydantic import BeforeValidator, Field, Json, JsonValue
 from veilface import api
 from veilface_auth.model import Record
 from veilface_auth.model.entries import Erasure
+from veilface_auth.model.principal import Issuer
 
 # All that an engine can be told of a person.
 EVERYTHING = ("name", "external_id", "attributes")
@@ -54,6 +55,21 @@ class Consent(Record):
         return max(self.granted_at, self.last_used_at or self.granted_at)
 
 
+class Access(Record):
+    person_id: str
+    engine_id: str
+    starts_at: datetime | None = None
+    ends_at: datetime | None = None
+    suspended: bool = False
+
+    def refuses(self, moment: datetime) -> Literal["suspended", "not_started", "expired"] | None:
+        if self.suspended:
+            return "suspended"
+        if self.ends_at and self.ends_at <= moment:
+            return "expired"
+        return "not_started" if self.starts_at and moment < self.starts_at else None
+
+
 class Hold(Record):
     id: str
     person_id: str
@@ -76,6 +92,8 @@ class Credential(Record):
     scopes: frozenset[str]
     engines: list[str]
     person_id: str | None
+    door: str | None
+    issued_by: Issuer | None
     rate_limit: int | None
     expires_at: datetime | None
     revoked_at: datetime | None
@@ -99,7 +117,8 @@ class Event(Record):
     sequence: int
     id: str
     type: str
-    person_id: str
+    person_id: str | None
+    decision: dict[str, str] | None
     created_at: datetime
     acknowledged_at: datetime | None
 

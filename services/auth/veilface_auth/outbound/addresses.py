@@ -1,4 +1,4 @@
-"""Where a webhook may go. The check is made on the very address that is then connected to."""
+"""Where a webhook or a door's order may go. The check is made on the very address that is then connected to."""
 
 import re
 import socket
@@ -12,6 +12,8 @@ from veilface.errors import Problem
 Address = IPv4Address | IPv6Address
 
 _SETTING = "VEILFACE_WEBHOOK_NETWORKS"
+WEB, BROKERS, SECURE = ("http", "https"), ("mqtt", "mqtts"), ("https", "mqtts")
+_PORTS = {"http": 80, "https": 443, "mqtt": 1883, "mqtts": 8883}
 _NAT64 = IPv6Network("64:ff9b::/96")
 
 
@@ -19,26 +21,25 @@ class Addresses:
     def __init__(self, private_networks: Sequence[IPv4Network | IPv6Network] = ()) -> None:
         self._networks = private_networks
 
-    def parse(self, text: str) -> httpx.URL:
+    def parse(self, text: str, schemes: tuple[str, str] = WEB) -> httpx.URL:
         try:
             url = httpx.URL(text)
             named = re.fullmatch(rb"[\w.:-]+", url.raw_host)
-            usable = named and url.scheme in ("http", "https") and not url.userinfo and 0 < (url.port or 1) < 65536
+            usable = named and url.scheme in schemes and not url.userinfo and 0 < (url.port or 1) < 65536
         except (httpx.InvalidURL, UnicodeError):
             usable = False
         if not usable:
-            raise Problem(
-                "invalid_request", "A link's `url` looks like https://vendor.example/hooks, with no password."
-            )
+            example = "https://host.example/path" if schemes == WEB else "mqtts://broker.example:8883"
+            raise Problem("invalid_request", f"The `url` looks like {example}, with no password in it.")
         return url
 
-    def check(self, text: str) -> None:
+    def check(self, text: str, schemes: tuple[str, str] = WEB) -> None:
         """What can be told with no look-up. A name is judged at each delivery, since its address can change."""
-        url = self.parse(text)
+        url = self.parse(text, schemes)
         try:
             address = ip_address("127.0.0.1" if url.host == "localhost" else url.host)
         except ValueError:
-            if url.scheme == "http" and not self._networks:
+            if url.scheme not in SECURE and not self._networks:
                 raise _plain_http() from None
         else:
             self.require(address, url.scheme)
@@ -54,9 +55,13 @@ class Addresses:
         if any(address in network for network in self._networks):
             return
         if not _is_public(address):
-            raise Problem("invalid_request", f"The webhook's address is private. List its network in {_SETTING}.")
-        if scheme != "https":
+            raise Problem("invalid_request", f"That address is private. List its network in {_SETTING}.")
+        if scheme not in SECURE:
             raise _plain_http()
+
+
+def port_of(url: httpx.URL) -> int:
+    return url.port or _PORTS[url.scheme]
 
 
 def _is_public(address: Address) -> bool:
@@ -70,4 +75,4 @@ def _is_public(address: Address) -> bool:
 
 
 def _plain_http() -> Problem:
-    return Problem("invalid_request", f"A webhook goes over HTTPS, unless its network is listed in {_SETTING}.")
+    return Problem("invalid_request", f"It needs TLS, as HTTPS has, unless its network is listed in {_SETTING}.")

@@ -1,7 +1,12 @@
 """One try at delivering a Standard Webhook."""
 
 import asyncio
+import base64
+import os
+import socket
 import ssl
+import time
+from contextlib import suppress
 from dataclasses import dataclass
 
 import httpx
@@ -18,13 +23,28 @@ class Reply:
     error: str | None
 
 
+def new_secret() -> str:
+    return f"whsec_{base64.b64encode(os.urandom(32)).decode()}"
+
+
 class Webhooks:
     def __init__(self, addresses: Addresses, seconds: float) -> None:
         self._addresses = addresses
         self._seconds = seconds
-        self._trust = ssl.create_default_context()
+        self.trust = ssl.create_default_context()
 
-    def post(self, url: str, secret: str, message_id: str, body: str) -> Reply:
+    def post(
+        self,
+        url: str,
+        secret: str,
+        message_id: str,
+        body: str,
+        *,
+        method: str = "POST",
+        auth: httpx.Auth | None = None,
+        deadline: float | None = None,
+    ) -> Reply:
+        """A `deadline`, on the monotonic clock, is for a message that had better be lost than be late."""
         moment = now()
         headers = {
             "Content-Type": "application/json",
@@ -33,31 +53,44 @@ class Webhooks:
             "webhook-signature": Webhook(secret).sign(message_id, moment, body),
         }
         try:
-            parsed = self._addresses.parse(url)
-            sending = self._send(parsed, self._addresses.resolve(parsed), body, headers)
-            status = asyncio.run(asyncio.wait_for(sending, self._seconds))
+            request = httpx.Request(method, parsed := self._addresses.parse(url), content=body, headers=headers)
+            sending = self._send(request, self._addresses.resolve(parsed), auth, knock=deadline is not None)
+            status = asyncio.run(asyncio.wait_for(sending, deadline - time.monotonic() if deadline else self._seconds))
         except Problem as problem:
             return Reply(None, problem.detail)
         except TimeoutError:
             return Reply(None, f"No answer within {self._seconds:g} s.")
         except (httpx.HTTPError, OSError, UnicodeError) as error:
             return Reply(None, f"No answer: {type(error).__name__}.")
+        except (KeyError, ValueError, NotImplementedError):  # What httpx raises for a digest that it cannot answer.
+            return Reply(401, "It asked for a kind of password that Veilface cannot give.")
         if 200 <= status < 300:
             return Reply(status, None)
-        return Reply(status, "Redirects are not followed." if 300 <= status < 400 else f"The vendor answered {status}.")
+        return Reply(status, "Redirects are not followed." if 300 <= status < 400 else f"It answered {status}.")
 
-    async def _send(self, url: httpx.URL, hosts: list[str], body: str, headers: dict[str, str]) -> int:
+    async def _send(self, request: httpx.Request, hosts: list[str], auth: httpx.Auth | None, *, knock: bool) -> int:
         """To an address that was checked, under the URL's own name. The reply's body is never read."""
-        headers, extensions = headers | {"Host": url.netloc.decode()}, {"sni_hostname": url.raw_host.decode()}
-        async with httpx.AsyncClient(verify=self._trust, trust_env=False, timeout=None) as client:  # noqa: S113
-            request = client.build_request(
-                "POST", url.copy_with(host=hosts[0]), content=body, headers=headers, extensions=extensions
-            )
+        url, named = request.url.copy_with(host=hosts[0]), {"sni_hostname": request.url.raw_host.decode()}
+        # Or the kernel would go on sending for minutes after we had given up.
+        limits = [(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, int(self._seconds * 1000))]
+        transport = httpx.AsyncHTTPTransport(verify=self.trust, socket_options=limits)
+        async with httpx.AsyncClient(transport=transport, trust_env=False, timeout=None) as client:  # noqa: S113
             try:
-                reply = await client.send(request, stream=True)
+                if knock:
+                    # A receiver that is frozen takes a request, and acts on it when it wakes. Any answer shows that
+                    # this one is awake, even to hang up.
+                    host = {"Host": request.headers["Host"]}
+                    with suppress(httpx.RemoteProtocolError, httpx.ReadError):
+                        async with client.stream(
+                            "OPTIONS", url.copy_with(raw_path=b"/"), headers=host, extensions=named
+                        ):
+                            pass
+                sent = httpx.Request(request.method, url, content=request.content, headers=request.headers)
+                sent.extensions.update(named)
+                reply = await client.send(sent, auth=auth, stream=True)
             except httpx.ConnectError:
                 if len(hosts) == 1:
                     raise
-                return await self._send(url, hosts[1:], body, headers)
+                return await self._send(request, hosts[1:], auth, knock=knock)
             await reply.aclose()
             return reply.status_code

@@ -5,7 +5,7 @@ from collections.abc import Collection
 
 from veilface import api
 from veilface_auth.model.engine import Engine
-from veilface_auth.model.rows import Consent, Person
+from veilface_auth.model.rows import EVERYTHING, Consent, Person
 from veilface_auth.records import RecordKey, Records
 
 # Sealed as a JSON list in this order, without the empty ones at its end.
@@ -40,6 +40,11 @@ def allowed(consent: Consent, engine: Engine) -> list[str]:
         for name in (*agreed, *policy)
         if all(name in each or name.partition(".")[0] in each for each in (agreed, policy))
     ]
+
+
+def given(told: api.MatchedPerson) -> list[str]:
+    """Which details these are, without their values."""
+    return [name for name in EVERYTHING if getattr(told, name)]
 
 
 def released(details: api.PersonDetails, release: Collection[str]) -> api.PersonDetails:

@@ -1,4 +1,5 @@
 from collections.abc import Iterable, Mapping
+from unicodedata import normalize
 
 from sqlalchemy import Connection, bindparam, select
 from sqlalchemy.exc import IntegrityError
@@ -30,6 +31,13 @@ def with_external_ids(connection: Connection, records: Records, external_ids: It
     return {forms[stored]: person_id for stored, person_id in found}
 
 
+def with_spellings(connection: Connection, records: Records, external_id: str) -> list[str]:
+    """An accent has two spellings, which look alike. Whoever has the one that was sent comes first."""
+    spellings = dict.fromkeys([external_id, *(normalize(form, external_id) for form in ("NFC", "NFD"))])
+    found = with_external_ids(connection, records, spellings)
+    return [found[spelling] for spelling in spellings if spelling in found]
+
+
 def require_unregistered(connection: Connection, records: Records, external_id: str | None) -> None:
     if with_external_ids(connection, records, [external_id]):
         raise Problem("conflict", _TAKEN)
@@ -49,7 +57,10 @@ def rewrite(connection: Connection, records: Records, told: Mapping[str, api.Per
     if told:
         key = records.writing_key(connection)
         rows = [details.columns(records, key, *person) | {"which": person[0]} for person in told.items()]
-        connection.execute(people.update().where(people.c.id == bindparam("which")), rows)
+        try:
+            connection.execute(people.update().where(people.c.id == bindparam("which")), rows)
+        except IntegrityError:
+            raise Problem("conflict", _TAKEN) from None
 
 
 def remove(act: Act, person_id: str) -> None:

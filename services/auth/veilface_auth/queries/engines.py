@@ -21,14 +21,15 @@ _LINKED |= dict.fromkeys(("false_match_rate", "clusters", "probe_clusters"))
 def page(connection: Connection, principal: Principal, window: Window) -> api.Page[api.Engine]:
     mine = ~engines.c.id.contains(SUCCESSOR_MARK) if principal.is_admin else engines.c.id.in_(principal.engines)
     found = window.fetch(connection, engine_from, select(engines).where(mine), engines.c.id)
-    return api.Page(items=[_describe(connection, engine) for engine in found.items], next_cursor=found.next_cursor)
+    items = [_describe(connection, engine, with_webhook=principal.has("manage")) for engine in found.items]
+    return api.Page(items=items, next_cursor=found.next_cursor)
 
 
-def describe(connection: Connection, engine_id: str) -> api.Engine:
-    return _describe(connection, directory.find(connection, engine_id))
+def describe(connection: Connection, engine_id: str, *, with_webhook: bool = True) -> api.Engine:
+    return _describe(connection, directory.find(connection, engine_id), with_webhook=with_webhook)
 
 
-def _describe(connection: Connection, engine: Engine) -> api.Engine:
+def _describe(connection: Connection, engine: Engine, *, with_webhook: bool) -> api.Engine:
     lapsed = count_of(connection, consents.c.lapsed_at.is_not(None), consents.c.engine_id == engine.id)
     fields = dict(engine) | dict(engine.policy)
     fields |= {
@@ -46,6 +47,8 @@ def _describe(connection: Connection, engine: Engine) -> api.Engine:
         "moving_to": engine.successor_id and state.read(connection, engine.successor_id).model,
         "rotating": engine.previous_key_id is not None,
     }
+    if with_webhook and vendor_links.exists(connection, engine.id):  # Its address may hold a secret.
+        fields["webhook"] = vendor_links.describe(connection, engine.id)
     return api.Engine.model_validate(fields | accuracy.report(engine))
 
 
@@ -53,6 +56,6 @@ def offers(connection: Connection, principal: Principal) -> api.Page[api.Offer]:
     joined = lapses.renewable(connection, principal.person_id) if principal.person_id else []
     items = [
         api.Offer(**dict(engine.policy), engine=engine.id, linked=isinstance(engine, Linked))
-        for engine in directory.find_all(connection, [*principal.engines, *joined])
+        for engine in directory.find_all(connection, filter(principal.reaches, [*principal.engines, *joined]))
     ]
     return api.Page(items=items, next_cursor=None)

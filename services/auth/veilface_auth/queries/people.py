@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from datetime import datetime
-from unicodedata import normalize
 
 from pydantic import Field
 from sqlalchemy import Connection, true
@@ -15,12 +14,12 @@ from veilface_auth.engines import directory
 from veilface_auth.model.principal import Principal
 from veilface_auth.model.pseudonyms import Pseudonyms
 from veilface_auth.model.rows import EVERYTHING, Consent, Person
-from veilface_auth.people import details, photos, roster
+from veilface_auth.people import access, details, photos, roster
 from veilface_auth.queries import visibility
 from veilface_auth.records import Records
 from veilface_auth.storage import tables
 from veilface_auth.storage.paging import Window
-from veilface_auth.storage.reading import ids_of, read_all
+from veilface_auth.storage.reading import read_all
 from veilface_auth.storage.tables import consents, people, templates
 
 
@@ -39,21 +38,21 @@ def page(connection: Connection, records: Records, principal: Principal, window:
     if window.engine is not None:
         query = query.where(visibility.opted_in([window.engine]))
     if window.external_id is not None:
-        # An accent has two spellings, which look alike. The one that was sent comes first.
-        spellings = [window.external_id, *(normalize(form, window.external_id) for form in ("NFC", "NFD"))]
-        query = query.where(people.c.id.in_(roster.with_external_ids(connection, records, spellings).values()))
-        found = _describe(connection, records, principal, read_all(connection, Person, query))
-        told = [person for spelling in spellings for person in found if person.external_id == spelling]
+        having = roster.with_spellings(connection, records, window.external_id)
+        rows = sorted(
+            read_all(connection, Person, query.where(people.c.id.in_(having))), key=lambda p: having.index(p.id)
+        )
+        told = [person for person in describe(connection, records, principal, rows) if person.external_id]
         return api.Page(items=told[:1], next_cursor=None)
     if window.cursor and is_id(window.cursor):
         window = window.model_copy(update={"cursor": pseudonyms.reveal(window.cursor)})
-    rows = window.fetch(connection, Person, query, people.c.id)
-    cursor = rows.next_cursor and pseudonyms.hide(rows.next_cursor)
-    return api.Page(items=_describe(connection, records, principal, rows.items), next_cursor=cursor)
+    found = window.fetch(connection, Person, query, people.c.id)
+    cursor = found.next_cursor and pseudonyms.hide(found.next_cursor)
+    return api.Page(items=describe(connection, records, principal, found.items), next_cursor=cursor)
 
 
 def read(connection: Connection, records: Records, principal: Principal, given: str) -> api.Person:
-    return _describe(connection, records, principal, [visibility.find_person(connection, principal, given)])[0]
+    return describe(connection, records, principal, [visibility.find_person(connection, principal, given)])[0]
 
 
 def owners(
@@ -71,7 +70,7 @@ def owners(
     return {row.serial: Consent(**row._asdict()) for row in connection.execute(query)}
 
 
-def _describe(
+def describe(
     connection: Connection, records: Records, principal: Principal, found: Sequence[Person]
 ) -> list[api.Person]:
     ids, given, taken = [person.id for person in found], defaultdict(list), defaultdict(list)
@@ -81,16 +80,20 @@ def _describe(
             given[consent.person_id].append(consent)
     for photo in photos.of_people(connection, ids):
         taken[photo.person_id].append(photo)
-    held = holds.of_people(connection, ids) if principal.sees_all else []
+    is_operator = principal.sees_all or principal.is_tenant
+    held = (
+        [hold for hold in holds.of_people(connection, ids) if principal.reaches(hold.engine_id)] if is_operator else []
+    )
+    allowed_in = defaultdict(list)
+    for each in access.of_people(connection, ids) if is_operator else ():
+        if principal.reaches(each.engine_id):
+            allowed_in[each.person_id].append(access.describe(each))
     joined = {consent.engine_id for each in given.values() for consent in each}
     engines = {engine.id: engine for engine in directory.listed(connection, joined)}
-    if principal.sees_all:
-        in_full, erased_on = set(ids), lapses.erasure_dates(connection, ids)
-    else:
-        cared_for = ids_of(connection, people.c.id, people.c.id.in_(ids), visibility.in_care_of(principal))
-        in_full, erased_on = set(cared_for), {}
+    in_full = visibility.in_full(connection, principal, ids)
+    erased_on = lapses.erasure_dates(connection, ids) if principal.sees_all else {}
 
-    def describe(person: Person) -> api.Person:
+    def one(person: Person) -> api.Person:
         engine_ids = [consent.engine_id for consent in given[person.id]]
         shown = principal.pseudonyms_in(engine_ids)
         allowed = [name for c in given[person.id] for name in details.allowed(c, engines[c.engine_id])]
@@ -104,12 +107,13 @@ def _describe(
                 for photo in (taken[person.id] if engine_ids or person.id in in_full else ())
             ],
             created_at=shown.blur(person.created_at),
+            access=allowed_in[person.id],
             held=[hold.engine_id for hold in held if (hold.person_id, hold.state) == (person.id, "waiting")],
             refused=[hold.engine_id for hold in held if (hold.person_id, hold.state) == (person.id, "refused")],
             erases_at=erased_on.get(person.id),
         )
 
-    return [describe(person) for person in found]
+    return [one(person) for person in found]
 
 
 def _blurred(shown: Pseudonyms, consent: api.Consent) -> api.Consent:

@@ -10,6 +10,7 @@ from veilface import api
 from veilface.errors import Problem
 from veilface.runtime.ids import is_id
 from veilface_auth import keyring
+from veilface_auth.credentials import issued
 from veilface_auth.engines import directory
 from veilface_auth.events import outbox
 from veilface_auth.model.entries import Erasure
@@ -20,16 +21,17 @@ from veilface_auth.storage.reading import AnySelect, read_all, read_first
 from veilface_auth.storage.tables import encryption_keys, erasures
 
 
-def visible(principal: Principal) -> AnySelect:
+def visible(connection: Connection, principal: Principal) -> AnySelect:
     if principal.is_admin:
         return select(erasures)
-    if principal.is_person:
+    if principal.sees_all:
         return select(erasures).where(erasures.c.person_id == principal.person_id)
-    return select(erasures).where(erasures.c.requested_by == principal.key_id)
+    own = issued.of_tenant(connection, principal) if principal.has("manage") else []
+    return select(erasures).where(erasures.c.requested_by.in_([principal.key_id, *own]))
 
 
 def read(connection: Connection, principal: Principal, erasure_id: str) -> api.Receipt:
-    query = visible(principal).where(erasures.c.id == erasure_id)
+    query = visible(connection, principal).where(erasures.c.id == erasure_id)
     if is_id(erasure_id) and (erasure := read_first(connection, StoredErasure, query)):
         return _describe(connection, erasure)
     raise Problem("not_found", "There is no such erasure, or it is not this key's or this person's to see.")
@@ -38,18 +40,19 @@ def read(connection: Connection, principal: Principal, erasure_id: str) -> api.R
 def latest(connection: Connection, principal: Principal, given: str, targets: Iterable[str]) -> str | None:
     """The id of the caller's last erasure of one of these, of a person who may be gone."""
     theirs = erasures.c.person_id.in_(principal.meanings(given))
-    found = read_all(connection, Erasure, visible(principal).where(theirs))
+    found = read_all(connection, Erasure, visible(connection, principal).where(theirs))
     return max((erasure.id for erasure in found if erasure.target in targets), default=None)
 
 
 def page(connection: Connection, principal: Principal, window: Timeline) -> api.Page[api.Receipt]:
     """A receipt is signed when it is read by itself, so one that has moved on since has no signature here."""
-    found = window.fetch(connection, StoredErasure, visible(principal), erasures.c.id)
+    found = window.fetch(connection, StoredErasure, visible(connection, principal), erasures.c.id)
     return api.Page(items=[_describe(connection, erasure) for erasure in found.items], next_cursor=found.next_cursor)
 
 
-def of_person(connection: Connection, person_id: str) -> list[api.Receipt]:
-    return [_describe(connection, erasure) for erasure in _erasures_of(connection, person_id)]
+def of_person(connection: Connection, principal: Principal, person_id: str) -> list[api.Receipt]:
+    theirs = visible(connection, principal).where(erasures.c.person_id == person_id).order_by(erasures.c.id)
+    return [_describe(connection, erasure) for erasure in read_all(connection, StoredErasure, theirs)]
 
 
 def claims(receipt: api.Receipt) -> str:

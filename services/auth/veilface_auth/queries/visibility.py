@@ -1,19 +1,23 @@
 """Whom a caller may see and change. A key sees those who opted in to one of its engines, and whom it registered."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
-from sqlalchemy import ColumnElement, Connection, and_, exists, false, or_, select
+from sqlalchemy import ColumnElement, Connection, Table, and_, exists, false, or_, select
 
+from veilface import api
 from veilface.errors import Problem
 from veilface.runtime.ids import is_id
 from veilface_auth.consents import grants, lapses
+from veilface_auth.credentials import issued
 from veilface_auth.engines import directory
 from veilface_auth.model.engine import Engine
 from veilface_auth.model.principal import Principal
 from veilface_auth.model.rows import Person
-from veilface_auth.people import erased, photos
+from veilface_auth.people import erased, photos, roster
+from veilface_auth.records import Records
+from veilface_auth.storage import tables
 from veilface_auth.storage.reading import AnySelect, has_any, ids_of, read_first
-from veilface_auth.storage.tables import consents, people
+from veilface_auth.storage.tables import access, consents, holds, people
 
 
 def visible(principal: Principal) -> AnySelect:
@@ -21,6 +25,12 @@ def visible(principal: Principal) -> AnySelect:
         return select(people)
     if principal.is_person or principal.is_invited:
         return select(people).where(people.c.id == principal.person_id if principal.person_id else false())
+    if principal.is_tenant:
+        # Also those who have left, so that a desk can tell them why they are not let in.
+        known = or_(
+            _has_dealings(principal, holds, access), _has_withdrawn(principal), _registered_by_tenant(principal)
+        )
+        return select(people).where(known)
     return select(people).where(or_(opted_in(principal.engines), people.c.registered_by == principal.key_id))
 
 
@@ -30,9 +40,19 @@ def opted_in(engine_ids: Iterable[str]) -> ColumnElement[bool]:
 
 def in_care_of(principal: Principal) -> ColumnElement[bool]:
     """The key that registered a person knows their details anyway. It is told them until they leave its engines."""
-    withdrew = exists().where(erased.of(people.c.id, *(f"engine {engine_id}" for engine_id in principal.engines)))
     ended = exists().where(consents.c.person_id == people.c.id, consents.c.engine_id.in_(principal.engines))
-    return and_(people.c.registered_by == principal.key_id, or_(opted_in(principal.engines), ~withdrew & ~ended))
+    its = _registered_by_tenant(principal) if principal.is_tenant else people.c.registered_by == principal.key_id
+    return and_(its, or_(opted_in(principal.engines), ~_has_withdrawn(principal) & ~ended))
+
+
+def in_full(connection: Connection, principal: Principal, person_ids: Sequence[str]) -> set[str]:
+    """Those of whom the caller is told every detail. Of the rest, it is told what their consents release."""
+    if principal.sees_all:
+        return set(person_ids)
+    # What another tenant wrote down is that tenant's.
+    own_or_the_sites = _registered_by(issued.for_any_of(principal.engines) | issued.for_no_engine())
+    told = own_or_the_sites if principal.is_tenant else in_care_of(principal)
+    return set(ids_of(connection, people.c.id, people.c.id.in_(person_ids), told))
 
 
 def find_person(connection: Connection, principal: Principal, given: str, *, lock: bool = False) -> Person:
@@ -57,16 +77,28 @@ def find_member(connection: Connection, engine: Engine, given: str) -> str:
     raise Problem("not_found", f"No person with that `person_id` has opted in to engine {engine.id}.")
 
 
+def find_claimed(connection: Connection, records: Records, engine: Engine, claim: api.Claim) -> str:
+    if claim.person_id:
+        return find_member(connection, engine, claim.person_id)
+    for person_id in roster.with_spellings(connection, records, claim.external_id or ""):
+        if grants.find(connection, person_id, engine.id, grants.in_force()):
+            return person_id
+    raise Problem("not_found", f"No person with that `external_id` has opted in to engine {engine.id}.")
+
+
 def is_open_to(connection: Connection, principal: Principal, person_id: str) -> bool:
     """Whether the caller may still read their photos. Once they leave, the key that registered them can only erase."""
     allowed = or_(opted_in(principal.engines), in_care_of(principal))
-    return principal.sees_all or has_any(connection, people.c.id == person_id, allowed)
+    if principal.is_tenant:  # Who lets held people in, and renews lapsed ones.
+        waiting = holds.c.person_id == people.c.id, holds.c.engine_id.in_(principal.engines), holds.c.state == "waiting"
+        allowed |= _has_dealings(principal) | exists().where(*waiting)
+    return principal.sees_all or principal.is_person or has_any(connection, people.c.id == person_id, allowed)
 
 
 def engines_to_change(connection: Connection, principal: Principal, person_id: str) -> list[str]:
     """A change to a person's photos or existence reaches all their engines, so the key must too."""
     engine_ids = grants.engines_of(connection, person_id)
-    if not all(map(principal.reaches, engine_ids)):
+    if not all(map(principal.reaches, lapses.renewable(connection, person_id) if principal.is_tenant else engine_ids)):
         raise Problem("forbidden", "This person is also in an engine that this key may not use. Ask an admin.")
     return engine_ids
 
@@ -81,6 +113,26 @@ def engines_for_photos(connection: Connection, principal: Principal, person_id: 
 def engine_to_join(
     connection: Connection, principal: Principal, person_id: str, engine_id: str, *, lock: bool = False
 ) -> Engine:
+    if not principal.reaches(engine_id):
+        raise Problem("forbidden", "This key or token may not use that engine. An admin can make one that may.")
     if principal.is_person and engine_id not in (*principal.engines, *lapses.renewable(connection, person_id)):
         raise Problem("forbidden", "This token does not offer that engine. An admin can make one that does.")
     return directory.find(connection, engine_id, lock=lock)
+
+
+def _has_dealings(principal: Principal, *more: Table) -> ColumnElement[bool]:
+    """A consent to one of its engines, in force or lapsed, or a row of these tables."""
+    kinds = (consents, tables.lapses, *more)
+    return or_(*(exists().where(t.c.person_id == people.c.id, t.c.engine_id.in_(principal.engines)) for t in kinds))
+
+
+def _has_withdrawn(principal: Principal) -> ColumnElement[bool]:
+    return exists().where(erased.of(people.c.id, *(f"engine {engine_id}" for engine_id in principal.engines)))
+
+
+def _registered_by_tenant(principal: Principal) -> ColumnElement[bool]:
+    return _registered_by(issued.for_any_of(principal.engines))
+
+
+def _registered_by(which: ColumnElement[bool]) -> ColumnElement[bool]:
+    return exists().where(tables.api_keys.c.id == people.c.registered_by, which)

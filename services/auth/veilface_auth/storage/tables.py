@@ -1,7 +1,7 @@
 """The schema. A change here needs a migration; a test compares the two.
 
 Writers take locks in one order: a reply, an invitation, a person, engines by id, encryption keys, and last the
-audit log. An engine's lock covers its blocks, templates, jobs and events.
+audit log. An engine's lock covers its blocks, templates and jobs. Its link is locked after any consent.
 """
 
 from datetime import UTC, datetime
@@ -72,6 +72,9 @@ api_keys = Table(
     Column("person_id", Id, index=True),
     Column("expires_at", Moment),
     Column("last_used_at", Moment),
+    Column("door", String),
+    # For a token or an invitation that no admin made: `manage` or `desk`. It then reaches only its own engines.
+    Column("issued_by", String),
     # An invitation's details, or a camera's secret.
     Column("sealed", LargeBinary),
 )
@@ -201,6 +204,30 @@ lapses = Table(
     Column("lapsed_at", Moment, nullable=False, index=True),
     Column("release", JSON, nullable=False),
     Column("is_last", Boolean, nullable=False),
+)
+
+# See people/access.py.
+access = Table(
+    "access",
+    metadata,
+    Column("person_id", Id, ForeignKey("people.id", ondelete="CASCADE"), primary_key=True),
+    Column("engine_id", String, primary_key=True),
+    Column("starts_at", Moment),
+    Column("ends_at", Moment),
+    Column("suspended", Boolean, nullable=False),
+)
+
+# See model/door.py.
+doors = Table(
+    "doors",
+    metadata,
+    Column("id", String, primary_key=True),
+    Column("engine_id", String, ForeignKey("engines.id"), nullable=False),
+    Column("label", String),
+    Column("timezone", String),
+    Column("rules", JSON, nullable=False),
+    Column("sealed", LargeBinary),
+    Column("created_at", Moment, nullable=False),
 )
 
 # Failed verifications, which count until `until`.
@@ -370,6 +397,7 @@ audit = Table(
     Column("reference", String, index=True),
     Column("detail", String, nullable=False),
     Column("hash", String, nullable=False),
+    Index("ix_audit_engine", "engine", "at"),
 )
 
 # Lines for keyvault's ledger, until it has them.
@@ -380,6 +408,7 @@ ledger_outbox = Table(
     Column("entry", String, nullable=False),
 )
 
+# Where an engine's events go. A hosted engine's has no public key.
 links = Table(
     "links",
     metadata,
@@ -414,7 +443,8 @@ events = Table(
     Column("sequence", BigInteger, primary_key=True, autoincrement=False),
     Column("id", Id, nullable=False),
     Column("type", String, nullable=False),
-    Column("person_id", Id, nullable=False),
+    Column("person_id", Id),
+    Column("decision", JSON(none_as_null=True)),
     Column("erasure_id", Id, index=True),
     Column("created_at", Moment, nullable=False),
     Column("acknowledged_at", Moment),

@@ -10,7 +10,9 @@ from veilface.api import Scope
 from veilface.errors import Problem
 from veilface.runtime.ids import now
 from veilface_auth.credentials import issued
+from veilface_auth.doors import directory as doors
 from veilface_auth.engines import directory
+from veilface_auth.model.door import Door
 from veilface_auth.model.principal import CAMERA, INVITED, SELF, Principal
 from veilface_auth.model.rows import Credential
 from veilface_auth.workflows.parts import Parts
@@ -24,6 +26,8 @@ class Rule:
     person: bool = False
     invited: bool = False
     refusal: str = ""
+    # Whether it shows or changes a photo, which nothing that a desk has made may do.
+    photos: bool = False
 
 
 # What a used invitation comes back for: the stored reply to its registration, or to sign its person in.
@@ -35,21 +39,25 @@ DEEDS = {
     "verify": Rule(("identify",)),
     "challenge": Rule(("identify",), invited=True),
     "register": Rule(("enroll",), invited=True),
-    "add_photo": Rule(("enroll",), person=True),
+    "add_photo": Rule(("enroll",), person=True, photos=True),
     "import": Rule(("enroll",)),
     "send_embedding": Rule(("embeddings",)),
-    "opt_in": Rule(("admin",), person=True, refusal="Only a person's own token, or an admin, can opt them in."),
+    "opt_in": Rule(("manage",), person=True, refusal="Only a person's own token, or an operator, can opt them in."),
     "erase": Rule(("enroll",), person=True),
-    "list_people": Rule(("enroll", "link")),
-    "read_person": Rule(("enroll", "link"), person=True),
-    "read_photo": Rule(("photos",), person=True),
-    "export": Rule(("admin",), person=True),
+    "correct": Rule(("enroll",), person=True),
+    "list_people": Rule(("enroll", "link", "desk")),
+    "read_person": Rule(("enroll", "link", "desk"), person=True),
+    "read_photo": Rule(("photos",), person=True, photos=True),
+    "read_history": Rule(("manage",), person=True),
+    "export": Rule(("manage",), person=True, photos=True),
     "read_offers": Rule((), True, True, "This route takes a person's token or an invitation. A key reads /v1/engines."),
     "sign_in": Rule((), invited=True, refusal="This route takes an invitation that has been used."),
     "read_engines": Rule(_ANY_KEY),
     "read_signing_keys": Rule(_ANY_KEY, person=True, invited=True),
     "photos": Rule(("photos",)),
     "link": Rule(("link",)),
+    "desk": Rule(("desk",)),
+    "manage": Rule(("manage",)),
     "admin": Rule(("admin",)),
 }
 
@@ -60,12 +68,21 @@ def authorise(principal: Principal, deed: str, engine_ids: Iterable[str] = ()) -
     if principal.is_person or principal.is_invited:
         if not (rule.person if principal.is_person else rule.invited):
             _refuse(rule.refusal or "This route takes an API key, not a person's token or an invitation.")
+        if rule.photos and principal.issued_by == "desk":
+            raise Problem("forbidden", "A link from a front desk does not show or change photos.", "desk_token")
     elif not any(map(principal.has, rule.scopes)):
         _refuse(rule.refusal or f"This key lacks the `{rule.scopes[0]}` scope. An admin can make one that has it.")
     if not all(map(principal.reaches, engine_ids)):
         if principal.is_invited:
             _refuse("This invitation does not offer that engine. GET /v1/offers lists its own.")
         _refuse("This key may not use that engine. An admin can make one that may.")
+
+
+def place(connection: Connection, principal: Principal, door_id: str) -> Door | None:
+    """The door at which an attempt is made, if it is made at one."""
+    if principal.door not in (None, door_id):
+        _refuse(f"This key works only at door {principal.door}. Use /v1/doors/{principal.door}/identify.")
+    return doors.find(connection, principal, door_id) if door_id else None
 
 
 def authenticate(
@@ -83,11 +100,14 @@ def authenticate(
             parts.usage.note(found)
         if from_camera != (CAMERA in found.scopes):
             _refuse("A camera's key works only on the camera port, which takes no other.")
-        own = [] if found.scopes & {"admin", SELF, INVITED} else directory.listed(connection, found.engines)
+        knows_real_ids = found.scopes & {"admin", SELF, INVITED} and found.issued_by is None
+        own = [] if knows_real_ids else directory.listed(connection, found.engines)
     if not (counted or from_camera):
         parts.limits.count_request(found)
     scopes, pseudonyms = frozenset(["identify"]) if from_camera else found.scopes, {e.id: e.pseudonyms for e in own}
-    return Principal(found.id, scopes, frozenset(found.engines), found.person_id, pseudonyms)
+    return Principal(
+        found.id, scopes, frozenset(found.engines), found.person_id, pseudonyms, found.door, found.issued_by
+    )
 
 
 def _admit_used(connection: Connection, invitation: Credential, returning: Returning) -> None:

@@ -9,6 +9,7 @@ from veilface_auth.transport.routes import (
     audit,
     cameras,
     credentials,
+    doors,
     encryption_keys,
     engines,
     erasures,
@@ -23,7 +24,7 @@ from veilface_auth.workflows.parts import Parts
 def build(parts: Parts, identity: Identity) -> FastAPI:
     app = create_app()
     app.state.parts = parts
-    for routes in (engines, liveness, people, erasures, links, credentials, cameras, encryption_keys, audit):
+    for routes in (engines, liveness, doors, people, erasures, links, credentials, cameras, encryption_keys, audit):
         app.include_router(routes.router)
 
     @app.get("/readyz", include_in_schema=False)

@@ -42,10 +42,13 @@ def _doing(deed: str, key: BearerKey, parts: Auth, request: Request) -> Principa
 
 
 Admin = Annotated[Principal, Depends(partial(_doing, "admin"))]
+Manager = Annotated[Principal, Depends(partial(_doing, "manage"))]
+Desk = Annotated[Principal, Depends(partial(_doing, "desk"))]
 Vendor = Annotated[Principal, Depends(partial(_doing, "link"))]
 Challenger = Annotated[Principal, Depends(partial(_doing, "challenge"))]
 Eraser = Annotated[Principal, Depends(partial(_doing, "erase"))]
-Exporter = Annotated[Principal, Depends(partial(_doing, "export"))]
+Corrector = Annotated[Principal, Depends(partial(_doing, "correct"))]
+HistoryReader = Annotated[Principal, Depends(partial(_doing, "read_history"))]
 PeopleLister = Annotated[Principal, Depends(partial(_doing, "list_people"))]
 PersonReader = Annotated[Principal, Depends(partial(_doing, "read_person"))]
 EngineReader = Annotated[Principal, Depends(partial(_doing, "read_engines"))]

@@ -1,6 +1,8 @@
 """The verbs behind edge's own routes: see proto/veilface_rpc/v1/auth.proto."""
 
+import json
 from collections.abc import Iterable, Iterator, Sequence
+from datetime import UTC, datetime
 from functools import partial
 from typing import TypeVar
 
@@ -39,8 +41,8 @@ _PURPOSES = {
     "compare": "add_photo",
     "export": "export",
     "opt_in": "opt_in",
-    "move": "admin",
-    "review": "admin",
+    "move": "manage",
+    "review": "desk",
     "sign_in": "sign_in",
 }
 
@@ -54,7 +56,11 @@ class AuthService(AuthServiceServicer):
         reply = pb.AuthoriseResponse(key_id=principal.key_id)
         with self._parts.database.read() as connection:
             engine_ids: Iterable[str] = request.engine_ids
-            if request.deed == "sign_in":
+            is_attempt = request.deed in ("identify", "verify")
+            door_id = (principal.door or "") if request.caller.from_camera else request.door_id
+            if is_attempt and (door := access.place(connection, principal, door_id)):
+                engine_ids, reply.door_id = [door.engine_id], door.id
+            elif request.deed == "sign_in":
                 for photo_id in sign_in.photos_to_compare(connection, principal):
                     reply.to_compare.add(person_id=principal.person_id, photo_id=photo_id)
             elif request.HasField("person_id"):
@@ -63,7 +69,6 @@ class AuthService(AuthServiceServicer):
                 for photo_id in compare.kept_to_compare(connection, reply.person_id):
                     reply.to_compare.add(person_id=reply.person_id, photo_id=photo_id)
             engines = directory.find_all(connection, engine_ids)
-            is_attempt = request.deed in ("identify", "verify")
             demanding = engines if is_attempt else liveness.of_invitation(connection, principal)
             reply.liveness.CopyFrom(self._demand(demanding, is_attempt=is_attempt))
             for engine in engines:
@@ -76,9 +81,13 @@ class AuthService(AuthServiceServicer):
         return reply
 
     def Decide(self, request: pb.DecideRequest, context: Context) -> pb.DecideResponse:
-        claim, stopwatch = request.person_id if request.HasField("person_id") else None, Stopwatch()
+        claim, stopwatch = _claim(request), Stopwatch()
         principal = self._doing(request.caller, "identify" if claim is None else "verify", [request.engine_id])
-        attempt = decide.Attempt(request.engine_id, _probe(request.probe), _evidence(request), claim)
+        if request.door_id or principal.door:
+            with self._parts.database.read() as connection:
+                access.place(connection, principal, request.door_id)
+        where, made_at = request.door_id or None, datetime.fromtimestamp(request.made_at, UTC)
+        attempt = decide.Attempt(request.engine_id, _probe(request.probe), _evidence(request), claim, where, made_at)
         decision = decide.decide(self._parts, principal, attempt, stopwatch)
         stages = [pb.DecideResponse.Stage(name=name, seconds=seconds) for name, seconds in stopwatch.seconds.items()]
         return pb.DecideResponse(decision=_document(decision), stages=stages)
@@ -117,7 +126,7 @@ class AuthService(AuthServiceServicer):
 
     def ReadPhoto(self, request: pb.ReadPhotoRequest, context: Context) -> pb.ReadPhotoResponse:
         purpose, ids = request.purpose or "read", (request.person_id, request.photo_id)
-        principal = self._doing(request.caller, _PURPOSES[purpose], [request.engine_id] * (purpose == "collect"))
+        principal = self._doing(request.caller, _PURPOSES[purpose], filter(None, [request.engine_id]))
         with self._parts.acting(principal) as act:
             disclosed = disclose.photo(act, purpose, *ids, request.engine_id)
         return pb.ReadPhotoResponse(**vars(disclosed), vendor_context=contexts.collected_photo(request.engine_id, *ids))
@@ -140,13 +149,19 @@ class AuthService(AuthServiceServicer):
         return _document(opt_in.opt_in(self._parts, principal, request.person_id, request.engine_id, terms, made))
 
     def PrepareMove(self, request: pb.PrepareMoveRequest, context: Context) -> pb.PrepareMoveResponse:
-        principal, asked = self._doing(request.caller, "admin"), _parsed(api.MoveRequest, request.asked)
+        principal, asked = (
+            self._doing(request.caller, "manage", [request.engine_id]),
+            _parsed(api.MoveRequest, request.asked),
+        )
         successor, owners = move.prepare(self._parts, principal, request.engine_id, asked)
         kept = [pb.KeptPhoto(person_id=person_id, photo_id=photo_id) for photo_id, person_id in owners.items()]
         return pb.PrepareMoveResponse(engine=self._message(successor) if successor else None, photos=kept)
 
     def Move(self, request: pb.MoveRequest, context: Context) -> pb.Document:
-        principal, asked = self._doing(request.caller, "admin"), _parsed(api.MoveRequest, request.asked)
+        principal, asked = (
+            self._doing(request.caller, "manage", [request.engine_id]),
+            _parsed(api.MoveRequest, request.asked),
+        )
         made = request.ciphertexts, request.photo_ids, request.unusable_photo_ids
         with patience(), self._parts.acting(principal) as act:
             return _document(move.advance(act, request.engine_id, asked, *made))
@@ -193,6 +208,12 @@ def _evidence(request: pb.DecideRequest | pb.RegisterRequest | pb.SignInRequest)
     return Evidence(
         caller.sent_embedding, caller.from_camera, looks_live, seen.scene_replaced, seen.challenge_id, seen.turns
     )
+
+
+def _claim(request: pb.DecideRequest) -> api.Claim | None:
+    if not request.HasField("person_id"):
+        return None
+    return api.Claim(**json.loads(request.claim.json or "{}"), person_id=request.person_id or None)
 
 
 def _probe(sent: pb.Probe) -> Probe:

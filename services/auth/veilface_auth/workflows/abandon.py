@@ -13,7 +13,7 @@ from veilface_auth.model.principal import Principal
 from veilface_auth.storage import leases
 from veilface_auth.storage.deadlines import patience
 from veilface_auth.storage.reading import ids_of
-from veilface_auth.storage.tables import api_keys, encryption_keys, links, people, sealed_photos
+from veilface_auth.storage.tables import api_keys, doors, encryption_keys, links, people, sealed_photos
 from veilface_auth.workflows import diagnose
 from veilface_auth.workflows.parts import Parts
 
@@ -41,15 +41,18 @@ def abandon(parts: Parts, principal: Principal, key_id: str) -> api.Abandoned:
 
 
 def _drop_records(act: Act, key_id: str) -> int:
-    """Gives how many people lose their details. Cameras and invitations end, and vendors need a new secret."""
+    """Gives how many people lose their details. Cameras and invitations end, and vendors and doors need setting up."""
 
     def under_it(table: Table) -> ColumnElement[bool]:
         return func.substr(table.c.sealed, 2, 16, type_=LargeBinary) == bytes.fromhex(key_id)
 
     for credential_id in ids_of(act.connection, api_keys.c.id, under_it(api_keys)):
         issued.end(act, credential_id)
+    act.connection.execute(doors.update().where(under_it(doors)).values(sealed=None))
+    for engine_id in ids_of(act.connection, links.c.engine_id, under_it(links), links.c.url == ""):
+        vendor_links.create(act, engine_id, api.LinkRequest(url="", public_key=""))
     lost = act.connection.execute(people.update().where(under_it(people)).values(sealed=None, external_id=None))
-    for engine_id in ids_of(act.connection, links.c.engine_id, under_it(links)):
+    for engine_id in ids_of(act.connection, links.c.engine_id, under_it(links), links.c.url != ""):
         state.find(act.connection, engine_id, lock=True)
         vendor_links.change(act, engine_id, api.LinkChange(new_secret=True))
     return lost.rowcount

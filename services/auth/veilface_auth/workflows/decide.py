@@ -1,8 +1,8 @@
-"""Identify and verify: judge liveness, search, pass what was found through the gates, and audit the outcome."""
+"""Identify and verify: judge liveness, search, pass what was found through the gates, audit, and open the door."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
-from typing import Literal
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from datetime import datetime
 
 from prometheus_client import Counter
 from sqlalchemy import Connection
@@ -13,24 +13,25 @@ from veilface.runtime.ids import new_id, now
 from veilface.runtime.timing import Stopwatch
 from veilface_auth.acts import Act
 from veilface_auth.consents import grants
+from veilface_auth.doors.directory import find as find_door
 from veilface_auth.engines import accuracy, directory
+from veilface_auth.events import outbox
 from veilface_auth.gallery import state, templates
 from veilface_auth.gallery.blocks import Gone
 from veilface_auth.gallery.search import Candidate, Probe
 from veilface_auth.liveness import verdicts
-from veilface_auth.liveness.verdicts import Evidence, Verdict
+from veilface_auth.liveness.verdicts import Evidence
 from veilface_auth.model.engine import Hosted
 from veilface_auth.model.principal import Principal
 from veilface_auth.model.rows import EVERYTHING, Consent
-from veilface_auth.people import details, lockouts, roster
+from veilface_auth.people import access, details, lockouts, roster
 from veilface_auth.queries import people, visibility
-from veilface_auth.workflows import retain
+from veilface_auth.workflows import doors, gates, retain
+from veilface_auth.workflows.gates import Case, Member
 from veilface_auth.workflows.parts import Parts
 
 _TRIES = 3
 _decisions = Counter("veilface_decisions", "Decisions that were given", ["engine", "outcome"])
-
-Refusal = Literal["not_live", "no_match", "ambiguous"]
 
 
 @dataclass(frozen=True)
@@ -38,69 +39,46 @@ class Attempt:
     engine_id: str
     probe: Probe
     evidence: Evidence
-    # For 1:1, the id that the caller gave.
-    claim: str | None = None
-
-
-@dataclass(frozen=True)
-class Case:
-    attempt: Attempt
-    engine: Hosted
-    liveness: Verdict
-    # The person whom a verify is about.
-    claimed: str | None
-    # The nearest first, each with its owner's consent, if that is in force.
-    candidates: Sequence[tuple[Candidate, Consent | None]]
-
-
-def _is_live(case: Case) -> Refusal | None:
-    return "not_live" if case.liveness.failed else None
-
-
-def _owes_no_challenge(case: Case) -> None:
-    """Whoever is not exempt learns nothing of what the search found. A claim's exemption was checked before it."""
-    is_exempt = any(near.within_threshold and consent and consent.exempt for near, consent in case.candidates[:1])
-    if case.liveness.owes_challenge and not (is_exempt or case.claimed):
-        raise verdicts.challenge_required()
-
-
-def _matches(case: Case) -> Refusal | None:
-    return None if case.candidates and case.candidates[0][0].within_threshold else "no_match"
-
-
-def _consents(case: Case) -> None:
-    """Someone who left during the search must not match, nor stand in a rival's place. So it is made again."""
-    if not all(consent for _, consent in case.candidates):
-        raise Gone
-
-
-def _has_no_rival(case: Case) -> Refusal | None:
-    near = {consent.person_id for candidate, consent in case.candidates if consent and candidate.within_margin}
-    return "ambiguous" if len(near) > 1 else None
-
-
-# In order. The first that refuses gives the outcome, and only a case that passes them all is a match.
-_GATES: Sequence[Callable[[Case], Refusal | None]] = (_is_live, _owes_no_challenge, _matches, _consents, _has_no_rival)
+    # For 1:1.
+    claim: api.Claim | None = None
+    door_id: str | None = None
+    # When its frames reached edge.
+    made_at: datetime = field(default_factory=now)
 
 
 def decide(parts: Parts, principal: Principal, attempt: Attempt, stopwatch: Stopwatch) -> api.Decision:
-    for _ in range(_TRIES):
-        try:
-            case, found = _search(parts, principal, attempt, stopwatch)
-            with stopwatch.stage("record"), parts.acting(principal) as act:
-                decision = _judge(act, replace(case, candidates=_with_consents(act.connection, case.engine, found)))
-        except Gone:
-            retain.end_expired(parts)
-        else:
-            _decisions.labels(attempt.engine_id, decision.outcome).inc()
-            return decision
-    raise Gone
+    case, decision = _settle(parts, principal, attempt, stopwatch)
+    _decisions.labels(attempt.engine_id, decision.outcome).inc()
+    if case.door and decision.access == "granted":
+        with stopwatch.stage("open"):
+            errors = doors.order(parts, principal, case.door, decision.id, attempt.made_at)
+        decision.opened = None if errors is None else not errors
+    if attempt.claim and attempt.claim.sign:
+        decision.engine, decision.at = attempt.engine_id, now()
+        decision.signature = parts.keyvault.sign(decision.model_dump_json(exclude={"face"}), "decision")
+    return decision
 
 
 def unlock(act: Act, engine_id: str, given: str) -> None:
     person_id = visibility.find_member(act.connection, directory.find(act.connection, engine_id), given)
     lockouts.end(act.connection, engine_id, person_id)
     act.audit("person.unlocked", engine=engine_id, person_id=person_id)
+
+
+def _settle(parts: Parts, principal: Principal, attempt: Attempt, stopwatch: Stopwatch) -> tuple[Case, api.Decision]:
+    for _ in range(_TRIES):
+        try:
+            case, found = _search(parts, principal, attempt, stopwatch)
+            with stopwatch.stage("record"), parts.acting(principal) as act:
+                candidates = _with_consents(act.connection, case.engine, found)
+                door = find_door(act.connection, principal, attempt.door_id) if attempt.door_id else None
+                if door and door.engine_id != case.engine.id:  # It was deleted and made again.
+                    raise key_changed()
+                case = replace(case, door=door, candidates=candidates, member=_member(act, candidates))
+                return case, _judge(act, attempt, case)
+        except Gone:
+            retain.end_expired(parts)
+    raise Gone
 
 
 def _search(parts: Parts, principal: Principal, attempt: Attempt, stopwatch: Stopwatch) -> tuple[Case, list[Candidate]]:
@@ -110,12 +88,12 @@ def _search(parts: Parts, principal: Principal, attempt: Attempt, stopwatch: Sto
         engine = directory.searchable(directory.find(connection, attempt.engine_id), one_to_many=attempt.claim is None)
         liveness = verdicts.reach(connection, principal.key_id, [engine], attempt.evidence)
         if attempt.claim is not None and not liveness.failed:
-            claimed = visibility.find_member(connection, engine, attempt.claim)
+            claimed = visibility.find_claimed(connection, parts.records, engine, attempt.claim)
             lockouts.require_none(connection, engine, claimed)
             only = list(templates.of_person(connection, engine.id, claimed))
         if liveness.owes_challenge and not grants.has_exempt(connection, engine.id, claimed):
             raise verdicts.challenge_required()
-    case = Case(attempt, engine, liveness, claimed, [])
+    case = Case(engine, liveness, claimed)
     if liveness.failed:
         return case, []
     threshold = accuracy.threshold_of(engine, None if only is None else len(only))
@@ -134,31 +112,53 @@ def _with_consents(
     return [(candidate, owners.get(candidate.serial)) for candidate in found]
 
 
-def _judge(act: Act, case: Case) -> api.Decision:
-    refusal = next(filter(None, (gate(case) for gate in _GATES)), None)
-    decision, person_id = (
-        api.Decision(id=new_id(), outcome=refusal or "match", liveness=case.liveness.word),
-        case.claimed,
+def _member(act: Act, candidates: Sequence[tuple[Candidate, Consent | None]]) -> Member | None:
+    nearest, consent = candidates[0] if candidates else (None, None)
+    if not (nearest and consent and nearest.within_threshold):
+        return None
+    if (person := roster.find(act.connection, consent.person_id)) is None:
+        raise Gone
+    return Member(consent, details.read(act.records, person), access.find(act.connection, person.id, consent.engine_id))
+
+
+def _judge(act: Act, attempt: Attempt, case: Case) -> api.Decision:
+    reason, engine = gates.refusal(case), case.engine
+    member = None if reason in gates.UNKNOWN else case.member
+    decision = api.Decision(
+        id=new_id(),
+        outcome="match" if reason is None else "denied" if member else reason,
+        liveness=case.liveness.word,
+        reason=reason if member else None,
+        reference=attempt.claim.reference if attempt.claim else None,
     )
-    verdicts.settle(act, case.liveness, admitted=refusal is None)
-    if refusal is None:
-        nearest, consent = case.candidates[0]
-        person_id, decision.person = _recognise(act, case.engine, consent)
-        decision.distance = nearest.distance if act.principal.has("distances") else None
-    about = {"engine": case.engine.id, "person_id": person_id, "reference": decision.id}
-    told = {"outcome": decision.outcome, "liveness": decision.liveness}
-    told |= {"check": case.liveness.failed} if case.liveness.failed else {}
-    act.audit("decision", **about, kind="identify" if case.attempt.claim is None else "verify", **told)
+    if case.door:
+        decision.door, decision.reason = case.door.id, reason or "allowed"
+        decision.access = "denied" if reason else "granted"
+    verdicts.settle(act, case.liveness, admitted=reason is None)
+    # Under the consent's lock, so that it cannot end between the gates and the answer.
+    if member and not grants.change(act.connection, member.consent.person_id, engine.id, last_used_at=now()):
+        raise Gone
+    if member and reason is None:
+        decision.person = _told(act.principal, engine, member)
+        decision.distance = case.candidates[0][0].distance if act.principal.has("distances") else None
     if case.claimed:
-        lockouts.count(act, case.engine, case.claimed, matched=refusal is None)
+        lockouts.count(act, engine, case.claimed, matched=member is not None)
+    _record(act, case, decision, member.consent.person_id if member else case.claimed, attempt.claim is not None)
     return decision
 
 
-def _recognise(act: Act, engine: Hosted, consent: Consent | None) -> tuple[str, api.MatchedPerson]:
-    """Marks the consent used, under its lock, so that it cannot end between the gates and the answer."""
-    person = consent and roster.find(act.connection, consent.person_id)
-    if not (consent and person and grants.change(act.connection, person.id, engine.id, last_used_at=now())):
-        raise Gone
-    release = EVERYTHING if act.principal.is_admin else details.allowed(consent, engine)
-    told = details.released(details.read(act.records, person), release)
-    return person.id, api.MatchedPerson(id=act.principal.pseudonyms_in([engine.id]).hide(person.id), **dict(told))
+def _told(principal: Principal, engine: Hosted, member: Member) -> api.MatchedPerson:
+    release = EVERYTHING if principal.is_admin else details.allowed(member.consent, engine)
+    shown = principal.pseudonyms_in([engine.id]).hide(member.consent.person_id)
+    return api.MatchedPerson(id=shown, **dict(details.released(member.details, release)))
+
+
+def _record(act: Act, case: Case, decision: api.Decision, person_id: str | None, is_verify: bool) -> None:
+    facts = decision.model_dump(include={"outcome", "liveness", "door", "access", "reason"})
+    facts |= {"kind": "verify" if is_verify else "identify"}
+    outbox.announce_decision(act, case.engine, person_id, facts | decision.model_dump(include={"id", "reference"}))
+    notes = {"check": case.liveness.failed, "caller_reference": decision.reference}
+    # So that a person can be shown who was told what.
+    notes["told"] = " ".join(details.given(decision.person)) if decision.person else None
+    facts |= {name: note for name, note in notes.items() if note}
+    act.audit("decision", engine=case.engine.id, person_id=person_id, reference=decision.id, **facts)

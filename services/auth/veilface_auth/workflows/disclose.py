@@ -7,13 +7,12 @@ from veilface.errors import Problem
 from veilface.runtime.ids import now
 from veilface.sealing import contexts
 from veilface_auth.acts import Act
-from veilface_auth.audit import chain
 from veilface_auth.consents import grants
 from veilface_auth.engines import directory
 from veilface_auth.events import vendor_links
 from veilface_auth.model.principal import Principal
 from veilface_auth.people import photos
-from veilface_auth.queries import people, receipts, visibility
+from veilface_auth.queries import history, people, receipts, visibility
 from veilface_auth.workflows.parts import Parts
 
 
@@ -30,7 +29,7 @@ def photo(act: Act, purpose: str, given_person: str, given_photo: str, engine_id
     """The only way that a sealed photo leaves for edge."""
     connection, principal, vendor_key = act.connection, act.principal, b""
     if purpose == "collect":  # Even an admin then sees only what the vendor's own key would.
-        pseudonyms = {engine_id: directory.find(connection, engine_id).pseudonyms}
+        pseudonyms = {engine_id: directory.find(connection, engine_id).linked().pseudonyms}
         principal = Principal(principal.key_id, frozenset(["link"]), frozenset([engine_id]), pseudonyms=pseudonyms)
         vendor_key = vendor_links.find(connection, engine_id).public_key
     person_id = visibility.find_person(connection, principal, given_person).id
@@ -52,7 +51,8 @@ def export(parts: Parts, principal: Principal, given: str) -> api.Export:
     with parts.database.read() as connection:
         person_id = visibility.find_person(connection, principal, given).id
         person = people.read(connection, parts.records, principal, person_id)
-        erasures, history = receipts.of_person(connection, person_id), chain.history(connection, person_id)
+        erasures = receipts.of_person(connection, principal, person_id)
+        entries = history.of_person(connection, principal, person_id)
     with parts.acting(principal) as act:
         act.audit("person.exported", person_id=person_id)
-    return api.Export(exported_at=now(), person=person, erasures=erasures, history=history)
+    return api.Export(exported_at=now(), person=person, erasures=erasures, history=entries)

@@ -13,6 +13,7 @@ from veilface.runtime.ids import new_id
 from veilface_auth import keyring
 from veilface_auth.acts import Act
 from veilface_auth.consents import grants, holds, terms
+from veilface_auth.credentials.issued import Invitee
 from veilface_auth.engines import directory, selfcheck
 from veilface_auth.events import outbox
 from veilface_auth.gallery import templates
@@ -20,7 +21,7 @@ from veilface_auth.liveness import verdicts
 from veilface_auth.liveness.verdicts import Evidence
 from veilface_auth.model.engine import Engine, Hosted, Linked
 from veilface_auth.model.principal import Principal
-from veilface_auth.people import erased, erased_ids, photos, roster, vouching
+from veilface_auth.people import access, erased, erased_ids, photos, roster, vouching
 from veilface_auth.queries import people, visibility
 from veilface_auth.storage.reading import ids_of
 from veilface_auth.storage.replies import Idempotent
@@ -113,7 +114,7 @@ def import_people(
 def _register(
     act: Act, details: api.PersonDetails, agreement: Agreement, sample: Sample, found: Findings
 ) -> api.NewPerson:
-    connection, person_id, token = act.connection, sample.person_id, None
+    connection, person_id, token, inviting = act.connection, sample.person_id, None, act
     if act.principal.is_invited:
         details, token = issue.accept_invitation(act, person_id, details)
         act = act.as_person(person_id)
@@ -124,6 +125,9 @@ def _register(
     if (was_erased := _erased(act, agreement, [details])) and agreement.unless_erased:
         raise Problem("erased", "The person with this `external_id` was erased.")
     roster.add(act, {person_id: details})
+    if isinstance(details, Invitee) and details.access:
+        for engine_id in sorted(inviting.principal.engines):
+            access.change(inviting, person_id, engine_id, details.access)
     photos.add(connection, {sample.photo_id: person_id})
     vouching.limit(act, [sample.photo_id] if was_erased else [])
     act.audit("person.registered", person_id=person_id, reference=sample.photo_id)
@@ -191,8 +195,7 @@ def _admit(act: Act, engine: Engine, person_ids: Sequence[str], asked: api.Terms
     grants.check(engine, asked)
     terms.for_newcomers(act, engine, person_ids, asked)
     grants.grant(act, engine, person_ids, asked)
-    for person_id in person_ids:
-        outbox.announce(act, [engine], "opted_in", person_id)
+    outbox.announce(act, [engine], "opted_in", *person_ids)
 
 
 def _add_sample(act: Act, engines: Sequence[Engine], sample: Sample, but: Collection[str] = ()) -> None:

@@ -84,7 +84,7 @@ def carry_out(act: Act, erasure: Erasure, cause: str) -> None:
         roster.remove(act, person_id)
 
     event, action = _NEWS[what]
-    outbox.announce(act, engines, event, person_id, erasure.id)
+    outbox.announce(act, engines, event, person_id, erasure_id=erasure.id)
     act.audit(action, engine=erasure.engine_id, person_id=person_id, reference=erasure.id, cause=cause)
     act.add_to_ledger(erasure)
 
@@ -107,7 +107,7 @@ def receipt(parts: Parts, principal: Principal, erasure_id: str) -> api.Receipt:
     with suppress(Problem):
         signer = found.signature and jws.extract_compact(found.signature.encode()).headers()["kid"]
         if not signer or signer != parts.keyvault.signing_keys()[0]["kid"]:
-            found.signature = parts.keyvault.sign_receipt(receipts.claims(found))
+            found.signature = parts.keyvault.sign(receipts.claims(found), "receipt")
             with parts.database.write() as connection:
                 erased.change(connection, found.id, signature=found.signature)
     return found
@@ -136,7 +136,8 @@ def _once(act: Act, given: str, targets: Sequence[str], target: Callable[[str], 
     principal = act.principal
     try:
         person_id = visibility.find_person(act.connection, principal, given, lock=True).id
-        about = {"person_id": person_id, "target": target(person_id), "subject": principal.person_id or given}
+        subject = principal.pseudonyms_in().hide(person_id) if principal.is_person else given
+        about = {"person_id": person_id, "target": target(person_id), "subject": subject}
     except Problem as problem:
         if problem.code == "not_found" and (earlier := receipts.latest(act.connection, principal, given, targets)):
             return earlier

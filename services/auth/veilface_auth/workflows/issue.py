@@ -1,5 +1,6 @@
 """Making credentials, each for engines that exist."""
 
+from collections.abc import Sequence
 from datetime import timedelta
 
 from veilface import api
@@ -8,47 +9,79 @@ from veilface.runtime.ids import now
 from veilface_auth.acts import Act
 from veilface_auth.consents import lapses
 from veilface_auth.credentials import cameras, issued
+from veilface_auth.doors import directory as doors
 from veilface_auth.engines import directory
-from veilface_auth.model.principal import INVITED, SELF
+from veilface_auth.model.engine import Engine
+from veilface_auth.model.principal import INVITED, SELF, Issuer
 from veilface_auth.people import roster
 from veilface_auth.queries import visibility
 
 
 def key(act: Act, request: api.KeyRequest) -> api.NewKey:
-    directory.find_all(act.connection, request.engines)
-    return issued.add(act, issued.new_secret(), **request.model_dump())
+    if "admin" in request.scopes and not act.principal.is_admin:
+        raise Problem("forbidden", "Only an admin can make an admin's key.")
+    engine_ids = [engine.id for engine in _engines(act, request.engines, request.door)]
+    return issued.add(
+        act, issued.new_secret(), None, None, **request.model_dump() | {"engines": request.engines or engine_ids}
+    )
 
 
 def camera(act: Act, request: api.CameraRequest) -> api.NewCamera:
-    directory.watchable(directory.find(act.connection, request.engine))
-    return cameras.add(act, request)
+    (engine,) = _engines(act, [request.engine] if request.engine else [], request.door)
+    directory.watchable(engine)
+    return cameras.add(act, engine.id, request)
 
 
 def token(act: Act, given: str, request: api.TokenRequest) -> api.NewKey:
-    person = visibility.find_person(act.connection, act.principal, given, lock=True)
-    offered = lapses.renewable(act.connection, person.id) if request.engines is None else request.engines
-    directory.find_all(act.connection, offered)
-    return _token(act, person.id, offered, request.days)
+    connection, principal = act.connection, act.principal
+    person = visibility.find_person(connection, principal, given, lock=True)
+    if not (
+        visibility.is_open_to(connection, principal, person.id)
+        or visibility.in_full(connection, principal, [person.id])
+    ):
+        raise Problem("forbidden", "This person has left this key's engines. Ask an admin for their link.")
+    offered = request.engines
+    if offered is None:
+        offered = list(filter(principal.reaches, lapses.renewable(connection, person.id)))
+    _engines(act, offered)
+    # A tenant's token is known by its engines, so it needs some.
+    offered = offered or sorted(principal.engines)
+    return _token(act, person.id, offered, request.days, principal.as_issuer)
 
 
 def invitation(act: Act, request: api.InvitationRequest) -> api.NewKey:
-    directory.find_all(act.connection, request.engines)
+    for engine in _engines(act, request.engines):
+        if request.access:  # Which a vendor would not heed.
+            engine.hosted()
     if roster.with_external_ids(act.connection, act.records, [request.external_id]):
         raise Problem("conflict", "That `external_id` is already registered. Give that person a token instead.")
-    details = request.model_dump_json(include=set(api.PersonDetails.model_fields)).encode()
+    details = request.model_dump_json(include=set(issued.Invitee.model_fields), exclude_unset=True).encode()
     fields = {"scopes": [INVITED], "engines": request.engines, "expires_at": now() + timedelta(days=request.days)}
-    return issued.add(act, issued.new_secret("vfi"), details, **fields)
+    # Its token goes to whoever registers, and shows only the photo that they bring.
+    return issued.add(act, issued.new_secret("vfi"), details, None if act.principal.is_admin else "manage", **fields)
 
 
-def accept_invitation(act: Act, person_id: str, sent: api.PersonDetails) -> tuple[api.PersonDetails, str]:
+def accept_invitation(act: Act, person_id: str, sent: api.PersonDetails) -> tuple[issued.Invitee, str]:
     """Uses the invitation up. Gives the details to register, and the new person's token."""
     if sent.external_id or sent.attributes:
         raise Problem("forbidden", "The invitation sets `external_id` and `attributes`. Leave them out.")
     details = issued.use_invitation(act, person_id)
-    theirs = _token(act, person_id, sorted(act.principal.engines), api.TokenRequest().days)
+    theirs = _token(act, person_id, sorted(act.principal.engines), api.TokenRequest().days, act.principal.issued_by)
     return details.model_copy(update={"name": details.name or sent.name}), theirs.key
 
 
-def _token(act: Act, person_id: str, offered: list[str], days: float) -> api.NewKey:
+def _engines(act: Act, engine_ids: Sequence[str], door_id: str | None = None) -> list[Engine]:
+    """No one makes a credential that reaches further than their own."""
+    if door_id:
+        door = doors.find(act.connection, act.principal, door_id, lock=True)
+        if set(engine_ids) - {door.engine_id}:
+            raise Problem("invalid_request", f"Door {door.id} is of engine {door.engine_id}. Give the door alone.")
+        engine_ids = [door.engine_id]
+    if not all(map(act.principal.reaches, engine_ids)):
+        raise Problem("forbidden", "This key may not use that engine. An admin can make one that may.")
+    return directory.find_all(act.connection, engine_ids)
+
+
+def _token(act: Act, person_id: str, offered: list[str], days: float, issued_by: Issuer | None) -> api.NewKey:
     fields = {"scopes": [SELF], "engines": offered, "person_id": person_id}
-    return issued.add(act, issued.new_secret("vfp"), None, expires_at=now() + timedelta(days=days), **fields)
+    return issued.add(act, issued.new_secret("vfp"), None, issued_by, expires_at=now() + timedelta(days=days), **fields)

@@ -1,4 +1,4 @@
-"""Dealings with a linked engine's vendor."""
+"""Dealings with a linked engine's vendor, and with a hosted engine's webhook."""
 
 from sqlalchemy import Connection
 
@@ -14,13 +14,33 @@ from veilface_auth.model.engine import Engine
 from veilface_auth.model.principal import Principal
 from veilface_auth.people import erased
 from veilface_auth.storage.reading import has_any
+from veilface_auth.workflows import doors
 from veilface_auth.workflows.parts import Parts
 
 
 def change(parts: Parts, principal: Principal, engine_id: str, request: api.LinkChange) -> api.Link:
     vendor_links.check(parts.addresses, request)
+    doors.require_own(parts, principal, [request.url] if request.url else [])
     with parts.acting(principal) as act:
-        return vendor_links.change(act, _locked(act, engine_id).id, request)
+        return vendor_links.change(act, _locked(act, engine_id).linked().id, request)
+
+
+def set_webhook(parts: Parts, principal: Principal, engine_id: str, request: api.WebhookRequest) -> api.Link:
+    parts.addresses.check(request.url)
+    doors.require_own(parts, principal, [request.url])
+    with parts.acting(principal) as act:
+        engine = directory.find(act.connection, engine_id, lock=True).hosted()
+        if vendor_links.exists(act.connection, engine.id):
+            return vendor_links.change(act, engine.id, api.LinkChange(**dict(request)))
+        secret = vendor_links.create(act, engine.id, api.LinkRequest(url=request.url, public_key=""))
+        correct_vendors(act, engine.id)
+        act.audit("webhook.created", engine=engine.id)
+        return vendor_links.describe(act.connection, engine.id, secret)
+
+
+def remove_webhook(act: Act, engine_id: str) -> None:
+    vendor_links.remove(act.connection, _locked(act, engine_id).hosted().id)
+    act.audit("webhook.removed", engine=engine_id)
 
 
 def send_again(act: Act, engine_id: str, request: api.Replay) -> api.Link:
@@ -28,7 +48,10 @@ def send_again(act: Act, engine_id: str, request: api.Replay) -> api.Link:
 
 
 def take_log(act: Act, engine_id: str, log: api.VendorLog) -> api.VendorLogResult:
-    engine, decisions = _locked(act, engine_id), {f"{engine_id}:{decision.id}": decision for decision in log.decisions}
+    engine, decisions = (
+        _locked(act, engine_id).linked(),
+        {f"{engine_id}:{decision.id}": decision for decision in log.decisions},
+    )
     for reference in chain.recorded(act.connection, list(decisions)):
         decisions.pop(reference, None)
     for reference, decision in decisions.items():

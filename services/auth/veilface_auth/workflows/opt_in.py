@@ -29,6 +29,10 @@ def prepare(connection: Connection, principal: Principal, given: str, engine_id:
     """The person's real id, the engine, and the photos to embed for it."""
     person = visibility.find_person(connection, principal, given)
     engine = visibility.engine_to_join(connection, principal, person.id, engine_id)
+    if not visibility.is_open_to(connection, principal, person.id):
+        raise Problem(
+            "forbidden", "This person has left this key's engines. Only they or an admin can opt them in again."
+        )
     return person.id, engine, _photos_to_embed(connection, person.id, engine)
 
 
@@ -80,7 +84,6 @@ def _consent(act: Act, asked: api.Terms, person_id: str, engine: Engine, made: M
         before, asked = held, holds.amended(held, asked)
     grants.check(engine, asked)
     agreed, notices = terms.for_opt_in(act, engine, person_id, asked, before), []
-    outbox.announce(act, [engine], "opted_in", person_id)
     if present:
         grants.renew(act, engine, person_id, agreed)
         if present.lapsed_at:
@@ -97,6 +100,7 @@ def _consent(act: Act, asked: api.Terms, person_id: str, engine: Engine, made: M
                 notices.append(api.Notice(code="photo_left_out", detail=_LEFT_OUT, engine=engine.id))
     if (consent := grants.find(connection, person_id, engine.id, grants.in_force())) is None:
         raise Problem("invalid_request", "The consent expired as it was given. Choose a later `expires_at`.")
+    outbox.announce(act, [engine], "opted_in", person_id)
     return api.NewConsent(**dict(grants.describe(consent, engine)), notices=notices)
 
 

@@ -17,7 +17,7 @@ from veilface_auth.gallery.snapshots import Snapshots
 from veilface_auth.gallery.worker import Worker
 from veilface_auth.keyvault import Keyvault
 from veilface_auth.model.principal import VEILFACE, Principal
-from veilface_auth.outbound.addresses import Addresses
+from veilface_auth.outbound.orders import Orders
 from veilface_auth.records import Records
 from veilface_auth.storage.database import Database
 from veilface_auth.storage.replies import Idempotent
@@ -35,14 +35,14 @@ class Parts:
         matchers: Matchers,
         models: dict[str, KnownModel],
         limits: Limits,
-        addresses: Addresses,
+        orders: Orders,
     ) -> None:
         self.database = database
         self.keyvault = keyvault
         self.models = models
         self.limits = limits
         self.usage = Usage(database)
-        self.addresses = addresses
+        self.orders, self.addresses = orders, orders.addresses
         self.records = Records(keyvault)
         self.snapshots = Snapshots(database, self.records, matchers)
         self.searcher = Searcher(keyvault, self.snapshots)

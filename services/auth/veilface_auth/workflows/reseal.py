@@ -16,7 +16,7 @@ from veilface_auth.records import Records
 from veilface_auth.storage import leases
 from veilface_auth.storage.leases import Lease
 from veilface_auth.storage.reading import has_any, read_all
-from veilface_auth.storage.tables import api_keys, links, people, photos, sealed_photos
+from veilface_auth.storage.tables import api_keys, doors, links, people, photos, sealed_photos
 from veilface_auth.workflows.parts import Parts
 
 log = logging.getLogger(__name__)
@@ -76,7 +76,7 @@ class Resealer:
                     return
                 after = _move_people(connection, self._parts.records, after)
         with self._parts.acting() as act:
-            for table, name, context in ((api_keys, "id", "key"), (links, "engine_id", "link")):
+            for table, name, context in ((api_keys, "id", "key"), (links, "engine_id", "link"), (doors, "id", "door")):
                 found = select(table.c[name], table.c.sealed).where(table.c.sealed.is_not(None))
                 for owner, sealed in act.connection.execute(found.order_by(table.c[name]).with_for_update()).all():
                     fresh = act.seal(act.records.open(sealed, f"{context} {owner}"), f"{context} {owner}")

@@ -21,7 +21,7 @@ from veilface_auth.workflows.parts import Parts
 
 # In all, not in a while: the link lasts a year, and each stranger's photo is one more chance.
 _MOST_REFUSALS = 10
-_INHERITED = {"scopes", "engines", "person_id", "expires_at"}
+_INHERITED = {"scopes", "engines", "person_id", "expires_at", "issued_by"}
 
 
 def photos_to_compare(connection: Connection, principal: Principal) -> list[str]:

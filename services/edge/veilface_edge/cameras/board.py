@@ -73,7 +73,7 @@ class Board:
             self._listeners[engine_id].remove(queue)
 
     def announce(self, feed: Feed, decision: api.Decision) -> None:
-        event = api.CameraDecision(**dict(decision), camera=feed.camera_id, at=now())
+        event = api.CameraDecision(**dict(decision) | {"at": now()}, camera=feed.camera_id)
         for queue in self._listeners[feed.engine_id]:
             if queue.full():
                 queue.get_nowait()

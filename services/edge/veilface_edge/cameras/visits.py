@@ -106,11 +106,13 @@ class Visits:
             return
         probe = fusion.fuse([look.vector for look in looks], self.viewpoint.same_face)
         is_same = fusion.agrees(probe, visit.tried, self.viewpoint.same_face)
-        visit.misses = 0 if decision.person else visit.misses + 1 if is_same else 1
+        visit.misses = 0 if decision.is_recognised else visit.misses + 1 if is_same else 1
         visit.tried, visit.tried_at, visit.tries, visit.pending = [probe], moment, visit.tries + 1, None
-        if decision.person:
-            is_news = all(other.person != decision.person.id for other in (visit, *self._visits))
-            visit.person = decision.person.id
+        if decision.is_recognised:
+            # One who is denied is not named, so only this visit can know that they have been told.
+            who, others = (decision.person.id, self._visits) if decision.person else ("denied", [])
+            is_news = all(other.person != who for other in (visit, *others))
+            visit.person = who
             yield from [decision] if is_news else []
         elif visit.person is None and visit.tries < _QUICK_TRIES:
             visit.pending = decision

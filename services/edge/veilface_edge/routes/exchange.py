@@ -48,8 +48,10 @@ class Exchange:
         self.request, self.call = request, Call(request.app.state.parts, caller)
         self._admission: Admission = request.app.state.admission
 
-    async def authorise(self, deed: Deed, engine_ids: Sequence[str] = (), person_id: str | None = None) -> None:
-        await run_in_threadpool(self.call.authorise, deed, engine_ids, person_id)
+    async def authorise(
+        self, deed: Deed, engine_ids: Sequence[str] = (), person_id: str | None = None, door_id: str = ""
+    ) -> None:
+        await run_in_threadpool(self.call.authorise, deed, engine_ids, person_id, door_id)
 
     async def body(self, limit: int) -> bytes:
         return await read_body(self.request, limit)

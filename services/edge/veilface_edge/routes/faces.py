@@ -45,8 +45,22 @@ async def identify(engine_id: str, exchange: Fresh) -> Response:
 
 @_deciding("/engines/{engine_id}/verify", openapi_extra=face_body(probes.Claim, frames=True, answers=True))
 async def verify(engine_id: str, exchange: Fresh) -> Response:
-    """Is this the person with `person_id`?"""
+    """Is this the person with `person_id`, or with `external_id`?"""
     await exchange.authorise("verify", [engine_id])
+    return await exchange.answer_face(probes.Claim, probes.attempt, most_frames=api.MAX_FRAMES, answers=True)
+
+
+@_deciding("/doors/{door_id}/identify", openapi_extra=face_body(probes.Attempt, frames=True, answers=True))
+async def identify_at_door(door_id: str, exchange: Fresh) -> Response:
+    """Identify in the door's engine, apply the door's rules, and open it if `access` is `granted`."""
+    await exchange.authorise("identify", door_id=door_id)
+    return await exchange.answer_face(probes.Attempt, probes.attempt, most_frames=api.MAX_FRAMES, answers=True)
+
+
+@_deciding("/doors/{door_id}/verify", openapi_extra=face_body(probes.Claim, frames=True, answers=True))
+async def verify_at_door(door_id: str, exchange: Fresh) -> Response:
+    """The same for a door with a card reader, which says who it should be."""
+    await exchange.authorise("verify", door_id=door_id)
     return await exchange.answer_face(probes.Claim, probes.attempt, most_frames=api.MAX_FRAMES, answers=True)
 
 

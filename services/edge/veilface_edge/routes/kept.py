@@ -56,6 +56,6 @@ async def opt_in(person_id: str, engine_id: str, exchange: Fresh) -> Response:
 )
 async def move_engine(engine_id: str, exchange: Fresh) -> Response:
     """One step of moving the engine to another model, from the kept photos. Send it again until it is `done`."""
-    await exchange.authorise("admin")
+    await exchange.authorise("manage", [engine_id])
     asked = await exchange.json(api.MoveRequest)
     return await exchange.answer(lambda call: kept.move(call, engine_id, asked))

@@ -56,7 +56,7 @@ def add_to(app: FastAPI) -> None:
 @router.post("/v1/qr", tags=["keys"], openapi_extra=json_body(api.QrRequest))
 async def draw_qr(exchange: Fresh) -> api.QrCode:
     """A QR code, such as of an invitation's address. Nothing is stored."""
-    await exchange.authorise("admin")
+    await exchange.authorise("desk")
     asked = validate(api.QrRequest, parse_json(await exchange.body(16 << 10), "The body"))
     try:
         code = await run_in_threadpool(segno.make_qr, asked.text, error="m")

@@ -9,7 +9,8 @@ from veilface import api
 from veilface.errors import Problem
 from veilface.faces import fusion
 from veilface.he.packing import Vectors
-from veilface_edge.call import Call
+from veilface.runtime.ids import now
+from veilface_edge.call import Call, document
 from veilface_edge.intake.embeddings import Embedding
 from veilface_edge.intake.submission import Submission
 from veilface_edge.tries import Viewpoint
@@ -25,8 +26,8 @@ class Attempt(api.Request):
     )
 
 
-class Claim(Attempt):
-    person_id: str = Field(min_length=1, max_length=64)
+class Claim(Attempt, api.Claim):
+    pass
 
 
 def attempt(call: Call, sent: Submission, asked: Attempt) -> api.Decision:
@@ -41,9 +42,9 @@ def attempt(call: Call, sent: Submission, asked: Attempt) -> api.Decision:
         frames, judge = [sent.face, *sent.further_frames], liveness.is_wanted(call, sent)
         looks = call.parts.vectoriser.look_at_attempt(frames, call.engine, call.stopwatch, judge=judge)
     evidence = liveness.with_answer(call, looks, sent, call.engine)
-    person_id = asked.person_id if isinstance(asked, Claim) else None
+    claim = asked if isinstance(asked, Claim) else None
     # With a replaced scene there is no search, only the demand for a challenge.
-    return decide(call, looks, evidence, person_id, limit_tries=asked.limit_tries and not evidence.scene_replaced)
+    return decide(call, looks, evidence, claim, limit_tries=asked.limit_tries and not evidence.scene_replaced)
 
 
 def _look_from_a_fixed_place(call: Call, frames: Sequence[bytes]) -> list[Look]:
@@ -64,13 +65,19 @@ def _look_from_a_fixed_place(call: Call, frames: Sequence[bytes]) -> list[Look]:
 
 
 def decide(
-    call: Call, looks: Sequence[Look], evidence: pb.Evidence, person_id: str | None = None, *, limit_tries: bool
+    call: Call, looks: Sequence[Look], evidence: pb.Evidence, claim: Claim | None = None, *, limit_tries: bool
 ) -> api.Decision:
-    """1:1 with a `person_id`, or else 1:N. The decision has the first look's box."""
+    """1:1 with a `claim`, or else 1:N. The decision has the first look's box."""
     vector = fusion.fuse([look.vector for look in looks], call.engine.same_face)
 
     def search() -> api.Decision:
-        request = pb.DecideRequest(caller=call.caller, engine_id=call.engine.id, person_id=person_id, evidence=evidence)
+        request = pb.DecideRequest(
+            caller=call.caller, engine_id=call.engine.id, door_id=call.grant.door_id, evidence=evidence
+        )
+        request.made_at = now().timestamp() - call.stopwatch.elapsed() + call.stopwatch.seconds.get("upload", 0)
+        if claim:
+            request.person_id = claim.person_id or ""
+            request.claim.CopyFrom(document(claim, set(api.Claim.model_fields) - {"person_id"}))
         request.probe.CopyFrom(encrypt(call, call.engine, vector))
         reply = call.ask(call.auth.Decide, request, "search")
         for stage in reply.stages:

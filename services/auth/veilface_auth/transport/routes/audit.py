@@ -5,15 +5,17 @@ from fastapi import APIRouter, Query
 from veilface import api
 from veilface.api.audit import Entry, Witnessed
 from veilface_auth.audit import chain
-from veilface_auth.transport.dependencies import Admin, Auth
+from veilface_auth.queries import history
+from veilface_auth.transport.dependencies import Admin, Auth, Manager
 
 router = APIRouter(prefix="/v1/audit", tags=["audit"])
 
 
 @router.get("")
-def list_entries(_: Admin, auth: Auth, wanted: Annotated[chain.Filter, Query()]) -> api.Page[Entry]:
+def list_entries(principal: Manager, auth: Auth, wanted: Annotated[chain.Filter, Query()]) -> api.Page[Entry]:
+    """A manager gets those of their own engines and keys, under pseudonyms and with no hashes."""
     with auth.database.read() as connection:
-        return chain.page(connection, wanted)
+        return history.page(connection, principal, wanted)
 
 
 @router.get("/head")

@@ -3,16 +3,29 @@ from fastapi import APIRouter
 from veilface import api
 from veilface_auth.engines import directory
 from veilface_auth.events import vendor_links
-from veilface_auth.transport.dependencies import Admin, Auth, Timed, Vendor
+from veilface_auth.transport.dependencies import Auth, Manager, Timed, Vendor
 from veilface_auth.workflows import link
 
 router = APIRouter(prefix="/v1/engines/{engine_id}", tags=["linked engines"])
 
 
 @router.patch("/link")
-def change_link(engine_id: str, request: api.LinkChange, principal: Admin, auth: Auth) -> api.Link:
+def change_link(engine_id: str, request: api.LinkChange, principal: Manager, auth: Auth) -> api.Link:
     """Also has a waiting event tried again at once."""
     return link.change(auth, principal, engine_id, request)
+
+
+@router.put("/webhook", tags=["engines"])
+def set_webhook(engine_id: str, request: api.WebhookRequest, principal: Manager, auth: Auth) -> api.Link:
+    """Have a hosted engine send its decisions, opt-ins and erasures, from now on."""
+    return link.set_webhook(auth, principal, engine_id, request)
+
+
+@router.delete("/webhook", status_code=204, tags=["engines"])
+def remove_webhook(engine_id: str, principal: Manager, auth: Auth) -> None:
+    """Events that are still waiting are dropped."""
+    with auth.acting(principal) as act:
+        link.remove_webhook(act, engine_id)
 
 
 @router.get("/events")

@@ -1,7 +1,7 @@
 from fastapi import APIRouter
 
 from veilface import api
-from veilface_auth.transport.dependencies import Admin, Auth, Challenger
+from veilface_auth.transport.dependencies import Auth, Challenger, Desk, Manager
 from veilface_auth.workflows import liveness
 
 router = APIRouter(prefix="/v1/engines/{engine_id}", tags=["liveness"])
@@ -15,20 +15,20 @@ def draw_challenge(engine_id: str, principal: Challenger, auth: Auth) -> api.Cha
 
 
 @router.delete("/challenges", status_code=204)
-def end_challenge_lockouts(engine_id: str, principal: Admin, auth: Auth) -> None:
+def end_challenge_lockouts(engine_id: str, principal: Desk, auth: Auth) -> None:
     """Forget every key's failed challenges at this engine."""
     with auth.acting(principal) as act:
         liveness.unlock(act, engine_id)
 
 
 @router.put("/exemptions/{person_id}", status_code=204)
-def exempt_person(engine_id: str, person_id: str, principal: Admin, auth: Auth) -> None:
+def exempt_person(engine_id: str, person_id: str, principal: Manager, auth: Auth) -> None:
     """Let someone who cannot turn their head match on the passive check alone."""
     with auth.acting(principal) as act:
         liveness.exempt(act, engine_id, person_id, is_exempt=True)
 
 
 @router.delete("/exemptions/{person_id}", status_code=204)
-def end_exemption(engine_id: str, person_id: str, principal: Admin, auth: Auth) -> None:
+def end_exemption(engine_id: str, person_id: str, principal: Manager, auth: Auth) -> None:
     with auth.acting(principal) as act:
         liveness.exempt(act, engine_id, person_id, is_exempt=False)

@@ -1,0 +1,1 @@
+"""Doors: where each is kept, and where its orders to open may go."""

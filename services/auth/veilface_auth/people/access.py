@@ -1,0 +1,45 @@
+"""The operator's say over a person at an engine. It outlives their consent, or to opt in again would clear it."""
+
+from collections.abc import Iterable
+
+from sqlalchemy import Connection, select
+
+from veilface import api
+from veilface.errors import Problem
+from veilface.runtime.ids import now
+from veilface_auth.acts import Act
+from veilface_auth.model.rows import Access
+from veilface_auth.storage.reading import read_all, read_first
+from veilface_auth.storage.tables import access
+
+_COLUMNS = {"from_": "starts_at", "until": "ends_at", "suspended": "suspended"}
+
+
+def find(connection: Connection, person_id: str, engine_id: str) -> Access:
+    """Someone of whom nothing was said has access."""
+    query = select(access).filter_by(person_id=person_id, engine_id=engine_id)
+    return read_first(connection, Access, query) or Access(person_id=person_id, engine_id=engine_id)
+
+
+def of_people(connection: Connection, person_ids: Iterable[str]) -> list[Access]:
+    query = select(access).where(access.c.person_id.in_(person_ids))
+    return read_all(connection, Access, query.order_by(access.c.engine_id))
+
+
+def change(act: Act, person_id: str, engine_id: str, asked: api.AccessChange) -> Access:
+    """The caller holds the person's lock."""
+    before = find(act.connection, person_id, engine_id)
+    after = before.model_copy(update={_COLUMNS[name]: getattr(asked, name) for name in asked.model_fields_set})
+    if asked.from_ and after.ends_at and after.ends_at <= asked.from_:
+        raise Problem("invalid_request", "Their access ends before this `from`. Send a later `until` too, or null.")
+    if after != before:
+        act.connection.execute(access.delete().filter_by(person_id=person_id, engine_id=engine_id))
+        act.connection.execute(access.insert().values(after.model_dump()))
+        told = describe(after).model_dump(mode="json", exclude={"engine", "reason"})
+        act.audit("access.changed", engine=engine_id, person_id=person_id, **told)
+    return after
+
+
+def describe(given: Access) -> api.Access:
+    dates = {name: getattr(given, column) for name, column in _COLUMNS.items()}
+    return api.Access(**dates, engine=given.engine_id, reason=given.refuses(now()))
