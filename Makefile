@@ -13,8 +13,12 @@ unexport PYTHONDONTWRITEBYTECODE
 install: .venv/installed-run
 
 up: install
-	@[ -n "$$VEILFACE_MODEL_DIR" ] || $(BIN)/veilface models pull "$${MODEL:-sface}" || \
-		{ [ -z "$$MODEL" ] && echo "Going on without sface."; }
+	@if [ -z "$$VEILFACE_MODEL_DIR" ]; then \
+		$(BIN)/veilface models pull "$${MODEL:-sface}" && exit; \
+		[ -z "$$MODEL" ] || exit 2; \
+		echo "Going on without sface."; \
+	fi; \
+	$(BIN)/veilface models pull liveness || echo "Going on without the liveness model."
 	$(BIN)/veilface up
 
 demo: install

@@ -156,6 +156,7 @@ services:
       - grafana-secrets:/secrets/grafana
 
   # Gets sface and FaceNet, or whichever it can, unless a ready folder is named. With neither, embeddings are served.
+  # Either way, the models get the liveness model if they lack it.
   model:
     <<: *locked
     build: *build
@@ -164,8 +165,9 @@ services:
       - sh
       - -c
       - >-
-        [ -n "${VEILFACE_MODEL_DIR:+named}" ] && find /models -name manifest.json -not -path '*/.*' | grep .
-        || veilface models pull || echo "Going on with no face model."
+        if [ -n "${VEILFACE_MODEL_DIR:+named}" ] && find /models -name manifest.json -not -path '*/.*' | grep .;
+        then veilface models pull liveness || echo "Going on without the liveness model.";
+        else veilface models pull || echo "Going on with no face model."; fi
     environment: {<<: *models, TMPDIR: /scratch, HF_ENDPOINT: "${HF_ENDPOINT:-}"}
     healthcheck: {disable: true}
     volumes: ["${VEILFACE_MODEL_DIR:-models}:/models/veilface/models", /scratch]

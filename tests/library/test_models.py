@@ -5,10 +5,9 @@ import shutil
 import zipfile
 
 import pytest
-from typer.testing import CliRunner
 
 from tests.support.build_models import publishers_files
-from tests.support.hub import serving
+from tests.support.installing import install, veilface
 from tests.support.models import ON_LFW
 from tests.support.servers import free_port
 from veilface.errors import Explained
@@ -17,10 +16,11 @@ from veilface.models import catalogue
 from veilface.models.catalogue import FACENET, PUBLISHED, YUNET
 from veilface.models.manifest import FILE_NAME, ModelFolder, Normalisation, are_comparable, file_hash
 from veilface.models.tables import SHIPPED
-from veilface_tools.cli import app
 from veilface_tools.models import sources
 
 SFACE_FILE, BUFFALO_FILE = (PUBLISHED[model].weights.name for model in ("sface", "buffalo-s"))
+
+pytestmark = pytest.mark.usefixtures("hub")
 
 
 @pytest.fixture
@@ -28,36 +28,16 @@ def files(model_dir):
     return publishers_files(model_dir)
 
 
-@pytest.fixture(autouse=True)
-def hub(files, tmp_path, monkeypatch):
-    """Every other host is behind a proxy that is not there."""
-    with serving(files) as started:
-        settings = {"HF_ENDPOINT": started.url + "/", "XDG_DATA_HOME": tmp_path, "no_proxy": "127.0.0.1"}
-        for name, value in (settings | {"https_proxy": f"http://127.0.0.1:{free_port()}"}).items():
-            monkeypatch.setenv(name, str(value))
-        monkeypatch.delenv("VEILFACE_MODEL_DIR", raising=False)
-        monkeypatch.setattr("pooch.core.time.sleep", lambda _: None)
-        monkeypatch.chdir(tmp_path)
-        yield started
-
-
-def veilface(*arguments):
-    return CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
-
-
 def left_at_home():
     return sorted(path.name for path in catalogue.home().glob("*"))
-
-
-def install(model_dir, model):
-    return ModelFolder(shutil.copytree(model_dir / model, catalogue.home() / model))
 
 
 def test_a_pull_rides_out_an_interruption_and_goes_on_with_the_model_that_it_can_get(hub, model_dir):
     hub.faults = ["cut"]
     assert "Going on without facenet-casia" in veilface("models", "pull").stderr
     assert hub.asked[-1] == f"/opencv/face_detection_yunet/resolve/main/{YUNET.name}"
-    assert catalogue.installed(None)["sface"].manifest == ModelFolder(model_dir / "sface").manifest
+    without_liveness = ModelFolder(model_dir / "sface").manifest.model_copy(update={"liveness": None})
+    assert catalogue.installed(None)["sface"].manifest == without_liveness
     assert "already" in veilface("models", "pull", "sface").stdout
     assert (left_at_home(), len(hub.asked)) == (["sface"], 3)
 

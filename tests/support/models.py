@@ -3,8 +3,10 @@
 from functools import cache
 from pathlib import Path
 
+import pytest
+
 from veilface.faces.model import FaceModel
-from veilface.models.manifest import ModelFolder
+from veilface.models.manifest import LIVENESS, ModelFolder
 from veilface.models.tables import Calibration, Point
 
 MODEL_DIR = Path(__file__).parents[2] / ".cache" / "test-models"
@@ -17,6 +19,11 @@ _ROWS = [(1e-1, 1.255, None), (1e-2, 1.114, 0.009), (1e-3, 1.004, 0.049), (1e-4,
 ON_LFW = Calibration(
     source="LFW", points=[Point(pair_rate=r, distance=d, miss_rate=m) for r, d, m in [*_ROWS, (1.2e-6, 0.725, 0.57)]]
 )
+
+
+def require_liveness_model():
+    if not (MODEL_DIR / "sface" / LIVENESS).exists():
+        pytest.skip("`make test-models` found the liveness model neither in the test data nor at its publisher")
 
 
 @cache

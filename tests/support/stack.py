@@ -15,7 +15,7 @@ import httpx
 import pytest
 
 from tests.support.commands import run_forked
-from tests.support.models import MODEL_DIR
+from tests.support.models import MODEL_DIR, require_liveness_model
 from veilface.client import Client
 from veilface_tools.embedded.deployment import DataFolder
 
@@ -43,6 +43,7 @@ def eventually(check, seconds=60):
 
 class Stack:
     def __init__(self, data, url, camera_address, command=VEILFACE):
+        require_liveness_model()
         self.data, self.url, self.camera_address, self.command = data, url, camera_address, command
         self.key = data.admin_key.read_text().strip()
         self.client = Client(self.url, self.key)

@@ -60,6 +60,15 @@ def test_a_model_of_the_wrong_kind_does_not_start(model_dir, tmp_path):
     assert "cannot tell people apart" in failed_start(tmp_path / "data", VEILFACE_MODEL_DIR=tmp_path / "model")
 
 
+def test_doctor_says_how_to_get_a_missing_liveness_model(model_dir, tmp_path):
+    folder = ModelFolder(shutil.copytree(model_dir / "sface", tmp_path / "model"))
+    folder.rewrite(liveness=None)
+    with threaded(tmp_path / "data", VEILFACE_MODEL_DIR=folder.path) as stack:
+        checks = json.loads(stack.run("doctor", "--json").stdout)["checks"]
+    (check,) = (check for check in checks if check["name"] == "liveness")
+    assert (check["level"], "veilface models pull liveness" in check["detail"]) == ("warning", True)
+
+
 def test_a_masked_photo_that_was_kept_earlier_is_listed_by_doctor_and_joins_no_further_engine(tmp_path):
     portrait = find(loaded("sface").detector, ADMIRAL, Stopwatch()).face
     masked = encoded(poor.masked(np.random.default_rng(1), opened(ADMIRAL), portrait))

@@ -4,6 +4,7 @@ metadata:
   name: models
 spec: {accessModes: [ReadWriteMany], resources: {requests: {storage: 10Gi}}}
 ---
+# It gets what the volume lacks, the liveness model too.
 # Models are loaded at start, so restart edge and auth once this has run.
 apiVersion: batch/v1
 kind: Job

@@ -129,6 +129,8 @@ class ModelFolder:
     def read(self, name: str) -> bytes:
         """A file's content, which must be what the manifest promises."""
         advice = "Get the model again, with `veilface models pull ID --force` or `veilface models add`."
+        if name == LIVENESS:
+            advice = "Run `veilface models pull liveness`, which puts it back."
         try:
             content = (self.path / name).read_bytes()
         except OSError:

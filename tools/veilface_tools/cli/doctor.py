@@ -9,7 +9,7 @@ import typer
 from veilface.api import Check, Person, Status
 from veilface.client import ApiError, Client
 from veilface.errors import Explained
-from veilface.models.catalogue import how_to_get
+from veilface.models.catalogue import NO_LIVENESS, how_to_get
 from veilface_tools.cli.options import Json, connect
 from veilface_tools.cli.output import progress, say
 from veilface_tools.embedded.deployment import DataFolder
@@ -75,6 +75,10 @@ def _server() -> Iterator[Check]:
             yield Check(name="services", level="ok", detail=f"All answer. Lattice back end: {readiness.crypto_backend}")
             found = ", ".join(readiness.models) or "None is installed."
             yield _judge("models", bool(readiness.models), found, how_to_get())
+            if readiness.liveness:
+                yield Check(name="liveness", level="ok", detail="Its model is installed.")
+            elif readiness.models:
+                yield Check(name="liveness", level="warning", detail=NO_LIVENESS)
         except ApiError as error:
             if error.status is None:
                 raise

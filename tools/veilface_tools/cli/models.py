@@ -15,6 +15,11 @@ from veilface_tools.cli.output import say, table, warn
 app = typer.Typer(name="models", no_args_is_help=True, help="Get face models.")
 
 _WHICH = f"{', '.join(catalogue.PUBLISHED)}. With none, {' and '.join(catalogue.DEFAULTS)}, or whichever can be had."
+_WHICH += " Each comes with the liveness model, which `liveness` adds to, or repairs in, every installed one."
+_WITHOUT_LIVENESS = (
+    "Going on without the liveness model. Until you have it, photos get a 503 at every engine whose `liveness` is not "
+    "`off`. Run `veilface models pull liveness`, with `--from DIR` if you fetch its two files yourself."
+)
 
 
 @app.command("pull")
@@ -35,13 +40,24 @@ def pull_model(
     accept_hash: Annotated[
         list[str] | None, typer.Option(metavar="SHA256", help="Take this in place of a second-hand pinned hash.")
     ] = None,
+    model_dir: Annotated[
+        Path | None, typer.Option(envvar="VEILFACE_MODEL_DIR", help="The installed models, for `liveness`.")
+    ] = None,
 ) -> None:
     """Get a model from its publisher, a mirror (HF_ENDPOINT) or a folder, and make it ready to serve."""
+    from veilface_tools.models import liveness
     from veilface_tools.models.pull import pull
 
+    if model == "liveness" and not weights:
+        _pull_liveness(out or model_dir, source, force)
+        return
     if weights:
         model = model or catalogue.FACENET
-        if source or (model in catalogue.PUBLISHED and not catalogue.PUBLISHED[model].identities):
+        if (
+            source
+            or model == "liveness"
+            or (model in catalogue.PUBLISHED and not catalogue.PUBLISHED[model].identities)
+        ):
             raise Explained("--weights is for FaceNet alone. For the others, give their files' folder with --from.")
     if model is None and out and (out / FILE_NAME).exists():
         model = ModelFolder(out).manifest.id
@@ -49,6 +65,7 @@ def pull_model(
     folders = {model: out or root / model} if model else {name: root / name for name in catalogue.DEFAULTS}
     hashes, failures = [given.lower() for given in accept_hash or ()], 0
     get = partial(pull, local=weights or source, accept_licence=accept_licence, accepted_hashes=hashes, overwrite=force)
+    spare = liveness.spare_copy(out, model_dir)  # First, since --force may replace the only folder that has it.
     for name, folder in folders.items():
         if (folder / FILE_NAME).exists() and not force:
             if (present := ModelFolder(folder).manifest.id) != name:
@@ -65,6 +82,12 @@ def pull_model(
         say(f"{name} is ready in {folder}. {made.manifest.licence}")
         say(f"To use it, {f'set VEILFACE_MODEL_DIR to {out} and ' if out else ''}start Veilface again.")
         _advise_if_uncalibrated(made)
+    ready = [ModelFolder(folder) for folder in folders.values() if (folder / FILE_NAME).exists()]
+    if lacking := [folder for folder in ready if not liveness.copy_among([folder])]:
+        try:
+            _add_liveness(spare or liveness.from_publisher(warn, source), lacking)
+        except Explained as error:
+            warn(f"{error}\n{_WITHOUT_LIVENESS}")
 
 
 @app.command("add")
@@ -75,7 +98,7 @@ def add_model(
     out: Annotated[Path | None, typer.Option(help="The folder to make, in place of one beside the others.")] = None,
     model_dir: ModelDir = None,
 ) -> None:
-    """Make a model folder from your own ArcFace or SFace model. The default model lends its face detector."""
+    """Make a model folder from your own ArcFace or SFace model. The default model lends the other networks."""
     from veilface_tools.models.adopt import adopt
 
     if not re.fullmatch(api.ENGINE_ID, model):
@@ -102,11 +125,36 @@ def revert(model: str, model_dir: ModelDir = None) -> None:
 @app.command("list")
 def list_models(model_dir: ModelDir = None) -> None:
     """List the models that `veilface up` would load. The first is the default."""
-    rows = []
-    for name, folder in catalogue.installed(model_dir).items():
+    from veilface_tools.models.liveness import copy_among
+
+    rows, folders = [], catalogue.installed(model_dir)
+    for name, folder in folders.items():
         manifest = folder.manifest
-        rows.append([name, manifest.detector, manifest.dimension, "yes" if manifest.calibration else "no", folder.path])
-    table(["id", "detector", "dimension", "calibrated", "folder"], rows)
+        calibrated = "yes" if manifest.calibration else "no"
+        liveness = "yes" if copy_among([folder]) else "damaged" if manifest.liveness else "no"
+        rows.append([name, manifest.detector, manifest.dimension, calibrated, liveness, folder.path])
+    table(["id", "detector", "dimension", "calibrated", "liveness", "folder"], rows)
+    if not all(copy_among([folder]) for folder in folders.values()):
+        warn("`veilface models pull liveness` adds or repairs the liveness model.")
+
+
+def _pull_liveness(model_dir: Path | None, source: Path | None, force: bool) -> None:
+    from veilface_tools.models import liveness
+
+    folders = catalogue.required(model_dir).values()
+    if lacking := [folder for folder in folders if force or not liveness.copy_among([folder])]:
+        spare = None if force else liveness.spare_copy(model_dir)
+        _add_liveness(spare or liveness.from_publisher(warn, source), lacking)
+    else:
+        say("Every installed model has the liveness model already. --force replaces it.")
+
+
+def _add_liveness(network: bytes, folders: list[ModelFolder]) -> None:
+    from veilface_tools.models.liveness import install
+
+    install(network, folders)
+    names = ", ".join(folder.manifest.id for folder in folders)
+    say(f"The liveness model is ready beside {names}, from Veilface's next start. MiniFASNet: Apache-2.0.")
 
 
 def _advise_if_uncalibrated(folder: ModelFolder) -> None:

@@ -7,12 +7,12 @@ from veilface.errors import Explained
 from veilface.faces import trial
 from veilface.faces.network import Network
 from veilface.models.catalogue import ALIGNED, KINDS, PUBLISHED
-from veilface.models.manifest import DETECTOR_FILES, EMBEDDER, ModelFolder, building
+from veilface.models.manifest import DETECTOR_FILES, EMBEDDER, LIVENESS, ModelFolder, building
 from veilface_tools.models import graphs
 
 
 def adopt(embedder: Path, model: str, kind: str, donor: ModelFolder, folder: Path) -> ModelFolder:
-    """The folder appears whole or not at all. It takes the detector of `donor`."""
+    """The folder appears whole or not at all. It takes the detector and the liveness model of `donor`."""
     if kind not in KINDS:
         raise Explained(f"--kind is one of {', '.join(KINDS)}.")
     if model in PUBLISHED:
@@ -36,5 +36,7 @@ def adopt(embedder: Path, model: str, kind: str, donor: ModelFolder, folder: Pat
             normalisation=KINDS[kind],
             licence="Unknown: check the terms of the weights and of their training data.",
         )
+        if donor.manifest.liveness:
+            made.add_liveness(donor.read(LIVENESS))
         trial.tried(made, f"--kind {kind} is probably wrong for it. The kinds are {', '.join(KINDS)}.")
     return ModelFolder(folder)

@@ -116,12 +116,15 @@ class _Checkpoint(pickle.Unpickler):
         self.kinds: dict[str, str] = {}
 
     def find_class(self, module: str, name: str) -> object:
-        return {
-            "OrderedDict": OrderedDict,
-            "_rebuild_tensor_v2": lambda storage, offset, shape, *_: (storage, offset, shape),
-            "FloatStorage": "<f4",
-            "LongStorage": "<i8",
-        }[name]
+        known = {
+            "collections.OrderedDict": OrderedDict,
+            "torch._utils._rebuild_tensor_v2": lambda storage, offset, shape, *_: (storage, offset, shape),
+            "torch.FloatStorage": "<f4",
+            "torch.LongStorage": "<i8",
+        }
+        if f"{module}.{name}" not in known:
+            raise pickle.UnpicklingError("a checkpoint may hold only tensors")
+        return known[f"{module}.{name}"]
 
     def persistent_load(self, pid: tuple[str, str, str]) -> str:
         self.kinds[pid[2]] = pid[1]

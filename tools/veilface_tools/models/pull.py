@@ -4,7 +4,7 @@ import os
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -12,9 +12,9 @@ from veilface.errors import Explained
 from veilface.faces import trial
 from veilface.faces.network import Network
 from veilface.models import tables
-from veilface.models.catalogue import MINIFASNETS, PUBLISHED, YUNET
+from veilface.models.catalogue import PUBLISHED, YUNET
 from veilface.models.manifest import DETECTOR_FILES, EMBEDDER, ModelFolder, building, file_hash
-from veilface_tools.models import graphs, minifasnet, sources
+from veilface_tools.models import graphs, sources
 
 # facenet-pytorch 2.6 pins an old torch, and torch 2.16 refuses the format of its MTCNN checkpoints.
 EXPORT_PACKAGES = ("facenet-pytorch==2.5.3", "torch==2.14.1", "torchvision==0.29.1", "onnx==1.24.0")
@@ -51,16 +51,6 @@ def pull(
             with export_environment(folder.parent) as python:
                 export(python, model, files[0], partial)
     return ModelFolder(folder)
-
-
-def add_liveness(folders: Sequence[ModelFolder], report: Callable[[str], None], local: Path | None = None) -> None:
-    """Each face model's folder gets its own copy, so that any one of them is all that a deployment needs."""
-    report("Getting the liveness model")
-    with tempfile.TemporaryDirectory() as scratch:
-        checkpoints = [sources.obtain(source, local, Path(scratch)).read_bytes() for source in MINIFASNETS]
-    network = minifasnet.convert(checkpoints)
-    for folder in folders:
-        folder.add_liveness(network)
 
 
 @contextmanager

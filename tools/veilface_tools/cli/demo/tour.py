@@ -6,10 +6,11 @@ from pathlib import Path
 from veilface.client import ApiError, Client, Face, TimedDecision
 from veilface.errors import Explained
 from veilface.models import catalogue
-from veilface_tools.cli.demo import cast, stored
+from veilface_tools.cli.demo import cast, pictures, stored
 from veilface_tools.cli.output import say, warn
 from veilface_tools.embedded.scratch import scratch_services
 from veilface_tools.importing import ITEM_CODES
+from veilface_tools.models import liveness
 from veilface_tools.models.pull import pull
 
 _DOORS = ("front-door", "side-door")
@@ -26,8 +27,9 @@ def run(photos: Path | None, model: str | None, model_dir: Path | None) -> None:
         for warning in services.readiness.warnings if services.readiness.models else ():
             warn(f"  {warning}")
         for name, its_model in zip(engines, models, strict=True):
-            engine = client.create_engine(name, model=its_model)
+            engine = client.create_engine(name, model=its_model, liveness="off")
             say(f"  Engine {engine.id} has a new key pair. Model {engine.model}, threshold {engine.threshold}.")
+        say("  Liveness is off at first, because these are files, and a close selfie leaves it too little to judge.")
 
         _heading(f"Enrolling {players.about}" + ", each once for both engines" * (len(engines) > 1))
         enrolled = [(member, found) for member in players.members if (found := _enrol(client, engines, member))]
@@ -38,6 +40,10 @@ def run(photos: Path | None, model: str | None, model_dir: Path | None) -> None:
             _heading(f"Identifying at {name}, with {its_model}")
             client.wait_until_compacted(name)
             _try_door(client, name, [member for member, _ in enrolled], players.stranger)
+
+        if isinstance(photo := enrolled[0][0].first, bytes) and services.readiness.liveness:
+            _heading(f"Telling a person from a picture at {engines[0]}, with liveness passive, as it is by default")
+            _try_a_print(client, engines[0], enrolled[0][0].name, photo)
 
         _heading("What the database holds")
         # A name of a few letters would turn up in any ciphertext.
@@ -69,10 +75,30 @@ def _models(asked: str | None, model_dir: Path | None) -> list[str]:
                 if asked:
                     raise
                 warn(f"  {error}")
+    if model_dir is None:
+        _get_liveness()
     if asked:
         return [catalogue.choose(model_dir, asked).manifest.id]
     installed = list(catalogue.installed(model_dir))
     return [model for model in wanted if model in installed] or installed[:1]
+
+
+def _get_liveness() -> None:
+    if lacking := [folder for folder in catalogue.installed(None).values() if not liveness.copy_among([folder])]:
+        try:
+            liveness.install(liveness.spare_copy() or liveness.from_publisher(lambda step: warn(f"  {step}")), lacking)
+        except Explained as error:
+            warn(f"  {error}")
+
+
+def _try_a_print(client: Client, engine: str, name: str, photo: bytes) -> None:
+    picture = pictures.as_a_print(photo)
+    _identify(client, engine, "Without the check, a simulated print of the photo", picture)
+    client.change_engine(engine, liveness="passive")
+    _identify(client, engine, "With it, the same print", picture)
+    _identify(client, engine, f"With it, the photo of {name} itself", photo)
+    say("  A picture that fills the frame shows no edges, and can still pass. docs/liveness.md says what else helps.")
+    client.change_engine(engine, liveness="off")
 
 
 def _try_door(client: Client, engine: str, members: Sequence[cast.Member], stranger: cast.Member) -> None:
