@@ -8,9 +8,12 @@ from tests.support.calls import face
 from tests.support.photos import ADMIRAL, ASTRONAUT, opened
 from tests.support.servers import free_port
 from tests.support.threads import threaded
+from tests.support.walkthrough import SELFIE
+from veilface.client import ApiError
 from veilface.faces.samples import altered
 from veilface_gpucrypto.backends import cpu
 from veilface_tools.bench.crypto import SETS
+from veilface_tools.cli.demo.pictures import as_a_print
 from veilface_tools.synthetic import at_distance, unit_vectors
 
 
@@ -54,6 +57,34 @@ def test_a_person_from_enrolment_to_erasure(stack, tmp_path):
     assert result(stack.run("erase", "--external-id", "#42", "--wait", "--json"))[1]["state"] == "purged"
     after = stack.run("identify", tmp_path / "first.png", "--engine", "office")
     assert (after.returncode, after.stdout) == (1, "no_match\n")
+
+
+def test_liveness_is_set_shown_and_explained(stack, tmp_path):
+    lay_out(tmp_path, {"live.jpg": ADMIRAL, "print.jpg": as_a_print(ADMIRAL), "close.jpg": SELFIE})
+
+    def identify(name, *options):
+        return stack.run("identify", tmp_path / name, "-e", "gate", *options)
+
+    assert "liveness challenge at 0.3" in stack.run("engines", "create", "gate", "--liveness", "challenge").stdout
+    person = stack.client.enroll(ADMIRAL, engines=["gate"]).id
+    assert stack.run("people", "exempt", person, "-e", "gate").returncode == identify("live.jpg").returncode == 0
+    assert stack.run("people", "exempt", person, "-e", "gate", "--end").returncode == 0
+    unchallenged = identify("live.jpg")
+    assert (unchallenged.returncode, "kiosk" in unchallenged.stderr) == (2, True)
+    with pytest.raises(ApiError, check=lambda error: error.reason == "challenges_locked"):
+        list(map(stack.client.challenge, ["gate"] * 6))
+    assert stack.run("engines", "unlock", "gate").returncode == 0
+    assert stack.client.challenge("gate").steps
+
+    assert "passive at 0.4" in stack.run("engines", "set", "gate", "liveness=passive", "liveness_threshold=0.4").stdout
+    assert re.search("gate .* passive", stack.run("engines", "list").stdout)
+    for name, word in (("print.jpg", "not_live"), ("close.jpg", "too_close")):
+        done = identify(name)
+        assert (done.returncode, done.stdout, "set gate liveness=off" in done.stderr) == (1, f"{word}\n", True)
+    assert result(identify("close.jpg", "--json"))[1]["reason"] == "too_close"
+    stack.run("engines", "set", "gate", "liveness=off")
+    assert identify("close.jpg").returncode == 0
+    stack.client.erase(person)
 
 
 @pytest.mark.slow
@@ -214,11 +245,14 @@ def test_the_demo_on_photos(stack, model_dir):
         "Grace Hopper, never enrolled: no_match",
         "details encrypted",
         "of CKKS ciphertext",
+        "print of the photo: match Eileen",
+        "the same print: not_live",
+        "itself: match Eileen",
         ": purged",
     ):
         assert line in done.stdout
     assert ("Model sface" in done.stdout, "Model facenet-casia" in done.stdout) == (True, True)
-    assert [done.stdout.count(line) for line in ("Collins: enrolled", ": match Eileen", ": no_match")] == [1, 2, 4]
+    assert [done.stdout.count(line) for line in ("Collins: enrolled", ": match Eileen", ": no_match")] == [1, 4, 4]
 
 
 @pytest.mark.slow
@@ -241,6 +275,15 @@ def test_the_benchmark_reports_each_run_beside_its_baseline(stack, model_dir):
     runs = [(run["probe"], run["templates"], run["matched"]) for run in report["runs"]]
     assert (status, runs) == (0, [(kind, size, 3) for size in (40, 70) for kind in ("embedding", "photo")])
     assert report["runs"][0]["paper_seconds"] == pytest.approx(report["paper"]["seconds"] / 3)
+
+
+@pytest.mark.slow
+def test_the_liveness_benchmark_times_only_photos_that_are_searched_for(stack, model_dir, tmp_path):
+    lay_out(tmp_path, {"Collins/1.png": ASTRONAUT, "Hopper/1.jpg": ADMIRAL, "Hopper/2.jpg": as_a_print(ADMIRAL)})
+    options = ["--templates", 10, "--repeats", 2, "--photos", tmp_path, "--json"]
+    status, report = result(stack.run("bench", "liveness", *options, VEILFACE_MODEL_DIR=model_dir))
+    checked = {run["liveness"]: "liveness" in run["stage_milliseconds"] for run in report["runs"]}
+    assert (status, report["photos"], report["photos_refused"], checked) == (0, 1, 1, {"off": False, "passive": True})
 
 
 @pytest.mark.slow

@@ -34,6 +34,15 @@ def as_if_written_today(database):
             connection.execute("UPDATE api_keys SET expires_at = datetime('now', '+1 day') WHERE expires_at NOT NULL")
 
 
+def holds(reply, stored):
+    """Fields may have been added since, at any depth."""
+    if isinstance(stored, dict):
+        return all(holds(reply[name], value) for name, value in stored.items())
+    if isinstance(stored, list):
+        return all(holds(*pair) for pair in zip(reply, stored, strict=True))
+    return reply == stored
+
+
 @pytest.mark.parametrize("fixture", FIXTURES, ids=lambda path: path.name)
 def test_a_released_data_folder_opens_whole_and_can_be_changed(tmp_path, fixture, model_dir):
     shutil.unpack_archive(fixture, tmp_path / "data")
@@ -43,7 +52,7 @@ def test_a_released_data_folder_opens_whole_and_can_be_changed(tmp_path, fixture
     with threaded(tmp_path / "data", VEILFACE_MODEL_DIR=model_dir if "camera" in expected else None) as stack:
         assert stack.client.wait_until_purged(expected["receipt"]).state == "purged"
         replay = stack.http.post("/v1/people", json=expected["request"], headers={"Idempotency-Key": "stored"})
-        assert replay.json().items() >= expected["reply"].items()
+        assert holds(replay.json(), expected["reply"])
         assert stack.client.person(people[-1]).attributes == expected["request"]["attributes"]
         for scheme in Scheme:
             envelope = (tmp_path / f"data/{scheme.label}.sealed").read_bytes()
@@ -53,6 +62,7 @@ def test_a_released_data_folder_opens_whole_and_can_be_changed(tmp_path, fixture
         people[0] = stack.client.enroll(face(vectors[0], FACENET), engines=["office"]).id
         assert [matched(stack.client.identify("office", face(vector, FACENET))) for vector in vectors] == people
         engine = stack.client.engine("office")
+        assert (engine.liveness, engine.liveness_threshold) == ("passive", 0.3)
         assert engine.people == sum("office" in person.engines for person in stack.client.people())
         assert engine.verify_threshold == SHIPPED[FACENET].points[4].distance < 0.75
         assert next(stack.client.people(external_id=expected["request"]["external_id"])).id == people[-1]
@@ -62,10 +72,8 @@ def test_a_released_data_folder_opens_whole_and_can_be_changed(tmp_path, fixture
         if "camera" not in expected:
             return
         assert stack.client.verify_audit().intact
-        assert (
-            Client(stack.url, expected["token"]).person("me").model_dump(mode="json")["consents"]
-            == expected["consents"]
-        )
+        consents = Client(stack.url, expected["token"]).person("me").model_dump(mode="json")["consents"]
+        assert consents == [consent | {"exempt": False} for consent in expected["consents"]]
         assert [event["type"] for event in stack.http.get("/v1/engines/vendor/events").json()["items"]] == [
             "person.opted_in"
         ]

@@ -7,15 +7,15 @@ import pytest
 
 from tests.support.servers import missing
 from tests.support.stack import on_one_database
-from tests.support.walkthrough import LANGUAGES, as_reader, walk_through
+from tests.support.walkthrough import LANGUAGES, SELFIE, as_reader, walk_through
 
 PAGE = Path(__file__).parents[2] / "docs/walkthrough.md"
 GENERATOR = Path(__file__).parents[2] / ".cache/client-generator/bin"
 
 
 @pytest.mark.parametrize("language", LANGUAGES)
-def test_the_walk_through_prints_what_it_says(stack, tmp_path, language):
-    walk_through(stack, tmp_path, PAGE, language)
+def test_the_walk_through_prints_what_it_says_even_of_a_close_selfie(stack, tmp_path, language):
+    walk_through(stack, tmp_path, PAGE, language, photo=SELFIE)
 
 
 @on_one_database

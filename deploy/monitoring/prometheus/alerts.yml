@@ -18,6 +18,10 @@ groups:
         expr: histogram_quantile(0.95, sum by (le) (rate(veilface_request_seconds_bucket{route=~".*/(identify|verify)"}[5m]))) > 3
         for: 5m
         annotations: {summary: "Round trips are over 3 s"}
+      - alert: LivenessFailing
+        expr: sum by (check) (increase(veilface_liveness_failures_total[10m])) > 20
+        for: 0m
+        annotations: {summary: "Many faces are refused as not live: an attack, or a change of light. The audit log says where"}
       - alert: ErasuresStuck
         expr: min_over_time(veilface_erasures_pending[15m]) > 0
         for: 0m

@@ -16,16 +16,22 @@ if TYPE_CHECKING:
 
 app = typer.Typer()
 
+_REPORTS = Path("calibration")
+
 
 @app.command()
 def calibrate(
     photos: Annotated[Path, typer.Argument(metavar="DIR", exists=True, file_okay=False, help="Name/photo.jpg")],
+    liveness: Annotated[
+        bool,
+        typer.Option("--liveness", help="Measure the liveness check. DIR has live/, and a folder for each attack."),
+    ] = False,
     model: Annotated[str | None, typer.Option(help="Its id, if several are installed.")] = None,
     model_dir: ModelDir = None,
     groups: Annotated[Path | None, typer.Option(help="A CSV of `name` and `group`, to report each group.")] = None,
     encoding: Encoding = None,
     leave_out: Annotated[list[str] | None, typer.Option(help="A folder that is wrongly labelled. Repeatable.")] = None,
-    out: Annotated[Path, typer.Option(help="The folder for the report and its curves.")] = Path("calibration"),
+    out: Annotated[Path, typer.Option(help="The folder for the report and its curves.")] = _REPORTS,
     force: Annotated[bool, typer.Option("--force", help="Replace a report that is already there.")] = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Leave the model's manifest as it is.")] = False,
     loosen: Annotated[
@@ -34,6 +40,14 @@ def calibrate(
     as_json: Json = False,
 ) -> None:
     """Measure a model's error rates on your photos, and tighten its thresholds where they need it."""
+    if liveness:
+        from veilface_tools.cli import calibrate_liveness
+
+        if groups or encoding or leave_out or loosen or out != _REPORTS:
+            raise Explained("--liveness prints its report and changes nothing. It takes --model and --json.")
+        calibrate_liveness.run(photos, model, model_dir, as_json)
+        return
+
     from veilface.faces.model import FaceModel
     from veilface_tools.calibration import curves, report
     from veilface_tools.calibration.faces import embed_all

@@ -25,6 +25,10 @@ def create(
     false_match_rate: Annotated[float | None, typer.Option(help="Per attempt; 0.001 by default.")] = None,
     clusters: Annotated[int | None, typer.Option(help="By default it follows the size. 0 turns them off.")] = None,
     probe_clusters: Annotated[int | None, typer.Option(help="Search only this many, not exactly.")] = None,
+    liveness: Annotated[
+        api.Liveness | None,
+        typer.Option(help="How a person is told from a picture; passive by default. off is for files."),
+    ] = None,
     webhook: Annotated[str | None, typer.Option(help="Makes a linked engine, whose vendor is told here.")] = None,
     vendor_key: Annotated[Path | None, typer.Option(help="A file with the vendor's public key.")] = None,
     policy: Annotated[list[str] | None, typer.Option("--set", metavar="FIELD=VALUE", help=_POLICY_HELP)] = None,
@@ -36,7 +40,9 @@ def create(
     link = None
     if webhook and vendor_key:
         link = api.LinkRequest.model_construct(url=webhook, public_key=vendor_key.read_text(errors="replace"))
-    settings = _policy(policy or [], false_match_rate=false_match_rate, probe_clusters=probe_clusters)
+    settings = _policy(
+        policy or [], false_match_rate=false_match_rate, probe_clusters=probe_clusters, liveness=liveness
+    )
     made = connect().create_engine(
         engine, model=model, dimension=dimension, threshold=threshold, clusters=clusters, link=link, **settings
     )
@@ -51,7 +57,7 @@ def set_policy(
     policy: Annotated[list[str], typer.Argument(metavar="FIELD=VALUE...", help=_POLICY_HELP)],
     as_json: Json = False,
 ) -> None:
-    """Change an engine's false match rate, notice, retention or limits."""
+    """Change an engine's false match rate, liveness, notice, retention or limits."""
     _show(connect().change_engine(engine, **_policy(policy)), as_json)
 
 
@@ -96,13 +102,21 @@ def replay(engine: str, from_sequence: Annotated[int, typer.Argument()] = 1, as_
 @app.command("list")
 def list_engines(as_json: Json = False) -> None:
     """List the engines that this key may use."""
-    show_list(connect().engines(), as_json, ["id", "model", "dimension", "templates", "threshold", "pending_jobs"])
+    columns = ["id", "model", "dimension", "templates", "threshold", "pending_jobs", "liveness"]
+    show_list(connect().engines(), as_json, columns)
 
 
 @app.command("show")
 def show_engine(engine: str, as_json: Json = False) -> None:
-    """Show an engine's size and threshold."""
+    """Show an engine's size, threshold and liveness."""
     _show(connect().engine(engine), as_json)
+
+
+@app.command()
+def unlock(engine: str) -> None:
+    """Let the keys that failed too many of an engine's challenges ask again at once."""
+    connect().end_challenge_lockouts(engine)
+    say(f"No key is locked out of {engine}'s challenges now.")
 
 
 @app.command()
@@ -134,7 +148,7 @@ def _policy(pairs: list[str], **fields: object) -> options.EngineSettings:
             raise Explained(f"Give FIELD=VALUE. {_POLICY_HELP}")
         if name == "release":
             fields[name] = [item.strip() for item in text.split(",") if item.strip()]
-        elif name in ("purpose", "notice", "notice_version") or not text:
+        elif name in ("purpose", "notice", "notice_version", "liveness") or not text:
             fields[name] = text or None
         else:
             try:
@@ -148,7 +162,8 @@ def _show(engine: api.Engine, as_json: bool) -> None:
     facts = f"{engine.model}, {engine.templates:,} templates, {engine.cluster_count} clusters"
     facts += f", threshold {engine.threshold}"
     facts += f" for a false match rate of {engine.false_match_rate:g}" if engine.false_match_rate else ""
-    facts += f", {engine.pending_jobs} pending jobs"
+    facts += f", {engine.pending_jobs} pending jobs, liveness {engine.liveness}"
+    facts += f" at {engine.liveness_threshold:g}" if engine.liveness != "off" else ""
     if link := engine.link:
         facts = f"linked, {engine.people:,} people, {link.waiting:,} webhooks waiting"
     show(engine, as_json, f"Engine {engine.id}: {facts}")

@@ -1,15 +1,16 @@
 import json
 import time
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from veilface import api
-from veilface.client import Embedding, Face
-from veilface.errors import Explained
+from veilface.client import ApiError, Embedding, Face
+from veilface.errors import CHALLENGE_REQUIRED, Explained
 from veilface_tools.cli.options import Engine, Json, KeepPhoto, connect
-from veilface_tools.cli.output import show, show_notices, show_receipt, warn
+from veilface_tools.cli.output import say, show, show_notices, show_receipt, warn
 
 app = typer.Typer()
 
@@ -60,7 +61,7 @@ def enroll(
 @app.command()
 def identify(photos: Frames, engine: Engine, as_json: Json = False) -> None:
     """Find who is in a photo. Exits with 1 unless it is a match."""
-    _report(connect().identify(engine, _attempt(photos)), as_json)
+    _decide(lambda: connect().identify(engine, _attempt(photos)), engine, as_json)
 
 
 @app.command()
@@ -71,7 +72,7 @@ def verify(
     as_json: Json = False,
 ) -> None:
     """Check that a photo shows a given person. Exits with 1 unless it is a match."""
-    _report(connect().verify(engine, person, _attempt(photos)), as_json)
+    _decide(lambda: connect().verify(engine, person, _attempt(photos)), engine, as_json)
 
 
 @app.command()
@@ -124,6 +125,28 @@ def _label(person: api.Person | api.MatchedPerson) -> str:
     return f"{known_as} ({person.id})" if known_as else person.id
 
 
+def _decide(ask: Callable[[], api.Decision], engine: str, as_json: bool) -> None:
+    for_files = f"If this engine searches files and guards nothing, run `veilface engines set {engine} liveness=off`."
+    try:
+        decision = ask()
+    except ApiError as error:
+        if error.reason == CHALLENGE_REQUIRED:
+            warn("A command cannot answer a challenge. Use the kiosk page, or the client's `Answer`.")
+        if error.reason != "too_close":
+            raise
+        if as_json:
+            print(json.dumps({"code": error.code, "reason": error.reason, "detail": error.detail}))
+        else:
+            say(error.reason)
+        warn(f"The face fills the frame, so it cannot be told from a picture. Take it from further back. {for_files}")
+        raise typer.Exit(1) from None
+    _report(decision, as_json)
+    if decision.outcome == "not_live":
+        warn(f"It looks like a picture of a face, so nobody was searched for. Try again in better light. {for_files}")
+    if decision.outcome != "match":
+        raise typer.Exit(1)
+
+
 def _report(decision: api.Decision, as_json: bool) -> None:
     text = decision.outcome
     if decision.person:
@@ -131,5 +154,3 @@ def _report(decision: api.Decision, as_json: bool) -> None:
     if decision.distance is not None:
         text += f", at distance {decision.distance:.2f}"
     show(decision, as_json, text)
-    if decision.outcome != "match":
-        raise typer.Exit(1)

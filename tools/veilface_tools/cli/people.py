@@ -49,6 +49,19 @@ def withdraw(person: str, engine: Engine, as_json: Json = False) -> None:
 
 
 @app.command()
+def exempt(
+    person: str, engine: Engine, end: Annotated[bool, typer.Option("--end", help="End the exemption.")] = False
+) -> None:
+    """Let someone who cannot turn their head match without an engine's challenge."""
+    if end:
+        connect().end_exemption(engine, person)
+        say(f"They are not exempt from {engine}'s challenge now.")
+    else:
+        connect().exempt(engine, person)
+        say(f"They are exempt from {engine}'s challenge. Only the passive check now tells them from their picture.")
+
+
+@app.command()
 def invite(
     engine: Annotated[list[str], typer.Option("--engine", "-e", help="That they may opt in to. Repeatable.")],
     name: str | None = None,

@@ -12,15 +12,30 @@ _SUFFIXES = {".avif", ".bmp", ".gif", ".heic", ".heif", ".jfif", ".jpeg", ".jpg"
 _STRAY_FOLDERS = {"__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information"}
 
 
+def is_photo(path: Path) -> bool:
+    return path.suffix.lower() in _SUFFIXES
+
+
+def is_stray(path: Path) -> bool:
+    return path.name.startswith(".") or path.name in _STRAY_FOLDERS
+
+
 def photos_in(folder: Path) -> list[Path]:
-    return sorted(p for p in folder.iterdir() if p.suffix.lower() in _SUFFIXES and not p.name.startswith("."))
+    return sorted(path for path in folder.iterdir() if is_photo(path) and not is_stray(path))
+
+
+def files_under(folder: Path, above: frozenset[Path] = frozenset()) -> list[Path]:
+    """At any depth. Symbolic links are followed, but not in a circle."""
+    if (real := folder.resolve()) in above:
+        return []
+    paths = sorted(path for path in folder.iterdir() if not is_stray(path))
+    return [file for path in paths for file in (files_under(path, above | {real}) if path.is_dir() else [path])]
 
 
 def people_in(root: Path) -> dict[str, list[Path]]:
     people: dict[str, list[Path]] = {}
     for folder in sorted(root.iterdir()):
-        stray = folder.name.startswith(".") or folder.name in _STRAY_FOLDERS
-        if not stray and folder.is_dir() and (photos := photos_in(folder)):
+        if not is_stray(folder) and folder.is_dir() and (photos := photos_in(folder)):
             # macOS spells accents apart, and the same person must have the same id from any machine.
             people.setdefault(unicodedata.normalize("NFC", folder.name), []).extend(photos)
     return people
