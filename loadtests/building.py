@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from veilface.api import Liveness
 from veilface.client import Client
 from veilface.errors import Explained
 from veilface.models.catalogue import FACENET
@@ -25,19 +26,19 @@ class Building:
     probes: list[Probe]
 
 
-def build(client: Client, people: int, photos: Path | None) -> Building:
+def build(client: Client, people: int, photos: Path | None, liveness: Liveness) -> Building:
     if FACENET not in client.ready().models:
         raise Explained(f"The doors send photos, so the server needs `veilface models pull {FACENET}`.")
-    doors, visitors = (
-        client.create_engine(f"load-{name}-{os.urandom(4).hex()}", model=FACENET, threshold=galleries.THRESHOLD).id
-        for name in ("doors", "visitors")
-    )
+    doors, visitors = (f"load-{name}-{os.urandom(4).hex()}" for name in ("doors", "visitors"))
+    for engine in (doors, visitors):
+        client.create_engine(engine, model=FACENET, threshold=galleries.THRESHOLD, liveness=liveness)
     real = galleries.enrol_photos(client, doors, photos, min(people, _PHOTOS))
     galleries.fill(client, doors, np.random.default_rng(0), people - len(real), 0)
     client.wait_until_compacted(doors, timeout=86_400)
     probes = [probe for probe in real if _is_sure(client, doors, probe)]
     if not probes:
-        raise Explained("No photo matched its person on an idle server, so a load test could tell nothing.")
+        hint = " With liveness on, a face that fills the frame is refused." * (liveness != "off")
+        raise Explained(f"No photo matched its person on an idle server, so a load test could tell nothing.{hint}")
     return Building(doors, visitors, probes)
 
 

@@ -31,6 +31,7 @@ rng = np.random.default_rng(1)
 def _options(parser: ArgumentParser) -> None:
     parser.add_argument("--people", type=int, default=10_000, help="The size of the doors' gallery.")
     parser.add_argument("--photos", default="", help="A folder of Name/photo.jpg, in place of the sample portraits.")
+    parser.add_argument("--liveness", choices=["off", "passive"], default="off", help="The doors' mode.")
     parser.add_argument("--p95", type=float, default=3, help="The seconds that each kind of request must stay within.")
 
 
@@ -39,9 +40,11 @@ def _prepare(environment: Environment, **_: object) -> None:
     options: Any = environment.parsed_options
     try:
         with Client(options.host or "", os.environ.get("VEILFACE_API_KEY", "")) as client:
-            Caller.building = build(client, options.people, Path(options.photos) if options.photos else None)
+            photos = Path(options.photos) if options.photos else None
+            Caller.building = build(client, options.people, photos, options.liveness)
     except Explained as error:
         raise SystemExit(str(error)) from None
+    log.info("The doors send %d photos, with liveness %s", len(Caller.building.probes), options.liveness)
 
 
 @events.quitting.add_listener

@@ -45,6 +45,7 @@ def main() -> int:
             rows.append([name, SCENARIOS[name][0], entry["Name"], f"{rate:.1f}", *figures])
             rates |= {SCENARIOS[name][0]: rate} if name.startswith("doors") else {}
     table(["scenario", "users", "request", "a second", "sent", "failed", "p50 ms", "p95 ms"], rows)
+    say(f"The doors' liveness was {options.liveness}.")
     if len(rates) > 1:
         first = min(users for users, rate in rates.items() if rate >= 0.9 * max(rates.values()))
         say(f"The doors saturate at {max(rates.values()):.1f} photos a second; {first} at once come within a tenth.")
@@ -64,6 +65,7 @@ def _locust(name: str, options: argparse.Namespace) -> tuple[bool, list[dict[str
         command = [sys.executable, "-m", "locust", "-f", str(_LOCUSTFILE), "--headless"]
         settings = {"host": services.client.url, "users": users, "spawn-rate": users, "run-time": options.seconds}
         settings |= {"people": options.people, "photos": options.photos or "", "p95": options.p95}
+        settings |= {"liveness": options.liveness}
         settings |= {"csv": options.out / name, "loglevel": "WARNING", "stop-timeout": 30}
         command += [*(f"--{key}={value}" for key, value in settings.items()), "--only-summary", *classes]
         environment = os.environ | {"VEILFACE_API_KEY": services.data.admin_key.read_text()}
@@ -83,7 +85,7 @@ def _plot(runs: Sequence[Run], hardware: str, target: float, path: Path) -> None
     axes.set(xscale="log", yscale="log", xlabel="People in the gallery", ylabel="Round trip, seconds (ours: p95)")
     axes.yaxis.set_major_formatter("{x:g}")
     axes.xaxis.set_major_formatter("{x:,.0f}")
-    axes.set_title(hardware, fontsize="small")
+    axes.set_title(f"{hardware}; liveness off", fontsize="small")
     axes.grid(alpha=0.3)
     axes.legend(loc="center left")
     figure.savefig(path, dpi=130)
@@ -98,6 +100,7 @@ def _parser() -> argparse.ArgumentParser:
         "--sizes", nargs="*", type=int, default=[1, 120, 250, 10_000, 100_000], help="galleries to plot"
     )
     parser.add_argument("--p95", type=float, default=_TARGET_SECONDS, help="the target, in seconds")
+    parser.add_argument("--liveness", choices=["off", "passive"], default="off", help="the scenarios' doors")
     parser.add_argument("--photos", type=Path, help="a folder of Name/photo.jpg")
     parser.add_argument("--model-dir", type=Path)
     dated = Path(".cache/loadtest", time.strftime("%Y-%m-%d-%H%M%S"))

@@ -24,13 +24,14 @@ Probe = tuple[Face, str]
 
 
 def identify(client: Client, engine: str, face: Face) -> TimedDecision | None:
-    """None for a photo that is refused."""
+    """None for a photo that is refused, or is not live: neither is searched for."""
     try:
-        return client.identify(engine, face)
+        decision = client.identify(engine, face)
     except ApiError as error:
         if error.code not in ITEM_CODES:
             raise
         return None
+    return None if decision.outcome == "not_live" else decision
 
 
 def fill(client: Client, engine: str, rng: np.random.Generator, size: int, count: int) -> list[Probe]:

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 from pydantic import BaseModel
 
+from veilface.api import Liveness
 from veilface.client import Client
 from veilface.errors import Explained
 from veilface.models.catalogue import FACENET, FACENET_DIMENSION
@@ -46,6 +47,7 @@ class Gallery(BaseModel):
 
 
 class Report(machine.Report):
+    liveness: Liveness = "off"
     paper: paper.Baseline
     galleries: list[Gallery]
     runs: list[Run]
@@ -70,7 +72,7 @@ def _measure_size(
     report: Report, services: Scratch, rng: np.random.Generator, size: int, count: int, photos: Path | None
 ) -> None:
     client, pids = services.client, services.data.running().pids
-    engine = client.create_engine("bench", model=FACENET, threshold=galleries.THRESHOLD).id
+    engine = client.create_engine("bench", model=FACENET, threshold=galleries.THRESHOLD, liveness=report.liveness).id
     auth, keyvault = (machine.memory(pids[name], "VmRSS") for name in ("auth", "keyvault"))
     from_photos = min(size if photos else max(1, size // 2), 500)
     real = galleries.enrol_photos(client, engine, photos, from_photos) if FACENET in services.readiness.models else []

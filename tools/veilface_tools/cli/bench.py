@@ -27,7 +27,7 @@ def search(
     report = measure(templates or [500, 10_000], probes, photos, model_dir, warn)
     end_if_json(report, as_json)
     paper = report.paper
-    say(report.hardware)
+    say(f"{report.hardware}\nThe engine's liveness is {report.liveness}.")
     say(f"The paper's method: {paper.seconds:.2f} s for {paper.templates} templates, scaled below.\n")
     rows = []
     for run in report.runs:
@@ -46,6 +46,31 @@ def search(
             f"{gallery.import_seconds:.0f} s; {gallery.clusters} clusters {gallery.cluster_seconds:.0f} s later. "
             f"Bytes for each: {gallery.disk_bytes / gallery.templates:,.0f} on disk{memory}."
         )
+
+
+@app.command()
+def liveness(
+    templates: Annotated[int, typer.Option(min=1, help="The gallery's size.")] = 500,
+    repeats: Repeats = 100,
+    photos: Photos = None,
+    model_dir: ModelDir = None,
+    as_json: Json = False,
+) -> None:
+    """Time a FaceNet identify with the passive liveness check, in turns with one without it."""
+    from veilface_tools.bench.liveness import measure
+
+    report = measure(templates, repeats, photos, model_dir, warn)
+    end_if_json(report, as_json)
+    say(f"{report.hardware}\n")
+    rows = []
+    for run in report.runs:
+        round_trip = f"{run.p50_seconds * 1000:.0f} ms", f"{run.p95_seconds * 1000:.0f} ms"
+        rows.append([run.liveness, *round_trip, f"{run.stage_milliseconds.get('liveness', 0):.1f} ms"])
+    table(["liveness", "p50", "p95", "the check itself"], rows)
+    say(
+        f"\nThe check adds {report.share_added:.1%} among {report.templates:,}, over {report.rounds:,} rounds of "
+        f"{report.photos:,} photos. {report.photos_refused:,} more were refused, and were not timed."
+    )
 
 
 @app.command()
@@ -83,7 +108,7 @@ def photo_costs(
 
     report = measure(repeats, requests, model_dir, warn)
     end_if_json(report, as_json)
-    say(f"{report.hardware}\n")
+    say(f"{report.hardware}\nThe engine's liveness is off.\n")
     rows = []
     for size in report.sizes:
         round_trip = f"{size.p50_seconds * 1000:.0f}", f"{size.times_smallest:.1f}"
