@@ -5,12 +5,11 @@ from contextlib import closing
 from datetime import timedelta
 
 import httpx
-import pytest
 
-from tests.support.calls import matched, refusal
+from tests.support.calls import matched, refusal, refused
 from tests.support.photos import ADMIRAL, ASTRONAUT
 from tests.support.stack import eventually, on_one_database
-from veilface.client import ApiError, Client
+from veilface.client import Client
 from veilface.faces.samples import altered
 from veilface.runtime.ids import now
 
@@ -20,12 +19,6 @@ def invited(stack, engine, photo, **fields):
     invitation = Client(stack.url, stack.client.invite([engine]).key)
     person = invitation.enroll(photo, **fields)
     return invitation, person, Client(stack.url, person.token)
-
-
-def refused(call, *arguments, **options):
-    with pytest.raises(ApiError) as caught:
-        call(*arguments, **options)
-    return caught.value.code, caught.value.reason
 
 
 def wait_until_uses_are_written(stack, engine):

@@ -14,10 +14,10 @@ from pydantic import BaseModel
 
 from tests.compatibility.breaks import Description
 from tests.support.stack import on_one_database
-from veilface.client import ApiError, Client, Embedding
+from veilface.client import Answer, ApiError, Client, Embedding
 
 METHODS = {name: found for name, found in inspect.getmembers(Client, inspect.isfunction) if name[0] != "_"}
-FACES = [b"photo", Embedding([1.0], "model"), [b"frame"]]
+FACES = [b"photo", Embedding([1.0], "model"), Answer("x", b"photo", [[b"frame"]] * 4), [b"frame"]]
 
 
 def example(hint):

@@ -72,6 +72,7 @@ def test_the_last_refusal_is_raised_when_the_tries_run_out(server, waits, retrie
         problem(429, "61"),
         problem(503, "9" * 5000),
         problem(429, "5", "locked_out"),
+        problem(429, "5", "challenges_locked"),
         problem(429, "5", "too_many_tries"),
     ],
 )

@@ -1,4 +1,6 @@
-from veilface.client import Embedding
+import pytest
+
+from veilface.client import ApiError, Embedding
 
 
 def face(vector, model="sface"):
@@ -21,3 +23,9 @@ def refusal(reply):
     assert document["title"]
     assert document["detail"]
     return reply.status_code, document["code"]
+
+
+def refused(call, *arguments, **options):
+    with pytest.raises(ApiError) as caught:
+        call(*arguments, **options)
+    return caught.value.code, caught.value.reason

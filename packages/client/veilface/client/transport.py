@@ -29,7 +29,7 @@ _NOT_SENT = (httpx.ConnectError, httpx.ConnectTimeout, httpx.PoolTimeout)
 # A key's limit is counted by the minute. A refusal that asks for a longer wait is raised at once.
 _LONGEST_WAIT = 60
 # These refuse a person. To wait them out would open a door for someone who has since walked away.
-_FINAL_REASONS = ("locked_out", "too_many_tries")
+_FINAL_REASONS = ("locked_out", "too_many_tries", "challenges_locked")
 
 # In a program that has not set up logging, stamina would print each retry.
 logging.getLogger("stamina").addHandler(logging.NullHandler())

@@ -35,6 +35,7 @@ class Drawn(Record):
 
 def draw(act: Act, engine: Engine) -> api.Challenge:
     require_no_lockout(act.connection, act.principal.key_id, engine)
+    _require_few_open(act.connection, act.principal.key_id, engine)
     steps: list[str] = [secrets.choice(get_args(api.Step)) for _ in range(api.CHALLENGE_STEPS)]
     drawn = api.Challenge(id=new_id(), steps=steps, expires_at=now() + LIFE)
     whose = {"key_id": act.principal.key_id, "engine_id": engine.id}
@@ -71,17 +72,27 @@ def require_no_lockout(connection: Connection, key_id: str, engine: Engine) -> N
         return
     seconds = min(_FIRST_WAIT_SECONDS << min(failures - allowed, 16), engine.policy.lockout_seconds)
     if (wait := math.ceil(seconds - (now() - last).total_seconds())) > 0:
-        detail = f"Too many of this key's challenges have failed or gone unanswered. Try again in {wait} s."
-        raise Problem("rate_limited", detail, "challenges_locked", wait)
+        raise _locked(wait)
 
 
 def forgive(act: Act, engine_id: str) -> None:
-    act.connection.execute(challenges.delete().where(*_failed(engine_id)))
+    """Open ones go too, since they can hold a key up."""
+    act.connection.execute(challenges.delete().where(challenges.c.engine_id == engine_id))
     act.audit("challenges.unlocked", engine=engine_id)
 
 
 def forget_old(connection: Connection) -> None:
     connection.execute(challenges.delete().where(challenges.c.ends_at < now() - _REMEMBERED))
+
+
+def _require_few_open(connection: Connection, key_id: str, engine: Engine) -> None:
+    """Or someone could draw until one fits their recording, before the first had ended and counted against them."""
+    ends_at, moment = challenges.c.ends_at, now()
+    query = select(func.count(), func.min(ends_at).filter(ends_at > moment))
+    counted = challenges.c.engine_id == engine.id, _of(key_id), ends_at > moment - _REMEMBERED
+    unpassed, first_to_end = connection.execute(query.where(*counted)).one()
+    if first_to_end and 0 < engine.policy.lockout_attempts <= unpassed:
+        raise _locked(math.ceil((first_to_end - moment).total_seconds()))
 
 
 def _is_open(challenge_id: str) -> ColumnElement[bool]:
@@ -104,3 +115,8 @@ def _ended() -> Problem:
         "This challenge has expired, has been answered, or was drawn for another key or engine. Ask for a new one.",
         "challenge_ended",
     )
+
+
+def _locked(wait: int) -> Problem:
+    detail = f"Too many of this key's challenges have failed or gone unanswered. Try again in {wait} s."
+    return Problem("rate_limited", detail, "challenges_locked", wait)

@@ -79,8 +79,8 @@ def _answer(fields: Fields, parts: Sequence[tuple[str, bytes]]) -> tuple[str, li
     challenge, steps = fields.pop("challenge", ""), []
     for step in STEP_FIELDS:
         encoded = fields.pop(step, [])
-        steps.append([_from_form(content) for name, content in parts if name == step and content])
-        steps[-1] += map(_from_base64, encoded if isinstance(encoded, list) else [encoded])
+        steps.append([_from_form(content, step) for name, content in parts if name == step and content])
+        steps[-1] += [_from_base64(one, step) for one in (encoded if isinstance(encoded, list) else [encoded])]
     if challenge == "" and not any(steps):
         return "", []
     if not (isinstance(challenge, str) and challenge.isascii() and 0 < len(challenge) <= 64):
@@ -106,7 +106,8 @@ def _add_form_fields(fields: Fields, parts: list[tuple[str, bytes]]) -> None:
         try:
             text = content.decode()
         except UnicodeDecodeError:
-            raise Problem("invalid_request", "A field is not UTF-8 text. The photo's field is named `image`.") from None
+            advice = f"The photo's field is named `image`, and a challenge's are `step_1` to `{STEP_FIELDS[-1]}`."
+            raise Problem("invalid_request", f"A field is not UTF-8 text. {advice}") from None
         if name == "engines" and isinstance(engines := fields.setdefault(name, []), list):
             engines.append(text)
         elif name in fields:
@@ -115,14 +116,14 @@ def _add_form_fields(fields: Fields, parts: list[tuple[str, bytes]]) -> None:
             fields[name] = parse_json(content, f"The field `{name}`") if name in _JSON_IN_FORMS else text
 
 
-def _from_form(content: bytes) -> bytes:
+def _from_form(content: bytes, field: str = "image") -> bytes:
     """A page that draws the photo on a canvas has it as a data URI. No image file is all base64's letters."""
     if len(content) >= 64 and _BASE64_START.match(content):
-        return _from_base64(content.decode(errors="replace"))
+        return _from_base64(content.decode(errors="replace"), field)
     return content
 
 
-def _from_base64(value: JsonValue) -> bytes:
+def _from_base64(value: JsonValue, field: str = "image") -> bytes:
     try:
         if not isinstance(value, str):
             raise ValueError
@@ -130,4 +131,4 @@ def _from_base64(value: JsonValue) -> bytes:
         bare = text.encode().translate(_URL_SAFE, b" \t\r\n").rstrip(b"=")
         return base64.b64decode(bare + b"=" * (-len(bare) % 4), validate=True)
     except ValueError:
-        raise Problem("invalid_image", "As text, `image` must be the file's bytes in base64.") from None
+        raise Problem("invalid_image", f"As text, `{field}` must be the file's bytes in base64.") from None

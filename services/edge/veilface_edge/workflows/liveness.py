@@ -11,7 +11,7 @@ from veilface.errors import Problem
 from veilface.faces import liveness
 from veilface.faces.scene import Glimpse
 from veilface_edge.call import Call
-from veilface_edge.intake.submission import Submission
+from veilface_edge.intake.submission import STEP_FIELDS, Submission
 from veilface_edge.vectors import Look
 from veilface_rpc.v1 import auth_pb2 as pb
 
@@ -36,7 +36,8 @@ def with_answer(call: Call, looks: Sequence[Look], sent: Submission, engine: pb.
     found = evidence(call, looks)
     if sent.challenge:
         found.challenge_id = sent.challenge
-        found.turns.extend(_turn(call, looks[0], frames, engine) or "" for frames in sent.steps)
+        steps = zip(STEP_FIELDS, sent.steps, strict=True)
+        found.turns.extend(_turn(call, looks[0], step, frames, engine) or "" for step, frames in steps)
     return found
 
 
@@ -64,13 +65,13 @@ def note_empty(call: Call, frame: bytes, refusal: Problem, moment: float | None 
         in_their_scene(call, frame, [], moment)
 
 
-def _turn(call: Call, front: Look, frames: Sequence[bytes], engine: pb.Engine) -> api.Step | None:
+def _turn(call: Call, front: Look, step: str, frames: Sequence[bytes], engine: pb.Engine) -> api.Step | None:
     """A head that shakes both ways has made no turn, so that one recording fits only one challenge."""
     try:
         looks = call.parts.vectoriser.look_at_attempt(frames, engine, call.stopwatch, judge=True, any_distance=True)
     except Problem as problem:
         if problem.status != 422:
-            raise
+            raise Problem(problem.code, f"In `{step}`: {problem.detail}", problem.reason) from None
         return None
     if any(np.linalg.norm(look.vector - front.vector) > call.grant.liveness.same_head for look in looks):
         return None
