@@ -4,6 +4,7 @@ import { button, el } from "./dom.js";
 import { Said, hasWords, say } from "./words.js";
 
 export const whyNoCamera = () => (isSecureContext ? null : say("camera.insecure"));
+export const orUpload = () => say(isSecureContext ? "camera.orUpload" : "camera.orUploadUnencrypted");
 
 export class Camera {
   video = el("video", { class: "viewfinder", playsinline: true, "aria-label": say("camera.label") });

@@ -1,4 +1,4 @@
-import { el, quiet, theirs, when } from "../dom.js";
+import { badge, el, quiet, theirs, when } from "../dom.js";
 import { chosen, engineMenu, filterForm, menu, resolved, whoField } from "./filters.js";
 import { Names, personLink } from "./names.js";
 import { code, heading, listing, small } from "./parts.js";
@@ -10,6 +10,10 @@ const ACTIONS = {
   "person.sign_in_refused": "Sign-in by face refused",
   "person.locked_out": "Person locked out",
   "person.unlocked": "Lock-out ended",
+  "liveness.failed": "Invitation's face not live",
+  "challenges.unlocked": "Challenge lock-outs ended",
+  "exemption.granted": "Exempted from the challenge",
+  "exemption.ended": "Exemption ended",
   "person.exported": "Person's data downloaded",
   "person.erased": "Person erased",
   "photo.added": "Photo added",
@@ -64,6 +68,7 @@ export function audit(api) {
     Entry: (e) => [e.sequence.toLocaleString(), small(when(e.at, "medium"))],
     Action: (e) => [
       el("strong", {}, ACTIONS[e.action] ?? e.action),
+      e.detail.outcome === "not_live" && [" ", badge("bad", "Not live")],
       e.key && small(theirs(e.key)),
       Object.entries(e.detail).map(detail),
     ],

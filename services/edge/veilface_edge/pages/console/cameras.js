@@ -8,6 +8,8 @@ import { tag } from "./names.js";
 import { action, choice, code, command, filled, heading, small, table } from "./parts.js";
 import { showLive } from "./streams.js";
 
+const takesCameras = (engine) => !engine.link && !engine.verify_only && engine.liveness !== "challenge";
+
 export function cameras(api) {
   async function load() {
     const all = await api.all("cameras");
@@ -34,8 +36,8 @@ export function cameras(api) {
 
   async function add() {
     const [engines, { camera_port }] = await Promise.all([api.all("engines"), api.readiness()]);
-    const hosted = engines.filter((engine) => !engine.link && !engine.verify_only).map(({ id }) => id);
-    if (!hosted.length) throw new Said("Create an engine first.");
+    const hosted = engines.filter(takesCameras).map(({ id }) => id);
+    if (!hosted.length) throw new Said("Create an engine first. One that demands a challenge takes no camera.");
     const advice = [
       "It is shown only this once. Save it on the camera, and run ",
       command(`veilface camera send --key-file FILE --to ${location.hostname}:${camera_port ?? "PORT"}`),

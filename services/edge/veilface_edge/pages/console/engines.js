@@ -3,6 +3,7 @@ import { ask } from "../dialogs.js";
 import { badge, button, count, el, field, quiet, row, theirs } from "../dom.js";
 import { Said } from "../words.js";
 import { invite, shareKiosk } from "./links.js";
+import { changeLiveness, livenessField, livenessOf } from "./liveness.js";
 import { action, filled, heading, listing, small } from "./parts.js";
 
 const percent = (share) => share.toLocaleString([], { style: "percent", maximumSignificantDigits: 2 });
@@ -63,10 +64,12 @@ export function engines(api) {
       !e.link && (e.cluster_count ? [String(e.cluster_count), small(`searches ${e.probe_clusters ?? "all"}`)] : "None"),
     Threshold: (e) => !e.link && [e.threshold.toFixed(3), small(`${e.verify_threshold.toFixed(3)} to verify`)],
     "Expected errors": errorRates,
+    Liveness: livenessOf,
     State: state,
     "": (e) =>
       row(
         button("Notice", () => reword(e), "small"),
+        button("Liveness", () => changeLiveness(api, e, list.reload), "small"),
         action("Invite", () => invite(api, e.id)),
         !e.link && !e.verify_only && action("Kiosk", () => shareKiosk(api, e.id)),
       ),
@@ -80,10 +83,14 @@ export function engines(api) {
   const create = () =>
     ask(
       "New engine",
-      [field("Id, such as office", { name: "id", required: true, maxlength: 64, autocapitalize: "none" }), wording()],
+      [
+        field("Id, such as office", { name: "id", required: true, maxlength: 64, autocapitalize: "none" }),
+        wording(),
+        livenessField(),
+      ],
       "Create",
       async (data) => {
-        const given = filled(data, "id", "purpose", "notice");
+        const given = filled(data, "id", "purpose", "notice", "liveness");
         if (!/^[a-z0-9][\w.-]*$/i.test(given.id ?? "")) {
           throw new Said("An id starts with a letter or digit, and has only those, dots, dashes and underscores.");
         }

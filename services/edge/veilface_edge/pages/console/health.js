@@ -10,9 +10,11 @@ const ms = (value) => `${Math.round(value).toLocaleString()} ms`;
 const failed = (name) => (refusal) =>
   refusal.isOutage ? [{ name, level: "failure", detail: refusal.message }] : Promise.reject(refusal);
 
-function services({ models }) {
+function services({ models, liveness }) {
   const detail = models.length ? `Face models: ${models.join(", ")}.` : "No face model is installed.";
-  return [{ name: "services", level: models.length ? "ok" : "warning", detail: `All four answer. ${detail}` }];
+  const lack = models.length && !liveness ? " The liveness model is missing: run `veilface models pull liveness`." : "";
+  const level = models.length && liveness ? "ok" : "warning";
+  return [{ name: "services", level, detail: `All four answer. ${detail}${lack}` }];
 }
 
 function drawChecks(checks, isStale) {

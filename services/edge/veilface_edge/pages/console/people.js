@@ -4,6 +4,7 @@ import { badge, button, el, row, theirs, when } from "../dom.js";
 import { engineMenu, filterForm, resolved, whoField } from "./filters.js";
 import { holds } from "./holds.js";
 import { invite, sharePersonal } from "./links.js";
+import { exemptionButton } from "./liveness.js";
 import { Names, nameOf } from "./names.js";
 import { action, code, heading, listing, small } from "./parts.js";
 
@@ -16,12 +17,16 @@ export function people(api) {
       small(consent.purpose && [theirs(consent.purpose), ", "], "since ", when(consent.granted_at)),
       consent.notice_version && small("notice ", theirs(consent.notice_version)),
       consent.expires_at && small("until ", when(consent.expires_at)),
+      consent.exempt && small("exempt from the challenge"),
     ];
     return el(
       "div",
       { class: "consent", "data-id": `${person.id} ${consent.engine}` },
       el("div", {}, theirs(consent.engine), terms),
-      button("Withdraw", () => confirmLoss("Withdraw this consent?", consequence, "Withdraw", withdraw), "small"),
+      row(
+        (consent.exempt || consent.isChallenged) && exemptionButton(api, person, consent, list.reload),
+        button("Withdraw", () => confirmLoss("Withdraw this consent?", consequence, "Withdraw", withdraw), "small"),
+      ),
     );
   }
 
@@ -52,8 +57,22 @@ export function people(api) {
         button("Erase", () => erase(p), "small danger"),
       ),
   };
-  const query = () => resolved(api).then(({ engine, personId }) => ({ engine, id: personId }));
-  const complete = (person) => (person.consents.forEach((consent) => delete consent.last_used_at), person);
+  let challenging;
+
+  async function query() {
+    const [{ engine, personId }, engines] = await Promise.all([resolved(api), api.all("engines")]);
+    challenging = engines.filter(({ liveness }) => liveness === "challenge").map(({ id }) => id);
+    return { engine, id: personId };
+  }
+
+  function complete(person) {
+    for (const consent of person.consents) {
+      delete consent.last_used_at;
+      consent.isChallenged = challenging.includes(consent.engine);
+    }
+    return person;
+  }
+
   const list = listing(api, "people", columns, "No one is here. Invite a person, or widen the search.", {
     query,
     complete,

@@ -1,9 +1,11 @@
 // From nothing to a first match.
 
-import { badge, card, el, fill, note, quiet, row, slot } from "../dom.js";
+import { path } from "../api.js";
+import { ask } from "../dialogs.js";
+import { badge, button, card, el, fill, note, quiet, row, slot } from "../dom.js";
 import { live } from "../live.js";
 import { invitationLink, kioskLink } from "./links.js";
-import { action, heading } from "./parts.js";
+import { action, command, heading } from "./parts.js";
 
 const POLL_MS = 2000;
 
@@ -16,6 +18,18 @@ function doorsFor(models) {
 // What was made is kept for as long as the console is open, so that neither a retry nor a return makes it again.
 const kiosks = [];
 let before, enrol;
+
+// A kiosk takes a file only where nothing asks whether a face is live.
+function withoutCamera(api, engines) {
+  const [names, done] = [engines.join(" and "), slot()];
+  const consequence = `This sets liveness to Off at ${names}, so that a kiosk takes an uploaded photo. Anyone's photo of you then matches there. Set it back under Engines.`;
+  async function allow() {
+    for (const engine of engines) await api.send("PATCH", path`engines/${engine}`, { liveness: "off" });
+    fill(done, note("warn", `Liveness is off at ${names}. Choose Upload a photo on each page.`));
+  }
+  const confirm = () => ask("Try it with photos?", el("p", {}, consequence), "Switch liveness off", allow);
+  return [row(button("I have no camera", confirm)), done];
+}
 
 async function steps(api, node, doors) {
   const engines = doors.map((door) => door.id);
@@ -58,7 +72,12 @@ async function steps(api, node, doors) {
         recognised[1],
       ),
   );
-  fill(node, list, quiet("Each opens in a new tab. You can erase your face again from the first."));
+  fill(
+    node,
+    list,
+    quiet("Each opens in a new tab. You can erase your face again from the first."),
+    withoutCamera(api, engines),
+  );
   list.querySelector("a").focus();
 
   async function check() {
@@ -84,8 +103,12 @@ async function steps(api, node, doors) {
 
 export function start(api) {
   const node = slot();
-  const ready = ({ models, warnings }) => {
+  const ready = ({ models, liveness, warnings }) => {
     if (!models.length) return warnings.map((warning) => note("warn", warning));
+    if (!liveness) {
+      const lack = "The liveness model is missing, so an engine refuses every photo unless its liveness is Off.";
+      return note("warn", lack, " Run this, and restart Veilface: ", command("veilface models pull liveness"));
+    }
     const doors = doorsFor(models);
     const names = doors.map((door) => door.id).join(" and ");
     return [
@@ -97,6 +120,8 @@ export function start(api) {
     node,
     live(() => api.readiness(), ready),
   );
-  const limit = note("warn", "There is no liveness check: a printed photo of an enrolled person matches too.");
+  const limit = quiet(
+    "A passive liveness check refuses most printed photos and screens. A picture that fills an uploaded frame can still pass, and masks have not been tried. For a door that no one watches, set its liveness to Challenge under Engines.",
+  );
   return [heading("Start"), card("See it work with your own face", node), limit];
 }

@@ -9,7 +9,7 @@ import { nameOf } from "./names.js";
 const LISTED = 8;
 // A last frame that stayed up would pass for a live one.
 const FROZEN_MS = 4000;
-const OUTCOMES = { match: ["good", "Recognised"], ambiguous: ["warn", "Not sure"] };
+const OUTCOMES = { match: ["good", "Recognised"], ambiguous: ["warn", "Not sure"], not_live: ["bad", "Not live"] };
 
 async function readFrames(reply, draw) {
   const reader = reply.body.getReader();

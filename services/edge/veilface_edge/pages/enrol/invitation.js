@@ -1,15 +1,19 @@
 // An invitation registers one person. From then on it leads to their page, for whoever also has their face.
 
-import { card, el, field, note, quiet, show, theirs } from "../dom.js";
+import { path } from "../api.js";
+import { card, el, field, note, quiet, refill, show, slot, theirs } from "../dom.js";
 import { listOf, say } from "../words.js";
 import { photoTaker } from "./photo.js";
+import { turnTaker } from "./turns.js";
 
 const USED = "invitation_used";
 
+const demanding = (offers) => offers.find((offer) => offer.liveness === "challenge");
+
 // `signedIn` gets the person's token and notes for them. `fail` gets a refusal of the link itself.
 export async function showInvitation(api, warning, signedIn, fail) {
-  const unlessFinal = (send) => (image) =>
-    send(image).catch((refusal) => {
+  const unlessFinal = (send) => (face) =>
+    send(face).catch((refusal) => {
       if (refusal.reason === USED) showReturn();
       else if (refusal.code === "unauthorized") fail(refusal);
       else throw refusal;
@@ -40,8 +44,20 @@ export async function showInvitation(api, warning, signedIn, fail) {
 
   function showRegister(offers) {
     const name = field(say("register.name"), { name: "name", maxlength: 256, autocomplete: "name", dir: "auto" });
-    const send = async (image) => signedIn(...(await register({ image, name: name.lastChild.value.trim() })));
-    const taker = photoTaker(say("register.send"), unlessFinal(send));
+    const send = async (face) => signedIn(...(await register({ ...face, name: name.lastChild.value.trim() })));
+    // The engines may have changed what they ask since the page was opened.
+    const draw = async () => {
+      const now = await api.all("offers");
+      return api.send("POST", path`engines/${(demanding(now) ?? now[0]).engine}/challenges`);
+    };
+    const byTurns = () => turnTaker(unlessFinal(draw), unlessFinal(send));
+    const sendPhoto = (image) =>
+      send({ image }).catch((refusal) => {
+        if (refusal.reason !== "challenge_required") throw refusal;
+        refill(taker, note("warn", say("register.needsTurns")), byTurns());
+        taker.querySelector("button")?.focus();
+      });
+    const taker = slot(demanding(offers) ? byTurns() : photoTaker(say("register.send"), unlessFinal(sendPhoto)));
     show(
       el("h1", {}, say("register.title")),
       el("p", {}, say("register.invited", { places: theirs(listOf(offers.map((offer) => offer.engine))) })),

@@ -1,12 +1,12 @@
 // Taking or choosing one photo, and sending it.
 
-import { Camera, uploadButton, whyNoCamera } from "../camera.js";
+import { Camera, orUpload, uploadButton, whyNoCamera } from "../camera.js";
 import { attempt, button, el, fill, note, slot } from "../dom.js";
-import { say } from "../words.js";
+import { Said, say } from "../words.js";
 
 export function photoTaker(label, send) {
   const camera = new Camera();
-  const [picture, messages] = [slot(), slot(whyNoCamera() && note("warn", whyNoCamera()))];
+  const [picture, messages] = [slot(), slot(whyNoCamera() && note("warn", whyNoCamera(), " ", orUpload()))];
   const choices = el("div", { class: "row choices" });
   const node = slot(picture, messages, choices);
   node.stop = () => camera.stop();
@@ -25,7 +25,7 @@ export function photoTaker(label, send) {
   }
 
   async function aim(start) {
-    await camera.start();
+    await camera.start().catch((error) => Promise.reject(new Said(`${error.message} ${orUpload()}`)));
     if (!start.isConnected) return camera.stop();
     fill(picture, camera.video);
     offer(

@@ -1,4 +1,4 @@
-import { Api } from "../api.js";
+import { Api, path } from "../api.js";
 import { el, field, fill, form, nameThePage, note, quiet, show, theirs } from "../dom.js";
 import { remembered, takeFromLink } from "../secrets.js";
 import { Said, messageOf, say } from "../words.js";
@@ -17,9 +17,10 @@ async function open(key) {
   const api = new Api(key);
   const { scopes, engines } = await api.send("GET", "whoami", undefined, { patienceMs: RETRY_MS });
   if (scopes.join() !== "identify" || engines.length !== 1) throw new Said(say("kiosk.wrongKey"));
+  const engine = await api.send("GET", path`engines/${engines[0]}`, undefined, { patienceMs: RETRY_MS });
   await kept.set(key);
   fill(document.querySelector("#account"), el("strong", {}, theirs(engines[0])));
-  showDoor(api, engines[0], (error) => refused(key, error));
+  showDoor(api, engine, (error) => refused(key, error));
 }
 
 async function refused(key, error) {

@@ -6,6 +6,8 @@ const BLOCK = 3;
 // A face is compared at about this many points across, whatever its size.
 const POINTS = 16;
 const STIRRED = 32;
+// Video's own black is as bright as 16.
+const BLACK = 20;
 // With 60 people from LFW put in each other's place, none passed for another at this, and 1 pair in 460 did at 0.8.
 const SAME = 0.86;
 // How far a face may move from one glimpse to the next, in its own widths.
@@ -26,6 +28,8 @@ export function glimpse(camera) {
   }
   return { width, height, pixels };
 }
+
+export const isLit = ({ pixels }) => pixels.reduce((sum, value) => sum + value, 0) > BLACK * pixels.length;
 
 // Over a few pixels, so that a camera's grain does not count.
 export function hasStirred(before, after) {
