@@ -42,6 +42,8 @@ class Look:
     # The passive check's score, if it was made.
     live: float | None = None
     scene_replaced: bool = False
+    # When a camera's frame was taken up, on the monotonic clock.
+    seen_at: float | None = None
 
     @property
     def box(self) -> tuple[int, int, int, int]:

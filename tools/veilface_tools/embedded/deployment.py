@@ -24,7 +24,8 @@ HOST = "127.0.0.1"
 # In the order of starting. They stop in reverse.
 SERVICES = ("keyvault", "gpu-crypto", "auth", "edge")
 
-_DATABASE = "VEILFACE_DATABASE_URL"
+# Only auth is given these two, which may hold passwords.
+_DATABASE, _BROKER = "VEILFACE_DATABASE_URL", "VEILFACE_MQTT_URL"
 # Without one of these, a command would take a stale or empty store in the data folder for the real one.
 _PLACES = (_DATABASE, "VEILFACE_LEDGER_DIR")
 
@@ -126,6 +127,7 @@ def prepared(path: Path, port: int, model_dir: Path | None = None, camera_port: 
                 "http_port": auth_http,
                 "database_url": os.environ.get(_DATABASE) or data.database_url,
                 "admin_key_file": data.admin_key,
+                "mqtt_url": os.environ.get(_BROKER, ""),
             },
             "edge": {
                 "port": public,
@@ -146,7 +148,7 @@ def prepared(path: Path, port: int, model_dir: Path | None = None, camera_port: 
 
 
 def _environment(settings: dict[str, object]) -> dict[str, str]:
-    inherited = {k: v for k, v in os.environ.items() if k not in ("VEILFACE_API_KEY", _DATABASE)}
+    inherited = {k: v for k, v in os.environ.items() if k not in ("VEILFACE_API_KEY", _DATABASE, _BROKER)}
     # Our arrays are too small for BLAS's threads, and gRPC would log every refused connection.
     defaults = {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1", "GRPC_VERBOSITY": "ERROR"}
     return defaults | inherited | {f"VEILFACE_{name.upper()}": str(value) for name, value in settings.items()}

@@ -1,4 +1,5 @@
 import re
+from functools import cache
 from zoneinfo import ZoneInfo, available_timezones
 
 from sqlalchemy import Connection, func, select
@@ -39,9 +40,24 @@ def of_others(connection: Connection, principal: Principal) -> list[Door]:
     return read_all(connection, Door, select(doors).where(doors.c.engine_id.not_in(principal.engines)))
 
 
+def troubled(connection: Connection) -> list[Door]:
+    unwell = doors.c.sealed.is_(None) | doors.c.last_error.is_not(None)
+    return read_all(connection, Door, select(doors).where(unwell).order_by(doors.c.id))
+
+
+def faults(door: Door) -> list[str]:
+    if door.sealed is None:
+        return [_lost(door)]
+    return [f"The last order to open door {door.id} failed. {door.last_error}"] if door.last_error else []
+
+
+def note_order(connection: Connection, door: Door, error: str | None) -> None:
+    connection.execute(doors.update().where(doors.c.id == door.id).values(last_error=error))
+
+
 def wiring(records: Records, door: Door) -> Wiring:
     if door.sealed is None:
-        raise Problem("conflict", f"The actions of door {door.id} were lost with a key. Set them again.")
+        raise Problem("conflict", _lost(door))
     return Wiring.model_validate_json(records.open(door.sealed, f"door {door.id}"))
 
 
@@ -62,9 +78,18 @@ def remove(connection: Connection, door_id: str) -> None:
 
 
 def zone(name: str) -> ZoneInfo:
-    if name not in available_timezones() - {"localtime"}:
+    if name not in _zones():
         raise Problem("invalid_request", "`timezone` is a name from the time zone database, such as Europe/London.")
     return ZoneInfo(name)
+
+
+@cache
+def _zones() -> set[str]:
+    return available_timezones() - {"localtime"}
+
+
+def _lost(door: Door) -> str:
+    return f"The actions of door {door.id} were lost with a key. Set them again."
 
 
 def _check_hours(door: Door) -> None:

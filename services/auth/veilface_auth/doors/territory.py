@@ -11,7 +11,7 @@ from veilface import api
 from veilface.errors import Problem
 from veilface_auth.doors import directory
 from veilface_auth.model.principal import Principal
-from veilface_auth.outbound.addresses import SECURE, port_of
+from veilface_auth.outbound.addresses import BROKERS, SECURE, port_of
 from veilface_auth.outbound.orders import Orders
 from veilface_auth.records import Records
 
@@ -34,9 +34,13 @@ def require_own(orders: Orders, principal: Principal, urls: Iterable[str], taken
                 raise Problem(
                     "forbidden", "Without TLS, only an admin may give a host's name. Give its address."
                 ) from None
+            # A public web service has many customers, and tells them apart itself.
+            found = _endpoints(orders, [str(url)])
+            meant = {(host, port) for host, port in found if url.scheme in BROKERS or not ip_address(host).is_global}
         else:
-            if (str(getattr(address, "ipv4_mapped", None) or address), port_of(url)) in theirs:
-                raise Problem("forbidden", "That address is in use elsewhere on this site. Only an admin can share it.")
+            meant = {(str(getattr(address, "ipv4_mapped", None) or address), port_of(url))}
+        if meant & theirs:
+            raise Problem("forbidden", "That address is in use elsewhere on this site. Only an admin can share it.")
 
 
 def require_own_topic(principal: Principal, engine_id: str, action: api.Action) -> None:

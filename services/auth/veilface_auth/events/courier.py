@@ -12,8 +12,8 @@ from sqlalchemy import exists, select
 
 from veilface.runtime.ids import new_id, now
 from veilface_auth.background import report
-from veilface_auth.events import vendor_links
-from veilface_auth.model.rows import Event
+from veilface_auth.events import outbox, vendor_links
+from veilface_auth.model.rows import Event, Link
 from veilface_auth.outbound.addresses import Addresses
 from veilface_auth.outbound.webhooks import Webhooks
 from veilface_auth.records import Records
@@ -58,7 +58,8 @@ class Courier:
 
     def _deliver_next(self, engine_id: str, lease: Lease, webhooks: Webhooks) -> bool:
         with self._database.read() as connection:
-            link = vendor_links.find(connection, engine_id)
+            if (link := read_first(connection, Link, select(links).where(outbox.link_of(engine_id)))) is None:
+                return False
             waiting = select(events).where(events.c.engine_id == engine_id, events.c.sequence > link.delivered)
             event = read_first(connection, Event, waiting.order_by(events.c.sequence).limit(1))
             # The ledger hears of it first, so that no restore can forget what the vendor knows.

@@ -1,10 +1,12 @@
 """After a restore, a vendor knows things that the database does not. The ledger says whom it was told about."""
 
 from collections.abc import Iterable
+from datetime import datetime
 
 from sqlalchemy import Connection, select
 
 from veilface_auth.acts import Act
+from veilface_auth.audit import chain
 from veilface_auth.events import outbox
 from veilface_auth.model.entries import Line, Recovered, Told
 from veilface_auth.model.rows import Untold
@@ -36,11 +38,18 @@ def note_lost_events(database: Database, lines: Iterable[Line]) -> None:
         for moment in recoveries:
             for engine_id in ids_of(connection, engines.c.id, engines.c.created_at < moment):
                 _skip(connection, engine_id, int(moment.timestamp()))
+        # A hosted engine's webhook also hears of decisions, which the ledger never has.
+        if restore := chain.latest(connection, chain.RESTORE):
+            moment = datetime.fromisoformat(restore.at)
+            older = links.c.engine_id.in_(select(engines.c.id).where(engines.c.created_at < moment))
+            for engine_id in ids_of(connection, links.c.engine_id, older, links.c.public_key == b""):
+                _skip(connection, engine_id, int(moment.timestamp()))
 
 
 def still_untold(connection: Connection, engine_id: str | None) -> list[Untold]:
-    """A vendor whose engine was lost waits until it is linked again."""
-    waiting = select(untold).where(untold.c.engine_id.in_([engine_id] if engine_id else select(links.c.engine_id)))
+    """A vendor whose engine was lost waits until it is linked again, and a webhook until it is set again."""
+    reachable = select(links.c.engine_id).where(links.c.url != "")
+    waiting = select(untold).where(untold.c.engine_id.in_([engine_id] if engine_id else reachable))
     return read_all(connection, Untold, waiting.order_by(untold.c.engine_id, untold.c.sequence.desc()))
 
 

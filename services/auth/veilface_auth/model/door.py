@@ -31,6 +31,8 @@ class Door(Record):
     # None once the key that sealed it has been given up.
     sealed: bytes | None
     created_at: datetime
+    # Why its latest order to open failed, if it did.
+    last_error: str | None = None
 
     def refuses(self, attributes: Mapping[str, JsonValue], moment: datetime) -> Refusal | None:
         if not self.rules:

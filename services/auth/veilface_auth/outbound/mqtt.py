@@ -23,21 +23,29 @@ class Message:
     retain: bool = False
 
 
+@dataclass(frozen=True, repr=False)
+class Broker:
+    url: httpx.URL
+    # Not in the URL, where httpx would take a "%41" in them for an "A".
+    username: str | None
+    password: str | None
+
+
 class Refused(Exception):
     """Its message is safe to show."""
 
 
 def publish(
-    url: httpx.URL, host: str, trust: ssl.SSLContext, messages: Sequence[Message], deadline: float, expiry_seconds: int
+    broker: Broker, host: str, trust: ssl.SSLContext, messages: Sequence[Message], deadline: float, expiry_seconds: int
 ) -> None:
     """At most once, which brokers do not queue. `host` is the URL's address, which has been checked."""
-    client = Client(CallbackAPIVersion.VERSION2, protocol=MQTTv5, reconnect_on_failure=False)
+    url, client = broker.url, Client(CallbackAPIVersion.VERSION2, protocol=MQTTv5, reconnect_on_failure=False)
     client.connect_timeout = max(deadline - time.monotonic(), 0.01)
     answers: list[ReasonCode | None] = []
     client.on_connect = lambda _client, _data, _flags, reason, _properties: answers.append(reason)
     client.on_unsubscribe = lambda *_: answers.append(None)
-    if url.username:
-        client.username_pw_set(url.username, url.password or None)
+    if broker.username:
+        client.username_pw_set(broker.username, broker.password or None)
     if url.scheme in SECURE:
         client.tls_set_context(trust)
         host = url.host  # The certificate vouches for the name, wherever it leads.
@@ -51,6 +59,8 @@ def publish(
         _wait(client, lambda: bool(answers), deadline)
         if answers[0] and answers[0].is_failure:
             raise Refused(f"The broker refused the connection: {answers[0].getName()}.")
+        if time.monotonic() > deadline:
+            raise TimeoutError
         brief = Properties(PacketTypes.PUBLISH)  # type: ignore[no-untyped-call]
         brief.MessageExpiryInterval = expiry_seconds
         for message in messages:

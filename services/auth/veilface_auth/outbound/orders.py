@@ -45,28 +45,38 @@ class Orders:
         body = json.dumps(order | {"data": {"door": door.id, "engine": door.engine_id, "decision": order_id}})
         deadline = time.monotonic() + SECONDS
 
-        def carry_out(action: api.Action) -> str | None:
+        def carry_out(number: int, action: api.Action) -> str | None:
             if action.type == "http":
                 return self._request(action, wiring.secret, order_id, body, deadline)
             # Announced again each time, for a broker that has lost what it retained.
-            messages = [mqtt.Message(action.topic, action.payload or body), *_announcement(door, wiring, action)]
+            messages = [mqtt.Message(action.topic, action.payload or body), *_announcement(door, number, action)]
             return self._publish(action, messages, deadline)
 
         # On threads of their own, since no time-out holds for looking a name up.
         pool = ThreadPoolExecutor(len(wiring.actions))
-        sent = [pool.submit(carry_out, action) for action in wiring.actions]
+        sent = [pool.submit(carry_out, number, action) for number, action in enumerate(wiring.actions, 1)]
         pool.shutdown(wait=False)
         wait(sent, SECONDS + 0.5)
         errors = enumerate((each.result() if each.done() else _SILENT for each in sent), 1)
         return [f"Action {number}: {error}" for number, error in errors if error]
 
-    def announce(self, door: Door, wiring: Wiring, *, is_gone: bool = False) -> list[str]:
+    def announce(self, door: Door, wiring: Wiring) -> list[str]:
         """To Home Assistant. Gives what went wrong."""
-        errors = []
-        for action in wiring.actions:
-            if action.type == "mqtt" and (messages := _announcement(door, wiring, action, is_gone=is_gone)):
-                errors.append(self._publish(action, messages, time.monotonic() + SECONDS))
+        errors = (
+            self._publish(action, _announcement(door, number, action), time.monotonic() + SECONDS)
+            for number, action in _announced(wiring.actions)
+        )
         return [f"Home Assistant was not told of the door. {error}" for error in errors if error]
+
+    def withdraw(self, door: Door, wiring: Wiring, successors: Sequence[api.Action] = ()) -> list[str]:
+        """Not a trigger that a successor will overwrite, or Home Assistant would drop the device in between."""
+        staying = {(number, action.url) for number, action in _announced(successors)}
+        errors = (
+            self._publish(action, [mqtt.Message(_topic(door, number), "", retain=True)], time.monotonic() + SECONDS)
+            for number, action in _announced(wiring.actions)
+            if (number, action.url) not in staying
+        )
+        return [f"Home Assistant still has an old action of the door. {error}" for error in errors if error]
 
     @cached_property
     def _webhooks(self) -> Webhooks:
@@ -81,10 +91,10 @@ class Orders:
 
     def _publish(self, action: api.MqttAction, messages: Sequence[mqtt.Message], deadline: float) -> str | None:
         try:
-            *others, last = self.addresses.resolve(url := self._broker(action))
+            *others, last = self.addresses.resolve((broker := self._broker(action)).url)
             for host in [*others, last]:
                 try:
-                    mqtt.publish(url, host, self._webhooks.trust, messages, deadline, SECONDS)
+                    mqtt.publish(broker, host, self._webhooks.trust, messages, deadline, SECONDS)
                     break
                 except ConnectionRefusedError:
                     if host == last:
@@ -97,21 +107,37 @@ class Orders:
             return f"No answer: {type(error).__name__}."
         return None
 
-    def _broker(self, action: api.MqttAction) -> httpx.URL:
+    def _broker(self, action: api.MqttAction) -> mqtt.Broker:
         if not (address := action.url or self.site_broker):
             raise Problem(
                 "invalid_request", "This site has no broker. Set VEILFACE_MQTT_URL, or give the action a `url`."
             )
         url = httpx.URL(address)
-        return url.copy_with(username=action.username, password=action.password) if action.username else url
+        user = action if action.username else url
+        return mqtt.Broker(url, user.username, user.password)
 
 
-def _announcement(door: Door, wiring: Wiring, action: api.MqttAction, *, is_gone: bool = False) -> list[mqtt.Message]:
-    """A device trigger, which fires on any message. It is the description that is retained, and never an order."""
-    # A discovery topic takes no full stop.
-    node, number = f"veilface_{door.id.replace('_', '__').replace('.', '_-')}", wiring.actions.index(action) + 1
+def _announced(actions: Sequence[api.Action]) -> list[tuple[int, api.MqttAction]]:
+    return [(number, each) for number, each in enumerate(actions, 1) if each.type == "mqtt" and each.discovery]
+
+
+def _announcement(door: Door, number: int, action: api.MqttAction) -> list[mqtt.Message]:
+    """A device trigger. It is the description that is retained, and never an order."""
     trigger = {"automation_type": "trigger", "topic": action.topic, "type": "open", "subtype": f"action_{number}"}
-    device = {"identifiers": [node], "name": door.label or door.id, "manufacturer": "Veilface", "model": "Door"}
-    content = "" if is_gone else json.dumps(trigger | {"device": device})
-    topic = f"homeassistant/device_automation/{node}/open_{number}/config"
-    return [mqtt.Message(topic, content, retain=True)] if action.discovery else []
+    # Or it would fire on any message, such as that of another door on the same topic.
+    if action.payload:
+        trigger["payload"] = action.payload
+    else:
+        trigger |= {"payload": door.id, "value_template": "{{ value_json.data.door }}"}
+    device = {"identifiers": [_node(door)], "name": door.label or door.id, "manufacturer": "Veilface", "model": "Door"}
+    content = json.dumps(trigger | {"device": device})
+    return [mqtt.Message(_topic(door, number), content, retain=True)] if action.discovery else []
+
+
+def _topic(door: Door, number: int) -> str:
+    return f"homeassistant/device_automation/{_node(door)}/open_{number}/config"
+
+
+def _node(door: Door) -> str:
+    """A discovery topic takes no full stop."""
+    return f"veilface_{door.id.replace('_', '__').replace('.', '_-')}"

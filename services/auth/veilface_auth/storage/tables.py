@@ -73,7 +73,7 @@ api_keys = Table(
     Column("expires_at", Moment),
     Column("last_used_at", Moment),
     Column("door", String),
-    # For a token or an invitation that no admin made: `manage` or `desk`. It then reaches only its own engines.
+    # For one that no admin made: see model/principal.py. A token then reaches only its own engines.
     Column("issued_by", String),
     # An invitation's details, or a camera's secret.
     Column("sealed", LargeBinary),
@@ -215,6 +215,8 @@ access = Table(
     Column("starts_at", Moment),
     Column("ends_at", Moment),
     Column("suspended", Boolean, nullable=False),
+    # When a sync last took them for a leaver. A withdrawal or an end of that moment is its own, which it may undo.
+    Column("left_at", Moment),
 )
 
 # See model/door.py.
@@ -226,6 +228,7 @@ doors = Table(
     Column("label", String),
     Column("timezone", String),
     Column("rules", JSON, nullable=False),
+    Column("last_error", String),
     Column("sealed", LargeBinary),
     Column("created_at", Moment, nullable=False),
 )

@@ -87,14 +87,17 @@ class AuthService(AuthServiceServicer):
             with self._parts.database.read() as connection:
                 access.place(connection, principal, request.door_id)
         where, made_at = request.door_id or None, datetime.fromtimestamp(request.made_at, UTC)
-        attempt = decide.Attempt(request.engine_id, _probe(request.probe), _evidence(request), claim, where, made_at)
+        shown = _probe(request.probe), _evidence(request), claim
+        attempt = decide.Attempt(request.engine_id, *shown, where, made_at, frozenset(request.admitted))
         decision = decide.decide(self._parts, principal, attempt, stopwatch)
         stages = [pb.DecideResponse.Stage(name=name, seconds=seconds) for name, seconds in stopwatch.seconds.items()]
         return pb.DecideResponse(decision=_document(decision), stages=stages)
 
     def Register(self, request: pb.RegisterRequest, context: Context) -> pb.Document:
         principal = self._doing(request.caller, "register", request.engine_ids)
-        agreement = Agreement(list(request.engine_ids), _parsed(api.Terms, request.terms), request.unless_erased)
+        if given := _parsed(api.AccessChange, request.access) if request.HasField("access") else None:
+            access.authorise(principal, "desk")
+        agreement = Agreement(list(request.engine_ids), _parsed(api.Terms, request.terms), request.unless_erased, given)
         newcomer = _parsed(api.PersonDetails, request.details), agreement, _sample(request.sample)
         attempt = _attempt(api.NewPerson, request.caller, "register")
         return _document(enrol.register(self._parts, principal, attempt, *newcomer, _evidence(request)))

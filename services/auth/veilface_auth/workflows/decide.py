@@ -44,12 +44,14 @@ class Attempt:
     door_id: str | None = None
     # When its frames reached edge.
     made_at: datetime = field(default_factory=now)
+    # Whom a camera has let in, and still sees. It searches again when they turn their head.
+    admitted: frozenset[str] = frozenset()
 
 
 def decide(parts: Parts, principal: Principal, attempt: Attempt, stopwatch: Stopwatch) -> api.Decision:
     case, decision = _settle(parts, principal, attempt, stopwatch)
     _decisions.labels(attempt.engine_id, decision.outcome).inc()
-    if case.door and decision.access == "granted":
+    if case.door and decision.access == "granted" and decision.person and decision.person.id not in attempt.admitted:
         with stopwatch.stage("open"):
             errors = doors.order(parts, principal, case.door, decision.id, attempt.made_at)
         decision.opened = None if errors is None else not errors

@@ -11,6 +11,7 @@ from veilface.runtime.ids import now
 from veilface.runtime.tls import Identity, expiry
 from veilface_auth import keyring
 from veilface_auth.consents import holds
+from veilface_auth.doors import directory as doors
 from veilface_auth.engines import models
 from veilface_auth.events import outbox
 from veilface_auth.storage.reading import count_of, ids_of
@@ -44,7 +45,8 @@ def status(parts: Parts, identity: Identity) -> api.Status:
         "galleries": (lambda: _galleries(parts), "failure", "All are loaded, and no job is stuck."),
         "weights": (lambda: _weights(parts), "failure", "No engine's model has been replaced by another."),
         "erasures": (lambda: _erasures(parts), "failure", "None is overdue."),
-        "webhooks": (lambda: _webhooks(parts), "warning", "No vendor is behind."),
+        "webhooks": (lambda: _webhooks(parts), "warning", "No vendor or webhook is behind."),
+        "doors": (lambda: _doors(parts), "warning", "No door's last order failed."),
         "holds": (lambda: _holds(parts), "warning", "No one is waiting for an operator."),
         "rotation": (lambda: _rotation(parts), "warning", "No old key is left."),
         "audit": (lambda: _audit(parts), "failure", "No cut was seen. `veilface audit verify` checks each entry."),
@@ -103,7 +105,16 @@ def _webhooks(parts: Parts) -> Iterator[str]:
             waiting = connection.scalar(outbox.waiting(name))
             yield f"{name} is behind by {waiting:,}. See `veilface engines deliveries {name}`."
         for name, count in connection.execute(select(untold.c.engine_id, func.count()).group_by(untold.c.engine_id)):
-            yield f"A restore lost the engine {name}, whose vendor holds {count:,} people. Link it again, to tell it."
+            yield (
+                f"A restore lost the vendor or webhook of engine {name}, which was told of {count:,} people. "
+                "Link it again, or set the webhook, to put it right."
+            )
+
+
+def _doors(parts: Parts) -> Iterator[str]:
+    with parts.database.read() as connection:
+        for door in doors.troubled(connection):
+            yield from (f"{fault} `veilface doors open {door.id}` tries it." for fault in doors.faults(door))
 
 
 def _holds(parts: Parts) -> Iterator[str]:

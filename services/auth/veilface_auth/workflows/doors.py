@@ -54,26 +54,31 @@ def change(parts: Parts, principal: Principal, door_id: str, request: api.DoorCh
     _check(parts, principal, seen.engine_id, [action for action in actions if action not in before.actions])
     wiring = Wiring(actions=actions, secret=new_secret() if request.new_secret else before.secret)
     with parts.acting(principal) as act:
-        if (door := doors.find(act.connection, principal, door_id, lock=True)) != seen:
+        if (door := doors.find(act.connection, principal, door_id, lock=True)).sealed != seen.sealed:
             raise Problem("conflict", "The door was changed during this request. Read it, and send yours again.")
         settings = {name: getattr(request, name) for name in request.model_fields_set & {"label", "timezone", "rules"}}
+        settings |= {"last_error": None} if actions != before.actions else {}
         door = doors.save(act, door.model_copy(update=settings), wiring)
         act.audit(
             "door.changed", engine=door.engine_id, door=door.id, changed=" ".join(sorted(request.model_fields_set))
         )
     shown = describe(parts.records, principal, door)
-    if actions != before.actions:
-        parts.orders.announce(seen, before, is_gone=True)
     if actions != before.actions or door.label != seen.label:
-        shown.warnings += parts.orders.announce(door, wiring)
+        shown.warnings += parts.orders.withdraw(door, before, actions) + parts.orders.announce(door, wiring)
     return shown.model_copy(update={"secret": wiring.secret if request.new_secret or not seen.sealed else None})
 
 
 def delete(parts: Parts, principal: Principal, door_id: str) -> None:
     with parts.acting(principal) as act:
         remove(act, door := doors.find(act.connection, principal, door_id, lock=True))
+    withdraw(parts, door)
+
+
+def withdraw(parts: Parts, door: Door) -> None:
+    """From Home Assistant, once the door is gone."""
     with suppress(Problem):
-        parts.orders.announce(door, doors.wiring(parts.records, door), is_gone=True)
+        for error in parts.orders.withdraw(door, doors.wiring(parts.records, door)):
+            log.warning("door %s was deleted: %s", door.id, error)
 
 
 def remove(act: Act, door: Door) -> None:
@@ -86,9 +91,9 @@ def remove(act: Act, door: Door) -> None:
 
 def describe(records: Records, principal: Principal, door: Door) -> api.Door:
     """One whose actions do not open must still be listed."""
-    shown = api.Door(**dict(door), engine=door.engine_id, actions=None)
+    shown = api.Door(**dict(door), engine=door.engine_id, actions=None, warnings=doors.faults(door))
     try:
-        if principal.has("manage"):
+        if principal.has("manage") and door.sealed:
             shown.actions = [_shown(action) for action in doors.wiring(records, door).actions]
             shown.warnings += [] if shown.actions else ["It has no action, so it decides but opens nothing."]
     except Problem as problem:
@@ -117,10 +122,13 @@ def order(parts: Parts, principal: Principal, door: Door, order_id: str, asked_a
     except Problem as problem:
         errors = [problem.detail]
     _orders.labels(door.id, "failed" if errors else "delivered").inc()
-    if errors:
-        log.warning("door %s was not opened: %s", door.id, " ".join(errors))
+    if error := " ".join(errors):
+        log.warning("door %s was not opened: %s", door.id, error)
+    if error or door.last_error:
         with suppress(Problem), parts.acting(principal) as act:  # The person is still to be told.
-            act.audit("door.failed", engine=door.engine_id, reference=order_id, door=door.id, error=" ".join(errors))
+            doors.note_order(act.connection, door, error or None)
+            if error:
+                act.audit("door.failed", engine=door.engine_id, reference=order_id, door=door.id, error=error)
     return errors
 
 

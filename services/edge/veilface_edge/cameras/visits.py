@@ -24,6 +24,7 @@ _QUICK_TRIES = 3
 # The rest of a face's few tries are kept for when it has come nearer.
 _LATER_SECONDS = 3
 _SAME_PLACE = 0.2
+_DENIED = "denied"
 
 
 @dataclass(repr=False, eq=False)
@@ -51,6 +52,11 @@ class Visits:
 
     def __bool__(self) -> bool:
         return bool(self._visits)
+
+    @property
+    def admitted(self) -> set[str]:
+        """Those in view whose match has been announced."""
+        return {visit.person for visit in self._visits if visit.person and visit.person != _DENIED}
 
     def see(self, looks: Sequence[Look], moment: float, decide: Decide) -> Iterator[api.Decision]:
         """The decisions to announce, given the faces of one frame."""
@@ -110,7 +116,7 @@ class Visits:
         visit.tried, visit.tried_at, visit.tries, visit.pending = [probe], moment, visit.tries + 1, None
         if decision.is_recognised:
             # One who is denied is not named, so only this visit can know that they have been told.
-            who, others = (decision.person.id, self._visits) if decision.person else ("denied", [])
+            who, others = (decision.person.id, self._visits) if decision.person else (_DENIED, [])
             is_news = all(other.person != who for other in (visit, *others))
             visit.person = who
             yield from [decision] if is_news else []

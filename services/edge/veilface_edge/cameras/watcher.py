@@ -3,6 +3,7 @@
 import io
 import math
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -53,11 +54,13 @@ class Watcher:
         self._visits.viewpoint = viewpoint
         is_wanted = jpeg is not None and self._is_worth_searching(jpeg, moment)
         in_view = self._faces_in(call, jpeg, moment) if jpeg and is_wanted else []
+        in_view = [replace(look, seen_at=moment) for look in in_view]
 
         def decide(looks: Sequence[Look]) -> api.Decision:
             if (call.engine.model, call.engine.model_fingerprints) != (engine.model, engine.model_fingerprints):
                 raise Problem("unavailable", "The engine has just moved to another model.")
-            decision = probes.decide(call, looks, liveness.evidence(call, looks), limit_tries=True)
+            evidence = liveness.evidence(call, looks)
+            decision = probes.decide(call, looks, evidence, limit_tries=True, admitted=self._visits.admitted)
             stages.observe("camera", call.stopwatch)
             call.stopwatch = Stopwatch()  # For the frame's next face.
             return decision

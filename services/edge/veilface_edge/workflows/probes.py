@@ -1,6 +1,7 @@
 """From frames to a decision, for REST and cameras alike: look, judge, fuse, count the try, encrypt, and ask auth."""
 
-from collections.abc import Sequence
+import time
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from pydantic import Field
@@ -65,7 +66,13 @@ def _look_from_a_fixed_place(call: Call, frames: Sequence[bytes]) -> list[Look]:
 
 
 def decide(
-    call: Call, looks: Sequence[Look], evidence: pb.Evidence, claim: Claim | None = None, *, limit_tries: bool
+    call: Call,
+    looks: Sequence[Look],
+    evidence: pb.Evidence,
+    claim: Claim | None = None,
+    *,
+    limit_tries: bool,
+    admitted: Collection[str] = (),
 ) -> api.Decision:
     """1:1 with a `claim`, or else 1:N. The decision has the first look's box."""
     vector = fusion.fuse([look.vector for look in looks], call.engine.same_face)
@@ -74,7 +81,8 @@ def decide(
         request = pb.DecideRequest(
             caller=call.caller, engine_id=call.engine.id, door_id=call.grant.door_id, evidence=evidence
         )
-        request.made_at = now().timestamp() - call.stopwatch.elapsed() + call.stopwatch.seconds.get("upload", 0)
+        request.made_at = now().timestamp() - _age(call, looks[0])
+        request.admitted.extend(admitted)
         if claim:
             request.person_id = claim.person_id or ""
             request.claim.CopyFrom(document(claim, set(api.Claim.model_fields) - {"person_id"}))
@@ -91,6 +99,13 @@ def decide(
         place = replace(place, name=(place.name, "replaced"))
     # Whoever was asked to turn their head has had their wait.
     return call.parts.tries.search(place, vector, search, may_wait=not evidence.challenge_id)
+
+
+def _age(call: Call, look: Look) -> float:
+    """A camera's look may have waited out another face's search, or an outage."""
+    if look.seen_at is not None:
+        return time.monotonic() - look.seen_at
+    return call.stopwatch.elapsed() - call.stopwatch.seconds.get("upload", 0)
 
 
 def encrypt(call: Call, engine: pb.Engine, vector: Vectors) -> pb.Probe:

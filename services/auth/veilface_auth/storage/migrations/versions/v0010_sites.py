@@ -15,6 +15,7 @@ def upgrade() -> None:
         sa.Column("label", sa.String()),
         sa.Column("timezone", sa.String()),
         sa.Column("rules", sa.JSON(), nullable=False),
+        sa.Column("last_error", sa.String()),
         sa.Column("sealed", sa.LargeBinary()),
         sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
         sa.PrimaryKeyConstraint("id", name="pk_doors"),
@@ -27,6 +28,7 @@ def upgrade() -> None:
         sa.Column("starts_at", sa.DateTime(timezone=True)),
         sa.Column("ends_at", sa.DateTime(timezone=True)),
         sa.Column("suspended", sa.Boolean(), nullable=False),
+        sa.Column("left_at", sa.DateTime(timezone=True)),
         sa.PrimaryKeyConstraint("person_id", "engine_id", name="pk_access"),
         sa.ForeignKeyConstraint(["person_id"], ["people.id"], name="fk_access_person_id", ondelete="CASCADE"),
     )
