@@ -89,6 +89,7 @@ services:
       VEILFACE_RATE_LIMIT: ${VEILFACE_RATE_LIMIT:-}
       VEILFACE_UNUSED_DAYS: ${VEILFACE_UNUSED_DAYS:-}
       VEILFACE_WEBHOOK_NETWORKS: ${VEILFACE_WEBHOOK_NETWORKS:-}
+      VEILFACE_MQTT_URL: ${VEILFACE_MQTT_URL:-}
       # For `docker compose exec auth veilface ...`.
       VEILFACE_URL: http://edge:8000
       VEILFACE_API_KEY_FILE: /run/veilface/admin.key
@@ -239,7 +240,7 @@ services:
 
 networks:
   front: {}
-  # For webhooks, and the models' download.
+  # For webhooks, doors' relays and brokers, and the models' download.
   outside: {}
   monitoring: {}
   services: {internal: true}

@@ -25,6 +25,9 @@ spec:
             - {name: VEILFACE_DATABASE_PASSWORD_FILE, value: /run/secrets/postgres.password}
             - {name: VEILFACE_REDIS_URL, value: "redis://redis"}
             - {name: VEILFACE_REDIS_PASSWORD_FILE, value: /run/secrets/redis.password}
+            # For doors on a private network, which the network policy `doors` must open too.
+            - {name: VEILFACE_WEBHOOK_NETWORKS, valueFrom: {secretKeyRef: {name: doors, key: networks, optional: true}}}
+            - {name: VEILFACE_MQTT_URL, valueFrom: {secretKeyRef: {name: doors, key: mqtt-url, optional: true}}}
           resources:
             requests: {cpu: 1, memory: 1Gi}
             limits: {cpu: 8, memory: 4Gi}

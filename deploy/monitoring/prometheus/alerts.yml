@@ -22,6 +22,13 @@ groups:
         expr: sum by (check) (increase(veilface_liveness_failures_total[10m])) > 20
         for: 0m
         annotations: {summary: "Many faces are refused as not live: an attack, or a change of light. The audit log says where"}
+      - alert: DoorNotOpening
+        # A door's first failure begins its series, in which `increase` sees no rise.
+        expr: >-
+          increase(veilface_door_orders_total{result="failed"}[10m]) > 0 or
+          (veilface_door_orders_total{result="failed"} unless veilface_door_orders_total{result="failed"} offset 10m)
+        for: 0m
+        annotations: {summary: "An order to open door {{ $labels.door }} failed. The doctor says why"}
       - alert: ErasuresStuck
         expr: min_over_time(veilface_erasures_pending[15m]) > 0
         for: 0m
@@ -33,7 +40,7 @@ groups:
       - alert: VendorBehind
         expr: min_over_time(veilface_webhooks_pending[30m]) > 0
         for: 0m
-        annotations: {summary: "A vendor is not taking webhooks"}
+        annotations: {summary: "A vendor, or an engine's webhook, is not taking events"}
       - alert: CertificateEnding
         expr: veilface_certificate_expiry_timestamp_seconds - time() < 14 * 86400
         for: 1h
