@@ -18,6 +18,8 @@ ROUTES = {
     ("POST", "/v1/engines/{engine_id}/identify"): ("identify", 403),
     ("POST", "/v1/engines/{engine_id}/verify"): ("identify", 403),
     ("POST", "/v1/engines/{engine_id}/import"): ("enroll", 403),
+    ("GET", "/v1/engines/{engine_id}/roll"): ("manage", 403),
+    ("POST", "/v1/engines/{engine_id}/sync"): ("manage", 403),
     ("POST", "/v1/people"): ("enroll", 403),
     ("GET", "/v1/people"): ("enroll link", 200),
     ("GET", "/v1/people/{person_id}"): ("enroll link", 404),

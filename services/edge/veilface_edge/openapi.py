@@ -21,7 +21,8 @@ BINARY_BODY = {"requestBody": {"required": True, "content": {BINARY: {"schema": 
 # worse, taken. They follow on from the example of a new engine.
 _ENGINE = "office"
 # A blank field of a form counts as left out.
-_FORM_EXAMPLES: Node = {"name": "", "external_id": "", "person_id": "", "challenge": "", "reference": "", "consent": {}}
+_FORM_EXAMPLES: Node = dict.fromkeys(("name", "external_id", "person_id", "challenge", "reference", "access"), "")
+_FORM_EXAMPLES["consent"] = {}
 _PHOTO = {"image": "The photo, in base64"}
 _JSON_EXAMPLES: dict[str, Node] = {
     "/v1/cameras": {"engine": _ENGINE, "label": "Front door"},
@@ -37,6 +38,7 @@ _JSON_EXAMPLES: dict[str, Node] = {
     "/v1/engines/{engine_id}/link": {"new_secret": False},
     "/v1/engines/{engine_id}/log": {"decisions": [{"id": "1", "at": "2025-01-01T09:00:00Z", "outcome": "no_match"}]},
     "/v1/engines/{engine_id}/move": {"model": "facenet-casia"},
+    "/v1/engines/{engine_id}/sync": {"rows": [{"external_id": "1001", "name": "Example"}], "dry_run": True},
     "/v1/engines/{engine_id}/verify": _PHOTO | {"person_id": "The person's id"},
     "/v1/engines/{engine_id}/webhook": {"url": "https://hooks.example/veilface"},
     "/v1/images/seal": _PHOTO,

@@ -15,3 +15,4 @@ from veilface.api.keys import *
 from veilface.api.links import *
 from veilface.api.liveness import *
 from veilface.api.people import *
+from veilface.api.syncing import *

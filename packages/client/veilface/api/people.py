@@ -3,7 +3,7 @@ from typing import Annotated, Self
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, JsonValue, model_validator
 
-from veilface.api.access import Access
+from veilface.api.access import Access, AccessChange
 from veilface.api.audit import Entry
 from veilface.api.consents import Consent, Receipt, Terms
 from veilface.api.fields import (
@@ -52,6 +52,9 @@ class FurtherPhoto(PhotoOptions):
 class Registration(PersonDetails, PhotoOptions):
     engines: EngineIds = []
     consent: Terms = Field(Terms(), description="For each of `engines`.")
+    access: AccessChange | None = Field(
+        None, description="At each of `engines`, from the first moment. It needs `desk`."
+    )
 
 
 class Photo(BaseModel):

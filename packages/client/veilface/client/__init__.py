@@ -12,10 +12,11 @@ from veilface.client.faces import Answer, Embedding, Face, Faces, TimedDecision
 from veilface.client.keys import Keys
 from veilface.client.operations import Operations
 from veilface.client.people import People
+from veilface.client.syncing import Syncing
 from veilface.client.transport import DEFAULT_URL, ApiError
 
 __all__ = ["DEFAULT_URL", "Answer", "ApiError", "Client", "Embedding", "Face", "TimedDecision"]
 
 
-class Client(Engines, Faces, People, Keys, Doors, Cameras, Operations):
+class Client(Engines, Faces, People, Syncing, Keys, Doors, Cameras, Operations):
     """Threads may share one. With `retries`, a busy or restarting server is tried again; no write happens twice."""

@@ -38,7 +38,8 @@ class TimedDecision(api.Decision):
 
 class Faces(Transport):
     def enroll(self, face: Face, **details: Unpack[options.Registration]) -> api.NewPerson:
-        return self._call(api.NewPerson, "POST", "/v1/people", _face(face) | details)
+        access = {"access": options.as_sent(details.get("access"))}
+        return self._call(api.NewPerson, "POST", "/v1/people", _face(face) | details | access)
 
     def add_photo(self, person: str, face: Face, **settings: Unpack[options.FurtherPhoto]) -> api.NewPhoto:
         return self._call(api.NewPhoto, "POST", path_of("people", person, "photos"), _face(face) | settings)

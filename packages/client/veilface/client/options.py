@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from datetime import datetime
-from typing import Literal, TypedDict
+from typing import Literal, Required, TypedDict
 
 from pydantic import JsonValue
 
@@ -104,6 +104,24 @@ class AccessChange(TypedDict, total=False):
     suspended: bool
 
 
+def as_sent(access: AccessChange | None) -> dict[str, object] | None:
+    """`from` is a keyword in Python."""
+    return {name.rstrip("_"): value for name, value in dict(access).items()} if access else None
+
+
+class RollFilter(Paging, total=False):
+    kind: Literal["people", "invitations"]
+
+
+class SyncRow(TypedDict, total=False):
+    external_id: Required[str]
+    name: str | None
+    attributes: Mapping[str, JsonValue]
+    access: AccessChange | None
+    has_left: bool
+    invitation: str
+
+
 class Move(TypedDict, total=False):
     threshold: float | None
     false_match_rate: float | None
@@ -141,6 +159,7 @@ class Import(TypedDict, total=False):
 class Registration(PersonDetails, Import, total=False):
     engines: Sequence[str]
     keep_photo: bool
+    access: AccessChange | None
 
 
 class FurtherPhoto(TypedDict, total=False):

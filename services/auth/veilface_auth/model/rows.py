@@ -61,6 +61,7 @@ class Access(Record):
     starts_at: datetime | None = None
     ends_at: datetime | None = None
     suspended: bool = False
+    left_at: datetime | None = None
 
     def refuses(self, moment: datetime) -> Literal["suspended", "not_started", "expired"] | None:
         if self.suspended:

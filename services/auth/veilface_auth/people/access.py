@@ -1,7 +1,8 @@
 """The operator's say over a person at an engine. It outlives their consent, or to opt in again would clear it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
+from pydantic import JsonValue
 from sqlalchemy import Connection, select
 
 from veilface import api
@@ -29,15 +30,30 @@ def of_people(connection: Connection, person_ids: Iterable[str]) -> list[Access]
 def change(act: Act, person_id: str, engine_id: str, asked: api.AccessChange) -> Access:
     """The caller holds the person's lock."""
     before = find(act.connection, person_id, engine_id)
-    after = before.model_copy(update={_COLUMNS[name]: getattr(asked, name) for name in asked.model_fields_set})
+    after = amended(before, asked)
     if asked.from_ and after.ends_at and after.ends_at <= asked.from_:
         raise Problem("invalid_request", "Their access ends before this `from`. Send a later `until` too, or null.")
     if after != before:
-        act.connection.execute(access.delete().filter_by(person_id=person_id, engine_id=engine_id))
-        act.connection.execute(access.insert().values(after.model_dump()))
-        told = describe(after).model_dump(mode="json", exclude={"engine", "reason"})
-        act.audit("access.changed", engine=engine_id, person_id=person_id, **told)
+        store(act, engine_id, [after])
     return after
+
+
+def amended(before: Access, asked: api.AccessChange) -> Access:
+    return before.model_copy(update={_COLUMNS[name]: getattr(asked, name) for name in asked.model_fields_set})
+
+
+def store(act: Act, engine_id: str, changed: Sequence[Access]) -> None:
+    """The caller holds these people's locks."""
+    if changed:
+        theirs = access.c.person_id.in_([each.person_id for each in changed]), access.c.engine_id == engine_id
+        act.connection.execute(access.delete().where(*theirs))
+        act.connection.execute(access.insert(), [each.model_dump() for each in changed])
+    for each in changed:
+        act.audit("access.changed", engine=engine_id, person_id=each.person_id, **told(each))
+
+
+def told(given: Access) -> dict[str, JsonValue]:
+    return describe(given).model_dump(mode="json", exclude={"engine", "reason"})
 
 
 def describe(given: Access) -> api.Access:

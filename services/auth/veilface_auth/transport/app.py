@@ -16,6 +16,7 @@ from veilface_auth.transport.routes import (
     links,
     liveness,
     people,
+    syncing,
 )
 from veilface_auth.workflows import diagnose
 from veilface_auth.workflows.parts import Parts
@@ -24,7 +25,19 @@ from veilface_auth.workflows.parts import Parts
 def build(parts: Parts, identity: Identity) -> FastAPI:
     app = create_app()
     app.state.parts = parts
-    for routes in (engines, liveness, doors, people, erasures, links, credentials, cameras, encryption_keys, audit):
+    for routes in (
+        engines,
+        liveness,
+        doors,
+        people,
+        syncing,
+        erasures,
+        links,
+        credentials,
+        cameras,
+        encryption_keys,
+        audit,
+    ):
         app.include_router(routes.router)
 
     @app.get("/readyz", include_in_schema=False)

@@ -37,6 +37,7 @@ class Agreement:
     terms: api.Terms = field(default_factory=api.Terms)
     # An import's files speak for no one who was erased since.
     unless_erased: bool = False
+    access: api.AccessChange | None = None
 
 
 def register(
@@ -128,6 +129,11 @@ def _register(
     if isinstance(details, Invitee) and details.access:
         for engine_id in sorted(inviting.principal.engines):
             access.change(inviting, person_id, engine_id, details.access)
+    if agreement.access:
+        if not engines:
+            raise Problem("invalid_request", "`access` is for each of `engines`, so name one.")
+        for engine in engines:
+            access.change(act, person_id, engine.hosted().id, agreement.access)
     photos.add(connection, {sample.photo_id: person_id})
     vouching.limit(act, [sample.photo_id] if was_erased else [])
     act.audit("person.registered", person_id=person_id, reference=sample.photo_id)

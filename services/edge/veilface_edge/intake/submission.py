@@ -22,7 +22,7 @@ MAX_BODY_BYTES = MAX_BYTES * 3 // 2  # Room for base64, in lines.
 QUERY_FIELDS = ("engines", "person_id", "keep_photo", "only_if_new", "scheme", "limit_tries", "fixed_camera")
 STEP_FIELDS = tuple(f"step_{number}" for number in range(1, CHALLENGE_STEPS + 1))
 _IMAGE_FIELDS = ("image", "images")
-_JSON_IN_FORMS = ("attributes", "consent", "embedding")
+_JSON_IN_FORMS = ("access", "attributes", "consent", "embedding")
 _BASE64_START = re.compile(rb"data:|[A-Za-z0-9+/_-]{60}")
 _URL_SAFE = bytes.maketrans(b"-_", b"+/")
 

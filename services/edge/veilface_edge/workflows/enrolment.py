@@ -34,6 +34,7 @@ def register(call: Call, sent: Submission, registration: api.Registration) -> ap
         terms=document(registration.consent),
         unless_erased=registration.unless_erased,
         evidence=liveness.of_enrolment(call, sent),
+        access=document(registration.access, exclude_unset=True) if registration.access else None,
     )
     reply = retries.store_once(call, call.auth.Register, request, sent)
     return api.NewPerson.model_validate_json(reply.json).model_copy(update={"face": face})

@@ -1,0 +1,83 @@
+"""Making some of an engine's people agree with rows of a staff list, in one transaction."""
+
+from collections import Counter
+from collections.abc import Sequence
+from datetime import datetime, timedelta
+
+from veilface import api
+from veilface.errors import Problem
+from veilface.runtime.ids import now
+from veilface_auth.acts import Act
+from veilface_auth.credentials import invitations, issued
+from veilface_auth.engines import directory
+from veilface_auth.model.entries import Erasure
+from veilface_auth.model.principal import INVITED, Principal
+from veilface_auth.people import access, roster, spellings
+from veilface_auth.queries import roll
+from veilface_auth.workflows import erase
+from veilface_auth.workflows.parts import Parts
+from veilface_auth.workflows.sync_plan import Step, plan
+
+_SYNC_LOCK = 0x73796E63  # "sync"
+
+
+def sync(parts: Parts, principal: Principal, engine_id: str, request: api.SyncRequest) -> api.SyncResult:
+    if request.dry_run:
+        with parts.database.read() as connection:
+            steps = _plan(Act(connection, principal, parts.records), engine_id, request, now())
+    else:
+        with parts.acting(principal) as act:
+            if act.connection.dialect.name == "postgresql":  # Or two runs at once could each invite one person.
+                act.connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({_SYNC_LOCK})")
+            steps = _plan(act, engine_id, request, moment := now())
+            _change_people(act, engine_id, steps, moment)
+            _change_invitations(act, engine_id, steps, moment + timedelta(days=request.days))
+    return api.SyncResult(items=[step.result for step in steps])
+
+
+def _plan(act: Act, engine_id: str, request: api.SyncRequest, moment: datetime) -> list[Step]:
+    directory.find(act.connection, engine_id).hosted()
+    found = roll.look_up(act, engine_id, [row.external_id for row in request.rows], lock=not request.dry_run)
+    steps = [plan(row, each, engine_id, moment) for row, each in zip(request.rows, found, strict=True)]
+    # Without a person, any spelling stands for the same one.
+    meant = Counter(step.person_id or min(spellings.of(step.result.external_id)) for step in steps)
+    if max(meant.values()) > 1:
+        raise Problem(
+            "invalid_request", "Two rows have one `external_id`, perhaps in other case or with leading zeros."
+        )
+    return steps
+
+
+def _change_people(act: Act, engine_id: str, steps: Sequence[Step], moment: datetime) -> None:
+    directory.find(act.connection, engine_id, lock=True)
+    corrected = {}
+    for step in steps:
+        if step.person_id and step.withdraws:
+            about = {"person_id": step.person_id, "target": f"engine {engine_id}", "subject": step.result.person_id}
+            erase.carry_out(act, Erasure(**about, requested_by=act.principal.key_id, requested_at=moment), "sync")
+        if step.person_id and step.details:
+            corrected[step.person_id] = step.details
+            act.audit("person.changed", person_id=step.person_id, changed=_changed(step, {"name", "attributes"}))
+    roster.rewrite(act.connection, act.records, corrected)
+    access.store(act, engine_id, [step.access for step in steps if step.access])
+
+
+def _change_invitations(act: Act, engine_id: str, steps: Sequence[Step], expires_at: datetime) -> None:
+    fields = {"scopes": [INVITED], "engines": [engine_id], "expires_at": expires_at, "label": api.SYNC_LABEL}
+    for step in steps:
+        for key_id in step.revokes:
+            issued.end(act, key_id)
+        for key_id, invitee in step.amends.items():
+            invitations.amend(act, key_id, invitee, _changed(step))
+        if step.invites:
+            (secret, invitee), audited = step.invites, len(act.entries)
+            issued.add(act, secret, invitations.stored(invitee), act.principal.as_issuer, **fields)
+            if len(act.entries) == audited:
+                raise Problem("conflict", "An `invitation` in this request was used before. Make each one anew.")
+            step.result.expires_at = expires_at
+
+
+def _changed(step: Step, among: set[str] | None = None) -> str:
+    """Without the keys of attributes, which are users' text."""
+    names = {change.field.partition(".")[0] for change in step.result.changes}
+    return " ".join(sorted(names & among if among else names))
