@@ -9,9 +9,10 @@ from veilface import api
 from veilface.errors import Problem
 from veilface.runtime.ids import now
 from veilface_auth.acts import Act
+from veilface_auth.consents import grants, holds
 from veilface_auth.model.engine import Engine
 from veilface_auth.model.rows import Consent
-from veilface_auth.storage.tables import consent_ends
+from veilface_auth.storage.tables import consent_ends, lapses
 
 
 def for_newcomers(act: Act, engine: Engine, person_ids: Sequence[str], asked: api.Terms) -> None:
@@ -42,6 +43,31 @@ def for_opt_in(act: Act, engine: Engine, person_id: str, asked: api.Terms, befor
             raise Problem("forbidden", f"The operator set this consent to end on {end:%Y-%m-%d}. Ask them for longer.")
         terms.expires_at = min(terms.expires_at or end, end)
     return terms
+
+
+def releasing_no_more(act: Act, engine: Engine, person_id: str, asked: api.Terms) -> api.Terms:
+    """For details that another tenant registered, which this one could otherwise release to itself."""
+    connection, mine = act.connection, act.principal.engines
+    lapsed = select(lapses.c.engine_id, lapses.c.release).filter_by(person_id=person_id)
+    agreed: dict[str, list[str]] = dict(connection.execute(lapsed).all())
+    for engine_id in mine:
+        if consent := grants.find(connection, person_id, engine_id):
+            agreed[engine_id] = consent.agreed.release
+    for hold in holds.of_people(connection, [person_id]):
+        if hold.state == "waiting":
+            agreed[hold.engine_id] = hold.terms.release or []
+    most = {name for engine_id in mine for name in agreed.get(engine_id, ())}
+
+    def within(names: Sequence[str]) -> list[str]:
+        return [name for name in names if name in most or name.partition(".")[0] in most]
+
+    if asked.release is None:
+        return asked if engine.id in agreed else asked.model_copy(update={"release": within(engine.policy.release)})
+    if within(asked.release) != asked.release:
+        raise Problem(
+            "forbidden", "These details were registered elsewhere. Only an admin's key or link releases more."
+        )
+    return asked
 
 
 def last_agreed(present: Consent | None, lapsed_release: list[str] | None) -> api.Terms | None:

@@ -52,26 +52,34 @@ def marked(scope: str) -> ColumnElement[bool]:
 
 
 def find(connection: Connection, secret: str) -> Credential | None:
-    return read_first(connection, Credential, select(api_keys).where(api_keys.c.hash == _hashed(secret)))
+    return read_first(connection, Credential, select(api_keys).where(api_keys.c.hash == hashed(secret)))
 
 
 def first_token(connection: Connection, person_id: str) -> Credential | None:
-    """The one that their registration gave, while it holds, none of theirs is revoked, and they are not erased."""
+    """The one that their registration gave, while it holds, none of theirs is revoked, and they are not erased.
+
+    What another tenant does with its own tokens has no bearing.
+    """
     theirs = select(api_keys).join(people, people.c.id == api_keys.c.person_id).where(people.c.id == person_id)
     tokens = read_all(connection, Credential, theirs.where(marked(SELF)).order_by(api_keys.c.created_at))
+    tokens = [token for token in tokens if not (token.issued_by and set(token.engines).isdisjoint(tokens[0].engines))]
     holds = tokens and tokens[0].expires_at and tokens[0].expires_at > now()
     return tokens[0] if holds and not any(token.revoked_at for token in tokens) else None
 
 
 def visible(principal: Principal) -> ColumnElement[bool]:
-    """A tenant's are those that reach none but its engines. An admin's token for a person reaches all of theirs."""
     if principal.is_admin:
         return true()
-    rest: ColumnElement[str] = _ENGINES
-    for engine_id in principal.engines:
-        rest = func.replace(rest, json.dumps(engine_id), "", type_=String)
-    is_own = rest.not_like('%"%') & (_ENGINES != "[]") & (~marked(SELF) | api_keys.c.issued_by.is_not(None))
+    is_own = within(principal.engines)
     return is_own if principal.has("manage") else is_own & or_(marked(SELF), marked(INVITED))
+
+
+def within(engine_ids: Iterable[str]) -> ColumnElement[bool]:
+    """A tenant's: those that reach none but its engines. An admin's token for a person reaches all of theirs."""
+    rest: ColumnElement[str] = _ENGINES
+    for engine_id in engine_ids:
+        rest = func.replace(rest, json.dumps(engine_id), "", type_=String)
+    return rest.not_like('%"%') & ~for_no_engine() & (~marked(SELF) | api_keys.c.issued_by.is_not(None))
 
 
 def for_any_of(engine_ids: Iterable[str]) -> ColumnElement[bool]:
@@ -82,9 +90,10 @@ def for_no_engine() -> ColumnElement[bool]:
     return _ENGINES == "[]"
 
 
-def of_tenant(connection: Connection, principal: Principal) -> list[str]:
-    """Its API keys and cameras."""
-    return ids_of(connection, api_keys.c.id, visible(principal), ~marked(SELF), ~marked(INVITED))
+def offered_to(connection: Connection, person_id: str) -> set[str]:
+    """The engines that their tokens still let them join."""
+    holding = marked(SELF), api_keys.c.revoked_at.is_(None), api_keys.c.expires_at > now()
+    return set().union(*connection.scalars(select(api_keys.c.engines).filter_by(person_id=person_id).where(*holding)))
 
 
 def at_door(connection: Connection, door_id: str) -> list[str]:
@@ -120,7 +129,7 @@ def add(
     blank = {"id": new_id(), "label": None, "revoked_at": None}
     key = api.NewKey.model_validate(blank | fields | {"key": secret, "created_at": now()})
     row = key.model_dump(exclude={"key", "invitee"}) | {"sealed": kept and act.seal(kept, f"key {key.id}")}
-    if insert_new(act.connection, api_keys, hash=_hashed(secret), issued_by=issued_by, **row):
+    if insert_new(act.connection, api_keys, hash=hashed(secret), issued_by=issued_by, **row):
         reach = key.model_dump(include={"scopes", "engines", *["door"] * bool(key.door)})
         act.audit("key.created", person_id=key.person_id, reference=key.id, **reach)
     return _under_pseudonyms(act.principal, key)
@@ -184,7 +193,7 @@ def _describe(records: Records, principal: Principal, **row: object) -> api.Key:
     return _under_pseudonyms(principal, key)
 
 
-def _hashed(secret: str) -> bytes:
+def hashed(secret: str) -> bytes:
     """It is 256 random bits, so a slow hash would add nothing."""
     return hashlib.sha256(secret.encode()).digest()
 

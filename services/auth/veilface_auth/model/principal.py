@@ -10,8 +10,9 @@ from veilface_auth.model.pseudonyms import Pseudonyms
 
 # Not scopes that an admin can give: these mark a person's own token, an invitation, and a camera.
 SELF, INVITED, CAMERA = "self", "invited", "camera"
-# Whoever makes a person's token can use it too, so it can do no more than its maker's key could.
-Issuer = Literal["manage", "desk"]
+# Whoever makes a person's token can use it too, so it can do no more than its maker's key could. A desk can also
+# use its own invitation, so the token that comes of one is a `registrant`'s: it can add photos, but shows none.
+Issuer = Literal["manage", "desk", "registrant"]
 
 
 @dataclass(frozen=True)
@@ -25,7 +26,7 @@ class Principal:
     pseudonyms: Mapping[str, Pseudonyms] = field(default_factory=dict)
     # The only one at which a key or a camera may ask.
     door: str | None = None
-    # Of a token or an invitation that no admin made.
+    # Of a key, a token or an invitation that no admin made.
     issued_by: Issuer | None = None
 
     @property
@@ -43,7 +44,9 @@ class Principal:
     @property
     def is_tenant(self) -> bool:
         """Whether it runs some engines, or is a token from someone who does."""
-        return not self.is_admin and (self.has("desk") or self.issued_by is not None)
+        if self.is_person or self.is_invited:
+            return self.issued_by is not None
+        return self.has("desk") and not self.is_admin
 
     @property
     def sees_all(self) -> bool:

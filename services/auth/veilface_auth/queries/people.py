@@ -91,6 +91,7 @@ def describe(
     joined = {consent.engine_id for each in given.values() for consent in each}
     engines = {engine.id: engine for engine in directory.listed(connection, joined)}
     in_full = visibility.in_full(connection, principal, ids)
+    with_photos = visibility.open_to(connection, principal, ids) if principal.is_tenant else {*in_full, *given}
     erased_on = lapses.erasure_dates(connection, ids) if principal.sees_all else {}
 
     def one(person: Person) -> api.Person:
@@ -104,7 +105,7 @@ def describe(
             consents=[_blurred(shown, grants.describe(c, engines[c.engine_id])) for c in given[person.id]],
             photos=[
                 api.Photo(id=shown.hide(photo.id), stored=photo.stored, created_at=shown.blur(photo.created_at))
-                for photo in (taken[person.id] if engine_ids or person.id in in_full else ())
+                for photo in (taken[person.id] if person.id in with_photos else ())
             ],
             created_at=shown.blur(person.created_at),
             access=allowed_in[person.id],

@@ -15,8 +15,8 @@ from veilface_auth.model.principal import Principal
 from veilface_auth.model.rows import Person
 from veilface_auth.people import erased, photos, roster
 from veilface_auth.records import Records
-from veilface_auth.storage import tables
-from veilface_auth.storage.reading import AnySelect, has_any, ids_of, read_first
+from veilface_auth.storage import former_ids, tables
+from veilface_auth.storage.reading import AnySelect, ids_of, read_first
 from veilface_auth.storage.tables import access, consents, holds, people
 
 
@@ -28,14 +28,15 @@ def visible(principal: Principal) -> AnySelect:
     if principal.is_tenant:
         # Also those who have left, so that a desk can tell them why they are not let in.
         known = or_(
-            _has_dealings(principal, holds, access), _has_withdrawn(principal), _registered_by_tenant(principal)
+            _registered_by_tenant(principal), _has_dealings(principal, holds, access), _has_withdrawn(principal)
         )
         return select(people).where(known)
-    return select(people).where(or_(opted_in(principal.engines), people.c.registered_by == principal.key_id))
+    return select(people).where(or_(people.c.registered_by == principal.key_id, opted_in(principal.engines)))
 
 
-def opted_in(engine_ids: Iterable[str]) -> ColumnElement[bool]:
-    return exists().where(consents.c.person_id == people.c.id, consents.c.engine_id.in_(engine_ids), grants.in_force())
+def opted_in(engine_ids: Iterable[str], *conditions: ColumnElement[bool]) -> ColumnElement[bool]:
+    theirs = consents.c.person_id == people.c.id, consents.c.engine_id.in_(engine_ids)
+    return exists().where(*theirs, grants.in_force(), *conditions)
 
 
 def in_care_of(principal: Principal) -> ColumnElement[bool]:
@@ -47,18 +48,23 @@ def in_care_of(principal: Principal) -> ColumnElement[bool]:
 
 def in_full(connection: Connection, principal: Principal, person_ids: Sequence[str]) -> set[str]:
     """Those of whom the caller is told every detail. Of the rest, it is told what their consents release."""
-    if principal.sees_all:
-        return set(person_ids)
-    # What another tenant wrote down is that tenant's.
+    return set(person_ids) if principal.sees_all else _among(connection, person_ids, told_in_full(principal))
+
+
+def told_in_full(principal: Principal) -> ColumnElement[bool]:
+    """What an admin wrote down is the site's, and what another tenant did is that tenant's."""
     own_or_the_sites = _registered_by(issued.for_any_of(principal.engines) | issued.for_no_engine())
-    told = own_or_the_sites if principal.is_tenant else in_care_of(principal)
-    return set(ids_of(connection, people.c.id, people.c.id.in_(person_ids), told))
+    return own_or_the_sites if principal.is_tenant else in_care_of(principal)
 
 
 def find_person(connection: Connection, principal: Principal, given: str, *, lock: bool = False) -> Person:
     """By any id that the caller knows them by. The record has the real one."""
     query = visible(principal).where(people.c.id.in_(principal.meanings(given)))
     if (person := read_first(connection, Person, query.with_for_update() if lock else query)) is None:
+        heirs = visible(principal).where(people.c.id.in_(former_ids.heirs(connection, principal.meanings(given))))
+        if heir := read_first(connection, Person, heirs):  # Or one who asks for an erasure would think it done.
+            shown = principal.pseudonyms_in(grants.engines_of(connection, heir.id)).hide(heir.id)
+            raise Problem("not_found", f"That record was merged into person {shown}. Use that id.", "merged")
         raise Problem("not_found", "There is no such person. GET /v1/people?external_id= finds a person's id.")
     return person
 
@@ -87,18 +93,27 @@ def find_claimed(connection: Connection, records: Records, engine: Engine, claim
 
 
 def is_open_to(connection: Connection, principal: Principal, person_id: str) -> bool:
-    """Whether the caller may still read their photos. Once they leave, the key that registered them can only erase."""
+    return bool(open_to(connection, principal, [person_id]))
+
+
+def open_to(connection: Connection, principal: Principal, person_ids: Sequence[str]) -> set[str]:
+    """Those whose photos the caller may still read. Once they leave, the key that registered them can only erase."""
+    if principal.sees_all:
+        return set(person_ids)
     allowed = or_(opted_in(principal.engines), in_care_of(principal))
     if principal.is_tenant:  # Who lets held people in, and renews lapsed ones.
         waiting = holds.c.person_id == people.c.id, holds.c.engine_id.in_(principal.engines), holds.c.state == "waiting"
         allowed |= _has_dealings(principal) | exists().where(*waiting)
-    return principal.sees_all or principal.is_person or has_any(connection, people.c.id == person_id, allowed)
+    if principal.is_person:  # A tenant's link brings back its own leavers, but not someone who is now another's.
+        allowed |= told_in_full(principal) & ~_is_elsewhere(principal)
+    return _among(connection, person_ids, allowed)
 
 
 def engines_to_change(connection: Connection, principal: Principal, person_id: str) -> list[str]:
     """A change to a person's photos or existence reaches all their engines, so the key must too."""
     engine_ids = grants.engines_of(connection, person_id)
-    if not all(map(principal.reaches, lapses.renewable(connection, person_id) if principal.is_tenant else engine_ids)):
+    is_a_tenants = principal.is_tenant or principal.issued_by
+    if not all(map(principal.reaches, lapses.renewable(connection, person_id) if is_a_tenants else engine_ids)):
         raise Problem("forbidden", "This person is also in an engine that this key may not use. Ask an admin.")
     return engine_ids
 
@@ -126,13 +141,23 @@ def _has_dealings(principal: Principal, *more: Table) -> ColumnElement[bool]:
     return or_(*(exists().where(t.c.person_id == people.c.id, t.c.engine_id.in_(principal.engines)) for t in kinds))
 
 
+def _is_elsewhere(principal: Principal) -> ColumnElement[bool]:
+    kinds = (consents, tables.lapses, holds)
+    return or_(*(exists().where(t.c.person_id == people.c.id, t.c.engine_id.not_in(principal.engines)) for t in kinds))
+
+
+def _among(connection: Connection, person_ids: Sequence[str], which: ColumnElement[bool]) -> set[str]:
+    return set(ids_of(connection, people.c.id, people.c.id.in_(person_ids), which))
+
+
 def _has_withdrawn(principal: Principal) -> ColumnElement[bool]:
-    return exists().where(erased.of(people.c.id, *(f"engine {engine_id}" for engine_id in principal.engines)))
+    return erased.has_left(people.c.id, principal.engines)
 
 
 def _registered_by_tenant(principal: Principal) -> ColumnElement[bool]:
-    return _registered_by(issued.for_any_of(principal.engines))
+    """Not by a key or an invitation that others share: whom that registered may have joined only theirs."""
+    return _registered_by(issued.within(principal.engines))
 
 
 def _registered_by(which: ColumnElement[bool]) -> ColumnElement[bool]:
-    return exists().where(tables.api_keys.c.id == people.c.registered_by, which)
+    return people.c.registered_by.in_(select(tables.api_keys.c.id).where(which))

@@ -15,6 +15,7 @@ from sqlalchemy import (
     Dialect,
     Double,
     ForeignKey,
+    ForeignKeyConstraint,
     Index,
     Integer,
     LargeBinary,
@@ -111,6 +112,8 @@ engines = Table(
     Column("enrolments_checked", BigInteger, nullable=False, server_default="0"),
     # When `inactivity_days` was set, or last shortened.
     Column("inactivity_since", Moment),
+    # See workflows/delete_engine.py.
+    Column("deleted_at", Moment),
 )
 
 # How near others came to an engine's latest newcomers, with no word of who: see veilface.models.tightening.
@@ -141,7 +144,18 @@ people = Table(
     Column("registered_by", Id, nullable=False),
     Column("created_at", Moment, nullable=False),
     Column("sealed", LargeBinary),
+    Column("sign_ins_refused", Integer, nullable=False, server_default="0"),
     sqlite_with_rowid=False,
+)
+
+# A row for each id that a person has had, through any number of merges. It outlives them, as their erasure does.
+merges = Table(
+    "merges",
+    metadata,
+    Column("id", Id, primary_key=True),
+    Column("person_id", Id, nullable=False, index=True),
+    Column("former_id", Id, nullable=False, index=True),
+    Column("merged_at", Moment, nullable=False),
 )
 
 # What was agreed to. A million consents share a few of these.
@@ -151,6 +165,8 @@ terms = Table(
     Column("id", Integer, primary_key=True),
     Column("content", String, nullable=False),
     Column("digest", LargeBinary, nullable=False, unique=True),
+    # Its very text. Empty if the engine had none, and null if it is not known.
+    Column("notice", String),
 )
 
 consents = Table(
@@ -184,6 +200,21 @@ holds = Table(
     Column("held_at", Moment, nullable=False),
     Column("state", String, nullable=False),
     UniqueConstraint("person_id", "engine_id"),
+)
+
+# See people/duplicates.py. `person_id` is the lower of the two.
+duplicates = Table(
+    "duplicates",
+    metadata,
+    Column("id", Id, primary_key=True),
+    Column("engine_id", String, nullable=False),
+    Column("person_id", Id, nullable=False),
+    Column("other_id", Id, nullable=False, index=True),
+    Column("found_at", Moment, nullable=False),
+    Column("dismissed", Boolean, nullable=False),
+    UniqueConstraint("person_id", "engine_id", "other_id"),
+    ForeignKeyConstraint(["person_id", "engine_id"], ["consents.person_id", "consents.engine_id"], ondelete="CASCADE"),
+    ForeignKeyConstraint(["other_id", "engine_id"], ["consents.person_id", "consents.engine_id"], ondelete="CASCADE"),
 )
 
 # An end that an operator set. It outlives the consent, or a person could withdraw and opt in again without one.
@@ -307,7 +338,7 @@ erasures = Table(
     metadata,
     Column("id", Id, primary_key=True),
     Column("person_id", Id, nullable=False, index=True),
-    # "person", "photo ID" or "engine ID", so that a repeated request finds its receipt.
+    # "person", "photo ID", "engine ID" or "gallery ID", so that a repeated request finds its receipt.
     Column("target", String, nullable=False),
     Column("requested_by", Id, nullable=False),
     Column("requested_at", Moment, nullable=False),
@@ -321,6 +352,16 @@ erasures = Table(
     # The receipt as it was last signed.
     Column("signature", String),
     _partial_index("erasures", "cleared_at", "purged_at IS NULL"),
+)
+
+# Who left an engine by an erasure that does not name them: the engine's own, or a withdrawal under a former id.
+departures = Table(
+    "departures",
+    metadata,
+    Column("person_id", Id, primary_key=True),
+    Column("erasure_id", Id, primary_key=True),
+    Column("engine_id", String, nullable=False),
+    sqlite_with_rowid=False,
 )
 
 # A live template has a photo. An erased one has an erasure instead, until its block is repacked.
@@ -453,6 +494,8 @@ events = Table(
     Column("acknowledged_at", Moment),
     # The person's real id, in an event that makes up for lost ones.
     Column("corrects", Id),
+    # The pseudonym of the record that this one was merged into.
+    Column("merged_into", Id),
     _partial_index("events", "corrects", "corrects IS NOT NULL"),
 )
 

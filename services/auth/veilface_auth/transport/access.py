@@ -13,7 +13,7 @@ from veilface_auth.credentials import issued
 from veilface_auth.doors import directory as doors
 from veilface_auth.engines import directory
 from veilface_auth.model.door import Door
-from veilface_auth.model.principal import CAMERA, INVITED, SELF, Principal
+from veilface_auth.model.principal import CAMERA, INVITED, SELF, Issuer, Principal
 from veilface_auth.model.rows import Credential
 from veilface_auth.workflows.parts import Parts
 
@@ -26,20 +26,22 @@ class Rule:
     person: bool = False
     invited: bool = False
     refusal: str = ""
-    # Whether it shows or changes a photo, which nothing that a desk has made may do.
-    photos: bool = False
+    # What it does with a photo. Nothing that a desk has made shows one.
+    photos: Literal["shows", "changes"] | None = None
 
 
 # What a used invitation comes back for: the stored reply to its registration, or to sign its person in.
 Returning = Literal["retry", "sign_in"] | None
 
 _ANY_KEY = get_args(Scope)
+_WITHHELD: dict[Issuer | None, tuple[str, ...]] = {"desk": ("shows", "changes"), "registrant": ("shows",)}
 DEEDS = {
     "identify": Rule(("identify",)),
     "verify": Rule(("identify",)),
     "challenge": Rule(("identify",), invited=True),
     "register": Rule(("enroll",), invited=True),
-    "add_photo": Rule(("enroll",), person=True, photos=True),
+    "add_photo": Rule(("enroll",), person=True, photos="changes"),
+    "remove_photo": Rule(("enroll",), person=True, photos="changes"),
     "import": Rule(("enroll",)),
     "send_embedding": Rule(("embeddings",)),
     "opt_in": Rule(("manage",), person=True, refusal="Only a person's own token, or an operator, can opt them in."),
@@ -47,9 +49,9 @@ DEEDS = {
     "correct": Rule(("enroll",), person=True),
     "list_people": Rule(("enroll", "link", "desk")),
     "read_person": Rule(("enroll", "link", "desk"), person=True),
-    "read_photo": Rule(("photos",), person=True, photos=True),
+    "read_photo": Rule(("photos",), person=True, photos="shows"),
     "read_history": Rule(("manage",), person=True),
-    "export": Rule(("manage",), person=True, photos=True),
+    "export": Rule(("manage",), person=True, photos="shows"),
     "read_offers": Rule((), True, True, "This route takes a person's token or an invitation. A key reads /v1/engines."),
     "sign_in": Rule((), invited=True, refusal="This route takes an invitation that has been used."),
     "read_engines": Rule(_ANY_KEY),
@@ -68,8 +70,9 @@ def authorise(principal: Principal, deed: str, engine_ids: Iterable[str] = ()) -
     if principal.is_person or principal.is_invited:
         if not (rule.person if principal.is_person else rule.invited):
             _refuse(rule.refusal or "This route takes an API key, not a person's token or an invitation.")
-        if rule.photos and principal.issued_by == "desk":
-            raise Problem("forbidden", "A link from a front desk does not show or change photos.", "desk_token")
+        if rule.photos in _WITHHELD.get(principal.issued_by, ()):
+            detail = "A link from a front desk cannot do that with photos. Ask a manager for one that can."
+            raise Problem("forbidden", detail, "desk_token")
     elif not any(map(principal.has, rule.scopes)):
         _refuse(rule.refusal or f"This key lacks the `{rule.scopes[0]}` scope. An admin can make one that has it.")
     if not all(map(principal.reaches, engine_ids)):
@@ -101,7 +104,7 @@ def authenticate(
         if from_camera != (CAMERA in found.scopes):
             _refuse("A camera's key works only on the camera port, which takes no other.")
         knows_real_ids = found.scopes & {"admin", SELF, INVITED} and found.issued_by is None
-        own = [] if knows_real_ids else directory.listed(connection, found.engines)
+        own = [] if knows_real_ids else directory.listed(connection, found.engines, deleted_too=True)
     if not (counted or from_camera):
         parts.limits.count_request(found)
     scopes, pseudonyms = frozenset(["identify"]) if from_camera else found.scopes, {e.id: e.pseudonyms for e in own}

@@ -53,6 +53,8 @@ def change(parts: Parts, principal: Principal, engine_id: str, request: api.Engi
     with parts.acting(principal) as act:
         engine = directory.find(act.connection, engine_id, lock=True)
         policy = engine.policy.model_copy(update=request.model_dump(exclude_unset=True, include=_POLICY))
+        if policy.pseudonyms != engine.policy.pseudonyms and not principal.is_admin:
+            raise Problem("forbidden", "Only an admin can change `pseudonyms`: real ids are the same for every tenant.")
         if isinstance(engine, Linked) and policy.pseudonyms != engine.policy.pseudonyms:
             raise Problem("conflict", "The vendor could not tell which people later withdrawals and erasures mean.")
         columns = request.model_dump(exclude_unset=True, exclude={*_POLICY, "recalibrate"})

@@ -21,9 +21,8 @@ def key(act: Act, request: api.KeyRequest) -> api.NewKey:
     if "admin" in request.scopes and not act.principal.is_admin:
         raise Problem("forbidden", "Only an admin can make an admin's key.")
     engine_ids = [engine.id for engine in _engines(act, request.engines, request.door)]
-    return issued.add(
-        act, issued.new_secret(), None, None, **request.model_dump() | {"engines": request.engines or engine_ids}
-    )
+    fields = request.model_dump() | {"engines": request.engines or engine_ids}
+    return issued.add(act, issued.new_secret(), None, act.principal.as_issuer, **fields)
 
 
 def camera(act: Act, request: api.CameraRequest) -> api.NewCamera:
@@ -40,12 +39,11 @@ def token(act: Act, given: str, request: api.TokenRequest) -> api.NewKey:
         or visibility.in_full(connection, principal, [person.id])
     ):
         raise Problem("forbidden", "This person has left this key's engines. Ask an admin for their link.")
-    offered = request.engines
-    if offered is None:
-        offered = list(filter(principal.reaches, lapses.renewable(connection, person.id)))
+    joined = list(filter(principal.reaches, lapses.renewable(connection, person.id)))
+    offered = joined if request.engines is None else request.engines
     _engines(act, offered)
-    # A tenant's token is known by its engines, so it needs some.
-    offered = offered or sorted(principal.engines)
+    if not principal.is_admin:  # Its token reaches no engine that it does not list, and is known by those.
+        offered = sorted({*offered, *joined} or principal.engines)
     return _token(act, person.id, offered, request.days, principal.as_issuer)
 
 
@@ -57,8 +55,7 @@ def invitation(act: Act, request: api.InvitationRequest) -> api.NewKey:
         raise Problem("conflict", "That `external_id` is already registered. Give that person a token instead.")
     details = request.model_dump_json(include=set(issued.Invitee.model_fields), exclude_unset=True).encode()
     fields = {"scopes": [INVITED], "engines": request.engines, "expires_at": now() + timedelta(days=request.days)}
-    # Its token goes to whoever registers, and shows only the photo that they bring.
-    return issued.add(act, issued.new_secret("vfi"), details, None if act.principal.is_admin else "manage", **fields)
+    return issued.add(act, issued.new_secret("vfi"), details, act.principal.as_issuer, **fields)
 
 
 def accept_invitation(act: Act, person_id: str, sent: api.PersonDetails) -> tuple[issued.Invitee, str]:
@@ -66,7 +63,8 @@ def accept_invitation(act: Act, person_id: str, sent: api.PersonDetails) -> tupl
     if sent.external_id or sent.attributes:
         raise Problem("forbidden", "The invitation sets `external_id` and `attributes`. Leave them out.")
     details = issued.use_invitation(act, person_id)
-    theirs = _token(act, person_id, sorted(act.principal.engines), api.TokenRequest().days, act.principal.issued_by)
+    issuer = "registrant" if act.principal.issued_by == "desk" else act.principal.issued_by
+    theirs = _token(act, person_id, sorted(act.principal.engines), api.TokenRequest().days, issuer)
     return details.model_copy(update={"name": details.name or sent.name}), theirs.key
 
 

@@ -14,7 +14,7 @@ from veilface_auth.gallery import state, templates
 from veilface_auth.gallery.search import Probe
 from veilface_auth.model.engine import Engine, Hosted, Linked
 from veilface_auth.model.principal import Principal
-from veilface_auth.people import erased, photos, vouching
+from veilface_auth.people import duplicates, erased, photos, vouching
 from veilface_auth.queries import visibility
 from veilface_auth.storage.reading import has_any
 from veilface_auth.workflows import compare
@@ -55,6 +55,8 @@ def opt_in(
         engine = visibility.engine_to_join(act.connection, principal, person_id, engine_id, lock=True)
         held = holds.find(act.connection, person_id, engine_id)
         holds.check(held, request.hold, principal)
+        if principal.is_tenant and not visibility.in_full(act.connection, principal, [person_id]):
+            asked = terms.releasing_no_more(act, engine, person_id, asked)
         resembles = found.doubles.get(engine_id) or (held.resembles if held and principal.is_person else None)
         if resembles and not grants.find(act.connection, person_id, engine_id):
             hold(act, person_id, engine, resembles, asked)
@@ -63,6 +65,7 @@ def opt_in(
             is_new = _is_newcomer(act.connection, person_id, engine_id)
             consent = _consent(act, asked, person_id, engine, made)
             selfcheck.record(act, found.neighbours if is_new else {})
+            duplicates.record(act.connection, person_id, found.alike)
             return consent
     raise Problem("conflict", holds.DETAIL, holds.HELD)
 

@@ -14,23 +14,20 @@ from veilface_auth.liveness.verdicts import Evidence
 from veilface_auth.model.principal import Principal
 from veilface_auth.people import photos
 from veilface_auth.queries import visibility
-from veilface_auth.storage.reading import count_of
-from veilface_auth.storage.tables import audit
+from veilface_auth.storage.reading import has_any
+from veilface_auth.storage.tables import people
 from veilface_auth.workflows import liveness
 from veilface_auth.workflows.parts import Parts
 
 # In all, not in a while: the link lasts a year, and each stranger's photo is one more chance.
 _MOST_REFUSALS = 10
-_INHERITED = {"scopes", "engines", "person_id", "expires_at", "issued_by"}
+_INHERITED = {"scopes", "engines", "person_id", "expires_at"}
 
 
 def photos_to_compare(connection: Connection, principal: Principal) -> list[str]:
     if principal.person_id is None:
         raise Problem("conflict", "This invitation has not been used. Register with it.")
-    if (
-        count_of(connection, audit.c.person_id == principal.person_id, audit.c.action == "person.sign_in_refused")
-        >= _MOST_REFUSALS
-    ):
+    if has_any(connection, people.c.id == principal.person_id, people.c.sign_ins_refused >= _MOST_REFUSALS):
         raise Problem(
             "conflict", "Too many other faces were tried. Ask an admin for the person's link.", "needs_private_link"
         )
@@ -54,8 +51,11 @@ def sign_in(
         limit = thresholds.derive(table, DEFAULT_FALSE_MATCH_RATE, thresholds.chances(1, len(kept))).distance
         matched = any(distances.get(photo_id, math.inf) <= limit for photo_id in kept)
         act.audit("person.signed_in" if matched else "person.sign_in_refused", person_id=person_id)
+        if not matched:
+            counted = people.update().values(sign_ins_refused=people.c.sign_ins_refused + 1)
+            act.connection.execute(counted.where(people.c.id == person_id))
         if matched and first:
-            return issued.add(
-                act, issued.new_secret("vfp"), None, label="Signed in by face", **first.model_dump(include=_INHERITED)
-            )
+            # A desk has its invitation's link, and may have a picture of the person, so this is a desk's token.
+            fields = first.model_dump(include=_INHERITED) | {"label": "Signed in by face"}
+            return issued.add(act, issued.new_secret("vfp"), None, principal.issued_by, **fields)
     raise Problem("different_person", "This is not the face that was registered with this invitation.")

@@ -2,7 +2,7 @@ from fastapi import APIRouter
 
 from veilface import api
 from veilface_auth.queries import receipts
-from veilface_auth.transport.dependencies import Anyone, Auth, Eraser, Timed
+from veilface_auth.transport.dependencies import Anyone, Auth, Eraser, PhotoRemover, Timed
 from veilface_auth.workflows import erase
 
 router = APIRouter(prefix="/v1", tags=["erasure"])
@@ -15,7 +15,7 @@ def erase_person(person_id: str, principal: Eraser, auth: Auth) -> api.Receipt:
 
 
 @router.delete("/people/{person_id}/photos/{photo_id}")
-def remove_photo(person_id: str, photo_id: str, principal: Eraser, auth: Auth) -> api.Receipt:
+def remove_photo(person_id: str, photo_id: str, principal: PhotoRemover, auth: Auth) -> api.Receipt:
     """Erase one photo, and the templates that came from it."""
     return erase.with_receipt(auth, principal, lambda act: erase.photo(act, person_id, photo_id))
 
