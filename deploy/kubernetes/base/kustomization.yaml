@@ -21,7 +21,11 @@ configMapGenerator:
       - VEILFACE_KEYVAULT_ADDRESS=keyvault:7000
       - VEILFACE_GPU_CRYPTO_ADDRESS=gpu-crypto:7000
       - VEILFACE_DRAIN_SECONDS=5
+      # Of browser apps that may call the API, with commas between.
+      - VEILFACE_ALLOWED_ORIGINS=
       - XDG_DATA_HOME=/models
+      # How many days audit entries are kept. Empty keeps them all.
+      - VEILFACE_AUDIT_DAYS=
 
 patches:
   - path: service-pod.yaml

@@ -30,7 +30,7 @@ def read_settings(settings_type: type[S], **given: Any) -> S:
         return settings_type(**given)
     except ValidationError as error:
         faults = [
-            f"VEILFACE_{str(e['loc'][0]).upper()}: {e['msg']}" if e["loc"] else e["msg"].removeprefix("Value error, ")
+            (f"VEILFACE_{str(e['loc'][0]).upper()}: " if e["loc"] else "") + e["msg"].removeprefix("Value error, ")
             for e in error.errors()
         ]
         raise Explained(f"Bad settings. {'; '.join(faults)}.") from None

@@ -19,15 +19,17 @@ from veilface_edge import openapi, stages
 from veilface_edge.cameras.board import Board
 from veilface_edge.cameras.receiver import Receiver, listen
 from veilface_edge.forwarding import AuthHttp, relay
+from veilface_edge.origins import AllowedOrigins
 from veilface_edge.parts import Parts
-from veilface_edge.routes import cameras, faces, files, kept, pages, remembering
+from veilface_edge.routes import cameras, duplicates, faces, files, kept, pages, remembering
 from veilface_edge.routes.exchange import Admission, Fresh
 from veilface_edge.settings import EdgeSettings
 from veilface_edge.tries import Tries
 
 _POST_ONLY = re.compile(
-    r"/v1/((engines|doors)/[^/]+/(identify|verify)|engines/[^/]+/import"
-    r"|people/[^/]+/photos|(images|videos/[^/]+)/(seal|open)|videos/faces|qr|sign-in)"
+    r"/v1/((engines|doors)/[^/]+/(identify|verify)|engines/[^/]+/(import|scan)"
+    r"|people/[^/]+/(photos|merge)|(images|videos/[^/]+)/(seal|open)|videos/faces|qr|sign-in"
+    r"|videos/[^/]+/disclosures/[^/]+(/open|/faces)?)"
 )
 
 
@@ -44,9 +46,11 @@ def build(parts: Parts, auth: AuthHttp, settings: EdgeSettings, stopping: thread
         await auth.close()
 
     app = create_app(lifespan=lifespan, openapi_url=None, summary="Face authentication, matched under encryption")
+    if settings.allowed_origins:  # Outside the rest, so that a browser may read even the reply to a crash.
+        app.add_middleware(AllowedOrigins, origins=settings.allowed_origins)
     app.state.parts, app.state.board, app.state.stopping = parts, board, stopping
     app.state.admission = Admission(settings.max_requests)
-    for routes in (faces, kept, files, cameras, pages, remembering):
+    for routes in (faces, kept, duplicates, files, cameras, pages, remembering):
         app.include_router(routes.router)
 
     @app.get("/readyz", response_model=Readiness, tags=["health"], summary="Whether every service can answer")

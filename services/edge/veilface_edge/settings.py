@@ -1,6 +1,10 @@
-from pydantic import DirectoryPath, Field
+from typing import Annotated
+
+from pydantic import BeforeValidator, DirectoryPath, Field
+from pydantic_settings import NoDecode
 
 from veilface.runtime.settings import ModelSettings, ServiceSettings
+from veilface_edge import origins
 
 
 class EdgeSettings(ServiceSettings, ModelSettings):
@@ -16,5 +20,7 @@ class EdgeSettings(ServiceSettings, ModelSettings):
     instance: str = ""
     # With fullchain.pem and privkey.pem.
     https_dir: DirectoryPath | None = None
+    # Of browser apps that may call the API, with commas between.
+    allowed_origins: Annotated[tuple[str, ...], NoDecode, BeforeValidator(origins.parse)] = ()
     # Logged once edge is listening, to tell an operator where to go.
     welcome: str = ""
