@@ -22,3 +22,10 @@ def memory(pid: int, measure: str) -> int | None:
     status = Path(f"/proc/{pid}/status")
     found = re.search(rf"{measure}:\s*(\d+) kB", status.read_text()) if status.exists() else None
     return int(found[1]) << 10 if found else None
+
+
+def cpu_seconds(pid: int) -> float | None:
+    """That a process has used so far, which other work on the machine bears on less than on the clock."""
+    stat = Path(f"/proc/{pid}/stat")
+    ticks = stat.read_text().rpartition(")")[2].split()[11:13] if stat.exists() else None
+    return sum(map(int, ticks)) / os.sysconf("SC_CLK_TCK") if ticks else None

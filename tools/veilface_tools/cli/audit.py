@@ -21,6 +21,7 @@ app = typer.Typer(name="audit", no_args_is_help=True, help="Read, export and ver
 Action = Annotated[str | None, typer.Option(help="Such as decision, consent.granted or photo.read.")]
 Engine = Annotated[str | None, typer.Option("--engine", "-e")]
 Person = Annotated[str | None, typer.Option(help="A person's id.")]
+Door = Annotated[str | None, typer.Option(help="A door's id.")]
 Actor = Annotated[str | None, typer.Option(help="An API key's id.")]
 Moment = Annotated[str | None, typer.Option(help="A date or a time in ISO 8601; local, unless it says.")]
 
@@ -31,13 +32,14 @@ def list_entries(
     engine: Engine = None,
     person: Person = None,
     actor: Actor = None,
+    door: Door = None,
     since: Moment = None,
     until: Moment = None,
     limit: Annotated[int, typer.Option(min=1)] = 50,
     as_json: Json = False,
 ) -> None:
-    """Show the latest entries, newest first."""
-    filters = AuditFilter(action=action, engine=engine, person_id=person, actor=actor, newest_first=True)
+    """Show the latest entries, newest first. A manager gets those of their own engines and keys."""
+    filters = AuditFilter(action=action, engine=engine, person_id=person, actor=actor, door=door, newest_first=True)
     entries = connect().audit_log(**filters | _between(since, until))
     show_list(itertools.islice(entries, limit), as_json, ["sequence", "at", "action", "engine", "person_id", "detail"])
 
@@ -49,13 +51,16 @@ def export(
     engine: Engine = None,
     person: Person = None,
     actor: Actor = None,
+    door: Door = None,
     since: Moment = None,
     until: Moment = None,
     force: Force = False,
 ) -> None:
     """Write entries as lines of JSON, which `verify` can check if none is filtered out; or as CSV, for a .csv."""
     check_target(target, force)
-    filters = AuditFilter(action=action, engine=engine, person_id=person, actor=actor) | _between(since, until)
+    filters = AuditFilter(action=action, engine=engine, person_id=person, actor=actor, door=door) | _between(
+        since, until
+    )
     count, as_csv = 0, target.suffix.lower() == ".csv"
     client = connect()
     with replacing(target, overwrite=force) as partial, partial.open("w", encoding="utf-8", newline="") as file:
@@ -81,6 +86,8 @@ def verify(
 ) -> None:
     """Check that no entry was changed or removed. Exits with 1 if one was."""
     client = connect()
+    if "admin" not in client.whoami().scopes:
+        raise Explained("Verifying takes an admin's key: the chain runs through every tenant's entries. Ask an admin.")
     if exported is None:
         verdict = client.verify_audit(after)
     else:

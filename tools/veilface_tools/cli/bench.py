@@ -74,6 +74,50 @@ def liveness(
 
 
 @app.command()
+def names(
+    people: Annotated[int, typer.Option(min=1, help="How many to search among.")] = 100_000,
+    repeats: Repeats = 10,
+    model_dir: ModelDir = None,
+    as_json: Json = False,
+) -> None:
+    """Time finding a person by name, beside listing everyone and beside names that are not encrypted."""
+    from veilface_tools.bench.names import measure
+
+    report = measure(people, repeats, model_dir, warn)
+    end_if_json(report, as_json)
+    say(f"{report.hardware}\nMilliseconds, among {report.people:,} people.\n")
+    rows = []
+    for run in report.runs:
+        times = run.p50_seconds, run.slowest_seconds, run.auth_cpu_seconds
+        rows.append([run.caller, run.search, run.found, *(seconds and f"{seconds * 1000:.0f}" for seconds in times)])
+    table(["caller", "search", "found", "p50", "slowest", "auth's CPU"], rows)
+    say(
+        f"\nListing everyone takes {report.listing_seconds * 1000:,.0f}. "
+        f"A miss among unencrypted names, in SQLite alone, takes {report.unencrypted_seconds * 1000:.0f}."
+    )
+
+
+@app.command()
+def sync(
+    people: Annotated[int, typer.Option(min=1, max=50_000, help="The list's length.")] = 5000,
+    sample: Annotated[int, typer.Option(min=1, help="Rows for the baseline, whose time is scaled up.")] = 200,
+    model_dir: ModelDir = None,
+    as_json: Json = False,
+) -> None:
+    """Time a staff list's joiners, changes and leavers, beside a request for each change to each row."""
+    from veilface_tools.bench.sync import measure
+
+    report = measure(people, sample, model_dir, warn)
+    end_if_json(report, as_json)
+    say(f"{report.hardware}\nA CSV of {report.people:,} rows. The baseline is scaled up from {report.sample:,}.\n")
+    rows = []
+    for run in report.runs:
+        seconds = (f"{each:.1f} s" for each in (run.seconds, run.second_run_seconds, run.baseline_seconds))
+        rows.append([run.case, *seconds, run.second_run_audit_entries])
+    table(["every row is", "sync", "a second run", "baseline", "entries that the second run audits"], rows)
+
+
+@app.command()
 def crypto(repeats: Repeats = 30, as_json: Json = False) -> None:
     """Time image encryption on each back end, beside the portable one and the paper's figures."""
     from veilface_tools.bench.crypto import measure

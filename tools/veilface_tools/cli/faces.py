@@ -9,7 +9,16 @@ import typer
 from veilface import api
 from veilface.client import ApiError, Embedding, Face
 from veilface.errors import CHALLENGE_REQUIRED, Explained
-from veilface_tools.cli.options import Engine, Json, KeepPhoto, connect
+from veilface_tools.cli.options import (
+    ByExternalId,
+    Engine,
+    Json,
+    KeepPhoto,
+    Person,
+    connect,
+    parse_attributes,
+    person_meant,
+)
 from veilface_tools.cli.output import say, show, show_notices, show_receipt, warn
 
 app = typer.Typer()
@@ -39,10 +48,7 @@ def enroll(
     """Register a person from a photo."""
     if person is not None and (engine or name or external_id or attributes):
         raise Explained("--person adds a photo to the engines that they are in, and takes no other option.")
-    try:
-        parsed = json.loads(attributes) if attributes else None
-    except ValueError:
-        raise Explained('--attributes must be a JSON object, such as {"floor": 3}.') from None
+    parsed = parse_attributes(attributes) if attributes else None
     client = connect()
     if person is not None:
         added = client.add_photo(person, _read(photo), keep_photo=keep_photo)
@@ -77,23 +83,16 @@ def verify(
 
 @app.command()
 def erase(
-    person: Annotated[str | None, typer.Argument(help="The person's id.")] = None,
-    external_id: Annotated[str | None, typer.Option(help="Find the person by this instead.")] = None,
+    person: Person = None,
+    external_id: ByExternalId = None,
     wait: Annotated[
         bool, typer.Option("--wait", help="Wait for the purge and for vendors. Exits with 1 if one is late.")
     ] = False,
     as_json: Json = False,
 ) -> None:
     """Erase a person from every engine."""
-    if (person is None) == (external_id is None):
-        raise Explained("Give either a person's id or --external-id.")
     client = connect()
-    if person is None:
-        found = next(client.people(external_id=external_id), None)
-        if found is None:
-            raise Explained("No person has that external id, or it is not released to this key.")
-        person = found.id
-    receipt = client.erase(person)
+    receipt = client.erase(person_meant(client, person, external_id))
     if wait:
         receipt = client.wait_until_purged(receipt.id)
         deadline = time.monotonic() + _VENDOR_SECONDS

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Annotated
 
 import typer
-from pydantic import SecretStr
+from pydantic import JsonValue, SecretStr, TypeAdapter
 
 from veilface.client import DEFAULT_URL, Client
 from veilface.errors import Explained
@@ -28,6 +28,8 @@ Target = Annotated[Path, typer.Argument(metavar="OUT")]
 Force = Annotated[bool, typer.Option("--force", help="Replace OUT if it exists.")]
 Engines = Annotated[list[str] | None, typer.Option("--engine", "-e", help="Repeatable.")]
 DataDir = Annotated[Path, typer.Option("--data", help="Where the database, keys and logs live.")]
+Person = Annotated[str | None, typer.Argument(help="The person's id.")]
+ByExternalId = Annotated[str | None, typer.Option("--external-id", help="Find the person by this instead.")]
 Photos = Annotated[Path | None, typer.Option(exists=True, file_okay=False, help="A folder of Name/photo.jpg.")]
 
 
@@ -50,6 +52,23 @@ def connect(retries: int = 0) -> Client:
     client = Client(settings.url, key, retries=retries)
     atexit.register(client.close)
     return client
+
+
+def person_meant(client: Client, person: str | None, external_id: str | None) -> str:
+    if person is not None and external_id is None:
+        return person
+    if person is not None or external_id is None:
+        raise Explained("Give either a person's id or --external-id.")
+    if (found := next(client.people(external_id=external_id), None)) is None:
+        raise Explained("No person has that external id, or it is not released to this key.")
+    return found.id
+
+
+def parse_attributes(text: str) -> dict[str, JsonValue]:
+    try:
+        return TypeAdapter(dict[str, JsonValue]).validate_json(text)
+    except ValueError:
+        raise Explained('--attributes must be a JSON object, such as {"floor": 3}.') from None
 
 
 def list_by_default(app: typer.Typer, list_all: Callable[[bool], None]) -> None:
