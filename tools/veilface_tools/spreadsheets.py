@@ -1,21 +1,26 @@
-"""Tables as spreadsheets save them: any usual encoding and separator, with titles above and blanks around."""
+"""Tables as spreadsheets save them: xlsx, or CSV in any usual encoding and separator, with titles and blanks."""
 
 import csv
 import io
 import re
 import unicodedata
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 
 import charset_normalizer
 
 from veilface.errors import Explained
+from veilface_tools import workbooks
 
 _SEPARATORS = ",;\t|"
 # Told apart with certainty. Among all code pages, a few names are too little to go by.
 _USUAL_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _MAX_TITLE_ROWS = 20
+_MAX_BYTES = 64 << 20
+# What a spreadsheet makes of a long number, after throwing its last digits away.
+ROUNDED = re.compile(r"\d([.,]\d+)?E\+\d+", re.IGNORECASE)
 _GUARDED = re.compile(r'="(.*)"|\'([=+@-].*)', re.DOTALL)
 
 
@@ -25,41 +30,86 @@ class Sheet:
     header: list[str]
     # By the row number that a spreadsheet shows. A row is at least as long as the header.
     rows: dict[int, list[str]]
+    # In a workbook.
+    name: str | None = None
 
 
 def plain(heading: str) -> str:
-    """`External ID`, `external_id` and `external-id` are one column."""
-    return re.sub(r"[\W_]", "", heading.casefold())
+    """`External ID`, `external_id` and `external-id` are one column, as are `Staff #` and `Staff no.`."""
+    return re.sub(r"[\W_]", "", re.sub(r"#$", "no", heading.casefold()))
 
 
-def read(path: Path, is_header: Callable[[list[str]], bool], expected: str, encoding: str | None = None) -> Sheet:
+def read(
+    path: Path,
+    is_header: Callable[[list[str]], bool],
+    expected: str,
+    encoding: str | None = None,
+    sheet: str | None = None,
+) -> Sheet:
     """`is_header` gets a row's `plain` cells."""
-    text, encoding = _text(path, encoding)
+    with path.open("rb") as file:
+        content = file.read(_MAX_BYTES + 1)
+    if len(content) > _MAX_BYTES:
+        raise Explained(f"{path} is over {_MAX_BYTES >> 20} MB. Export fewer rows or columns.")
+    if workbooks.is_workbook(content):
+        return _from_workbook(path, content, is_header, expected, sheet)
+    if sheet is not None:
+        raise Explained(f"{path} is not a workbook, so it has no sheets. Leave out --sheet.")
+    text, encoding = _text(path, content, encoding)
     for separator in _SEPARATORS:
         rows = _rows(text, separator)
         try:
-            for number, header in rows:
-                if is_header([plain(cell) for cell in header]) or number > _MAX_TITLE_ROWS:
-                    break
-            else:
-                continue
+            header = _header(rows, is_header)
         except Explained:
             continue
-        if number <= _MAX_TITLE_ROWS:
-            body = {n: cells + [""] * (len(header) - len(cells)) for n, cells in rows if any(cells) and cells != header}
-            return Sheet(encoding, header, body)
+        if header:
+            return Sheet(encoding, header, _body(path, header, rows))
     raise Explained(
         f"{path} has no header row with {expected}. "
-        "If it is a workbook, or in an unusual encoding, save it as CSV UTF-8 or give --encoding."
+        "If it is in an unusual encoding, save it as CSV UTF-8 or give --encoding."
     )
 
 
-def _text(path: Path, encoding: str | None) -> tuple[str, str]:
+def _from_workbook(
+    path: Path, content: bytes, is_header: Callable[[list[str]], bool], expected: str, only: str | None
+) -> Sheet:
+    found = []
+    for name, grid in workbooks.sheets(path, content, only):
+        rows = ((number, [_cell(cell) for cell in cells]) for number, cells in enumerate(grid, 1))
+        if header := _header(rows, is_header):
+            found.append(Sheet("xlsx", header, _body(path, header, rows), name))
+    if not found:
+        raise Explained(
+            f"{path} has no header row with {expected}, in {f'the sheet `{only}`' if only else 'any sheet'}."
+        )
+    if len(filled := [sheet for sheet in found if sheet.rows]) > 1:
+        names = ", ".join(f"`{sheet.name}`" for sheet in filled)
+        raise Explained(f"Several sheets of {path} could be the list: {names}. Say which with --sheet.")
+    return (filled or found)[0]
+
+
+def _header(rows: Iterator[tuple[int, list[str]]], is_header: Callable[[list[str]], bool]) -> list[str] | None:
+    """Leaves `rows` at the one below it."""
+    candidates = (cells for _, cells in islice(rows, _MAX_TITLE_ROWS))
+    return next((cells for cells in candidates if is_header([plain(cell) for cell in cells])), None)
+
+
+def _body(path: Path, header: list[str], rows: Iterable[tuple[int, list[str]]]) -> dict[int, list[str]]:
+    body = {}
+    for number, cells in rows:
+        if any(cells) and cells != header:
+            body[number] = cells + [""] * (len(header) - len(cells))
+            if len(body) * len(header) > workbooks.MAX_CELLS:
+                raise Explained(f"{path} has over {workbooks.MAX_CELLS:,} cells. Export fewer rows or columns.")
+    return body
+
+
+def _text(path: Path, content: bytes, encoding: str | None) -> tuple[str, str]:
     if not encoding:
-        guess = charset_normalizer.from_path(path, cp_isolation=_USUAL_ENCODINGS).best()
+        guess = charset_normalizer.from_bytes(content, cp_isolation=_USUAL_ENCODINGS).best()
         return (str(guess), guess.encoding) if guess else ("", "")
     try:
-        return path.read_bytes().decode(encoding).removeprefix("\ufeff"), encoding
+        return content.decode(encoding).removeprefix("\ufeff"), encoding
     except (LookupError, UnicodeError):
         raise Explained(f"{path} cannot be read as {encoding}.") from None
 

@@ -27,12 +27,13 @@ from veilface_tools.cli import (
     models,
     people,
     services,
+    syncing,
     videos,
 )
 from veilface_tools.cli.output import warn
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-for loose in (services, doctor, backups, faces, importing, calibrate):
+for loose in (services, doctor, backups, faces, importing, syncing, calibrate):
     app.add_typer(loose.app)
 for group in (people, engines, keys, audit, images, videos, cameras, models, bench):
     app.add_typer(group.app)

@@ -21,15 +21,18 @@ from veilface_tools.importing.table import read_table
 
 app = typer.Typer()
 
-_RETRIES = 8  # A second apart: long enough for a service to be restarted.
+RETRIES = 8  # A second apart: long enough for a service to be restarted.
+
+SheetName = Annotated[str | None, typer.Option(help="A workbook's, if several could be meant.")]
 
 
 @app.command("import")
 def import_people(
-    path: Annotated[Path, typer.Argument(help="A folder of Name/photo.jpg, a CSV, or an .npz of embeddings.")],
+    path: Annotated[Path, typer.Argument(help="A folder of Name/photo.jpg, a CSV or xlsx, or an .npz of embeddings.")],
     engine: Engine,
     keep_photo: KeepPhoto = True,
     encoding: Encoding = None,
+    sheet: SheetName = None,
     include_erased: Annotated[
         bool, typer.Option("--include-erased", help="Also people and photos that were erased, who have agreed anew.")
     ] = False,
@@ -40,7 +43,7 @@ def import_people(
     counts = Counter(dict.fromkeys(("enrolled", "added", "skipped", "failed"), 0))
     reported: dict[str, list[dict[str, str]]] = {"failures": [], "notices": []}
     with progress() as bar:
-        total, outcomes = _start(connect(_RETRIES), target, path, keep_photo, encoding, include_erased)
+        total, outcomes = _start(connect(RETRIES), target, path, keep_photo, encoding, sheet, include_erased)
         for outcome in bar.track(outcomes, total, description="Importing"):
             counts[outcome.status] += 1
             if outcome.code:
@@ -58,8 +61,19 @@ def import_people(
         raise typer.Exit(1)
 
 
+def warn_if_guessed(asked: str | None, encoding: str) -> None:
+    if not asked and encoding == "cp1252":
+        warn("The file is not Unicode, so it is read as Western European. For another script, give --encoding.")
+
+
 def _start(
-    client: Client, engine: api.Engine, path: Path, keep_photos: bool, encoding: str | None, include_erased: bool
+    client: Client,
+    engine: api.Engine,
+    path: Path,
+    keep_photos: bool,
+    encoding: str | None,
+    sheet: str | None,
+    include_erased: bool,
 ) -> tuple[int, Iterator[Outcome]]:
     """How many outcomes there will be, and each as it comes."""
     if path.is_dir():
@@ -68,9 +82,8 @@ def _start(
         archive = Archive(path)
         return len(archive.external_ids), import_archive(client, engine, archive, include_erased)
     else:
-        table = read_table(path, encoding)
+        table = read_table(path, encoding, sheet)
         people, failures = table.people, table.failures
-        if not encoding and table.encoding == "cp1252":
-            warn("The file is not Unicode, so it is read as Western European. For another script, give --encoding.")
+        warn_if_guessed(encoding, table.encoding)
     total = len(failures) + sum(len(person.photos) for person in people)
     return total, itertools.chain(failures, import_listed(client, engine.id, people, keep_photos, include_erased))

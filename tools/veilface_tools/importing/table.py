@@ -1,10 +1,7 @@
-"""A CSV with a row for each person, or for each of their photos."""
+"""A CSV or a workbook with a row for each person, or for each of their photos."""
 
-import os
 import re
-import unicodedata
 from collections import Counter
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
@@ -12,13 +9,12 @@ from pathlib import Path
 from veilface.errors import Explained
 from veilface_tools import spreadsheets
 from veilface_tools.importing import Outcome
+from veilface_tools.importing.paths import listing_of, locate
 from veilface_tools.importing.people import Listed
 
 _PHOTO = re.compile(r"(photo|image|picture|file)s?(path|file|name|filename)?\d*|path")
 _IDS = ("externalid", "id")
 _NAMES = ("name", "fullname")
-# What a spreadsheet makes of a long number, after throwing its last digits away.
-_ROUNDED = re.compile(r"\d([.,]\d+)?E\+\d+", re.IGNORECASE)
 
 
 @dataclass(frozen=True, repr=False)
@@ -28,12 +24,12 @@ class Table:
     encoding: str
 
 
-def read_table(path: Path, encoding: str | None = None) -> Table:
-    sheet = spreadsheets.read(path, _is_header, "a column `photo`, and `external_id` or `name`", encoding)
+def read_table(path: Path, encoding: str | None = None, sheet_name: str | None = None) -> Table:
+    sheet = spreadsheets.read(path, _is_header, "a column `photo`, and `external_id` or `name`", encoding, sheet_name)
     columns = _Columns(sheet.header)
     people: dict[str, Listed] = {}
     failures = []
-    listing = lru_cache(maxsize=64)(_listing)
+    listing = lru_cache(maxsize=64)(listing_of)
     for number, cells in sheet.rows.items():
         try:
             person, photos = columns.parse(cells)
@@ -42,7 +38,7 @@ def read_table(path: Path, encoding: str | None = None) -> Table:
         except Explained as fault:
             failures.append(Outcome(f"row {number}", "failed", "invalid_request", str(fault)))
             continue
-        person.photos.extend((f"row {number}, {photo}", _locate(path.parent, photo, listing)) for photo in photos)
+        person.photos.extend((f"row {number}, {photo}", locate(path.parent, photo, listing)) for photo in photos)
     if not sheet.rows:
         raise Explained(f"{path} has a header, and no row below it.")
     return Table(list(people.values()), failures, sheet.encoding)
@@ -75,7 +71,7 @@ class _Columns:
             raise Explained("It names no photo." if external_id else "It has no id.")
         if any(len(text.splitlines()) > 1 for text in (external_id, name, *photos)):
             raise Explained("Its id, name or photo runs over several lines. Look for a stray quotation mark.")
-        if _ROUNDED.fullmatch(external_id):
+        if spreadsheets.ROUNDED.fullmatch(external_id):
             raise Explained("A spreadsheet has rounded this id. Format the column as text, and enter the ids again.")
         attributes = {heading: cells[index] for index, heading in self._attributes.items() if cells[index]}
         return Listed(external_id, name or None, [], attributes), photos
@@ -87,24 +83,3 @@ def _merged(earlier: Listed, later: Listed) -> Listed:
     if differing := [key for key, value in later.attributes.items() if earlier.attributes.get(key, value) != value]:
         raise Explained(f"An earlier row gives this id another `{differing[0]}`.")
     return replace(earlier, name=earlier.name or later.name, attributes=earlier.attributes | later.attributes)
-
-
-def _locate(folder: Path, written: str, listing: Callable[[Path], dict[str, Path]]) -> Path:
-    """As the machine that wrote the table may have meant it: with backslashes, and in any case or Unicode form."""
-    for part in Path(written.replace("\\", "/").replace("\0", "\ufffd")).parts:
-        folder = folder / part if os.path.lexists(folder / part) else listing(folder).get(_folded(part), folder / part)
-    return folder
-
-
-def _listing(folder: Path) -> dict[str, Path]:
-    """Without the names that two files share, since a guess could enrol the wrong face."""
-    try:
-        entries = list(folder.iterdir())
-    except OSError:
-        return {}
-    counts = Counter(_folded(entry.name) for entry in entries)
-    return {_folded(entry.name): entry for entry in entries if counts[_folded(entry.name)] == 1}
-
-
-def _folded(name: str) -> str:
-    return unicodedata.normalize("NFC", name).casefold()

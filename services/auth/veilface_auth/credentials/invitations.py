@@ -29,7 +29,7 @@ class Open(Record):
 def offering(principal: Principal, engine_id: str) -> AnySelect:
     is_open = api_keys.c.sealed.is_not(None), api_keys.c.expires_at > now()
     its = issued.marked(INVITED), issued.for_any_of([engine_id]), issued.visible(principal)
-    return select(api_keys.c.id, api_keys.c.label, api_keys.c.expires_at, api_keys.c.sealed).where(*is_open, *its)
+    return select(api_keys).where(*is_open, *its)
 
 
 def opened(records: Records, sealed: bytes, **row: object) -> Open:

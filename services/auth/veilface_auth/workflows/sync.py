@@ -39,6 +39,11 @@ def _plan(act: Act, engine_id: str, request: api.SyncRequest, moment: datetime) 
     directory.find(act.connection, engine_id).hosted()
     found = roll.look_up(act, engine_id, [row.external_id for row in request.rows], lock=not request.dry_run)
     steps = [plan(row, each, engine_id, moment) for row, each in zip(request.rows, found, strict=True)]
+    for row, each, step in zip(request.rows, found, steps, strict=True):
+        # The reply that first said so may have been lost.
+        made = row.invitation and each.invitations and issued.find(act.connection, row.invitation)
+        if made and step.result.state == "invited" and made.id in (invitation.id for invitation in each.invitations):
+            step.result.done.append("invited")
     # Without a person, any spelling stands for the same one.
     meant = Counter(step.person_id or min(spellings.of(step.result.external_id)) for step in steps)
     if max(meant.values()) > 1:
@@ -59,6 +64,7 @@ def _change_people(act: Act, engine_id: str, steps: Sequence[Step], moment: date
             corrected[step.person_id] = step.details
             act.audit("person.changed", person_id=step.person_id, changed=_changed(step, {"name", "attributes"}))
     roster.rewrite(act.connection, act.records, corrected)
+    roster.claim(act, corrected)
     access.store(act, engine_id, [step.access for step in steps if step.access])
 
 

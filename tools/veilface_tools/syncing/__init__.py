@@ -1,0 +1,1 @@
+"""Making an engine's people agree with a staff list."""
