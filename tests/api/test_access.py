@@ -20,6 +20,11 @@ ROUTES = {
     ("POST", "/v1/engines/{engine_id}/import"): ("enroll", 403),
     ("GET", "/v1/engines/{engine_id}/roll"): ("manage", 403),
     ("POST", "/v1/engines/{engine_id}/sync"): ("manage", 403),
+    ("DELETE", "/v1/engines/{engine_id}"): ("manage", 403),
+    ("GET", "/v1/engines/{engine_id}/duplicates"): ("manage", 403),
+    ("DELETE", "/v1/engines/{engine_id}/duplicates/{pair_id}"): ("manage", 403),
+    ("POST", "/v1/engines/{engine_id}/scan"): ("manage", 403),
+    ("POST", "/v1/people/{person_id}/merge"): ("manage", 403),
     ("POST", "/v1/people"): ("enroll", 403),
     ("GET", "/v1/people"): ("enroll link", 200),
     ("GET", "/v1/people/{person_id}"): ("enroll link", 404),
@@ -93,6 +98,7 @@ def ids(stack):
         "erasure_id": stack.client.erase(stack.client.enroll(ADMIRAL).id).id,
         "camera_id": stack.client.add_camera(engine).id,
         "video_id": new_id(),
+        "pair_id": new_id(),
         "key_id": stack.client.create_key(["identify"], [engine]).id,
     }
 

@@ -38,6 +38,11 @@ class Sealer:
         with calling(SERVICE, on_behalf=True):
             return self._stub.Reseal(request, timeout=_DEADLINE_SECONDS).envelope
 
+    def rebind(self, envelope: bytes, context: bytes, new_context: bytes) -> bytes:
+        request = pb.RebindRequest(photo=pb.ResealRequest(envelope=envelope, context=context), new_context=new_context)
+        with calling(SERVICE, on_behalf=True):
+            return self._stub.Rebind(request, timeout=_DEADLINE_SECONDS).envelope
+
     def seal_many(
         self, items: Iterable[tuple[Image, bytes]], scheme: str = "", *, for_files: bool = False
     ) -> Iterator[bytes]:

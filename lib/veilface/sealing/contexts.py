@@ -8,6 +8,10 @@ def kept_photo(person_id: str, photo_id: str) -> bytes:
     return f"photo {person_id} {photo_id}".encode()
 
 
+def is_kept_photo(context: bytes) -> bool:
+    return context.startswith(b"photo ")
+
+
 def collected_photo(engine_id: str, person_id: str, photo_id: str) -> bytes:
     """With the ids that the engine's vendor knows."""
     return f"linked {engine_id} {person_id} {photo_id}".encode()

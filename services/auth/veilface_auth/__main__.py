@@ -46,10 +46,10 @@ def serve(settings: AuthSettings, life: service.Life) -> None:
         if life.stopping.is_set():
             return
         life.registry.register(Gauges(database))
-        add = partial(add_AuthServiceServicer_to_server, AuthService(parts))
+        add = partial(add_AuthServiceServicer_to_server, AuthService(parts, sealer := Sealer(gpu_crypto)))
         with (
             parts.worker.running(),
-            repeating(upkeep.chores(parts, settings, Sealer(gpu_crypto))),
+            repeating(upkeep.chores(parts, settings, sealer)),
             serving(Address(settings.host, settings.port), identity, add, CALLERS),
         ):
             address = Address(settings.host, settings.http_port)

@@ -38,6 +38,8 @@ class AuthSettings(ServiceSettings, ModelSettings):
     webhook_seconds: float = Field(10, gt=0, le=10)
     # After which someone who is in no engine is erased.
     unused_days: Days | None = None
+    # After which an entry of the audit log is removed.
+    audit_days: Days | None = None
 
     @model_validator(mode="after")
     def _fit_for_replicas(self) -> Self:

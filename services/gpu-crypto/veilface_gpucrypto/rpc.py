@@ -7,7 +7,7 @@ from functools import partial
 from typing import TypeVar
 
 from veilface.errors import Problem
-from veilface.sealing import hybrid, wire
+from veilface.sealing import contexts, hybrid, wire
 from veilface.sealing.envelope import MAX_ENVELOPE_BYTES, MAX_HYBRID_BYTES, CannotOpen, Envelope, Image
 from veilface.sealing.schemes import Scheme
 from veilface_gpucrypto import lattice
@@ -19,7 +19,9 @@ from veilface_rpc.v1.gpucrypto_pb2_grpc import GpuCryptoServiceServicer
 
 T = TypeVar("T")
 
-CALLERS = dict.fromkeys(("Describe", "SealStream", "OpenStream"), ("edge",)) | {"Reseal": ("auth",)}
+CALLERS = dict.fromkeys(("Describe", "SealStream", "OpenStream"), ("edge",)) | dict.fromkeys(
+    ("Reseal", "Rebind"), ("auth",)
+)
 
 # About twenty faces of 190 by 190, which is several waves of blocks on the largest GPU.
 _BATCH_IMAGE_BYTES = 2 << 20
@@ -52,9 +54,17 @@ class GpuCrypto(GpuCryptoServiceServicer):
                     yield pb.OpenStreamResponse(image=wire.to_message(image.layout, piece), more=more)
 
     def Reseal(self, request: pb.ResealRequest, _: object) -> pb.ResealResponse:
+        return self._reseal(request, request.context)
+
+    def Rebind(self, request: pb.RebindRequest, _: object) -> pb.ResealResponse:
+        if not all(map(contexts.is_kept_photo, (request.photo.context, request.new_context))):
+            raise Problem("invalid_request", "Only a kept photo is sealed anew, and only as a kept photo.")
+        return self._reseal(request.photo, request.new_context)
+
+    def _reseal(self, request: pb.ResealRequest, context: bytes) -> pb.ResealResponse:
         (image,) = self._open([(pb.OpenRequest(context=request.context), request.envelope)])
         scheme = Envelope.parse(request.envelope).header.scheme
-        again = pb.SealRequest(image=wire.to_message(image.layout, b""), context=request.context, scheme=scheme.label)
+        again = pb.SealRequest(image=wire.to_message(image.layout, b""), context=context, scheme=scheme.label)
         return pb.ResealResponse(envelope=self._seal([(again, image.data)])[0])
 
     def _seal(self, batch: Sequence[tuple[pb.SealRequest, bytes]]) -> list[bytes]:

@@ -40,12 +40,16 @@ class Witness:
                 if request.entries_json:
                     self._ledger.append(request.entries_json)
                 if request.HasField("previous") and request.previous.sequence == self._state.sequence:
-                    self._advance(request.previous, request.head)
+                    self._advance(request.previous, request.head, request.pruned)
+                if request.will_prune:
+                    self._allow_pruning(request.will_prune, request.prunes_damage)
             except OSError as error:
                 raise Problem("unavailable", f"The ledger cannot be written: {error.strerror}.") from None
             state = self._state
         return WitnessResponse(
             head=Mark(sequence=state.sequence, hash=state.hash),
+            pruned=state.pruned,
+            pruned_damage=state.pruned_damage,
             breaks=[
                 WitnessResponse.Break(mark=Mark(sequence=b.sequence, hash=b.hash), by_restore=b.by_restore)
                 for b in state.breaks
@@ -58,13 +62,22 @@ class Witness:
         except Explained as error:
             raise Problem("conflict", str(error)) from None
 
-    def _advance(self, previous: Mark, head: Mark) -> None:
+    def _advance(self, previous: Mark, head: Mark, pruned: int) -> None:
         """A break is kept for good, and the log is followed from there, so that later entries are still covered."""
         state, restored = self._state, self._ledger.restore_marker.exists()
         lost = Break(sequence=state.sequence, hash=state.hash, by_restore=restored)
         breaks = state.breaks if previous.hash == state.hash else [*state.breaks, lost]
-        following = Witnessed(sequence=head.sequence, hash=head.hash, breaks=breaks)
-        if following != state:
+        pruned = pruned if restored or not state.sequence else state.pruned
+        self._keep(sequence=head.sequence, hash=head.hash, breaks=breaks, pruned=pruned)
+        self._ledger.restore_marker.unlink(missing_ok=True)
+
+    def _allow_pruning(self, through: int, is_damaged: bool) -> None:
+        state = self._state
+        if through >= state.sequence:
+            raise Problem("conflict", "The entry that keyvault last saw cannot be pruned.")
+        self._keep(pruned=max(through, state.pruned), pruned_damage=through if is_damaged else state.pruned_damage)
+
+    def _keep(self, **changes: object) -> None:
+        if (following := self._state.model_copy(update=changes)) != self._state:
             write_private(self._path, _File(witnessed=following).model_dump_json().encode())
             self._state = following
-        self._ledger.restore_marker.unlink(missing_ok=True)

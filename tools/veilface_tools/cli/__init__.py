@@ -13,13 +13,18 @@ from veilface.client import ApiError
 from veilface.errors import Explained
 from veilface.runtime.logs import WithoutMessages
 from veilface_tools.cli import (
+    access,
     audit,
     backups,
     bench,
     calibrate,
     cameras,
+    desk,
     doctor,
+    doors,
+    duplicates,
     engines,
+    exporting,
     faces,
     images,
     importing,
@@ -29,13 +34,30 @@ from veilface_tools.cli import (
     services,
     syncing,
     videos,
+    webhooks,
 )
 from veilface_tools.cli.output import warn
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 for loose in (services, doctor, backups, faces, importing, syncing, calibrate):
     app.add_typer(loose.app)
-for group in (people, engines, keys, audit, images, videos, cameras, models, bench):
+people.app.add_typer(exporting.app)
+for group in (
+    people,
+    access,
+    doors,
+    webhooks,
+    duplicates,
+    engines,
+    keys,
+    desk,
+    audit,
+    images,
+    videos,
+    cameras,
+    models,
+    bench,
+):
     app.add_typer(group.app)
 
 

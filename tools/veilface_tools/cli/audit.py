@@ -9,6 +9,7 @@ import typer
 from pydantic import ValidationError
 
 from veilface.api import audit
+from veilface.client import Client
 from veilface.client.options import AuditFilter
 from veilface.errors import Explained
 from veilface.files import replacing
@@ -88,23 +89,37 @@ def verify(
     client = connect()
     if "admin" not in client.whoami().scopes:
         raise Explained("Verifying takes an admin's key: the chain runs through every tenant's entries. Ask an admin.")
-    if exported is None:
-        verdict = client.verify_audit(after)
-    else:
-        last = max((entry.sequence for entry in _read(exported)), default=0)
-        if not last:
-            raise Explained(f"{exported} has no entries, so there is nothing to check.")
-        live = next(client.audit_log(cursor=last - 1, limit=1), None)
-        newest = next(client.audit_log(newest_first=True, limit=1), None)
-        verdict = audit.verify(
-            _read(exported), audit.Witnessed(sequence=last, hash=live.hash if live else ""), after=after
-        )
-        if newest and newest.sequence > last:
-            verdict.notes.append(f"The file ends at entry {last:,}, and the log goes on to {newest.sequence:,}.")
+    verdict = client.verify_audit(after) if exported is None else _verify_file(client, exported, after)
     headline = f"{verdict.entries:,} entries: {'intact' if verdict.intact else 'NOT INTACT'}."
     show(verdict, as_json, "\n".join([headline, *verdict.faults, *verdict.notes]))
     if not verdict.intact:
         raise typer.Exit(1)
+
+
+def _verify_file(client: Client, path: Path, after: int) -> audit.Verdict:
+    """Anyone can make a chain, so the live log must bear out its last hash."""
+    if not (last := max((entry.sequence for entry in _read(path)), default=0)):
+        raise Explained(f"{path} has no entries, so there is nothing to check.")
+    live, pruned = next(client.audit_log(cursor=last - 1, limit=1), None), client.audit_head().pruned
+    known = live.hash if live else ""
+    if live and last < live.sequence <= pruned + 1:
+        marks = (entry.detail for entry in client.audit_log(reference=audit.PRUNED, action=audit.PRUNED))
+        if not (known := next((str(mark["hash"]) for mark in marks if mark.get("through") == last), "")):
+            end = next(entry for entry in _read(path) if entry.sequence == last)
+            verdict = audit.verify(
+                _read(path), audit.Witnessed(sequence=last, hash=end.hash, pruned=pruned), after=after
+            )
+            if not verdict.intact:
+                return verdict
+            raise Explained(
+                f"The chain in {path} holds, but the log has been pruned past its end, and cannot show that it is the "
+                f"real one. Compare its last hash with one that you noted: entry {last}, {end.hash}."
+            )
+    verdict = audit.verify(_read(path), audit.Witnessed(sequence=last, hash=known, pruned=pruned), after=after)
+    newest = next(client.audit_log(newest_first=True, limit=1), None)
+    if newest and newest.sequence > last:
+        verdict.notes.append(f"The file ends at entry {last:,}, and the log goes on to {newest.sequence:,}.")
+    return verdict
 
 
 def _read(path: Path) -> Iterator[audit.Entry]:

@@ -1,4 +1,5 @@
 import json
+import sys
 from pathlib import Path
 from typing import Annotated, cast
 
@@ -8,9 +9,9 @@ from veilface import api
 from veilface.client import options
 from veilface.errors import Explained
 from veilface_tools.cli.options import Json, connect, list_by_default
-from veilface_tools.cli.output import progress, say, show, show_list, warn
+from veilface_tools.cli.output import progress, say, show, show_list, show_receipt, warn
 
-app = typer.Typer(name="engines", help="Create and inspect engines.")
+app = typer.Typer(name="engines", help="Create, inspect and delete engines.")
 
 _FIELDS = ("false_match_rate", "recalibrate", *api.Policy.model_fields)
 _POLICY_HELP = f"The fields are {', '.join(_FIELDS)}. An empty value clears one."
@@ -84,6 +85,25 @@ def move(
             for step in client.move_engine(engine, model, **settings):
                 bar.update(task, completed=step.templates)
     _show(client.engine(engine), as_json)
+
+
+@app.command()
+def delete(
+    engine: str,
+    yes: Annotated[bool, typer.Option("--yes", help="Do not ask first.")] = False,
+    wait: Annotated[bool, typer.Option("--wait", help="Return only once its gallery is purged.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Erase an engine's gallery and consents, with its doors and cameras. Its id can never be used again."""
+    client = connect()
+    if not yes:
+        if not sys.stdin.isatty():
+            raise Explained("No restore brings a deleted engine back. To go ahead, give --yes.")
+        warn(f"This withdraws {client.engine(engine).people:,} people from {engine}, and no restore brings it back.")
+        if typer.prompt("To go ahead, type the engine's id", default="", show_default=False, err=True) != engine:
+            raise Explained("Nothing was deleted.")
+    receipt = client.delete_engine(engine)
+    show_receipt(client.wait_until_purged(receipt.id, 3600) if wait else receipt, as_json, f"Deleted {engine}")
 
 
 @app.command()

@@ -7,7 +7,9 @@ from veilface.api.access import *
 from veilface.api.cameras import *
 from veilface.api.consents import *
 from veilface.api.decisions import *
+from veilface.api.desk import *
 from veilface.api.doors import *
+from veilface.api.duplicates import *
 from veilface.api.engines import *
 from veilface.api.fields import *
 from veilface.api.health import *

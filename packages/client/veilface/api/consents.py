@@ -76,8 +76,8 @@ class Receipt(BaseModel):
     purged_at: datetime | None
     shredded_at: datetime | None = None
     person_id: str | None = Field(None, description="As the caller who asked for the erasure knew it.")
-    erased: Annotated[str, Field(examples=["person", "photo", "consent"])] = "person"
-    engine: str | None = Field(None, description="Of a withdrawn consent.")
+    erased: Annotated[str, Field(examples=["person", "photo", "consent", "engine"])] = "person"
+    engine: str | None = Field(None, description="Of a withdrawn consent, or the one that was deleted.")
     photo_id: str | None = Field(None, description="Of an erased photo, as the caller knew it.")
     unconfirmed_engines: list[str] = Field([], description="Linked engines that have yet to acknowledge it.")
     signature: str | None = Field(None, description="The other fields, as a JWS. Null while keyvault is down.")

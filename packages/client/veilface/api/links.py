@@ -47,6 +47,7 @@ class Event(BaseModel):
     ]
     person_id: str = Field(description="Empty for a decision that is about no one.")
     decision: dict[str, str] | None = when_set("Its `id`, `kind`, `outcome` and `liveness`, and what a door adds.")
+    merged_into: str | None = when_set("The id that the person goes on under, if this one ended in a merge.")
     created_at: datetime
     delivered: bool
 

@@ -19,6 +19,10 @@ class Engines(Transport):
         """None clears a field: `probe_clusters=None` makes the search exact."""
         return self._call(api.Engine, "PATCH", path_of("engines", engine), to_json(changes))
 
+    def delete_engine(self, engine: str) -> api.Receipt:
+        """With its gallery, consents, doors and cameras. Its id can never be used again."""
+        return self._call(api.Receipt, "DELETE", path_of("engines", engine))
+
     def move_engine(self, engine: str, model: str, **settings: Unpack[options.Move]) -> Iterator[api.Move]:
         """Takes a step for each item, until one is `done`."""
         while True:

@@ -54,5 +54,12 @@ class Operations(Transport):
         return self._call(audit.Witnessed, "GET", "/v1/audit/head")
 
     def verify_audit(self, after: int = 0) -> audit.Verdict:
-        witnessed = self.audit_head()
-        return audit.verify(self.audit_log(), witnessed, after=after)
+        """If the log is pruned while it is being read, it is read again."""
+        while True:
+            witnessed, mark = self.audit_head(), self._last_pruning()
+            verdict = audit.verify(self.audit_log(), witnessed, after=after)
+            if verdict.intact or (witnessed.pruned, mark) == (self.audit_head().pruned, self._last_pruning()):
+                return verdict
+
+    def _last_pruning(self) -> audit.Entry | None:
+        return next(self.audit_log(reference=audit.PRUNED, newest_first=True, limit=1), None)

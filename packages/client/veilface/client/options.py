@@ -78,8 +78,8 @@ class Attempt(TypedDict, total=False):
 
 
 class Claim(Attempt, total=False):
-    external_id: str
-    reference: str
+    external_id: str | None
+    reference: str | None
     sign: bool
 
 
@@ -120,6 +120,34 @@ class SyncRow(TypedDict, total=False):
     access: AccessChange | None
     has_left: bool
     invitation: str
+
+
+class Place(TypedDict, total=False):
+    door: str | None
+    engine: str | None
+
+
+class VisitFilter(Place, Paging, total=False):
+    since: datetime | str
+    until: datetime | str
+    person_id: str | None
+
+
+class MonthFilter(Place, Paging, total=False):
+    timezone: str | None
+    person_id: str | None
+
+
+class DuplicateFilter(Paging, total=False):
+    dismissed: bool
+
+
+class Merge(TypedDict, total=False):
+    name_from: api.Side | None
+    external_id_from: api.Side | None
+    attributes_from: api.Side | None
+    erase_photos: Sequence[str]
+    even_if_unlike: bool
 
 
 class Move(TypedDict, total=False):

@@ -1,13 +1,14 @@
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
 
 from pydantic import AwareDatetime
 from sqlalchemy import ColumnElement, Connection, select
 
 from veilface import api
-from veilface.api.audit import Entry, Mark, canonical
-from veilface.runtime.ids import now
+from veilface.api.audit import PRUNED, Entry, Mark, canonical
+from veilface.runtime.ids import is_id, now
+from veilface_auth.storage import former_ids
 from veilface_auth.storage.paging import Timeline
 from veilface_auth.storage.reading import ids_of, read_all, read_first
 from veilface_auth.storage.tables import audit
@@ -15,6 +16,10 @@ from veilface_auth.storage.tables import audit
 _CHAIN_LOCK = 0x61756469  # "audi"
 # What a restore's entry is about.
 RESTORE = "restore"
+# What the entry of VEILFACE_UNUSED_DAYS is about.
+UNUSED_DAYS = "unused_days"
+# The latest entry about each of these is read as state, so a pruning's own entry carries it on.
+STATE = (RESTORE, UNUSED_DAYS)
 
 
 class Filter(Timeline):
@@ -32,7 +37,7 @@ def append(connection: Connection, entries: list[Entry]) -> None:
     """As the last thing in a write, since every writer waits for this lock."""
     if connection.dialect.name == "postgresql":
         connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({_CHAIN_LOCK})")
-    previous, at = head(connection), _stamp(now())
+    previous, at = head(connection), stamp(now())
     for entry in entries:
         entry.sequence, entry.at = previous.sequence + 1, at
         entry.hash = entry.chained_to(previous.hash)
@@ -49,35 +54,67 @@ def page(connection: Connection, wanted: Filter, *conditions: ColumnElement[bool
     query = (
         select(audit)
         .where(*conditions)
-        .filter_by(**wanted.model_dump(include=set(Entry.model_fields), exclude_none=True))
+        .filter_by(**wanted.model_dump(include=set(Entry.model_fields) - {"person_id"}, exclude_none=True))
     )
+    if wanted.person_id:
+        query = query.where(about(connection, [wanted.person_id]))
     if wanted.door:
         query = query.where(audit.c.detail.contains(canonical({"door": wanted.door})[1:-1], autoescape=True))
     if wanted.since:
-        query = query.where(audit.c.at >= _stamp(wanted.since))
+        query = query.where(audit.c.at >= stamp(wanted.since))
     if wanted.until:
-        query = query.where(audit.c.at < _stamp(wanted.until))
+        query = query.where(audit.c.at < stamp(wanted.until))
     return wanted.fetch(connection, _entry, query, audit.c.sequence)
 
 
+def about(connection: Connection, person_ids: Sequence[str]) -> ColumnElement[bool]:
+    """Under the ids of records that were merged into theirs too."""
+    return audit.c.person_id.in_([*person_ids, *former_ids.with_former(connection, filter(is_id, person_ids))])
+
+
 def history(connection: Connection, person_id: str, *conditions: ColumnElement[bool]) -> list[Entry]:
-    query = select(audit).where(audit.c.person_id == person_id, *conditions)
+    query = select(audit).where(about(connection, [person_id]), *conditions)
     return read_all(connection, _entry, query.order_by(audit.c.sequence))
 
 
 def latest(connection: Connection, reference: str) -> Entry | None:
-    query = select(audit).filter_by(reference=reference).order_by(audit.c.sequence.desc())
-    return read_first(connection, _entry, query.limit(1))
+    """About one of `STATE`. If it was pruned, only its `at` and `detail` are left."""
+    if entry := _last(connection, reference=reference):
+        return entry
+    carried = mark.detail.get(reference) if (mark := last_pruning(connection)) else None
+    return Entry.model_validate(mark.model_dump() | carried) if mark and isinstance(carried, dict) else None
+
+
+def last_pruning(connection: Connection) -> Entry | None:
+    return _last(connection, reference=PRUNED, action=PRUNED)
+
+
+def pruned_through(connection: Connection) -> int:
+    through = mark.detail.get("through") if (mark := last_pruning(connection)) else 0
+    return through if isinstance(through, int) and 0 <= through < 2**63 else 0
+
+
+def pruned_until(connection: Connection) -> str:
+    """As a `stamp`. What was recorded by then is no longer known."""
+    return str(mark.detail.get("until", "")) if (mark := last_pruning(connection)) else ""
+
+
+def oldest(connection: Connection, limit: int, *conditions: ColumnElement[bool]) -> list[Entry]:
+    return read_all(connection, _entry, select(audit).where(*conditions).order_by(audit.c.sequence).limit(limit))
 
 
 def recorded(connection: Connection, references: Iterable[str]) -> list[str]:
     return ids_of(connection, audit.c.reference, audit.c.reference.in_(references))
 
 
-def _stamp(moment: datetime) -> str:
+def stamp(moment: datetime) -> str:
     """Of one length, so that text order is time order."""
     bounded = min(max(moment, datetime(1970, 1, 1, tzinfo=UTC)), datetime(9999, 1, 1, tzinfo=UTC))
     return bounded.astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
+
+
+def _last(connection: Connection, **columns: str) -> Entry | None:
+    return read_first(connection, _entry, select(audit).filter_by(**columns).order_by(audit.c.sequence.desc()).limit(1))
 
 
 def _entry(**row: object) -> Entry:

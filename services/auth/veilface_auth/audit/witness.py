@@ -27,7 +27,16 @@ class Witness:
     def seen(self) -> Witnessed:
         reply = self._keyvault.witness(pb.WitnessRequest())
         breaks = [Break(sequence=b.mark.sequence, hash=b.mark.hash, by_restore=b.by_restore) for b in reply.breaks]
-        return Witnessed(sequence=reply.head.sequence, hash=reply.head.hash, breaks=breaks)
+        return Witnessed(
+            sequence=reply.head.sequence,
+            hash=reply.head.hash,
+            breaks=breaks,
+            pruned=reply.pruned,
+            pruned_damage=reply.pruned_damage,
+        )
+
+    def allow_pruning(self, through: int, *, is_sound: bool) -> None:
+        self._keyvault.witness(pb.WitnessRequest(will_prune=through, prunes_damage=not is_sound))
 
     def tell_if_possible(self) -> None:
         """An erasure must hold with keyvault down. A background chore catches up."""
@@ -51,7 +60,9 @@ class Witness:
                 if not entries and (end.sequence, end.hash) == (known.sequence, known.hash):
                     return
                 found = connection.scalar(select(audit.c.hash).where(audit.c.sequence == known.sequence))
+                pruned = chain.pruned_through(connection)
             request = pb.WitnessRequest(
+                pruned=pruned,
                 previous=pb.Mark(sequence=known.sequence, hash=str(found) if known.sequence else GENESIS),
                 head=pb.Mark(sequence=max(end.sequence, 0), hash=end.hash),
                 entries_json=[row.entry for row in entries],

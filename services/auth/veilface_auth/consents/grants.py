@@ -80,24 +80,51 @@ def change(connection: Connection, person_id: str, engine_id: str, **columns: ob
     return connection.execute(consents.update().where(this(person_id, engine_id)).values(columns)).rowcount == 1
 
 
+def put(connection: Connection, consent: Consent, worded_as: str) -> None:
+    """In place of any that the person has there, with the notice that the record `worded_as` was shown."""
+    shown = terms.c.id == consents.c.terms_id, this(worded_as, consent.engine_id)
+    notice = connection.scalar(select(terms.c.notice).where(*shown))
+    digest = _keep(connection, consent.engine_id, consent.agreed, notice)
+    columns = consent.model_dump(exclude={"person_id", "engine_id", "agreed"})
+    columns["terms_id"] = connection.scalar(select(terms.c.id).where(terms.c.digest == digest))
+    if not change(connection, consent.person_id, consent.engine_id, **columns):
+        connection.execute(
+            consents.insert().values(person_id=consent.person_id, engine_id=consent.engine_id, **columns)
+        )
+        _count(connection, consent.engine_id, 1)
+
+
 def revoke(connection: Connection, person_id: str, engine_id: str) -> None:
     _count(connection, engine_id, -connection.execute(consents.delete().where(this(person_id, engine_id))).rowcount)
+
+
+def keep_terms(connection: Connection, engine: Engine, agreed: Agreed) -> bytes:
+    """With the notice's text, unless the person read another version. Their digest names them in the audit log."""
+    policy = engine.policy
+    notice = (policy.notice or "") if agreed.notice_version == policy.notice_version else None
+    return _keep(connection, engine.id, agreed, notice)
+
+
+def _keep(connection: Connection, engine_id: str, agreed: Agreed, notice: str | None) -> bytes:
+    content = canonical(agreed.model_dump())
+    digest = hashlib.sha256(canonical([engine_id, content, notice]).encode()).digest()
+    if not has_any(connection, terms.c.digest == digest):
+        # PostgreSQL's text cannot hold a NUL.
+        insert_new(connection, terms, content=content, digest=digest, notice=notice and notice.replace("\0", "\ufffd"))
+    return digest
 
 
 def _settle(connection: Connection, engine: Engine, asked: api.Terms) -> tuple[dict[str, object], dict[str, Any]]:
     """A consent's columns, and what the audit log says of it."""
     check(engine, asked)
     policy, moment = engine.policy, now()
-    agreed = Agreed(**dict(policy) | asked.model_dump(exclude_none=True)).model_dump()
+    agreed = Agreed(**dict(policy) | asked.model_dump(exclude_none=True))
     ends = [asked.expires_at.astimezone(UTC)] if asked.expires_at else []
     ends += [moment + timedelta(days=policy.consent_days)] if policy.consent_days else []
-    content, expires_at = canonical(agreed), min(ends, default=None)
-    digest = hashlib.sha256(f"{engine.id} {content}".encode()).digest()
+    digest, expires_at = keep_terms(connection, engine, agreed), min(ends, default=None)
     known = select(terms.c.id).where(terms.c.digest == digest)
-    if connection.scalar(known) is None:
-        insert_new(connection, terms, content=content, digest=digest)
     columns = {"terms_id": connection.scalar(known), "granted_at": moment, "expires_at": expires_at}
-    return columns, agreed | {"expires_at": expires_at and expires_at.isoformat()}
+    return columns, agreed.model_dump() | {"expires_at": expires_at and expires_at.isoformat(), "terms": digest.hex()}
 
 
 def _count(connection: Connection, engine_id: str, change: int) -> None:

@@ -9,7 +9,7 @@ from veilface.runtime.ids import now
 from veilface_auth.consents import grants, holds
 from veilface_auth.model.rows import Consent
 from veilface_auth.storage.reading import has_any, ids_of
-from veilface_auth.storage.tables import consents, lapses
+from veilface_auth.storage.tables import consents, engines, lapses
 
 GRACE = timedelta(days=30)
 
@@ -35,7 +35,8 @@ def forget(connection: Connection, person_id: str, engine_id: str) -> list[str] 
 def renewable(connection: Connection, person_id: str) -> list[str]:
     """The engines that they are in, are held at, or have lapsed from."""
     held = [hold.engine_id for hold in holds.of_people(connection, [person_id]) if hold.state == "waiting"]
-    lapsed = ids_of(connection, lapses.c.engine_id, lapses.c.person_id == person_id)
+    present = lapses.c.engine_id == engines.c.id, engines.c.deleted_at.is_(None)
+    lapsed = ids_of(connection, lapses.c.engine_id, lapses.c.person_id == person_id, *present)
     return sorted({*grants.engines_of(connection, person_id), *held, *lapsed})
 
 

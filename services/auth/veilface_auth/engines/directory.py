@@ -1,3 +1,4 @@
+import os
 import re
 from collections.abc import Iterable
 
@@ -48,8 +49,8 @@ def watchable(engine: Engine) -> None:
         )
 
 
-def listed(connection: Connection, among: Iterable[str] | None = None) -> list[Engine]:
-    query = select(engines)
+def listed(connection: Connection, among: Iterable[str] | None = None, *, deleted_too: bool = False) -> list[Engine]:
+    query = select(engines) if deleted_too else select(engines).where(state.PRESENT)
     return read_all(connection, engine_from, query if among is None else query.where(engines.c.id.in_(among)))
 
 
@@ -60,7 +61,11 @@ def every_pseudonyms(connection: Connection) -> list[Pseudonyms]:
 
 def require_free(connection: Connection, engine_id: str) -> None:
     """People would take two ids that differ only in case for one."""
-    for taken in ids_of(connection, engines.c.id, func.lower(engines.c.id) == engine_id.lower()):
+    alike = func.lower(engines.c.id) == engine_id.lower()
+    for taken in ids_of(connection, engines.c.id, alike, ~state.PRESENT):
+        detail = f"Engine {taken} was deleted. Its id is not used again, as keys and audit entries still name it."
+        raise Problem("conflict", f"{detail} Choose another.", state.DELETED)
+    for taken in ids_of(connection, engines.c.id, alike):
         raise Problem("conflict", f"There is already an engine {taken}. Choose another id.")
 
 
@@ -72,3 +77,14 @@ def add(connection: Connection, engine_id: str, **columns: object) -> None:
 
 def change(connection: Connection, engine_id: str, **columns: object) -> None:
     connection.execute(engines.update().where(engines.c.id == engine_id).values(columns))
+
+
+def add_deleted(connection: Connection, engine_id: str) -> None:
+    """For a backup from before the engine. Its own pseudonyms are lost, and its keys must not see real ids."""
+    moments = {"created_at": now(), "deleted_at": now()}
+    insert_new(connection, engines, id=engine_id, **_EMPTY, **NO_GALLERY, **moments, pseudonym_key=os.urandom(32))
+
+
+def mark_deleted(connection: Connection, engine_id: str) -> None:
+    emptied = NO_GALLERY | {"people": 0, "templates": 0, "previous_key_id": None, "calibration": None}
+    state.record_change(connection, engine_id, **emptied, deleted_at=now())

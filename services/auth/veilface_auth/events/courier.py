@@ -66,6 +66,7 @@ class Courier:
             if event is None or link.due_at > now() or has_any(connection, ledger_outbox.c.id == event.id):
                 return False
         data = {"engine": engine_id, "sequence": event.sequence, "person_id": event.person_id}
+        data |= {"merged_into": event.merged_into} if event.merged_into else {}
         message = {"type": event.type, "timestamp": event.created_at.isoformat(), "data": data | (event.decision or {})}
         body = json.dumps(message)
         secret, started = self._records.open(link.sealed, f"link {engine_id}").decode(), time.monotonic()

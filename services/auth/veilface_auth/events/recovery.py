@@ -20,9 +20,10 @@ def note_lost_events(database: Database, lines: Iterable[Line]) -> None:
     last_events = select(links.c.engine_id, links.c.last_event).order_by(links.c.engine_id)
     with database.read() as connection:
         known = dict(connection.execute(last_events).all())
+        deleted = set(ids_of(connection, engines.c.id, engines.c.deleted_at.is_not(None)))
     lost, recoveries = {}, []
     for line in lines:
-        if isinstance(line, Told) and line.sequence > known.get(line.engine, 0):
+        if isinstance(line, Told) and line.engine not in deleted and line.sequence > known.get(line.engine, 0):
             lost[line.engine, line.sequence] = line
         elif isinstance(line, Recovered):
             recoveries.append(line.at)

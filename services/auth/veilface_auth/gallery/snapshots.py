@@ -98,7 +98,7 @@ class Snapshots:
 
     def refresh(self) -> None:
         """Let go of every block that the database no longer has, whoever repacked it."""
-        held = list(self._held)
+        held = {*self._held, *self.faults}
         with self._database.read() as connection:
             versions = {
                 row.id: row.gallery_version
@@ -106,10 +106,12 @@ class Snapshots:
             }
         for engine_id in held:
             with suppress(Problem):
-                if engine_id in versions and self.at_least(engine_id, versions[engine_id]):
+                if engine_id in versions and engine_id in self._held and self.at_least(engine_id, versions[engine_id]):
                     continue
             with self._loading[engine_id], self._database.read() as connection:
                 self._held.pop(engine_id, None)
+                if not state.look(connection, engine_id):
+                    self.faults.pop(engine_id, None)
                 self._matchers.hold(connection, engine_id, 0, [], [])
 
     def _current(self, engine_id: str, version: int) -> Snapshot | None:

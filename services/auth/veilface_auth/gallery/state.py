@@ -4,15 +4,24 @@ from sqlalchemy import Connection, select
 
 from veilface.errors import Problem
 from veilface_auth.model.engine import Engine, Hosted, engine_from
-from veilface_auth.storage.reading import read_first
+from veilface_auth.storage.reading import has_any, read_first
 from veilface_auth.storage.tables import engines
+
+PRESENT = engines.c.deleted_at.is_(None)
+# The reason for refusing what names an engine that is not.
+DELETED = "engine_deleted"
+
+
+def look(connection: Connection, engine_id: str, *, lock: bool = False) -> Engine | None:
+    query = select(engines).where(engines.c.id == engine_id, PRESENT)
+    # FOR NO KEY UPDATE, which does not hold up the checks of foreign keys.
+    return read_first(connection, engine_from, query.with_for_update(key_share=True) if lock else query)
 
 
 def find(connection: Connection, engine_id: str, *, lock: bool = False) -> Engine:
-    query = select(engines).where(engines.c.id == engine_id)
-    # FOR NO KEY UPDATE, which does not hold up the checks of foreign keys.
-    engine = read_first(connection, engine_from, query.with_for_update(key_share=True) if lock else query)
-    if engine is None:
+    if (engine := look(connection, engine_id, lock=lock)) is None:
+        if has_any(connection, engines.c.id == engine_id, ~PRESENT):
+            raise Problem("not_found", f"Engine {engine_id} was deleted.", DELETED)
         raise Problem("not_found", f"There is no engine {engine_id}. An admin can create it.")
     return engine
 

@@ -30,7 +30,7 @@ class ErasedId(_Line):
 class Erasure(_Line):
     kind: Literal["erasure"] = "erasure"
     person_id: str
-    # "person", "photo ID" or "engine ID".
+    # "person", "photo ID" or "engine ID"; or "gallery ID" for a whole engine, with its own id as `person_id`.
     target: str
     # The person's id, as the caller knew it.
     subject: str | None = None
@@ -42,14 +42,16 @@ class Erasure(_Line):
 
     @property
     def engine_id(self) -> str | None:
-        return self.target.removeprefix("engine ") if self.target.startswith("engine ") else None
+        return self.target.partition(" ")[2] if self.target.startswith(("engine ", "gallery ")) else None
 
     @property
     def photo_id(self) -> str | None:
         return self.target.removeprefix("photo ") if self.target.startswith("photo ") else None
 
     @property
-    def erased(self) -> Literal["person", "photo", "consent"]:
+    def erased(self) -> Literal["person", "photo", "consent", "engine"]:
+        if self.target.startswith("gallery "):
+            return "engine"
         return "consent" if self.engine_id else "photo" if self.photo_id else "person"
 
 
@@ -57,7 +59,7 @@ class Receipted(_Line):
     """An erasure that is known only from its receipt, and so by the ids that its caller knew."""
 
     kind: Literal["receipt"] = "receipt"
-    person_id: str
+    person_id: str | None
     erased: str
     engine: str | None
     photo_id: str | None
@@ -71,6 +73,15 @@ class Lapsed(_Line):
     person_id: str
     lapsed_engine: str
     last_active: datetime
+
+
+class Merged(_Line):
+    """A restore may bring both records back. An erasure of the one that was kept then takes the former one too."""
+
+    kind: Literal["merge"] = "merge"
+    person_id: str
+    former_id: str
+    merged_at: datetime = Field(default_factory=now)
 
 
 class Told(_Line):
@@ -90,7 +101,7 @@ class Recovered(_Line):
     at: datetime
 
 
-Line = Revoked | ErasedId | Erasure | Receipted | Lapsed | Told | Recovered
+Line = Revoked | ErasedId | Erasure | Receipted | Lapsed | Merged | Told | Recovered
 _LINES: TypeAdapter[Line] = TypeAdapter(Annotated[Line, Field(discriminator="kind")])
 
 

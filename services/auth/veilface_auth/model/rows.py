@@ -122,6 +122,7 @@ class Event(Record):
     decision: dict[str, str] | None
     created_at: datetime
     acknowledged_at: datetime | None
+    merged_into: str | None
 
 
 class Untold(Record):

@@ -38,6 +38,15 @@ def keep(connection: Connection, photo_id: str, key_id: str, envelope: bytes) ->
     connection.execute(sealed_photos.insert().values(photo_id=photo_id, key_id=key_id, envelope=envelope))
 
 
+def reseal(connection: Connection, photo_id: str, key_id: str, envelope: bytes) -> None:
+    connection.execute(sealed_photos.update().filter_by(photo_id=photo_id).values(key_id=key_id, envelope=envelope))
+
+
+def hand_over(connection: Connection, photo_id: str, person_id: str, only_for: list[str] | None) -> None:
+    """If it is kept, it must be resealed for its new person."""
+    connection.execute(photos.update().filter_by(id=photo_id).values(person_id=person_id, only_for=only_for))
+
+
 def sealed(connection: Connection, photo_id: str) -> bytes:
     query = select(sealed_photos.c.envelope).where(sealed_photos.c.photo_id == photo_id)
     if (envelope := connection.scalar(query)) is None:

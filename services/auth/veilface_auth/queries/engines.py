@@ -20,7 +20,7 @@ _LINKED |= dict.fromkeys(("false_match_rate", "clusters", "probe_clusters"))
 
 def page(connection: Connection, principal: Principal, window: Window) -> api.Page[api.Engine]:
     mine = ~engines.c.id.contains(SUCCESSOR_MARK) if principal.is_admin else engines.c.id.in_(principal.engines)
-    found = window.fetch(connection, engine_from, select(engines).where(mine), engines.c.id)
+    found = window.fetch(connection, engine_from, select(engines).where(mine, state.PRESENT), engines.c.id)
     items = [_describe(connection, engine, with_webhook=principal.has("manage")) for engine in found.items]
     return api.Page(items=items, next_cursor=found.next_cursor)
 
@@ -54,8 +54,9 @@ def _describe(connection: Connection, engine: Engine, *, with_webhook: bool) -> 
 
 def offers(connection: Connection, principal: Principal) -> api.Page[api.Offer]:
     joined = lapses.renewable(connection, principal.person_id) if principal.person_id else []
+    offered = directory.listed(connection, list(filter(principal.reaches, [*principal.engines, *joined])))
     items = [
         api.Offer(**dict(engine.policy), engine=engine.id, linked=isinstance(engine, Linked))
-        for engine in directory.find_all(connection, filter(principal.reaches, [*principal.engines, *joined]))
+        for engine in sorted(offered, key=lambda engine: engine.id)
     ]
     return api.Page(items=items, next_cursor=None)

@@ -9,13 +9,14 @@ from sqlalchemy import func, select
 
 from veilface.errors import Problem
 from veilface_auth.events import outbox
+from veilface_auth.gallery import state
 from veilface_auth.storage.database import Database
 from veilface_auth.storage.reading import count_of
 from veilface_auth.storage.tables import engines, erasures, jobs, links
 
 _BY_ENGINE = {
-    "templates": select(engines.c.id, engines.c.templates),
-    "people": select(engines.c.id, engines.c.people),
+    "templates": select(engines.c.id, engines.c.templates).where(state.PRESENT),
+    "people": select(engines.c.id, engines.c.people).where(state.PRESENT),
     "job_failures": select(jobs.c.engine_id, func.sum(jobs.c.failures)).group_by(jobs.c.engine_id),
     "jobs_pending": select(jobs.c.engine_id, func.count()).group_by(jobs.c.engine_id),
     "webhooks_pending": select(links.c.engine_id, outbox.waiting(links.c.engine_id).scalar_subquery()),

@@ -25,7 +25,7 @@ def page(connection: Connection, principal: Principal, wanted: chain.Filter) -> 
         return chain.page(connection, wanted)
     conditions = [_own(principal)]
     if wanted.person_id:
-        conditions.append(audit.c.person_id.in_(principal.meanings(wanted.person_id)))
+        conditions.append(chain.about(connection, principal.meanings(wanted.person_id)))
     if wanted.reference:
         conditions.append(audit.c.reference.in_([wanted.reference, *principal.meanings(wanted.reference)]))
     if wanted.actor and _stand_ins(connection, principal, [wanted.actor]):

@@ -31,9 +31,8 @@ def visible(principal: Principal) -> AnySelect:
     if principal.sees_all:
         return select(erasures).where(_of(str(principal.person_id)))
     if principal.has("manage"):
-        return select(erasures).where(
-            erasures.c.requested_by.in_(select(api_keys.c.id).where(issued.visible(principal)))
-        )
+        by_its_keys = erasures.c.requested_by.in_(select(api_keys.c.id).where(issued.visible(principal)))
+        return select(erasures).where(by_its_keys | erasures.c.target.in_([f"gallery {e}" for e in principal.engines]))
     return select(erasures).where(erasures.c.requested_by == principal.key_id)
 
 

@@ -15,7 +15,7 @@ from veilface_auth.credentials import invitations
 from veilface_auth.credentials.invitations import Open
 from veilface_auth.model.principal import Principal
 from veilface_auth.model.rows import Access, Person
-from veilface_auth.people import access, erased, erased_ids, roster, spellings
+from veilface_auth.people import access, erased, erased_ids, photos, roster, spellings
 from veilface_auth.queries import people, visibility
 from veilface_auth.records import Records
 from veilface_auth.storage import tables
@@ -37,6 +37,8 @@ class Known:
     told: api.Person
     access: Access
     may_correct: bool
+    may_opt_in: bool
+    has_kept_photo: bool
     # This engine, ever.
     was_in: bool
     # Whether a consent ended, other than by a sync: to this engine, or else to another with none left in force.
@@ -116,8 +118,10 @@ def _known(act: Act, engine_id: str, person_ids: list[str], lock: bool) -> dict[
     rows = read_all(connection, Person, query.with_for_update() if lock else query)
     ids = [row.id for row in rows]
     given = {(each.person_id, each.engine_id): each for each in access.of_people(connection, ids)}
-    correctable = visibility.in_full(connection, principal, ids) - _shared(connection, principal, ids)
+    correctable = visibility.in_full(connection, principal, ids) - visibility.shared(connection, principal, ids)
     opted_out = _opted_out(connection, engine_id, ids, given)
+    addable = visibility.to_opt_in(connection, principal, ids)
+    with_photos = {photo.person_id for photo in photos.of_people(connection, addable) if photo.stored}
     were_in = set(ids_of(connection, _ID, _ID.in_(ids), _was_in(engine_id)))
     return {
         person_id: Known(
@@ -125,27 +129,13 @@ def _known(act: Act, engine_id: str, person_ids: list[str], lock: bool) -> dict[
             told,
             given.get((person_id, engine_id)) or Access(person_id=person_id, engine_id=engine_id),
             person_id in correctable,
+            person_id in addable,
+            person_id in with_photos,
             person_id in were_in,
             person_id in opted_out,
         )
         for person_id, told in zip(ids, people.describe(connection, act.records, principal, rows), strict=True)
         if told.external_id
-    }
-
-
-def _shared(connection: Connection, principal: Principal, person_ids: list[str]) -> set[str]:
-    """As `visibility.engines_to_change` refuses, for many at once."""
-    kinds = (tables.consents, []), (tables.lapses, []), (tables.holds, [holds.WAITING])
-    return {
-        person_id
-        for table, more in (() if principal.is_admin else kinds)
-        for person_id in ids_of(
-            connection,
-            table.c.person_id,
-            table.c.person_id.in_(person_ids),
-            table.c.engine_id.not_in(principal.engines),
-            *more,
-        )
     }
 
 
@@ -161,6 +151,8 @@ def _opted_out(
         for person_id, target, at in connection.execute(withdrawals.order_by(erasures.requested_at))
     }
     ended = {where for where, at in last.items() if where not in given or given[where].left_at != at}
+    departed = select(tables.departures).where(tables.departures.c.person_id.in_(person_ids))
+    ended.update((row.person_id, row.engine_id) for row in connection.execute(departed))
     theirs = select(consents.person_id, consents.engine_id).where(consents.person_id.in_(person_ids))
     ended.update((row.person_id, row.engine_id) for row in connection.execute(theirs.where(~grants.in_force())))
     elsewhere = {row.person_id for row in connection.execute(theirs.where(grants.in_force()))}
@@ -168,7 +160,7 @@ def _opted_out(
 
 
 def _was_in(engine_id: str) -> ColumnElement[bool]:
-    has_withdrawn = exists().where(erased.of(_ID, f"engine {engine_id}"))
+    has_withdrawn = erased.has_left(_ID, [engine_id])
     return or_(_has(engine_id, tables.consents), _has(engine_id, tables.lapses), has_withdrawn)
 
 

@@ -61,7 +61,9 @@ def find_person(connection: Connection, principal: Principal, given: str, *, loc
     """By any id that the caller knows them by. The record has the real one."""
     query = visible(principal).where(people.c.id.in_(principal.meanings(given)))
     if (person := read_first(connection, Person, query.with_for_update() if lock else query)) is None:
-        heirs = visible(principal).where(people.c.id.in_(former_ids.heirs(connection, principal.meanings(given))))
+        heirs = visible(principal).where(
+            people.c.id.in_(former_ids.present(connection, principal.meanings(given)).values())
+        )
         if heir := read_first(connection, Person, heirs):  # Or one who asks for an erasure would think it done.
             shown = principal.pseudonyms_in(grants.engines_of(connection, heir.id)).hide(heir.id)
             raise Problem("not_found", f"That record was merged into person {shown}. Use that id.", "merged")
@@ -109,6 +111,17 @@ def open_to(connection: Connection, principal: Principal, person_ids: Sequence[s
     return _among(connection, person_ids, allowed)
 
 
+def to_opt_in(connection: Connection, principal: Principal, person_ids: Sequence[str]) -> set[str]:
+    """A manager's list also brings back those whom it withdrew, unless they have left since or are now another's."""
+    erasures, later = tables.erasures, tables.erasures.alias()
+    theirs = access.c.person_id == people.c.id, access.c.engine_id.in_(principal.engines)
+    by_sync = erasures.c.person_id == access.c.person_id, erasures.c.requested_at == access.c.left_at
+    since = later.c.person_id == access.c.person_id, later.c.requested_at > access.c.left_at
+    was_unlisted = exists().where(*theirs, *by_sync, ~exists().where(*since, later.c.target.startswith("engine ")))
+    returning = was_unlisted & ~_is_elsewhere(principal) if principal.has("manage") else false()
+    return open_to(connection, principal, person_ids) | _among(connection, person_ids, returning)
+
+
 def engines_to_change(connection: Connection, principal: Principal, person_id: str) -> list[str]:
     """A change to a person's photos or existence reaches all their engines, so the key must too."""
     engine_ids = grants.engines_of(connection, person_id)
@@ -116,6 +129,16 @@ def engines_to_change(connection: Connection, principal: Principal, person_id: s
     if not all(map(principal.reaches, lapses.renewable(connection, person_id) if is_a_tenants else engine_ids)):
         raise Problem("forbidden", "This person is also in an engine that this key may not use. Ask an admin.")
     return engine_ids
+
+
+def shared(connection: Connection, principal: Principal, person_ids: Sequence[str]) -> set[str]:
+    """Those who can reach another's door with no admin's help. Its rules go by their details, so these must stay."""
+    if principal.is_admin:
+        return set()
+    offered = {
+        str(t.person_id) for t in issued.tokens_of(connection, person_ids) if not principal.engines >= set(t.engines)
+    }
+    return _among(connection, person_ids, _is_elsewhere(principal)) | offered
 
 
 def engines_for_photos(connection: Connection, principal: Principal, person_id: str) -> list[str]:

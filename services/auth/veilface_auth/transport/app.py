@@ -10,6 +10,7 @@ from veilface_auth.transport.routes import (
     cameras,
     credentials,
     doors,
+    duplicates,
     encryption_keys,
     engines,
     erasures,
@@ -17,6 +18,7 @@ from veilface_auth.transport.routes import (
     liveness,
     people,
     syncing,
+    visits,
 )
 from veilface_auth.workflows import diagnose
 from veilface_auth.workflows.parts import Parts
@@ -31,6 +33,7 @@ def build(parts: Parts, identity: Identity) -> FastAPI:
         doors,
         people,
         syncing,
+        duplicates,
         erasures,
         links,
         credentials,
@@ -39,6 +42,7 @@ def build(parts: Parts, identity: Identity) -> FastAPI:
         audit,
     ):
         app.include_router(routes.router)
+    app.include_router(visits.router)
 
     @app.get("/readyz", include_in_schema=False)
     def readyz() -> Readiness:

@@ -12,6 +12,7 @@ from pydantic import BaseModel
 from veilface import api
 from veilface.runtime.timing import Stopwatch
 from veilface.sealing import contexts
+from veilface.sealing.client import Sealer
 from veilface_auth.credentials import cameras
 from veilface_auth.engines import accuracy, directory
 from veilface_auth.gallery.search import Probe
@@ -19,11 +20,11 @@ from veilface_auth.liveness import verdicts
 from veilface_auth.liveness.verdicts import Evidence
 from veilface_auth.model.engine import Engine, Hosted, Linked
 from veilface_auth.model.principal import Principal
-from veilface_auth.queries import visibility
+from veilface_auth.queries import admission, places, visibility
 from veilface_auth.storage.deadlines import patience
 from veilface_auth.storage.replies import Idempotent
 from veilface_auth.transport import access
-from veilface_auth.workflows import compare, decide, disclose, enrol, liveness, move, opt_in, sign_in
+from veilface_auth.workflows import compare, decide, disclose, enrol, liveness, merge, move, opt_in, scan, sign_in
 from veilface_auth.workflows.compare import FurtherPhoto, Sample
 from veilface_auth.workflows.enrol import Agreement
 from veilface_auth.workflows.parts import Parts
@@ -42,14 +43,17 @@ _PURPOSES = {
     "export": "export",
     "opt_in": "opt_in",
     "move": "manage",
+    "scan": "manage",
+    "merge": "manage",
     "review": "desk",
     "sign_in": "sign_in",
 }
 
 
 class AuthService(AuthServiceServicer):
-    def __init__(self, parts: Parts) -> None:
+    def __init__(self, parts: Parts, sealer: Sealer) -> None:
         self._parts = parts
+        self._sealer = sealer
 
     def Authorise(self, request: pb.AuthoriseRequest, context: Context) -> pb.AuthoriseResponse:
         principal = self._doing(request.caller, request.deed, request.engine_ids)
@@ -169,8 +173,53 @@ class AuthService(AuthServiceServicer):
         with patience(), self._parts.acting(principal) as act:
             return _document(move.advance(act, request.engine_id, asked, *made))
 
+    def PrepareScan(self, request: pb.PrepareScanRequest, context: Context) -> pb.PrepareScanResponse:
+        principal = self._doing(request.caller, "manage", [request.engine_id])
+        with self._parts.database.read() as connection:
+            engine, owners = scan.prepare(connection, principal, request.engine_id, request.cursor)
+        kept = [pb.KeptPhoto(person_id=person_id, photo_id=photo_id) for photo_id, person_id in owners.items()]
+        return pb.PrepareScanResponse(engine=self._message(engine), photos=kept)
+
+    def Scan(self, request: pb.ScanRequest, context: Context) -> pb.Document:
+        principal = self._doing(request.caller, "manage", [request.engine_id])
+        return _document(scan.advance(self._parts, principal, request.engine_id, list(map(_sample, request.samples))))
+
+    def PrepareMerge(self, request: pb.MergeRequest, context: Context) -> pb.PrepareMergeResponse:
+        principal, asked = self._doing(request.caller, "manage"), _parsed(api.MergeRequest, request.asked)
+        with self._parts.database.read() as connection:
+            plan = merge.plan(connection, self._parts.records, principal, request.person_id, asked)
+        reply = pb.PrepareMergeResponse()
+        if plan and not asked.even_if_unlike:
+            for photo in filter(lambda photo: photo.stored, [*plan.staying, *plan.erasing]):
+                side = reply.kept if photo.person_id == plan.kept.id else reply.other
+                side.add(person_id=photo.person_id, photo_id=photo.id)
+        return reply
+
+    def Merge(self, request: pb.MergeRequest, context: Context) -> pb.Document:
+        principal, asked = self._doing(request.caller, "manage"), _parsed(api.MergeRequest, request.asked)
+        measured = request.model, {(each.kept, each.other): each.distance for each in request.distances}
+        return _document(merge.merge(self._parts, self._sealer, principal, request.person_id, asked, *measured))
+
     def Export(self, request: pb.ExportRequest, context: Context) -> pb.Document:
-        return _document(disclose.export(self._parts, self._doing(request.caller, "export"), request.person_id))
+        principal = self._doing(request.caller, "export")
+        return _document(disclose.export(self._parts, principal, request.person_id, request.timezone))
+
+    def BeginDisclosure(self, request: pb.DisclosureRequest, context: Context) -> pb.Document:
+        principal = self._doing(request.caller, "photos")
+        return _document(disclose.begin_video(self._parts, principal, request.person_id, request.video_id))
+
+    def ContinueDisclosure(self, request: pb.DisclosureRequest, context: Context) -> pb.Likeness:
+        principal = self._doing(request.caller, "photos")
+        found = disclose.continue_video(self._parts, principal, request.person_id, request.video_id)
+        kept = [pb.ReadPhotoResponse(**vars(photo)) for photo in found.photos if request.with_photos]
+        return pb.Likeness(photos=kept, limit=found.limit, unlike=found.unlike)
+
+    def Explain(self, request: pb.ExplainRequest, context: Context) -> pb.ExplainResponse:
+        principal = self._doing(request.caller, "desk", filter(None, [request.engine_id]))
+        with self._parts.database.read() as connection:
+            place = places.find(connection, principal, request.engine_id, request.door_id)
+            found, photo_ids = admission.explain(connection, self._parts.records, principal, place, request.person_id)
+        return pb.ExplainResponse(admission=_document(found), photo_ids=photo_ids)
 
     def NoteFileUse(self, request: pb.NoteFileUseRequest, context: Context) -> pb.NoteFileUseResponse:
         with self._parts.acting(self._doing(request.caller, "photos")) as act:

@@ -53,6 +53,6 @@ def _drop_records(act: Act, key_id: str) -> int:
         vendor_links.create(act, engine_id, api.LinkRequest(url="", public_key=""))
     lost = act.connection.execute(people.update().where(under_it(people)).values(sealed=None, external_id=None))
     for engine_id in ids_of(act.connection, links.c.engine_id, under_it(links), links.c.url != ""):
-        state.find(act.connection, engine_id, lock=True)
+        state.look(act.connection, engine_id, lock=True)
         vendor_links.change(act, engine_id, api.LinkChange(new_secret=True))
     return lost.rowcount

@@ -22,7 +22,7 @@ from veilface.errors import Explained, Problem
 from veilface.files import replacing
 from veilface_auth import keyring
 from veilface_auth.audit import chain
-from veilface_auth.model.entries import Erasure, Revoked
+from veilface_auth.model.entries import Erasure, Merged, Revoked
 from veilface_auth.model.principal import VEILFACE
 from veilface_auth.storage import tables
 from veilface_auth.storage.database import Database
@@ -79,7 +79,7 @@ def prepare(url: str, source: Path, replace: bool) -> tuple[list[str], list[str]
                 present = set(inspect(connection).get_table_names())
                 if not replace and _holds_data(connection, present):
                     raise occupied
-                return needed, list(_deeds(connection)) if tables.ledger_outbox.name in present else []
+                return needed, list(_deeds(connection, present)) if tables.ledger_outbox.name in present else []
         except (Problem, exc.DatabaseError):
             if target.is_shared:
                 raise
@@ -126,9 +126,11 @@ def _holds_data(connection: Connection, present: set[str]) -> bool:
     )
 
 
-def _deeds(connection: Connection) -> Iterator[str]:
+def _deeds(connection: Connection, present: set[str]) -> Iterator[str]:
     """Keyvault may have been down, or its ledger lost, since the database did them."""
     yield from connection.scalars(select(tables.ledger_outbox.c.entry))
+    for merge in read_all(connection, Merged, select(tables.merges)) if tables.merges.name in present else ():
+        yield merge.model_dump_json()
     asked = select(*tables.erasures.c["id", "person_id", "target", "subject", "requested_by", "requested_at"])
     for erasure in read_all(connection, Erasure, asked):
         yield erasure.model_dump_json(exclude_none=True)

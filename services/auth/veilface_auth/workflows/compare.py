@@ -67,6 +67,8 @@ class Comparison:
     # Those that show the same face.
     resembled: set[str] = field(default_factory=set)
     notices: list[api.Notice] = field(default_factory=list)
+    # As in `Findings`.
+    alike: dict[str, list[str]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -76,6 +78,8 @@ class Findings:
     neighbours: dict[str, Neighbours] = field(default_factory=dict)
     # By engine, the person whom the face matches there, if it came on no operator's word.
     doubles: dict[str, str] = field(default_factory=dict)
+    # By engine, everyone whom it matches, if it came on an operator's.
+    alike: dict[str, list[str]] = field(default_factory=dict)
 
 
 class Outdated(Problem):
@@ -130,7 +134,7 @@ def other_people(parts: Parts, principal: Principal, sample: Sample) -> Findings
 
     Someone who enrols on their own word is told of no one, and is never let in unchecked.
     """
-    notices, neighbours, doubles = [], {}, {}
+    notices, neighbours, doubles, alike = [], {}, {}, {}
     on_own_word = principal.is_person or principal.is_invited
     with parts.database.read() as connection:
         engines = [e for e in sample.engines(connection) if e.templates and not e.policy.verify_only]
@@ -150,7 +154,13 @@ def other_people(parts: Parts, principal: Principal, sample: Sample) -> Findings
         neighbours[engine.id] = Neighbours.among(accuracy.tries_in(engine), [found.distance for _, found in others])
         if is_enrolled:
             notices.append(_already_enrolled(principal, engine.id, others[0][0]))
-    return Findings(notices, neighbours, doubles)
+            alike[engine.id] = [person_id for person_id, found in others if found.within_threshold]
+    return Findings(notices, neighbours, doubles, alike)
+
+
+def look_alikes(parts: Parts, engine: Hosted, sample: Sample) -> list[str]:
+    others = _nearest_people(parts, engine, sample, lapsed_too=False)
+    return [person_id for person_id, found in others if found.within_threshold]
 
 
 def _nearest_people(parts: Parts, engine: Hosted, sample: Sample, *, lapsed_too: bool) -> list[tuple[str, Candidate]]:

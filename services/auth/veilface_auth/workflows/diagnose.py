@@ -133,7 +133,9 @@ def _rotation(parts: Parts) -> Iterator[str]:
 
 
 def _audit(parts: Parts) -> Iterator[str]:
-    for lost in parts.witness.seen().breaks:
+    if (witnessed := parts.witness.seen()).pruned_damage:
+        yield f"Entries up to {witnessed.pruned_damage} did not verify when they were pruned."
+    for lost in witnessed.breaks:
         if not lost.by_restore:
             yield f"The log once lacked entry {lost.sequence}, which keyvault had seen. Run `veilface audit verify`."
 

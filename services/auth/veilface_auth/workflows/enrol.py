@@ -21,7 +21,7 @@ from veilface_auth.liveness import verdicts
 from veilface_auth.liveness.verdicts import Evidence
 from veilface_auth.model.engine import Engine, Hosted, Linked
 from veilface_auth.model.principal import Principal
-from veilface_auth.people import access, erased, erased_ids, photos, roster, vouching
+from veilface_auth.people import access, duplicates, erased, erased_ids, photos, roster, vouching
 from veilface_auth.queries import people, visibility
 from veilface_auth.storage.reading import ids_of
 from veilface_auth.storage.replies import Idempotent
@@ -78,6 +78,7 @@ def add_photo(parts: Parts, principal: Principal, attempt: Idempotent[api.NewPho
             if (found := compare.other_people(parts, principal, new.sample)).doubles:
                 raise Problem("conflict", "This photo can be added only by an operator.", "needs_operator")
             compared.notices.extend(found.notices)
+            compared.alike.update(found.alike)
         parts.worker.wait_for_room(new.sample.probes)
         with suppress(Outdated):
             return parts.once(principal, attempt, partial(_add_photo, new=new, compared=compared), new.sample.person_id)
@@ -144,6 +145,7 @@ def _register(
             _admit(act, engine, [person_id], agreement.terms)
     _add_sample(act, engines, sample, but=found.doubles)
     selfcheck.record(act, found.neighbours)
+    duplicates.record(connection, person_id, found.alike)
     person = people.read(connection, act.records, act.principal, person_id)
     held = [api.Notice(code=holds.HELD, detail=holds.DETAIL, engine=engine_id) for engine_id in found.doubles]
     return api.NewPerson(**dict(person), token=token, notices=[*found.notices, *held, api.ONLY_ONE_PHOTO])
@@ -165,6 +167,7 @@ def _add_photo(act: Act, new: FurtherPhoto, compared: Comparison) -> api.NewPhot
         connection, {sample.photo_id: person_id}, vouching.settle(act, compared.resembled, engine_ids)
     )
     _add_sample(act, engines, sample)
+    duplicates.record(connection, person_id, compared.alike)
     outbox.announce(act, engines, "photos_changed", person_id)
     act.audit("photo.added", person_id=person_id, reference=sample.photo_id)
     notices = [n for n in compared.notices if count + 1 < api.MAX_PHOTOS or n.code != api.ONLY_ONE_PHOTO.code]

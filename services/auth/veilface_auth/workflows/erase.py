@@ -12,16 +12,15 @@ from veilface.runtime.ids import now
 from veilface_auth import keyring
 from veilface_auth.acts import Act
 from veilface_auth.consents import grants, holds, lapses
-from veilface_auth.engines import directory
 from veilface_auth.events import outbox
 from veilface_auth.gallery import state, templates
 from veilface_auth.model.engine import Hosted
 from veilface_auth.model.entries import NO_KEY, Erasure
 from veilface_auth.model.principal import Principal
-from veilface_auth.people import erased, photos, roster
+from veilface_auth.people import duplicates, erased, photos, roster
 from veilface_auth.queries import receipts, visibility
-from veilface_auth.storage import tables
-from veilface_auth.storage.reading import has_any
+from veilface_auth.storage import former_ids, tables
+from veilface_auth.storage.reading import has_any, ids_of
 from veilface_auth.storage.tables import erasures
 from veilface_auth.workflows.parts import Parts
 
@@ -38,7 +37,7 @@ def person(act: Act, given: str) -> str:
         visibility.engines_to_change(act.connection, act.principal, person_id)
         return "person"
 
-    return _once(act, given, ["person"], target)
+    return _erase_restored(act, given) or _once(act, given, ["person"], target)
 
 
 def photo(act: Act, given: str, given_photo: str) -> str:
@@ -62,11 +61,19 @@ def consent(act: Act, given: str, engine_id: str) -> str:
 def carry_out(act: Act, erasure: Erasure, cause: str) -> None:
     """The caller holds the person's lock. Whatever is already gone is passed over."""
     connection, person_id, what = act.connection, erasure.person_id, erasure.erased
-    engine_ids = [name for name in grants.engines_of(connection, person_id) if erasure.engine_id in (None, name)]
-    theirs = [photo for photo in photos.of_people(connection, [person_id]) if erasure.photo_id in (None, photo.id)]
-    engines = directory.find_all(connection, engine_ids, lock=True)
+    records = {
+        each: [name for name in grants.engines_of(connection, each) if erasure.engine_id in (None, name)]
+        for each in (person_id, *(_restored(connection, erasure) if cause in ("request", "ledger") else ()))
+    }
+    theirs = [photo for photo in photos.of_people(connection, records) if erasure.photo_id in (None, photo.id)]
+    engine_ids = sorted(set().union(*records.values()))
+    # One may have been deleted while this waited for its lock.
+    engines = [engine for name in engine_ids if (engine := state.look(connection, name, lock=True))]
     successors = [e.successor_id for e in engines if isinstance(e, Hosted) and e.successor_id]
-    galleries = [*engine_ids, *(state.read(connection, successor, lock=True).id for successor in successors)]
+    galleries = [
+        *(e.id for e in engines),
+        *(state.read(connection, successor, lock=True).id for successor in successors),
+    ]
     kinds = ["records"] if what == "person" else []
     kinds += ["photos"] if what != "consent" and any(photo.stored for photo in theirs) else []
     erased.add(connection, erasure, keyring.covering(connection, engine_ids, kinds))
@@ -76,15 +83,17 @@ def carry_out(act: Act, erasure: Erasure, cause: str) -> None:
         erased.change(connection, erasure.id, cleared_at=now())
     if what != "consent":
         photos.remove(connection, photo_ids)
-    for engine_id in engine_ids if what != "photo" else ():
-        grants.revoke(connection, person_id, engine_id)
-    if erasure.engine_id:
-        holds.stop_waiting(act, person_id, erasure.engine_id)
-    if what == "person":
-        roster.remove(act, person_id)
-
     event, action = _NEWS[what]
-    outbox.announce(act, engines, event, person_id, erasure_id=erasure.id)
+    for record_id, joined in records.items():
+        for engine_id in joined if what != "photo" else ():
+            grants.revoke(connection, record_id, engine_id)
+        if erasure.engine_id:
+            holds.stop_waiting(act, record_id, erasure.engine_id)
+        if what == "photo":
+            duplicates.forget_found(connection, record_id)
+        if what == "person":
+            roster.remove(act, record_id)
+        outbox.announce(act, [e for e in engines if e.id in joined], event, record_id, erasure_id=erasure.id)
     act.audit(action, engine=erasure.engine_id, person_id=person_id, reference=erasure.id, cause=cause)
     act.add_to_ledger(erasure)
 
@@ -119,6 +128,28 @@ def with_receipt(parts: Parts, principal: Principal, erasing: Callable[[Act], st
     with suppress(Problem):  # An erasure with no template to purge need not wait for the background.
         finish_purges(parts, erasure_id)
     return receipt(parts, principal, erasure_id)
+
+
+def _restored(connection: Connection, erasure: Erasure) -> list[str]:
+    """Records that had been merged into this one, and that a restore brought back. A lapse is each one's own."""
+    formerly = [] if erasure.lapsed_engine else former_ids.as_of(connection, erasure.person_id, erasure.requested_at)
+    return [former_id for former_id in formerly if roster.find(connection, former_id, lock=True)]
+
+
+def _erase_restored(act: Act, given: str) -> str | None:
+    """For a backup that has a person only under a former id."""
+    connection, principal, merges = act.connection, act.principal, tables.merges
+    for person_id in ids_of(connection, merges.c.person_id, merges.c.person_id.in_(principal.meanings(given))):
+        about = {"person_id": person_id, "target": "person", "subject": given}
+        erasure = Erasure(**about, requested_by=principal.key_id)
+        if not roster.find(connection, person_id) and (restored := _restored(connection, erasure)):
+            for former_id in restored:
+                visibility.engines_to_change(
+                    connection, principal, visibility.find_person(connection, principal, former_id).id
+                )
+            carry_out(act, erasure, "request")
+            return erasure.id
+    return None
 
 
 def _has_withdrawn_since_lapse(connection: Connection, person_id: str, engine_id: str) -> bool:

@@ -54,6 +54,9 @@ def take_log(act: Act, engine_id: str, log: api.VendorLog) -> api.VendorLogResul
     )
     for reference in chain.recorded(act.connection, list(decisions)):
         decisions.pop(reference, None)
+    # One that is older than the log may be a repeat of one that was pruned.
+    since = chain.pruned_until(act.connection)
+    decisions = {reference: each for reference, each in decisions.items() if chain.stamp(each.at) > since}
     for reference, decision in decisions.items():
         person_id = _known_to(act.connection, engine, decision.person_id)
         if person_id and decision.outcome == "match":

@@ -29,7 +29,7 @@ def prepare(connection: Connection, principal: Principal, given: str, engine_id:
     """The person's real id, the engine, and the photos to embed for it."""
     person = visibility.find_person(connection, principal, given)
     engine = visibility.engine_to_join(connection, principal, person.id, engine_id)
-    if not visibility.is_open_to(connection, principal, person.id):
+    if not visibility.to_opt_in(connection, principal, [person.id]):
         raise Problem(
             "forbidden", "This person has left this key's engines. Only they or an admin can opt them in again."
         )

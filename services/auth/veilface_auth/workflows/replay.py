@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Sequence
 
-from sqlalchemy import ColumnElement, Connection
+from sqlalchemy import ColumnElement, Connection, select
 
 from veilface.runtime.ids import is_id
 from veilface_auth import keyring
@@ -12,13 +12,13 @@ from veilface_auth.consents import grants, lapses
 from veilface_auth.credentials import issued
 from veilface_auth.engines import directory
 from veilface_auth.events import recovery
-from veilface_auth.model.entries import Erasure, Lapsed, Line, Receipted, Recovered, Revoked, Told, parse_line
+from veilface_auth.model.entries import Erasure, Lapsed, Line, Merged, Receipted, Recovered, Revoked, Told, parse_line
 from veilface_auth.model.rows import Consent
-from veilface_auth.people import erased, roster
+from veilface_auth.people import erased, joining, roster
 from veilface_auth.storage.database import insert_new
 from veilface_auth.storage.reading import has_any, ids_of, read_all
-from veilface_auth.storage.tables import api_keys, consents, erased_ids, erasures, ledger_outbox
-from veilface_auth.workflows import erase, link, retain
+from veilface_auth.storage.tables import api_keys, consents, erased_ids, erasures, ledger_outbox, merges
+from veilface_auth.workflows import delete_engine, erase, link, retain
 from veilface_auth.workflows.parts import Parts
 
 log = logging.getLogger(__name__)
@@ -43,11 +43,17 @@ def _missed(connection: Connection, lines: Sequence[Line]) -> list[Line]:
     def found(column: ColumnElement[str], *where: ColumnElement[bool]) -> set[str]:
         return set(ids_of(connection, column, column.in_([line.id for line in lines]), *where))
 
-    done = found(erasures.c.id) | found(erased_ids.c.id)
+    done = found(erasures.c.id) | found(erased_ids.c.id) | found(merges.c.id)
     unrevoked = found(api_keys.c.id, api_keys.c.revoked_at.is_(None))
     lapsed = [line.person_id for line in lines if isinstance(line, Erasure | Lapsed) and line.lapsed_engine]
     theirs = read_all(connection, Consent, grants.WITH_TERMS.where(consents.c.person_id.in_(lapsed)))
     given = {(consent.person_id, consent.engine_id): consent for consent in theirs}
+
+    merged = dict(
+        connection.execute(
+            select(merges.c.person_id, merges.c.id).where(merges.c.person_id.in_(lapsed)).order_by(merges.c.id)
+        ).all()
+    )
 
     def is_missed(line: Line) -> bool:
         if isinstance(line, Erasure | Lapsed) and line.lapsed_engine and line.last_active:
@@ -56,7 +62,8 @@ def _missed(connection: Connection, lines: Sequence[Line]) -> list[Line]:
             if consent and consent.last_active > line.last_active:
                 return False
             if isinstance(line, Lapsed):
-                return bool(consent and not consent.lapsed_at)
+                # After a merge, the consent may be the other record's.
+                return bool(consent and not consent.lapsed_at) and line.id > merged.get(line.person_id, "")
         if isinstance(line, Revoked):
             return line.id in unrevoked
         return not isinstance(line, Told | Recovered) and line.id not in done
@@ -71,6 +78,8 @@ def _redo(act: Act, line: Line) -> bool:
             done = issued.end(act, line.id)
         case Erasure():
             done = _erase(act, line)
+        case Merged():
+            return joining.note(act.connection, line)
         case Receipted():
             return _erase_by_receipt(act, line)
         case Lapsed():
@@ -87,6 +96,9 @@ def _erase(act: Act, erasure: Erasure) -> bool:
     roster.find(connection, erasure.person_id, lock=True)
     if has_any(connection, erasures.c.id == erasure.id):
         return False
+    if erasure.erased == "engine":
+        delete_engine.carry_out(act, erasure, "ledger")
+        return True
     consent = grants.find(connection, erasure.person_id, erasure.lapsed_engine) if erasure.lapsed_engine else None
     erase.carry_out(act, erasure, "ledger")
     if consent and erasure.erased != "person":
@@ -98,11 +110,15 @@ def _erase(act: Act, erasure: Erasure) -> bool:
 
 def _erase_by_receipt(act: Act, line: Receipted) -> bool:
     """One whose person is not in this backup waits for a later one."""
+    if line.person_id is None:
+        about = {"id": line.id, "person_id": line.id, "target": f"gallery {line.engine}"}
+        return _erase(act, Erasure(**about, requested_at=line.requested_at))
     for pseudonyms in directory.every_pseudonyms(act.connection) if is_id(line.person_id) else ():
-        if person := roster.find(act.connection, pseudonyms.reveal(line.person_id)):
+        person_id = pseudonyms.reveal(line.person_id)
+        if roster.find(act.connection, person_id) or has_any(act.connection, merges.c.person_id == person_id):
             target = f"engine {line.engine}" if line.erased == "consent" else "person"
             target = f"photo {pseudonyms.reveal(line.photo_id or '')}" if line.erased == "photo" else target
-            about = {"id": line.id, "person_id": person.id, "target": target, "subject": line.person_id}
+            about = {"id": line.id, "person_id": person_id, "target": target, "subject": line.person_id}
             return _erase(act, Erasure(**about, requested_at=line.requested_at))
     return False
 

@@ -53,7 +53,8 @@ class Resealer:
             with self._parts.database.write() as connection:
                 if not lease.extend(connection):
                     return
-                this = sealed_photos.update().where(sealed_photos.c.photo_id == photo_id)
+                # Unless a merge has meanwhile sealed it for another id.
+                this = sealed_photos.update().filter_by(photo_id=photo_id).where(sealed_photos.c.key_id.in_(retiring))
                 connection.execute(this.values(key_id=keyring.hold_photo_key(connection, fresh), envelope=fresh))
         with self._parts.acting() as act:
             keyring.retire(act, [key for key in retiring if not has_any(act.connection, sealed_photos.c.key_id == key)])

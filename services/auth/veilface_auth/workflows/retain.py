@@ -16,13 +16,12 @@ from veilface_auth.model.rows import Consent
 from veilface_auth.people import photos, roster
 from veilface_auth.storage import tables
 from veilface_auth.storage.reading import ids_of, read_all, read_first
-from veilface_auth.storage.tables import consents, erasures, holds, people
+from veilface_auth.storage.tables import consents, departures, erasures, holds, people
 from veilface_auth.workflows import erase
 from veilface_auth.workflows.parts import Parts
 
 _BATCH = 100
 _MAX_PAUSE = timedelta(hours=1)
-_UNUSED_DAYS = "unused_days"
 
 
 def end_expired(parts: Parts) -> bool:
@@ -92,11 +91,13 @@ class Retention:
     def _note_setting(self) -> datetime:
         """Since when VEILFACE_UNUSED_DAYS has held. The audit log remembers it."""
         with self._parts.acting() as act:
-            entry = chain.latest(act.connection, _UNUSED_DAYS)
+            entry = chain.latest(act.connection, chain.UNUSED_DAYS)
             last = _Setting.model_validate(entry.detail if entry else {})
             since = counts_from(last.days, last.since, self._unused_days) or now()
             if last.days != self._unused_days:
-                act.audit("retention.changed", reference=_UNUSED_DAYS, days=self._unused_days, since=since.isoformat())
+                act.audit(
+                    "retention.changed", reference=chain.UNUSED_DAYS, days=self._unused_days, since=since.isoformat()
+                )
         return since
 
     def _is_due(self, name: str, period: timedelta) -> bool:
@@ -115,7 +116,7 @@ def _end(parts: Parts, over: ColumnElement[bool], cause: str) -> bool:
     for seen in found:
         with parts.acting() as act:
             roster.find(act.connection, seen.person_id, lock=True)
-            state.find(act.connection, seen.engine_id, lock=True)
+            state.look(act.connection, seen.engine_id, lock=True)
             # With the row's lock too, or a match at this very moment could be missed.
             this = due.where(grants.this(seen.person_id, seen.engine_id)).with_for_update(of=consents)
             if consent := read_first(act.connection, Consent, this):
@@ -144,6 +145,11 @@ def _erase_unused(parts: Parts, cutoff: datetime) -> None:
         ~exists().where(holds.c.person_id == people.c.id, holds.c.state == "waiting"),
         ~exists().where(tables.lapses.c.person_id == people.c.id),
         ~exists().where(erasures.c.person_id == people.c.id, erasures.c.requested_at >= cutoff),
+        ~exists().where(
+            departures.c.person_id == people.c.id,
+            departures.c.erasure_id == erasures.c.id,
+            erasures.c.requested_at >= cutoff,
+        ),
     )
     with parts.database.read() as connection:
         person_ids = ids_of(connection, people.c.id, *unused)

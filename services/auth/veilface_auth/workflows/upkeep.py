@@ -9,16 +9,17 @@ from functools import partial
 from veilface.errors import Explained, Problem
 from veilface.sealing.client import Sealer
 from veilface_auth import keyring
+from veilface_auth.audit.pruning import Pruner
 from veilface_auth.background import Chore
 from veilface_auth.credentials import issued
 from veilface_auth.engines import models
-from veilface_auth.events import outbox
+from veilface_auth.events import farewell, outbox
 from veilface_auth.events.courier import Courier
 from veilface_auth.liveness import challenges
 from veilface_auth.people import lockouts
 from veilface_auth.settings import AuthSettings
 from veilface_auth.storage import leases, replies
-from veilface_auth.workflows import erase, replay, rotate, upgrade
+from veilface_auth.workflows import delete_engine, erase, replay, rotate, upgrade
 from veilface_auth.workflows.parts import Parts
 from veilface_auth.workflows.reseal import Resealer
 from veilface_auth.workflows.retain import Retention
@@ -77,6 +78,8 @@ def chores(parts: Parts, settings: AuthSettings, sealer: Sealer) -> dict[str, Ch
         "finishing rotations": (partial(rotate.finish, parts), 0.5),
         "refreshing galleries": (parts.snapshots.refresh, 2),
         "retention": (Retention(parts, settings.unused_days).sweep, 1),
+        "pruning the audit log": (Pruner(parts.database, parts.witness, settings.audit_days).sweep, 1),
+        "clearing deleted engines": (partial(delete_engine.clear, parts), 0.5),
         "delivering webhooks": (courier.start_due, 0.5),
         "resealing photos": (partial(resealer.reseal, "photos"), 2),
         "resealing records": (partial(resealer.reseal, "records"), 2),
@@ -88,6 +91,6 @@ def chores(parts: Parts, settings: AuthSettings, sealer: Sealer) -> dict[str, Ch
 
 def _forget_old(parts: Parts) -> None:
     expired = (replies.forget_expired, issued.forget_expired)
-    for forget in (*expired, outbox.forget_old, lockouts.forget_old, challenges.forget_old):
+    for forget in (*expired, outbox.forget_old, farewell.forget_links, lockouts.forget_old, challenges.forget_old):
         with parts.database.write() as connection:
             forget(connection)

@@ -18,7 +18,7 @@ from veilface_edge.vectors import Check
 from veilface_edge.workflows import liveness, probes
 from veilface_rpc.v1 import auth_pb2 as pb
 
-Purpose = Literal["read", "collect", "compare", "export", "opt_in", "move", "review", "sign_in"]
+Purpose = Literal["read", "collect", "compare", "export", "opt_in", "move", "scan", "merge", "review", "sign_in"]
 
 _DAMAGED = "damaged_photo"
 
@@ -28,24 +28,47 @@ def read(call: Call, person_id: str, photo_id: str, purpose: Purpose, engine_id:
     request = pb.ReadPhotoRequest(
         caller=call.caller, person_id=person_id, photo_id=photo_id, purpose=purpose, engine_id=engine_id
     )
-    reply = call.ask(call.auth.ReadPhoto, request, "read")
+    photo = opened(call, reply := call.ask(call.auth.ReadPhoto, request, "read"))
+    return vendors.seal(reply.vendor_key, photo, reply.vendor_context) if purpose == "collect" else photo
+
+
+def opened(call: Call, kept: pb.ReadPhotoResponse) -> bytes:
     try:
         with call.stopwatch.stage("open"):
-            photo = call.parts.sealer.open(reply.sealed_photo, reply.context).data
+            return call.parts.sealer.open(kept.sealed_photo, kept.context).data
     except Problem as problem:
         if problem.code != "invalid_image":
             raise
         raise Problem("unavailable", f"The stored photo is not usable. {problem.detail}", _DAMAGED) from None
-    return vendors.seal(reply.vendor_key, photo, reply.vendor_context) if purpose == "collect" else photo
 
 
-def export(call: Call, person_id: str) -> api.Export:
-    reply = call.ask(call.auth.Export, pb.ExportRequest(caller=call.caller, person_id=person_id), "read")
-    held = api.Export.model_validate_json(reply.json)
+def export(call: Call, person_id: str, timezone: str | None = None) -> api.Export:
+    request = pb.ExportRequest(caller=call.caller, person_id=person_id, timezone=timezone)
+    held = api.Export.model_validate_json(call.ask(call.auth.Export, request, "read").json)
     for photo in held.person.photos:
-        if photo.stored:
-            held.photos[photo.id] = base64.b64encode(read(call, held.person.id, photo.id, "export")).decode()
+        try:
+            if photo.stored:
+                held.photos[photo.id] = base64.b64encode(read(call, held.person.id, photo.id, "export")).decode()
+        except Problem as problem:
+            if problem.code != "not_found":  # A tenant that they have left has their history, but not their photos.
+                raise
     return held
+
+
+def explain(call: Call, person_id: str, engine_id: str | None, door_id: str | None) -> api.Admission:
+    request = pb.ExplainRequest(caller=call.caller, person_id=person_id, engine_id=engine_id, door_id=door_id)
+    reply = call.ask(call.auth.Explain, request, "read")
+    admission = api.Admission.model_validate_json(reply.admission.json)
+    faults = []
+    for photo_id in reply.photo_ids:
+        if (judged := review(call, person_id, photo_id)).usable:  # They are matched by their nearest photo.
+            return admission
+        faults.append(judged.detail)
+    if faults:
+        detail = f"No kept photo of theirs would be enrolled today, so they may often go unrecognised. {faults[-1]}"
+        advice = "They or a manager should add a sharp, well-lit photo from the front."
+        admission.warnings.append(api.Obstacle(reason="poor_photo", detail=detail, advice=advice))
+    return admission
 
 
 def opt_in(call: Call, person_id: str, engine_id: str, terms: api.Terms) -> pb.Document:
@@ -59,7 +82,7 @@ def opt_in(call: Call, person_id: str, engine_id: str, terms: api.Terms) -> pb.D
     for photo in prepared.photos:
         probe = request.probes[photo.photo_id]
         # Its light and pose were judged when it was enrolled. One that was kept long ago may still let strangers in.
-        vector = _embed(call, photo, prepared.engine, "opt_in", engine_id, likeness.check)
+        vector = embed(call, photo, prepared.engine, "opt_in", engine_id, likeness.check)
         if isinstance(vector, Problem):
             refusal = vector
         # An admin may have added one while the person was in no engine, however unlike the others.
@@ -89,7 +112,7 @@ def compare(call: Call, photo: bytes, purpose: Purpose) -> tuple[str, dict[str, 
     _, (vector,) = call.parts.vectoriser.read_to_enrol(photo, [engine], call.stopwatch)
     distances = {}
     for kept in call.grant.to_compare:
-        other = _embed(call, kept, engine, purpose)
+        other = embed(call, kept, engine, purpose)
         distances[kept.photo_id] = math.inf if isinstance(other, Problem) else round(math.dist(vector, other), 2)
     return engine.model, distances
 
@@ -102,7 +125,7 @@ def move(call: Call, engine_id: str, asked: api.MoveRequest) -> pb.Document:
     request, vectors = pb.MoveRequest(caller=call.caller, engine_id=engine_id, asked=step.asked), []
     for photo in prepared.photos:
         try:
-            vector = _embed(call, photo, prepared.engine, "move", engine_id)
+            vector = embed(call, photo, prepared.engine, "move", engine_id)
         except Problem as problem:
             if problem.code != "not_found":  # Erased a moment ago.
                 raise
@@ -123,25 +146,25 @@ def review(call: Call, person_id: str, photo_id: str) -> api.PhotoReview:
         photo = read(call, person_id, photo_id, "review")
         call.parts.vectoriser.read_to_enrol(photo, [], call.stopwatch, quality.check)
     except Problem as problem:
-        if not _is_unusable(problem):
+        if not is_unusable(problem):
             raise
         return api.PhotoReview(usable=False, code=problem.code, reason=problem.reason, detail=problem.detail)
     return api.PhotoReview(usable=True)
 
 
-def _embed(
+def embed(
     call: Call, kept: pb.KeptPhoto, engine: pb.Engine, purpose: Purpose, engine_id: str = "", check: Check | None = None
 ) -> Vectors | Problem:
     try:
         photo = read(call, kept.person_id, kept.photo_id, purpose, engine_id)
         _, (vector,) = call.parts.vectoriser.read_to_enrol(photo, [engine], call.stopwatch, check)
     except Problem as problem:
-        if not _is_unusable(problem):
+        if not is_unusable(problem):
             raise
         return problem
     return vector
 
 
-def _is_unusable(problem: Problem) -> bool:
+def is_unusable(problem: Problem) -> bool:
     """Whether the fault is the photo's: it is damaged, or has no face that will do."""
     return problem.status == 422 or problem.reason == _DAMAGED

@@ -24,7 +24,8 @@ def as_lines(receipts: Iterable[Sequence[str]], signers: Iterable[bytes]) -> Ite
                 f"A receipt in {source} is damaged, or was not signed by these keys. Nothing changed. "
                 "An earlier release made its signing key at the first receipt, so an older backup may lack it."
             )
-        if not claims["person_id"] or (claims["erased"] == "photo" and not claims.get("photo_id")):
+        named = claims["engine"] if claims["erased"] == "engine" else claims["person_id"]
+        if not named or (claims["erased"] == "photo" and not claims.get("photo_id")):
             raise Explained(
                 f"Receipt {claims['id']} in {source} is from an earlier release, and does not say what was erased. "
                 "Leave it out, and do that erasure again afterwards."

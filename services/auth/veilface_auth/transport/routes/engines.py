@@ -14,6 +14,7 @@ from veilface_auth.transport.dependencies import (
     Repeatable,
 )
 from veilface_auth.workflows import configure, decide, move
+from veilface_auth.workflows import delete_engine as deletion
 
 router = APIRouter(prefix="/v1")
 
@@ -40,6 +41,12 @@ def read_engine(engine_id: str, principal: EngineReader, auth: Auth) -> api.Engi
 @router.patch("/engines/{engine_id}", tags=["engines"])
 def change_engine(engine_id: str, request: api.EngineChange, principal: Manager, auth: Auth) -> api.Engine:
     return configure.change(auth, principal, engine_id, request)
+
+
+@router.delete("/engines/{engine_id}", tags=["engines"])
+def delete_engine(engine_id: str, principal: Manager, auth: Auth) -> api.Receipt:
+    """Erase its gallery and consents, with its doors and cameras. Its id can never be used again."""
+    return deletion.delete(auth, principal, engine_id)
 
 
 @router.post("/engines/{engine_id}/recluster", status_code=202, tags=["engines"])
