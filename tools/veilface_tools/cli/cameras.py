@@ -7,6 +7,7 @@ import typer
 
 from veilface.camera.__main__ import send
 from veilface.client import ApiError
+from veilface_tools.cli.faces import sequel
 from veilface_tools.cli.options import Engine, Json, connect, list_by_default
 from veilface_tools.cli.output import show, show_list, warn
 
@@ -16,10 +17,13 @@ app.command()(send)
 
 @app.command()
 def add(
-    engine: Engine, label: Annotated[str | None, typer.Option(help="Where it is.")] = None, as_json: Json = False
+    engine: Annotated[str | None, typer.Option("--engine", "-e", help="The engine's id.")] = None,
+    door: Annotated[str | None, typer.Option(help="In place of --engine: the door that it opens.")] = None,
+    label: Annotated[str | None, typer.Option(help="Where it is.")] = None,
+    as_json: Json = False,
 ) -> None:
-    """Provision a camera for one engine, and print its key this once."""
-    camera = connect().add_camera(engine, label)
+    """Provision a camera for one engine or one door, and print its key this once."""
+    camera = connect().add_camera(engine, label, door=door)
     show(camera, as_json, camera.key)
     if not as_json:
         warn(f"This is the key of camera {camera.id}. It cannot be shown again.")
@@ -28,7 +32,7 @@ def add(
 @app.command("list")
 def list_cameras(as_json: Json = False) -> None:
     """List cameras, without their keys."""
-    show_list(connect().cameras(), as_json, ["id", "label", "engine", "revoked_at"])
+    show_list(connect().cameras(), as_json, ["id", "label", "engine", "door", "revoked_at"])
 
 
 @app.command()
@@ -49,7 +53,9 @@ def watch(engine: Engine, as_json: Json = False) -> None:
                 for decision in client.decisions(engine):
                     who = f": {decision.person.name or decision.person.id}" if decision.person else ""
                     when = f"{decision.at.astimezone():%X}"
-                    show(decision, as_json, f"{when} camera {decision.camera} {decision.outcome}{who}")
+                    show(
+                        decision, as_json, f"{when} camera {decision.camera} {decision.outcome}{who}{sequel(decision)}"
+                    )
                     sys.stdout.flush()
             except ApiError as error:
                 if error.code != "unavailable":

@@ -8,10 +8,10 @@ import typer
 
 from veilface import api
 from veilface.client import ApiError, Embedding, Face
+from veilface.client.options import Claim
 from veilface.errors import CHALLENGE_REQUIRED, Explained
 from veilface_tools.cli.options import (
     ByExternalId,
-    Engine,
     Json,
     KeepPhoto,
     Person,
@@ -32,6 +32,8 @@ FaceFile = Annotated[
 Frames = Annotated[
     list[Path], typer.Argument(metavar="PHOTO...", help="Up to five frames of one attempt, or one .json embedding.")
 ]
+InEngine = Annotated[str | None, typer.Option("--engine", "-e", help="The engine's id.")]
+AtDoor = Annotated[str | None, typer.Option(help="In place of --engine. The door opens if its rules allow.")]
 
 
 @app.command()
@@ -65,20 +67,30 @@ def enroll(
 
 
 @app.command()
-def identify(photos: Frames, engine: Engine, as_json: Json = False) -> None:
-    """Find who is in a photo. Exits with 1 unless it is a match."""
-    _decide(lambda: connect().identify(engine, _attempt(photos)), engine, as_json)
+def identify(photos: Frames, engine: InEngine = None, door: AtDoor = None, as_json: Json = False) -> None:
+    """Find who is in a photo. Exits with 1 unless it is a match, and any door's orders were delivered."""
+    place, client = _place(engine, door), connect()
+    _decide(lambda: (client.identify_at if door else client.identify)(place, _attempt(photos)), engine, as_json)
 
 
 @app.command()
 def verify(
     photos: Frames,
-    engine: Engine,
-    person: Annotated[str, typer.Option("--person", "--person-id", help="The person's id.")],
+    engine: InEngine = None,
+    door: AtDoor = None,
+    person: Annotated[str | None, typer.Option("--person", "--person-id", help="The person's id.")] = None,
+    external_id: Annotated[str | None, typer.Option(help="In place of --person.")] = None,
+    reference: Annotated[str | None, typer.Option(help="Your own id for the attempt, such as an order's.")] = None,
+    sign: Annotated[bool, typer.Option("--sign", help="Also print the decision signed, as a JWS.")] = False,
     as_json: Json = False,
 ) -> None:
-    """Check that a photo shows a given person. Exits with 1 unless it is a match."""
-    _decide(lambda: connect().verify(engine, person, _attempt(photos)), engine, as_json)
+    """Check that a photo shows a given person. Exits as `identify` does."""
+    if (person is None) == (external_id is None):
+        raise Explained("Give either --person or --external-id.")
+    place, client = _place(engine, door), connect()
+    ask = client.verify_at if door else client.verify
+    claim = Claim(external_id=external_id, reference=reference, sign=sign)
+    _decide(lambda: ask(place, person, _attempt(photos), **claim), engine, as_json)
 
 
 @app.command()
@@ -104,6 +116,20 @@ def erase(
         raise typer.Exit(1)
 
 
+def sequel(decision: api.Decision) -> str:
+    """Why someone was denied, and what became of the door."""
+    text = f": {decision.reason}" if decision.outcome == "denied" else ""
+    if decision.opened is not None:
+        return f"{text}; " + ("opened" if decision.opened else "failed to open") + f" door {decision.door}"
+    return text
+
+
+def _place(engine: str | None, door: str | None) -> str:
+    if (engine and door) or not (place := engine or door):
+        raise Explained("Give either --engine or --door.")
+    return place
+
+
 def _attempt(paths: list[Path]) -> Face | list[bytes]:
     return _read(paths[0]) if len(paths) == 1 else [path.read_bytes() for path in paths]
 
@@ -124,8 +150,9 @@ def _label(person: api.Person | api.MatchedPerson) -> str:
     return f"{known_as} ({person.id})" if known_as else person.id
 
 
-def _decide(ask: Callable[[], api.Decision], engine: str, as_json: bool) -> None:
+def _decide(ask: Callable[[], api.Decision], engine: str | None, as_json: bool) -> None:
     for_files = f"If this engine searches files and guards nothing, run `veilface engines set {engine} liveness=off`."
+    for_files = for_files if engine else ""
     try:
         decision = ask()
     except ApiError as error:
@@ -142,7 +169,9 @@ def _decide(ask: Callable[[], api.Decision], engine: str, as_json: bool) -> None
     _report(decision, as_json)
     if decision.outcome == "not_live":
         warn(f"It looks like a picture of a face, so nobody was searched for. Try again in better light. {for_files}")
-    if decision.outcome != "match":
+    if decision.opened is False:
+        warn(f"`veilface doors show {decision.door}` says why.")
+    if decision.outcome != "match" or decision.opened is False:
         raise typer.Exit(1)
 
 
@@ -152,4 +181,5 @@ def _report(decision: api.Decision, as_json: bool) -> None:
         text += f": {_label(decision.person)}"
     if decision.distance is not None:
         text += f", at distance {decision.distance:.2f}"
-    show(decision, as_json, text)
+    text += sequel(decision)
+    show(decision, as_json, f"{text}\n{decision.signature}" if decision.signature else text)

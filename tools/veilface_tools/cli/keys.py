@@ -16,20 +16,25 @@ app = typer.Typer(
 
 _COLUMNS = ["id", "kind", "engine", "state", "remaining", "destroyed_at"]
 _STALLED_SECONDS = 300
+_SCOPES_HELP = (
+    f"Repeatable: {', '.join(get_args(api.Scope))}. "
+    "manage is an admin within the key's engines; desk invites, renews, suspends and ends lock-outs."
+)
 
 EvenFileKeys = Annotated[bool, typer.Option("--even-file-keys", help="Also keys that `image seal` may have used.")]
 
 
 @app.command()
 def create(
-    scope: Annotated[list[str], typer.Option(help=f"Repeatable: {', '.join(get_args(api.Scope))}.")],
+    scope: Annotated[list[str], typer.Option(help=_SCOPES_HELP)],
     engine: Engines = None,
+    door: Annotated[str | None, typer.Option(help="In place of --engine: the one door at which it can ask.")] = None,
     label: Annotated[str | None, typer.Option(help="What the key is for.")] = None,
     rate_limit: Annotated[int | None, typer.Option(help="Requests a minute. 0 is no limit.")] = None,
     as_json: Json = False,
 ) -> None:
     """Make a key, and print it this once."""
-    key = connect().create_key(cast("list[api.Scope]", scope), engine or (), label, rate_limit=rate_limit)
+    key = connect().create_key(cast("list[api.Scope]", scope), engine or (), label, rate_limit=rate_limit, door=door)
     show(key, as_json, key.key)
     if not as_json:
         warn(f"This is key {key.id}. It cannot be shown again.")
@@ -38,7 +43,7 @@ def create(
 @app.command("list")
 def list_keys(as_json: Json = False) -> None:
     """List keys, without their secrets."""
-    show_list(connect().keys(), as_json, ["id", "label", "scopes", "engines", "revoked_at"])
+    show_list(connect().keys(), as_json, ["id", "label", "scopes", "engines", "door", "revoked_at"])
 
 
 @app.command()

@@ -1,3 +1,4 @@
+import re
 from datetime import datetime
 from typing import Annotated, Literal, Self
 
@@ -8,7 +9,25 @@ from veilface.api.fields import EngineId, Request, Text, distinct, without_defau
 
 Day = Literal["mon", "tue", "wed", "thu", "fri", "sat", "sun"]
 _CLOCK = r"([01][0-9]|2[0-3]):[0-5][0-9]"
+_TOPIC = r"[^$#+][^#+]*"
+_A_TIME = "must be a time of day, such as 07:30 or 22:00"
 _Value = Text | StrictInt | StrictBool
+
+
+def _like(pattern: str, advice: str) -> AfterValidator:
+    """Pydantic's own refusal would quote the pattern."""
+
+    def check(text: str) -> str:
+        if not re.fullmatch(pattern, text):
+            raise ValueError(advice)
+        return text
+
+    return AfterValidator(check)
+
+
+_Start = Annotated[str, _like(_CLOCK, _A_TIME), Field(json_schema_extra={"pattern": f"^{_CLOCK}$"})]
+_End = Annotated[str, _like(f"{_CLOCK}|24:00", _A_TIME), Field(json_schema_extra={"pattern": f"^({_CLOCK}|24:00)$"})]
+_Topic = Annotated[Text, _like(_TOPIC, "must hold no wildcard (+ or #), and not begin with $")]
 
 
 class Rule(Request):
@@ -22,8 +41,8 @@ class Rule(Request):
     days: Annotated[list[Day], Field(min_length=1), AfterValidator(distinct)] | None = Field(
         None, description="On which the hours begin."
     )
-    from_: str | None = Field(None, alias="from", pattern=f"^{_CLOCK}$", examples=["22:00"])
-    to: str | None = Field(None, pattern=f"^({_CLOCK}|24:00)$", description="If it is before `from`, on the next day.")
+    from_: _Start | None = Field(None, alias="from", examples=["22:00"])
+    to: _End | None = Field(None, description="If it is before `from`, on the next day.")
 
     @model_validator(mode="after")
     def _has_hours(self) -> Self:
@@ -56,7 +75,7 @@ class HttpAction(_Action):
 
 class MqttAction(_Action):
     type: Literal["mqtt"]
-    topic: Text = Field(pattern=r"^[^$#+][^#+]*$", description="With no wildcard.")
+    topic: _Topic = Field(description="With no wildcard.")
     payload: Text | None = Field(None, description="In place of the JSON that describes the order.")
     url: str | None = Field(None, max_length=2000, description="mqtt:// or mqtts://. By default, the site's broker.")
     discovery: bool = Field(True, description="Whether to announce the door to Home Assistant.")
