@@ -12,7 +12,8 @@ from veilface.errors import Problem
 from veilface.faces import liveness
 from veilface.faces.boxes import overlap
 from veilface.faces.decoding import decode
-from veilface.faces.finding import MIN_FACE_PIXELS, Sighting, find
+from veilface.faces.detection import SMALLEST
+from veilface.faces.finding import MIN_FACE_PIXELS, Sighting, find, with_a_border
 from veilface.faces.hiding import every_face
 from veilface.faces.model import FaceModel
 from veilface.faces.network import Floats
@@ -27,7 +28,7 @@ Check = Callable[[Sighting], None]
 
 NO_MODEL = f"No face model is installed, so only embeddings can be used. {how_to_get()}"
 
-_MOST_FACES = 6
+_MOST_FACES, _MOST_COMPARED = 6, 32
 # Two detectors' boxes around one face share more than this.
 _SAME_BOX = 0.4
 
@@ -114,6 +115,19 @@ class Vectoriser:
             picture = decode(frame)
             found = every_face(self._default().detector, picture.image, smallest)
         return [(box * picture.zoom).tolist() for box in found]
+
+    def upright_faces(self, frame: bytes, smallest: int) -> list[Look]:
+        """The largest that are clear enough to compare, by the default model."""
+        model = self._default()
+        with self._cores:
+            image = (picture := decode(frame)).image
+            found = model.detector.detect(np.asarray(image), max(smallest, SMALLEST))
+            found = [
+                face for face in found or with_a_border(model.detector, image) if min(face.sides) >= MIN_FACE_PIXELS
+            ]
+            largest = sorted(found, key=lambda face: -float(min(face.sides)))[:_MOST_COMPARED]
+            sightings = [Sighting(picture, model.detector.refined(image, face), []) for face in largest]
+            return [Look(model.template(sighting), sighting.describe()) for sighting in sightings]
 
     def check_image(self, content: bytes) -> None:
         with self._cores:

@@ -1,4 +1,3 @@
-from pathlib import Path
 from typing import Annotated
 
 import segno
@@ -6,15 +5,12 @@ import typer
 
 from veilface.client.options import PersonDetails, Terms
 from veilface.errors import Explained
-from veilface.files import write_private
 from veilface_tools.cli.options import (
     ByExternalId,
     Engine,
     Engines,
-    Force,
     Json,
     Person,
-    check_target,
     connect,
     parse_attributes,
     person_meant,
@@ -150,22 +146,6 @@ def token(
     client = connect()
     key = client.create_token(person_meant(client, person, external_id), engine or None, days)
     show(key, as_json, key.key)
-
-
-@app.command()
-def export(
-    given: Annotated[list[str], typer.Argument(metavar="[PERSON] OUT")],
-    external_id: ByExternalId = None,
-    force: Force = False,
-) -> None:
-    """Write everything that is held about a person, photos too, as JSON."""
-    if len(given) > 2:
-        raise Explained("Give a person's id and one file, or --external-id and one file.")
-    check_target(target := Path(given[-1]), force)
-    client = connect()
-    person = person_meant(client, given[0] if len(given) == 2 else None, external_id)
-    write_private(target, client.export(person).model_dump_json(indent=2).encode(), overwrite=force)
-    say(f"Wrote {target}.")
 
 
 @app.command()

@@ -8,15 +8,28 @@ from typing import Annotated
 import typer
 
 from veilface.client import Client
-from veilface_tools.cli.options import Force, Json, SchemeOption, Source, Target, check_target, connect
+from veilface_tools.cli.options import (
+    ByExternalId,
+    Force,
+    Json,
+    SchemeOption,
+    Source,
+    Target,
+    check_target,
+    connect,
+    person_meant,
+)
 from veilface_tools.cli.output import progress, show, warn
 from veilface_tools.video.report import Report
 
 app = typer.Typer(
-    name="video", no_args_is_help=True, help="Seal the faces in a video, and put them back. Needs the `photos` scope."
+    name="video",
+    no_args_is_help=True,
+    help="Seal the faces in a video, and put back all or one person's. Needs the `photos` scope.",
 )
 
 Audio = Annotated[bool, typer.Option(help="Keep the sound, which is not encrypted.")]
+Smallest = Annotated[int | None, typer.Option(min=12, help="The narrowest face to find, in pixels.")]
 Lossless = Annotated[bool, typer.Option("--lossless", help="Write FFV1 in an .mkv, not H.264.")]
 
 # To ride out a service's restart, an hour into a recording.
@@ -28,7 +41,7 @@ def seal(
     source: Source,
     target: Target,
     scheme: SchemeOption = None,
-    smallest: Annotated[int | None, typer.Option(min=12, help="The narrowest face to find, in pixels.")] = None,
+    smallest: Smallest = None,
     allow_no_faces: Annotated[
         bool, typer.Option("--allow-no-faces", help="Write OUT even if no face is found, and nothing is hidden.")
     ] = False,
@@ -66,6 +79,32 @@ def open_video(
     with _working("Opening", source, target, force) as (client, advance):
         report = opening.restore(client, source, output, advance)
     _tell(report, as_json, f"Opened {source} into {target}")
+
+
+@app.command()
+def disclose(
+    source: Source,
+    target: Target,
+    person: Annotated[str | None, typer.Option(help="The id of the person whose face is to show.")] = None,
+    external_id: ByExternalId = None,
+    smallest: Smallest = None,
+    audio: Audio = True,
+    lossless: Lossless = False,
+    force: Force = False,
+    as_json: Json = False,
+) -> None:
+    """Write a sealed or plain video with only one person's face visible, and no other inside it. It is audited."""
+    from veilface_tools.video import disclosing, transcoding
+
+    output = transcoding.Target(target, audio, lossless, force)
+    with _working("Disclosing", source, target, force) as (client, advance):
+        person = person_meant(client, person, external_id)
+        report = disclosing.disclose(client, source, output, person, smallest, advance)
+    _tell(report, as_json, f"Wrote {target}, which shows their face in {report.frames_shown:,} frames")
+    if report.is_cut_short:
+        warn(f"{source} ends before the length that it states, so it may be incomplete.")
+    voices = " Voices stay too, unless you give --no-audio." if audio else ""
+    warn(f"Watch it before you send it: bodies, clothes and any face that was never detected stay visible.{voices}")
 
 
 @contextmanager

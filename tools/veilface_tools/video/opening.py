@@ -1,7 +1,8 @@
 """Putting a sealed video's faces back."""
 
+import functools
 import itertools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,43 +11,61 @@ from veilface.client import Client
 from veilface.files import replacing
 from veilface.runtime.timing import Stopwatch
 from veilface_tools.video import trailer
+from veilface_tools.video.pixels import Canvas, Region
 from veilface_tools.video.report import Report
 from veilface_tools.video.transcoding import Target, transcoding
 
 # Of the regions, and of their envelopes.
 _BATCH_PIXELS, _BATCH_BYTES = 1 << 19, 24 << 20
+# From labels and envelopes to their bytes.
+Opener = Callable[[Sequence[tuple[bytes, bytes]]], list[bytes]]
 
 
 def restore(client: Client, source: Path, target: Target, progress: Callable[[float], None]) -> Report:
     stopwatch = Stopwatch()
     with source.open("rb") as file:
         reader = trailer.Reader(file)
-        report, records = Report(id=reader.header.id), stopwatch.each("open", _opened(client, reader))
-        record = next(records, None)  # Which vouches for the header, before anything is made to its measure.
-        if record is None:
-            raise trailer.Damaged
+        report = Report(id=reader.header.id)
+        faces = Faces(reader, functools.partial(client.open_regions, report.id), stopwatch)
         with (
             replacing(target.path, overwrite=target.overwrite) as partial,
             transcoding(source, partial, target, reader.header.shape) as video,
         ):
-            for canvas in stopwatch.each("decode", video.frames()):
-                report.frames_with_faces += record is not None and record.frame == report.frames
-                while record and record.frame == report.frames:
-                    try:
-                        canvas.paste(record.region, record.data)
-                    except ValueError:
-                        raise trailer.Damaged from None
-                    record = next(records, None)
+            for canvas, regions in faces.put_into(stopwatch.each("decode", video.frames())):
                 with stopwatch.stage("encode"):
                     video.write(canvas)
-                report.frames += 1
+                report.frames, report.frames_with_faces = report.frames + 1, report.frames_with_faces + bool(regions)
                 progress(video.share_done(canvas))
-            if record is None or (record.frame, record.region) != (report.frames, trailer.NOWHERE):
-                raise trailer.Damaged
     return report.timed(stopwatch)
 
 
-def _opened(client: Client, reader: trailer.Reader) -> Iterator[trailer.Record]:
+class Faces:
+    def __init__(self, reader: trailer.Reader, opener: Opener, stopwatch: Stopwatch) -> None:
+        self._records = stopwatch.each("open", _opened(reader, opener))
+        # Which vouches for the header, before anything is made to its measure.
+        self._first = next(self._records, None)
+        if self._first is None:
+            raise trailer.Damaged
+
+    def put_into(self, frames: Iterable[Canvas]) -> Iterator[tuple[Canvas, list[Region]]]:
+        """Each frame, with the regions that were put back."""
+        record, count = self._first, 0
+        for canvas in frames:
+            regions = []
+            while record and record.frame == count:
+                try:
+                    canvas.paste(record.region, record.data)
+                except ValueError:
+                    raise trailer.Damaged from None
+                regions.append(record.region)
+                record = next(self._records, None)
+            yield canvas, regions
+            count += 1
+        if record is None or (record.frame, record.region) != (count, trailer.NOWHERE):
+            raise trailer.Damaged
+
+
+def _opened(reader: trailer.Reader, opener: Opener) -> Iterator[trailer.Record]:
     records = reader.records()
     while True:
         batch: list[trailer.Record] = []
@@ -59,5 +78,5 @@ def _opened(client: Client, reader: trailer.Reader) -> Iterator[trailer.Record]:
                 break
         if not batch:
             return
-        opened = client.open_regions(reader.header.id, [(record.label, record.data) for record in batch])
+        opened = opener([(record.label, record.data) for record in batch])
         yield from (replace(record, data=data) for record, data in zip(batch, opened, strict=True))

@@ -1,3 +1,5 @@
+from typing import Self
+
 from pydantic import BaseModel, Field
 
 from veilface.runtime.timing import Stopwatch
@@ -11,7 +13,11 @@ class Report(BaseModel):
     frames_per_second: float = 0
     stage_seconds: dict[str, float] = Field({}, description="What the command waited for. Stages overlap.")
 
-    def timed(self, stopwatch: Stopwatch) -> "Report":
+    def timed(self, stopwatch: Stopwatch) -> Self:
         self.frames_per_second = round(self.frames / stopwatch.elapsed(), 1)
         self.stage_seconds = {name: round(seconds, 2) for name, seconds in stopwatch.seconds.items()}
         return self
+
+
+class Disclosed(Report):
+    frames_shown: int = Field(0, description="Those in which the person's face is shown, if only in part.")

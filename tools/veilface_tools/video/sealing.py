@@ -1,16 +1,10 @@
 """Sealing a video's faces. It holds about a second of frames at a time, however long the video is."""
 
-import io
 import itertools
-from collections import deque
 from collections.abc import Callable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryFile
-
-import numpy as np
-from PIL import Image
 
 from veilface.api import batches
 from veilface.camera.orientation import Box
@@ -22,14 +16,11 @@ from veilface.runtime.timing import Stopwatch
 from veilface_tools.video import tracking, trailer
 from veilface_tools.video.pixels import Canvas, Region
 from veilface_tools.video.report import Report
+from veilface_tools.video.searching import Search
 from veilface_tools.video.transcoding import Target, Transcoder, transcoding
 
 # MTCNN can take seconds over a large frame, and a request must end before the client gives up on it.
-_FRAMES_AT_ONCE, _REQUESTS_AT_ONCE = 2, 2
-_SEARCHED_SIDE, _FINEST = 1920, 12
-_REACH_SECONDS, _LEAST_REACH, _MOST_REACH = 0.5, 4, 480
-# A reach's frames are held in memory.
-_HELD_PIXELS = 30 * 3840 * 2160
+_FRAMES_AT_ONCE = 2
 # A batch is sent once it passes this, and no region is larger, so even its lattice envelopes fit one reply.
 _BATCH_BYTES = 3 << 19
 _MOST_BYTES_A_PIXEL = 6
@@ -38,7 +29,6 @@ _MOST_BYTES_A_PIXEL = 6
 @dataclass(frozen=True)
 class Options:
     scheme: str | None = None
-    # The narrowest face to look for, in pixels. By default 20, or more for a large frame.
     smallest: int | None = None
     allow_no_faces: bool = False
 
@@ -63,8 +53,9 @@ def seal(client: Client, source: Path, target: Target, options: Options, progres
                         writer.add(label, envelope)
                     batch.clear()
 
-            faces, noise = _with_faces(client, video, options.smallest, stopwatch), Canvas.noise(video.shape)
-            for canvas, regions in tracking.covered(faces, _reach(video), (video.shape.width, video.shape.height)):
+            search, noise = Search(video, options.smallest, stopwatch), Canvas.noise(video.shape)
+            faces = _with_faces(client, video, search, stopwatch)
+            for canvas, regions in tracking.covered(faces, search.reach, search.size):
                 for band in itertools.chain.from_iterable(map(_bands, regions)):
                     add(band, canvas.cut(band))
                     canvas.paste(band, noise.cut(band))
@@ -83,45 +74,14 @@ def seal(client: Client, source: Path, target: Target, options: Options, progres
     return report.timed(stopwatch)
 
 
-def _reach(video: Transcoder) -> int:
-    room = _HELD_PIXELS // (video.shape.width * video.shape.height)
-    return max(min(round(video.rate * _REACH_SECONDS), room, _MOST_REACH), _LEAST_REACH)
-
-
 def _with_faces(
-    client: Client, video: Transcoder, smallest: int | None, stopwatch: Stopwatch
+    client: Client, video: Transcoder, search: Search, stopwatch: Stopwatch
 ) -> Iterator[tuple[Canvas, list[Box]]]:
-    """Edge searches the next frames while these are worked on."""
-    longest = max(video.shape.width, video.shape.height)
-    scale = min(1, _SEARCHED_SIDE / longest)
-    smallest = min(max(round((smallest or max(20, longest / 64)) * scale), _FINEST), 1000)
-    size = max(1, round(video.shape.width * scale)), max(1, round(video.shape.height * scale))
-
-    def search(canvases: list[Canvas]) -> list[tuple[Canvas, tracking.Grey, list[Box]]]:
-        pictures = [Image.fromarray(video.orientation.upright(canvas.rgb(size))) for canvas in canvases]
-        found = client.find_faces([_jpeg(picture) for picture in pictures], smallest).boxes
-        return list(zip(canvases, (np.asarray(picture.convert("L")) for picture in pictures), found, strict=True))
-
     frames, follower = stopwatch.each("decode", video.frames()), tracking.Follower()
-    asked: deque[Future[list[tuple[Canvas, tracking.Grey, list[Box]]]]] = deque()
-    with ThreadPoolExecutor(_REQUESTS_AT_ONCE) as pool:
-        while True:
-            while len(asked) <= _REQUESTS_AT_ONCE and (some := list(itertools.islice(frames, _FRAMES_AT_ONCE))):
-                asked.append(pool.submit(search, some))
-            if not asked:
-                return
-            with stopwatch.stage("detect"):
-                searched = asked.popleft().result()
-            for canvas, grey, found in searched:
-                with stopwatch.stage("track"):
-                    boxes = follower.step(grey, found, video.time_of(canvas))
-                stored = (video.orientation.stored(box, (grey.shape[1], grey.shape[0])) for box in boxes)
-                yield canvas, [(a / scale, b / scale, c / scale, d / scale) for a, b, c, d in stored]
-
-
-def _jpeg(picture: Image.Image) -> bytes:
-    picture.save(output := io.BytesIO(), "JPEG", quality=95)
-    return output.getvalue()
+    for canvas, grey, found in search.through(frames, lambda *sent: client.find_faces(*sent).boxes, _FRAMES_AT_ONCE):
+        with stopwatch.stage("track"):
+            boxes = follower.step(grey, found, video.time_of(canvas))
+        yield canvas, [search.stored(box, grey) for box in boxes]
 
 
 def _bands(region: Region) -> Iterator[Region]:

@@ -45,3 +45,20 @@ class CameraDecision(Decision):
 
 class FoundFaces(BaseModel):
     boxes: list[list[tuple[float, float, float, float]]] = Field(description="Left, top, right, bottom, by frame.")
+
+
+class Disclosure(BaseModel):
+    """The leave to show one person's face in one video."""
+
+    video_id: str
+    person_id: str
+    expires_at: datetime
+
+
+class SortedFace(BaseModel):
+    box: tuple[float, float, float, float]
+    whose: str = Field(description="`theirs`, `another`, or `unsure`. A frame has at most one that is `theirs`.")
+
+
+class SortedFaces(BaseModel):
+    faces: list[list[SortedFace]] = Field(description="By frame.")

@@ -125,6 +125,24 @@ class ImportResult(BaseModel):
     items: list[Imported]
 
 
+class Agreement(BaseModel):
+    """One time that a person opted in, asked to, or renewed."""
+
+    engine: str
+    at: datetime
+    state: Annotated[str, Field(examples=["in_force", "waiting", "ended"])]
+    purpose: str | None
+    notice: str | None = Field(description="Its text then. Empty if there was none, and null if it was not kept.")
+    notice_version: str | None
+    release: list[str]
+    expires_at: datetime | None
+
+
+class Actor(BaseModel):
+    kind: Annotated[str, Field(examples=["admin", "key", "camera", "token", "invitation"])]
+    label: str | None = Field(description="Null also for a key that the caller may not see.")
+
+
 class Export(BaseModel):
     """Everything that is held about a person. Templates are left out: no one can decrypt a single one."""
 
@@ -134,3 +152,10 @@ class Export(BaseModel):
     photos: dict[str, str] = Field({}, description="Each kept photo by its id, as JPEG in base64.", repr=False)
     erasures: list[Receipt]
     history: list[Entry]
+    engines: list[str] | None = Field(None, description="For a tenant's export, the only ones that it covers.")
+    agreements: list[Agreement] = []
+    actors: dict[str, Actor] = Field({}, description="The keys in `history`, by id.")
+    doors: dict[str, str] = Field({}, description="The labels of the doors in `history`, by id.")
+    vendors: list[str] = Field([], description="Those of their engines that are linked to a vendor.")
+    webhooks: list[str] = Field([], description="Those of their other engines that send events at present.")
+    timezone: str = Field("UTC", description="That of the readable page.")

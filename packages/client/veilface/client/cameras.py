@@ -61,6 +61,17 @@ class Cameras(Transport):
     def open_regions(self, video_id: str, labelled: Sequence[tuple[bytes, bytes]]) -> list[bytes]:
         return self._exchange(path_of("videos", video_id, "open"), labelled)
 
+    def begin_disclosure(self, video_id: str, person: str) -> api.Disclosure:
+        """This is what is audited. The two methods below then work for a day."""
+        return self._call(api.Disclosure, "POST", path_of("videos", video_id, "disclosures", person), once=True)
+
+    def open_to_disclose(self, video_id: str, person: str, labelled: Sequence[tuple[bytes, bytes]]) -> list[bytes]:
+        return self._exchange(path_of("videos", video_id, "disclosures", person, "open"), labelled)
+
+    def sort_faces(self, video_id: str, person: str, images: Sequence[bytes], smallest: int) -> api.SortedFaces:
+        path = path_of("videos", video_id, "disclosures", person, "faces")
+        return self._call(api.SortedFaces, "POST", f"{path}?smallest={smallest:d}", batches.pack(images))
+
     def _exchange(self, path: str, labelled: Sequence[tuple[bytes, bytes]]) -> list[bytes]:
         reply = self._send("POST", path, batches.pack(chain.from_iterable(labelled)))
         # A reply and its stream refer to each other, which would keep both bodies until a full collection.

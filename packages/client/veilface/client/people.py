@@ -6,7 +6,7 @@ from pydantic_core import to_json
 from veilface import api
 from veilface.api import audit
 from veilface.client import options
-from veilface.client.transport import Transport, given, path_of, polling
+from veilface.client.transport import Transport, given, path_of, polling, with_query
 
 
 class People(Transport):
@@ -73,3 +73,8 @@ class People(Transport):
 
     def export(self, person: str) -> api.Export:
         return self._call(api.Export, "GET", path_of("people", person, "export"))
+
+    def export_page(self, person: str, timezone: str | None = None) -> bytes:
+        """The same for a reader: one HTML file, with the photos inside."""
+        path = with_query(path_of("people", person, "export", "page"), {"timezone": timezone})
+        return self._send("GET", path).content

@@ -87,9 +87,9 @@ class Transport:
         self._http.close()
 
     def _list(self, page_type: type[api.Page[M]], path: str, filters: Mapping[str, object]) -> Iterator[M]:
-        query = {name: str(value) for name, value in given(filters).items()}
+        query = dict(filters)
         while True:
-            page = self._call(page_type, "GET", f"{path}?{httpx.QueryParams(query)}")
+            page = self._call(page_type, "GET", with_query(path, query))
             yield from page.items
             if page.next_cursor is None:
                 return
@@ -166,6 +166,10 @@ def parse(reply_type: type[M], reply: httpx.Response) -> M:
 
 def given(fields: Mapping[str, object]) -> dict[str, object]:
     return {name: value for name, value in fields.items() if value is not None}
+
+
+def with_query(path: str, fields: Mapping[str, object]) -> str:
+    return f"{path}?{httpx.QueryParams({name: str(value) for name, value in given(fields).items()})}"
 
 
 def path_of(*segments: str) -> str:

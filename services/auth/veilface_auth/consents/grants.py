@@ -1,7 +1,7 @@
 """Consents as rows, and each engine's count of them. A writer holds the engine's lock."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
@@ -95,7 +95,12 @@ def put(connection: Connection, consent: Consent, worded_as: str) -> None:
 
 
 def revoke(connection: Connection, person_id: str, engine_id: str) -> None:
-    _count(connection, engine_id, -connection.execute(consents.delete().where(this(person_id, engine_id))).rowcount)
+    revoke_all(connection, [person_id], engine_id)
+
+
+def revoke_all(connection: Connection, person_ids: Iterable[str], engine_id: str) -> None:
+    theirs = consents.c.person_id.in_(person_ids), consents.c.engine_id == engine_id
+    _count(connection, engine_id, -connection.execute(consents.delete().where(*theirs)).rowcount)
 
 
 def keep_terms(connection: Connection, engine: Engine, agreed: Agreed) -> bytes:

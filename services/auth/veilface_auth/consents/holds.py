@@ -11,6 +11,7 @@ from veilface import api
 from veilface.errors import Problem
 from veilface.runtime.ids import new_id, now
 from veilface_auth.acts import Act
+from veilface_auth.consents import grants
 from veilface_auth.model.engine import Engine
 from veilface_auth.model.principal import Principal
 from veilface_auth.model.rows import Agreed, Hold
@@ -60,11 +61,14 @@ def place(act: Act, person_id: str, engine: Engine, resembles: str, asked: api.T
 
     The audit log does not say whom they resemble, since a person may read their own entries.
     """
-    if (before := take(act.connection, person_id, engine.id)) is None:
-        act.audit("consent.held", engine=engine.id, person_id=person_id)
+    before = take(act.connection, person_id, engine.id)
     lapsed = act.connection.scalar(select(lapses.c.release).filter_by(person_id=person_id, engine_id=engine.id))
     offered = Agreed(**dict(engine.policy)).model_dump() | ({} if lapsed is None else {"release": lapsed})
-    agreed = amended(before or api.Terms(**offered), asked).model_dump_json(exclude_unset=True)
+    settled = amended(before or api.Terms(**offered), asked)
+    if before is None:
+        digest = grants.keep_terms(act.connection, engine, Agreed(**dict(settled)))
+        act.audit("consent.held", engine=engine.id, person_id=person_id, terms=digest.hex())
+    agreed = settled.model_dump_json(exclude_unset=True)
     row = {"id": new_id(), "person_id": person_id, "engine_id": engine.id, "resembles": resembles, "terms": agreed}
     act.connection.execute(holds.insert().values(**row, state="waiting", held_at=now()))
 

@@ -161,6 +161,6 @@ def _record(act: Act, case: Case, decision: api.Decision, person_id: str | None,
     outbox.announce_decision(act, case.engine, person_id, facts | decision.model_dump(include={"id", "reference"}))
     notes = {"check": case.liveness.failed, "caller_reference": decision.reference}
     # So that a person can be shown who was told what.
-    notes["told"] = " ".join(details.given(decision.person)) if decision.person else None
+    notes["told"] = " ".join(details.given(decision.person) or ["id"]) if decision.person else None
     facts |= {name: note for name, note in notes.items() if note}
     act.audit("decision", engine=case.engine.id, person_id=person_id, reference=decision.id, **facts)

@@ -20,13 +20,16 @@ from veilface_edge.intake.body import validate
 from veilface_edge.intake.submission import MAX_BODY_BYTES
 from veilface_edge.openapi import BINARY, BINARY_BODY, binary_reply, face_body
 from veilface_edge.routes.exchange import Exchange, Fresh
+from veilface_edge.workflows import disclosure
 
 router = APIRouter(prefix="/v1", default_response_class=Response)
 _post_for_file = partial(router.post, responses=binary_reply(BINARY), openapi_extra=BINARY_BODY)
 
 VideoId = Annotated[str, Path(pattern=f"^{ID}$")]
+Smallest = Annotated[int, Query(ge=12, le=1000)]
 
 _MAX_FRAMES_BYTES = 32 << 20
+_DISCLOSURE = "/videos/{video_id}/disclosures/{person_id}"
 
 
 class SealOptions(api.Request):
@@ -65,7 +68,7 @@ async def open_image(exchange: Fresh) -> Response:
 
 
 @router.post("/videos/faces", tags=["videos"], response_model=api.FoundFaces, openapi_extra=BINARY_BODY)
-async def find_faces(exchange: Fresh, smallest: Annotated[int, Query(ge=12, le=1000)] = 20) -> Response:
+async def find_faces(exchange: Fresh, smallest: Smallest = 20) -> Response:
     """Every face in each image, however it is turned or lit, down to `smallest` pixels. No one is identified."""
     await exchange.authorise("photos")
     frames = batches.unpack(await exchange.body(_MAX_FRAMES_BYTES), batches.MAX_FRAMES)
@@ -101,6 +104,27 @@ async def open_regions(video_id: VideoId, exchange: Fresh) -> Response:
         return batches.pack(image.data for image in call.parts.sealer.open_many(regions))
 
     return await exchange.answer_with_file(unseal)
+
+
+@router.post(_DISCLOSURE, tags=["videos"], response_model=api.Disclosure)
+async def begin_disclosure(video_id: VideoId, person_id: str, exchange: Fresh) -> Response:
+    """Audit that this person's face is to be shown in this video. The key may then use the two routes below it."""
+    return await exchange.answer(lambda call: disclosure.begin(call, video_id, person_id))
+
+
+@_post_for_file(_DISCLOSURE + "/open", tags=["videos"])
+async def open_to_disclose(video_id: VideoId, person_id: str, exchange: Fresh) -> Response:
+    """As `/videos/{video_id}/open`, under the disclosure's one audit entry."""
+    regions = await _labelled(exchange, video_id, MAX_ENVELOPE_BYTES)
+    return await exchange.answer_with_file(lambda call: disclosure.open_regions(call, video_id, person_id, regions))
+
+
+@router.post(_DISCLOSURE + "/faces", tags=["videos"], response_model=api.SortedFaces, openapi_extra=BINARY_BODY)
+async def sort_faces(video_id: VideoId, person_id: str, exchange: Fresh, smallest: Smallest = 20) -> Response:
+    """As `/videos/faces`, and which face is this person's, by their kept photos. It is no decision."""
+    await exchange.authorise("photos")
+    frames = batches.unpack(await exchange.body(_MAX_FRAMES_BYTES), batches.MAX_FRAMES)
+    return await exchange.answer(lambda call: disclosure.sort_faces(call, video_id, person_id, frames, smallest))
 
 
 async def _labelled(exchange: Exchange, video_id: str, limit: int) -> list[tuple[bytes, bytes]]:

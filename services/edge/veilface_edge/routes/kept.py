@@ -3,6 +3,7 @@
 from fastapi import APIRouter, Response
 
 from veilface import api
+from veilface_edge.export import page
 from veilface_edge.openapi import BINARY, binary_reply, json_body
 from veilface_edge.routes.exchange import Fresh
 from veilface_edge.workflows import kept
@@ -36,6 +37,27 @@ async def collect_photo(engine_id: str, person_id: str, photo_id: str, exchange:
 async def export_person(person_id: str, exchange: Fresh) -> Response:
     """Everything that is held about a person, with their photos."""
     return await exchange.answer(lambda call: kept.export(call, person_id))
+
+
+@router.get(
+    "/people/{person_id}/export/page", tags=["people"], response_class=Response, responses=binary_reply("text/html")
+)
+async def export_page(person_id: str, exchange: Fresh, timezone: api.Text | None = None) -> Response:
+    """The same for a reader: one file with no script, which fetches nothing. Times are their doors', or else UTC."""
+    reply = await exchange.answer_with_file(
+        lambda call: page.write(kept.export(call, person_id, timezone or "")), "text/html"
+    )
+    reply.headers["Content-Disposition"] = 'attachment; filename="veilface-export.html"'
+    reply.headers["Content-Security-Policy"] = f"{page.POLICY}; sandbox"
+    return reply
+
+
+@router.get("/people/{person_id}/admission", response_model=api.Admission, tags=["front desk"])
+async def explain_admission(
+    person_id: str, exchange: Fresh, door: api.EngineId | None = None, engine: api.EngineId | None = None
+) -> Response:
+    """Why this person is not let in now, at a `door` or an `engine`, and what to do about it."""
+    return await exchange.answer(lambda call: kept.explain(call, person_id, engine or "", door or ""))
 
 
 @router.put(

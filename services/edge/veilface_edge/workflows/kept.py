@@ -42,7 +42,7 @@ def opened(call: Call, kept: pb.ReadPhotoResponse) -> bytes:
         raise Problem("unavailable", f"The stored photo is not usable. {problem.detail}", _DAMAGED) from None
 
 
-def export(call: Call, person_id: str, timezone: str | None = None) -> api.Export:
+def export(call: Call, person_id: str, timezone: str = "") -> api.Export:
     request = pb.ExportRequest(caller=call.caller, person_id=person_id, timezone=timezone)
     held = api.Export.model_validate_json(call.ask(call.auth.Export, request, "read").json)
     for photo in held.person.photos:
@@ -55,7 +55,7 @@ def export(call: Call, person_id: str, timezone: str | None = None) -> api.Expor
     return held
 
 
-def explain(call: Call, person_id: str, engine_id: str | None, door_id: str | None) -> api.Admission:
+def explain(call: Call, person_id: str, engine_id: str, door_id: str) -> api.Admission:
     request = pb.ExplainRequest(caller=call.caller, person_id=person_id, engine_id=engine_id, door_id=door_id)
     reply = call.ask(call.auth.Explain, request, "read")
     admission = api.Admission.model_validate_json(reply.admission.json)

@@ -1,0 +1,1 @@
+"""A person's export, as a page that can be sent to them as it is."""
