@@ -1,16 +1,11 @@
 """Changing what an operator has said of a person: their details, and their access."""
 
-from sqlalchemy import select
-
 from veilface import api
 from veilface.errors import Problem
 from veilface_auth.acts import Act
-from veilface_auth.consents import lapses
-from veilface_auth.credentials import issued
 from veilface_auth.engines import directory
 from veilface_auth.people import access, details, erased_ids, roster
 from veilface_auth.queries import people, visibility
-from veilface_auth.storage import tables
 
 
 def correct(act: Act, given: str, request: api.PersonChange) -> api.Person:
@@ -25,13 +20,16 @@ def correct(act: Act, given: str, request: api.PersonChange) -> api.Person:
     before = details.read(act.records, person)
     after = before.model_copy(update=request.model_dump(exclude_unset=True))
     if after.external_id != before.external_id:
-        roster.require_unregistered(connection, act.records, after.external_id)
+        if set(roster.with_spellings(connection, act.records, after.external_id or "")) - {person.id}:
+            raise Problem("conflict", "That `external_id` is another person's.")
         # Or a key could give its own face the card of someone who had left: see people/vouching.py.
         if not principal.is_admin and erased_ids.among(connection, act.records, [after.external_id]):
             raise Problem("erased", "That `external_id` was an erased person's. Only an admin can give it to another.")
     changed = [name for name, value in after if value != getattr(before, name)]
-    if set(changed) - {"name"} and not principal.is_admin:
-        _make_its_own(act, person.id)
+    if set(changed) - {"name"}:
+        if visibility.shared(connection, principal, [person.id]):
+            raise Problem("forbidden", "This person can join an engine that this key may not use. Ask an admin.")
+        roster.claim(act, [person.id])
     if changed:
         roster.rewrite(connection, act.records, {person.id: after})
         act.audit("person.changed", person_id=person.id, changed=" ".join(sorted(changed)))
@@ -42,16 +40,3 @@ def set_access(act: Act, given: str, engine_id: str, request: api.AccessChange) 
     person = visibility.find_person(act.connection, act.principal, given, lock=True)
     engine = directory.find(act.connection, engine_id).hosted()
     return access.describe(access.change(act, person.id, engine.id, request))
-
-
-def _make_its_own(act: Act, person_id: str) -> None:
-    """Doors go by these details, so the person must have no way, without an admin, to another tenant's."""
-    connection, principal = act.connection, act.principal
-    if not all(
-        map(principal.reaches, {*lapses.renewable(connection, person_id), *issued.offered_to(connection, person_id)})
-    ):
-        raise Problem("forbidden", "This person can join an engine that this key may not use. Ask an admin.")
-    # What an admin registered is shown in full to any tenant that they join later.
-    by_an_admin = tables.people.c.registered_by.in_(select(tables.api_keys.c.id).where(issued.for_no_engine()))
-    this = tables.people.update().where(tables.people.c.id == person_id, by_an_admin)
-    connection.execute(this.values(registered_by=principal.key_id))

@@ -202,7 +202,8 @@ def _join(act: Act, seen: Plan, engines: Sequence[Engine]) -> list[api.Notice]:
     duplicates.hand_over(connection, other_id, kept_id)
     for engine in engines:
         # The kept id first, so that a vendor is never without the face.
-        outbox.announce(act, [engine], "photos_changed" if engine.id in had_kept else "opted_in", kept_id)
+        if grants.find(connection, kept_id, engine.id, grants.in_force()):
+            outbox.announce(act, [engine], "photos_changed" if engine.id in had_kept else "opted_in", kept_id)
         if engine.id in had_other:
             grants.revoke(connection, other_id, engine.id)
             state.record_change(connection, engine.id)

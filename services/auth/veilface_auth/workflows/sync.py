@@ -10,11 +10,12 @@ from veilface.runtime.ids import now
 from veilface_auth.acts import Act
 from veilface_auth.credentials import invitations, issued
 from veilface_auth.engines import directory
+from veilface_auth.model.engine import Engine
 from veilface_auth.model.entries import Erasure
 from veilface_auth.model.principal import INVITED, Principal
 from veilface_auth.people import access, roster, spellings
 from veilface_auth.queries import roll
-from veilface_auth.workflows import erase
+from veilface_auth.workflows import leavers
 from veilface_auth.workflows.parts import Parts
 from veilface_auth.workflows.sync_plan import Step, plan
 
@@ -54,18 +55,28 @@ def _plan(act: Act, engine_id: str, request: api.SyncRequest, moment: datetime) 
 
 
 def _change_people(act: Act, engine_id: str, steps: Sequence[Step], moment: datetime) -> None:
-    directory.find(act.connection, engine_id, lock=True)
-    corrected = {}
+    engine = directory.find(act.connection, engine_id, lock=True).hosted()
+    corrected, leaving = {}, []
     for step in steps:
         if step.person_id and step.withdraws:
             about = {"person_id": step.person_id, "target": f"engine {engine_id}", "subject": step.result.person_id}
-            erase.carry_out(act, Erasure(**about, requested_by=act.principal.key_id, requested_at=moment), "sync")
+            # Only a withdrawal of the leaver's `left_at` can be undone by a list, which would widen narrower terms.
+            at = moment + timedelta(microseconds=0 if _is_usual(step.consent, engine) else 1)
+            leaving.append(Erasure(**about, requested_by=act.principal.key_id, requested_at=at))
         if step.person_id and step.details:
             corrected[step.person_id] = step.details
             act.audit("person.changed", person_id=step.person_id, changed=_changed(step, {"name", "attributes"}))
     roster.rewrite(act.connection, act.records, corrected)
+    leavers.withdraw(act, engine, leaving)
     roster.claim(act, corrected)
     access.store(act, engine_id, [step.access for step in steps if step.access])
+
+
+def _is_usual(consent: api.Consent | None, engine: Engine) -> bool:
+    policy = engine.policy
+    if consent is None or not set(policy.release) <= set(consent.release):
+        return False
+    return consent.expires_at is None or policy.consent_days is not None
 
 
 def _change_invitations(act: Act, engine_id: str, steps: Sequence[Step], expires_at: datetime) -> None:
