@@ -91,7 +91,8 @@ export class Api {
 
   async send(method, route, fields, { headers, patienceMs = PATIENCE_MS } = {}) {
     const request = { body: fields && encoded(fields), headers, signal: AbortSignal.timeout(patienceMs) };
-    return (await this.open(method, route, request)).json().catch(() => Promise.reject(new Refusal()));
+    const reply = await this.open(method, route, request);
+    return reply.status === 204 ? undefined : reply.json().catch(() => Promise.reject(new Refusal()));
   }
 
   async open(method, route, { body, headers = {}, signal }) {
