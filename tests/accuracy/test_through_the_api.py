@@ -1,4 +1,4 @@
-"""Real faces through REST, on default settings. `make accuracy` prints the manual's figures."""
+"""Real faces through REST, on default settings but for liveness. `make accuracy` prints the manual's figures."""
 
 import shutil
 from collections import Counter
@@ -33,7 +33,8 @@ class Site:
     """One engine. A refused photo is counted, and is a miss."""
 
     def __init__(self, stack, **options):
-        self.client, self.engine, self.ids, self.refused = stack.client, stack.new_engine(**options), {}, Counter()
+        self.client, self.engine = stack.client, stack.new_engine(liveness="off", **options)
+        self.ids, self.refused = {}, Counter()
 
     @property
     def state(self):

@@ -21,7 +21,7 @@ def test_a_photo_in_the_person_out_however_it_is_sent(stack, engine):
     ):
         decision = reply.json()
         assert decision["person"] == {"id": person.id, "name": "Eileen Collins", "external_id": None}
-        assert (decision["outcome"], decision["liveness"]) == ("match", "not_checked")
+        assert (decision["outcome"], decision["liveness"]) == ("match", "passed")
         assert 0.1 < decision["distance"] < 0.6
         assert overlap(decision["face"]["box"], person.face.box) > 0.4
         assert {"detect", "embed", "encrypt", "search"} <= stage_times(reply.headers["Server-Timing"]).keys()
@@ -29,7 +29,8 @@ def test_a_photo_in_the_person_out_however_it_is_sent(stack, engine):
     assert (stranger.outcome, stranger.person, stranger.distance) == ("no_match", None, None)
 
 
-def test_an_enrolled_bystander_does_not_let_a_stranger_in(stack, engine):
+def test_an_enrolled_bystander_does_not_let_a_stranger_in(stack):
+    engine = stack.new_engine(liveness="off")  # The scene is pasted together from pictures.
     bystander = stack.client.enroll(ADMIRAL, engines=[engine]).id
     scene = with_bystander(ASTRONAUT, ADMIRAL, bystander_side=200)
     assert matched(stack.client.identify(engine, encoded(scene.crop((0, 0, 350, 560))))) == bystander

@@ -13,7 +13,7 @@ pytestmark = pytest.mark.parametrize("stack", ["sqlite"], indirect=True)
 
 @pytest.fixture(scope="module", params=DETECTING)
 def engine(request, stack):
-    return stack.new_engine(model=request.param)
+    return stack.new_engine(model=request.param, liveness="off")
 
 
 @pytest.fixture(scope="module")

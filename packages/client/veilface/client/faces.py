@@ -40,7 +40,7 @@ class Faces(Transport):
     def enroll(self, face: Face, **details: Unpack[options.Registration]) -> api.NewPerson:
         return self._call(api.NewPerson, "POST", "/v1/people", _face(face) | details)
 
-    def add_photo(self, person: str, face: Face, **settings: Unpack[options.FurtherPhoto]) -> api.NewPhoto:
+    def add_photo(self, person: str, face: bytes | Embedding, **settings: Unpack[options.FurtherPhoto]) -> api.NewPhoto:
         return self._call(api.NewPhoto, "POST", path_of("people", person, "photos"), _face(face) | settings)
 
     def sign_in(self, photo: bytes) -> api.NewKey:
