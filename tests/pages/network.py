@@ -20,8 +20,8 @@ def lost(page, method, route):
     return _intercepted(page, method, route, lambda request: (request.fetch(), request.abort()))
 
 
-def refused(page, method, route, status, code, detail):
-    problem = {"status": status, "code": code, "detail": detail}
+def refused(page, method, route, status, code, detail, reason=None):
+    problem = {"status": status, "code": code, "detail": detail, "reason": reason}
     return _intercepted(page, method, route, lambda request: request.fulfill(status=status, json=problem))
 
 

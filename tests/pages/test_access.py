@@ -120,7 +120,8 @@ def test_a_person_registers_opts_in_comes_back_and_erases(stack, visit):
     keys.inspect("This link no longer works")
 
 
-def test_a_kiosk_is_set_up_and_gives_each_of_its_answers(stack, engine, visit):
+def test_a_kiosk_is_set_up_and_gives_each_of_its_answers(stack, visit):
+    engine = stack.new_engine(liveness="off")
     stack.client.enroll(ADMIRAL, engines=[engine], name="Grace")
     key = stack.client.create_key(["identify"], [engine]).key
     keys = visit("kiosk#key=vf_cut", camera=False)
@@ -165,6 +166,9 @@ def test_an_operator_signs_in_and_makes_an_engine_its_links_and_a_key(stack, vis
     keys.press("Sign in")
     keys.press("Set up a first door")
     keys.inspect("Open the kiosk")
+    keys.press("I have no camera")
+    keys.inspect("Try it with photos?")
+    keys.escape()
 
     keys.press("Engines", "link")
     keys.press("New engine")
@@ -175,6 +179,10 @@ def test_an_operator_signs_in_and_makes_an_engine_its_links_and_a_key(stack, vis
     keys.inspect("lobby")
     keys.press("Notice", within=lobby)
     keys.inspect("The notice of lobby")
+    keys.escape()
+    keys.press("Liveness", within=lobby)
+    keys.press("End lock-outs now")
+    keys.inspect("failed challenges are forgotten")
     keys.escape()
     keys.press("Kiosk", within=lobby)
     keys.inspect("Add a kiosk")
@@ -220,6 +228,11 @@ def test_an_operator_decides_a_hold_withdraws_erases_and_reads_the_log(stack, en
     stack.client.opt_in(person.id, other := stack.new_engine())
     sees(keys.page.get_by_role("table"), other)
     expect(link).to_be_focused()
+    stack.client.change_engine(other, liveness="challenge")
+    keys.press("Exempt")
+    keys.inspect("Exempt from the challenge?")
+    keys.press("Exempt")
+    keys.inspect("End exemption")
     keys.press("Withdraw")
     keys.inspect("Withdraw this consent?")
     keys.press("Withdraw")

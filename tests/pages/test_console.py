@@ -11,14 +11,14 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.pages.network import delayed, lost, refused
-from tests.support.pages import MARKUP, press, sees, sign_in
+from tests.support.pages import MARKUP, press, sees, sign_in, upload
 from tests.support.photos import ADMIRAL, ASTRONAUT, encoded
 from tests.support.stack import eventually, running
 from tests.support.vendor import Linked
 from tests.support.videos import scene
 from veilface.camera.connection import Connection
 from veilface.camera.handshake import CameraKey
-from veilface.client import Client
+from veilface.client import Answer, ApiError, Client
 
 SERVICES = Path(__file__).parents[2] / "services"
 
@@ -111,6 +111,23 @@ def test_a_first_run_leads_from_the_printed_url_to_a_match(stack, device, look):
     assert [engine.model for engine in stack.client.engines()] == ["sface", "facenet-casia"]
     assert [len(list(stack.client.keys(kind=kind))) for kind in ("key", "invitation")] == [3, 1]
     look(console, "console-start")
+
+
+def test_start_works_with_no_camera_and_says_when_the_liveness_model_is_missing(stack, console, device):
+    press(console, "Set up a first door")
+    door = device(console.get_by_role("link", name="Open the kiosk").get_attribute("href"), camera=False, clock=True)
+    sees(door, "This kiosk needs its camera")
+    press(console, "I have no camera")
+    press(dialog_of(console), "Switch liveness off")
+    sees(console, "Liveness is off at first-door")
+    in_time(door, door.get_by_text("Ready for a photo"))
+    upload(door, ASTRONAUT)
+    sees(door, "You are recognised")
+
+    console.route("**/readyz", lambda route: route.fulfill(json=route.fetch().json() | {"liveness": False}))
+    for section in ("Health", "Start"):
+        press(console, section, "link")
+        sees(console, "veilface models pull liveness")
 
 
 def test_an_operator_makes_an_engine_an_invitation_and_a_key_and_withdraws_and_erases(stack, console, look):
@@ -526,6 +543,52 @@ def test_a_notice_is_read_and_corrected_and_an_id_may_not_differ_only_in_case(st
     dialog.get_by_label("Id, such as").fill(engine.upper())
     press(dialog, "Create")
     sees(dialog, f"There is already an engine {engine}.")
+
+
+def test_an_operator_sets_liveness_exempts_a_person_and_ends_a_lock_out(stack, console, look):
+    dialog = dialog_of(console)
+    visit(console, "engines")
+    press(console, "New engine")
+    dialog.get_by_label("Id, such as").fill("vault")
+    dialog.get_by_label("Liveness").select_option("Challenge")
+    sees(dialog, "must also turn their head")
+    press(dialog, "Create")
+    expect(mode := row_of(console, "vault").locator("[data-label=Liveness]")).to_have_text("Challenge")
+    stack.client.change_engine("vault", lockout_attempts=1)
+    stack.client.enroll(ADMIRAL, engines=["vault"], name="Grace")
+    door = Client(stack.url, stack.client.create_key(["identify"], ["vault"]).key)
+    assert door.identify("vault", Answer(door.challenge("vault").id, ADMIRAL, [[ADMIRAL]] * 4)).outcome == "not_live"
+    with pytest.raises(ApiError, match="Too many"):
+        door.challenge("vault")
+    press(row_of(console, "vault"), "Liveness")
+    press(dialog, "End lock-outs now")
+    sees(dialog, "forgotten")
+    look(console, "console-liveness")
+    assert door.challenge("vault").steps
+    press(dialog, "Cancel")
+
+    visit(console, "people?engine=vault")
+    for scope in (console, dialog):
+        press(scope, "Exempt")
+    sees(console.get_by_role("table"), "exempt from the challenge")
+    look(console, "console-exempt")
+    assert door.identify("vault", ADMIRAL).outcome == "match"
+    for scope in (console, dialog):
+        press(scope, "End exemption")
+    expect(dialog).to_be_hidden()
+    with pytest.raises(ApiError, match="needs a challenge"):
+        door.identify("vault", ADMIRAL)
+
+    visit(console, "audit?engine=vault")
+    for text in ("Not live", "Challenge lock-outs ended", "Exempted from the challenge", "Exemption ended"):
+        sees(console.get_by_role("table"), text)
+    visit(console, "engines")
+    press(row_of(console, "vault"), "Liveness")
+    expect(dialog.get_by_role("combobox")).to_have_value("challenge")
+    dialog.get_by_role("combobox").select_option("Off")
+    press(dialog, "Save")
+    expect(mode).to_have_text("Off")
+    assert stack.client.engine("vault").liveness == "off"
 
 
 def audited_in(tree):

@@ -2,6 +2,7 @@
 
 import base64
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.pages.network import delayed
@@ -36,6 +37,12 @@ CAMERA = """if (navigator.mediaDevices) {
 # The same size and in the same place, so that only their looks differ.
 FACES = {"Grace": opened(ADMIRAL).crop((85, 20, 455, 390)), "stranger": opened(ASTRONAUT).crop((100, 0, 350, 250))}
 PICTURES = {name: base64.b64encode(encoded(face)).decode() for name, face in FACES.items()}
+
+
+@pytest.fixture
+def engine(stack):
+    """These tests upload files, and paste pictures into a room: just what liveness refuses."""
+    return stack.new_engine(liveness="off")
 
 
 def watching(stack, engine, device):

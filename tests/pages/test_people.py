@@ -73,7 +73,7 @@ def test_from_an_invitation_to_a_match_then_withdrawal_refusal_and_erasure(stack
 
 
 def test_a_refused_camera_offers_upload_a_poor_photo_is_explained_and_markup_stays_text(stack, device, look):
-    engine = stack.new_engine(purpose=MARKUP, notice=MARKUP)
+    engine = stack.new_engine(purpose=MARKUP, notice=MARKUP, liveness="off")
     phone = device(invitation(stack, engine), camera=False)
     press(phone, "Use the camera")
     sees(phone, "The camera is blocked")
@@ -109,7 +109,8 @@ def test_a_refused_camera_offers_upload_a_poor_photo_is_explained_and_markup_sta
     assert [page.locator("main b, img[src=x]").count() for page in (phone, door)] == [0, 0]
 
 
-def test_without_https_each_page_says_so_and_takes_an_upload(stack, engine, device, look):
+def test_without_https_each_page_says_so_and_takes_an_upload(stack, device, look):
+    engine = stack.new_engine(liveness="off")
     phone = device(invitation(stack, engine).replace("127.0.0.1", "door.test"))
     sees(phone, "served over HTTPS")
     look(phone, "enrol-http")

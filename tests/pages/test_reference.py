@@ -48,7 +48,9 @@ def test_the_references_forms_work_as_they_are_filled_in_once_a_photo_is_chosen(
         form = page.locator(".opblock-post", has=page.locator(f"[data-path='{path}']"))
         form.locator(".opblock-summary-control").click()
         form.locator(".try-out__btn").click()
-        form.locator("[type=file]").set_input_files({"name": "face.jpg", "mimeType": "image/jpeg", "buffer": ADMIRAL})
+        form.get_by_label("image", exact=True).set_input_files(
+            {"name": "face.jpg", "mimeType": "image/jpeg", "buffer": ADMIRAL}
+        )
         for name, value in given.items():
             type_in(form.locator(f"[data-param-name={name}][data-param-in=path] input"), value)
         return form

@@ -177,7 +177,7 @@ def test_no_refusal_shows_its_detail(stack, engine, device, words):
     stack.client.erase(gone)
     new, used = (stack.client.invite([engine]).key for _ in range(2))
     stack.as_key(used).post("/v1/people", files={"image": ADMIRAL}).raise_for_status()
-    new, used, key = f"#invitation={new}", f"#invitation={used}", kiosk(stack, engine)
+    new, used, key = f"#invitation={new}", f"#invitation={used}", kiosk(stack, stack.new_engine(liveness="off"))
 
     problems = [{"status": status, "code": code, "detail": MARKER, "title": MARKER} for code, status in STATUS.items()]
     problems += [{"status": 418, "code": MARKER, "reason": MARKER, "detail": MARKER}]
@@ -203,6 +203,7 @@ def test_no_refusal_shows_its_detail(stack, engine, device, words):
         (phone, erased, "GET v1/erasures", [], unanswered),
         (phone, erased, "GET v1/erasures/.*", [], unanswered),
         (door, key, "POST v1/engines/.*/identify", ["upload"], "Out of service"),
+        (door, key, "GET v1/engines/[^/]*", [], "Out of service"),
         (door, key, "GET v1/whoami", [], "Out of service"),
     ]:
         sought = [expected, MARKER, "undefined", "[object"]

@@ -35,7 +35,9 @@ _STEP = """(target) => {
 def faults_of(page):
     """Only colours differ in the dark."""
     if not page.evaluate("'axe' in window"):
-        page.evaluate(AXE.read_text() if AXE.exists() else missing("axe-core"))
+        source = AXE.read_text() if AXE.exists() else missing("axe-core")
+        # With a timer of its own, since a test may have stopped the page's clock.
+        page.evaluate(f"((setTimeout) => {{ {source}\n}})((work, delay) => scheduler.postTask(work, {{ delay }}))")
     page.emulate_media(color_scheme="dark")
     dark = page.evaluate(_SERIOUS, {"runOnly": ["color-contrast", "link-in-text-block"]})
     page.emulate_media(color_scheme="light")

@@ -58,8 +58,8 @@ export function showDoor(api, { id: engine, liveness }, onRefused) {
         fill(result).className = "result";
         guide.show(prompt);
       },
-      failChallenge: () => show("bad", say("challenge.failed"), `${say("challenge.failedWhy")} ${cannot}`),
-      sendAway: () => show("bad", say("kiosk.notLetIn"), `${say("kiosk.stepAway")} ${cannot}`),
+      failChallenge: () => show("bad", say("challenge.failed"), [say("challenge.failedWhy"), " ", cannot]),
+      sendAway: () => show("bad", say("kiosk.notLetIn"), [say("kiosk.stepAway"), " ", cannot]),
       announce({ outcome, person }) {
         const welcome = person?.name ? say("kiosk.welcomeName", { name: theirs(person.name) }) : say("kiosk.welcome");
         if (outcome === "match") show("good", welcome, say("kiosk.recognised"));
