@@ -22,6 +22,7 @@ BINARY_BODY = {"requestBody": {"required": True, "content": {BINARY: {"schema": 
 _ENGINE = "office"
 # A blank field of a form counts as left out.
 _FORM_EXAMPLES: Node = {"name": "", "external_id": "", "person_id": "", "challenge": "", "consent": {}}
+_FORM_EXAMPLES |= {step: [""] for step in STEP_FIELDS}
 _PHOTO = {"image": "The photo, in base64"}
 _JSON_EXAMPLES: dict[str, Node] = {
     "/v1/cameras": {"engine": _ENGINE, "label": "Front door"},
