@@ -19,8 +19,9 @@ SIDE = 80
 _REACHES = (2.7, 4.0)
 # With less than this, in the same measure, a picture's edges would lie outside the frame.
 _LEAST_ROOM = 1.5
-# In distances between the eyes. A head that turns by 30 degrees gives 0.15 to 0.4, and a tilted print about 0.01.
-_LEAST_PARALLAX = 0.14
+# In distances from the eyes to the mouth. Under YuNet, a head that turns by 30 degrees gives 0.15 or more, and a flat
+# picture that turns by 60 gives up to 0.085. MTCNN gives a head less.
+_LEAST_PARALLAX = 0.1
 _NOSE, _AROUND_IT = 2, [0, 1, 3, 4]
 
 
@@ -59,11 +60,12 @@ def parallax(front: Floats, turned: Floats) -> float:
     """How far the nose has moved towards the picture's right, beyond where a flat picture would have carried it.
 
     Given two sets of landmarks. The eyes and the mouth's corners lie nearly in one plane, and the nose stands out.
+    It is measured in the turned picture, since to widen a steeply turned one again would widen the detector's errors.
     """
-    marks, before = np.column_stack([turned, np.ones(len(turned))]), points(front)
-    flattening = np.linalg.lstsq(marks[_AROUND_IT], before[_AROUND_IT])[0]
-    eyes = before[1] - before[0]
-    return float(((marks[_NOSE] @ flattening - before[_NOSE]) * eyes.conjugate()).real / max(abs(eyes) ** 2, 1))
+    marks, after = np.column_stack([front, np.ones(len(front))]), points(turned)
+    carrying = np.linalg.lstsq(marks[_AROUND_IT], after[_AROUND_IT])[0]
+    eyes, height = after[1] - after[0], abs(after[3:].mean() - after[:2].mean())
+    return float(((after[_NOSE] - marks[_NOSE] @ carrying) * eyes.conjugate()).real / max(abs(eyes) * height, 1))
 
 
 def turn(front: Floats, turned: Floats) -> Step | None:
