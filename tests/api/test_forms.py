@@ -78,7 +78,7 @@ def test_a_sideways_photo_with_no_tag_is_refused_and_never_a_template(stack, eng
 
 @pytest.mark.parametrize("model", DETECTING)
 def test_only_the_most_prominent_face_is_ever_tried(stack, model):
-    engine = stack.new_engine(model=model)
+    engine = stack.new_engine(model=model, liveness="off")
     person = stack.client.enroll(ASTRONAUT, engines=[engine]).id
     scene = encoded(with_bystander(ADMIRAL, ASTRONAUT, bystander_side=350))
     for decision in (stack.client.identify(engine, scene), stack.client.verify(engine, person, scene)):

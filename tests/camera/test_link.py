@@ -137,7 +137,8 @@ def test_a_camera_is_refused_once_revoked_and_its_key_is_good_for_nothing_else(s
 
 
 @on_one_database
-def test_stalled_senders_and_viewers_hold_up_no_other_and_a_view_is_authorised(stack, engine):
+def test_stalled_senders_and_viewers_hold_up_no_other_and_a_view_is_authorised(stack):
+    engine = stack.new_engine(liveness="off")  # The frame is a portrait on a plain ground, which is no live face.
     stack.client.enroll(ADMIRAL, engines=[engine], name="Grace")
     stalled, camera = (stack.client.add_camera(engine) for _ in range(2))
     live, viewer = f"/v1/engines/{engine}/cameras/{camera.id}/live", stack.client.create_key(["photos"], [engine])
@@ -185,7 +186,7 @@ def test_an_rtsp_stream_is_sent_and_opened_again_and_its_password_is_not_shown(s
 def test_a_sender_rides_out_a_restart_of_edge_and_a_rotation_and_ends_when_revoked(tmp_path, model_dir):
     video = write_video(tmp_path / "door.mp4", [scene(ADMIRAL, size=(640, 480))] * 5, [0.1] * 5, rotation=90)
     with running(tmp_path / "data", VEILFACE_MODEL_DIR=model_dir) as stack:
-        engine = stack.new_engine(pseudonyms=False)
+        engine = stack.new_engine(pseudonyms=False, liveness="off")
         person, camera = stack.client.enroll(ADMIRAL, engines=[engine]), stack.client.add_camera(engine)
         assert "cannot be read" in stack.run("camera", "send", "missing.mp4", **sending(stack, camera)).stderr
         sender = stack.start("camera", "send", video, "--loop", **sending(stack, camera))
