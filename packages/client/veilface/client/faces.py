@@ -41,7 +41,7 @@ class Faces(Transport):
         access = {"access": options.as_sent(details.get("access"))}
         return self._call(api.NewPerson, "POST", "/v1/people", _face(face) | details | access)
 
-    def add_photo(self, person: str, face: Face, **settings: Unpack[options.FurtherPhoto]) -> api.NewPhoto:
+    def add_photo(self, person: str, face: bytes | Embedding, **settings: Unpack[options.FurtherPhoto]) -> api.NewPhoto:
         return self._call(api.NewPhoto, "POST", path_of("people", person, "photos"), _face(face) | settings)
 
     def sign_in(self, photo: bytes) -> api.NewKey:
