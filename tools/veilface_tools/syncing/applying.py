@@ -12,7 +12,7 @@ from veilface_tools.syncing.links import Links, new_key
 from veilface_tools.syncing.report import Action, Line
 
 # Doors' decisions are audited, and so wait for a batch's transaction.
-_ROWS, _LEAVERS = 100, 50
+_ROWS = 100
 _PHOTOS_AT_ONCE = 3
 _MAX_PHOTO_BYTES = 32 << 20
 _DEEDS: tuple[Action, ...] = ("withdrawn", "closed", "invited", "updated", "revoked")
@@ -72,19 +72,19 @@ class Run:
         joiners = [item for item in items if needs_link(item) or needs_photo(item)]
         changed = [item for item in items if item.result.done and not needs_photo(item)]
         self.advance(len(items) - len(joiners) - len(changed))
-        self._send([item for item in changed if item.result.state == "left"], _LEAVERS)
-        self._send([item for item in changed if item.result.state != "left"], _ROWS)
-        self._send([item for item in joiners if not needs_photo(item)], _ROWS, inviting=True)
+        self._send([item for item in changed if item.result.state == "left"])
+        self._send([item for item in changed if item.result.state != "left"])
+        self._send([item for item in joiners if not needs_photo(item)], inviting=True)
         with_photos = [item for item in joiners if needs_photo(item) and "invited" not in item.result.done]
         self._each(self._enrol, with_photos)
         # This invites those whose photo was refused, and revokes the invitations of the rest.
-        self._send(with_photos, _ROWS, inviting=True)
+        self._send(with_photos, inviting=True)
         self._each(self._add, [item for item in items if item.result.state == "addable"])
         return [describe(item, *self._with_photo.get(id(item), ())) for item in items]
 
-    def _send(self, items: Sequence[Item], most: int, inviting: bool = False) -> None:
+    def _send(self, items: Sequence[Item], inviting: bool = False) -> None:
         remaining = iter(items)
-        for batch in batches([item.member for item in items], most):
+        for batch in batches([item.member for item in items], _ROWS):
             rows, keys = [member.row for member in batch], [new_key() for _ in batch] if inviting else []
             if inviting:
                 self.links.propose(dict(zip(keys, batch, strict=True)))

@@ -1,6 +1,6 @@
 """Adding templates to a gallery and taking them out. The caller holds the engine's lock."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 from sqlalchemy import Connection, bindparam, exists, select
@@ -45,15 +45,24 @@ def add(
 
 
 def retire(connection: Connection, engine_id: str, photo_ids: Sequence[str], erasure_id: str) -> int:
-    """Mark these photos' templates erased, which holds from the next search, and have their blocks purged."""
+    return len(retire_each(connection, engine_id, dict.fromkeys(photo_ids, erasure_id)))
+
+
+def retire_each(connection: Connection, engine_id: str, erasure_ids: Mapping[str, str]) -> list[str]:
+    """Mark these photos' templates erased, which holds from the next search, and have their blocks purged.
+
+    `erasure_ids` are by photo. Gives the erasure of each template.
+    """
     # Photos first, and the engine as an expression: SQLite would otherwise walk the engine's whole gallery.
-    retiring = templates.update().where(templates.c.photo_id.in_(photo_ids), templates.c.engine_id + "" == engine_id)
-    count = connection.execute(retiring.values(photo_id=None, erasure_id=erasure_id)).rowcount
-    if count:
-        state.record_change(connection, engine_id, templates=engines.c.templates - count)
+    theirs = templates.c.photo_id.in_(erasure_ids), templates.c.engine_id + "" == engine_id
+    found = connection.execute(select(templates.c.serial, templates.c.photo_id).where(*theirs))
+    if rows := [{"which": serial, "by": erasure_ids[photo_id]} for serial, photo_id in found]:
+        this = templates.c.engine_id == engine_id, templates.c.serial == bindparam("which")
+        connection.execute(templates.update().where(*this).values(photo_id=None, erasure_id=bindparam("by")), rows)
+        state.record_change(connection, engine_id, templates=engines.c.templates - len(rows))
         jobs.schedule(connection, engine_id, urgent=True)
         store.schedule_if_stale(connection, engine_id)
-    return count
+    return [row["by"] for row in rows]
 
 
 def of_person(connection: Connection, engine_id: str, person_id: str) -> dict[int, str]:

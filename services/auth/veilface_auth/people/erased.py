@@ -1,6 +1,6 @@
 """The record of each erasure, from its request to its purge."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 
 from sqlalchemy import ColumnElement, Connection, exists, select
 
@@ -15,7 +15,12 @@ _BATCH = 5000
 
 
 def add(connection: Connection, erasure: Erasure, key_ids: list[str]) -> None:
-    connection.execute(erasures.insert(), erasure.model_dump(include=set(erasures.c.keys())) | {"key_ids": key_ids})
+    add_all(connection, [erasure], key_ids)
+
+
+def add_all(connection: Connection, asked: Iterable[Erasure], key_ids: list[str]) -> None:
+    columns = set(erasures.c.keys())
+    connection.execute(erasures.insert(), [each.model_dump(include=columns) | {"key_ids": key_ids} for each in asked])
 
 
 def change(connection: Connection, erasure_id: str, **columns: object) -> None:

@@ -21,8 +21,11 @@ _TAKEN = "This id is registered to someone whom this key may not know by it. Ask
 _SEVERAL = "Several people have this id, in other case or with leading zeros. Write it as one of them has it."
 _OTHER_NAME = "This id is registered under another name. Correct one of the two, or give this list's ids a prefix."
 _ERASED = "This person was erased, so a list does not bring them back. If they ask to return, invite them by hand."
-_OPTED_OUT = "Their consent was withdrawn, or has lapsed. If they agree again, send them their link or opt them in."
+_OPTED_OUT = (
+    "Their consent has ended, and no list can renew it. If they agree again, send them their link or opt them in."
+)
 _REFUSED = "An operator did not accept their registration for this engine."
+_NOT_OPEN = "They have left this key's engines, so only they or an admin can opt them in again."
 _NO_PHOTO = "They are registered, but no photo was kept with which to add them to this engine. Add one."
 _NOT_YOURS = "Their details were left alone, as they are not this key's to change. Ask an admin."
 _DATES = "Their access would end before it starts. Give both dates in the list, or set the end by hand."
@@ -41,6 +44,8 @@ class Step:
     details: api.PersonDetails | None = None
     access: Access | None = None
     withdraws: bool = False
+    # The one that is withdrawn, unless that is a hold.
+    consent: api.Consent | None = None
     # A new invitation's key, and what it holds.
     invites: tuple[str, Invitee] | None = None
     # By the invitation's id.
@@ -102,10 +107,12 @@ def _leaver(row: api.SyncRow, known: Known | None, engine_id: str, moment: datet
         return Step(api.Synced(external_id=row.external_id, state="left"))
     step, given = _about(known, "left"), known.access
     step.withdraws = state_of(known.told, engine_id) != "out"
+    step.consent = next((each for each in known.told.consents if each.engine == engine_id), None)
     is_closed = given.left_at and given.ends_at and given.ends_at <= given.left_at
     if step.withdraws or (known.was_in and not is_closed):
         left_at = moment if step.withdraws else given.left_at or moment
-        step.access = given.model_copy(update={"ends_at": min(given.ends_at or left_at, left_at), "left_at": left_at})
+        operators_end = given.ends_at if given.ends_at != given.left_at else None
+        step.access = given.model_copy(update={"ends_at": min(operators_end or left_at, left_at), "left_at": left_at})
         step.result.done += [] if step.withdraws else ["closed"]
     return step
 
@@ -119,7 +126,9 @@ def _registered(row: api.SyncRow, known: Known, engine_id: str) -> Step:
             result.state, result.detail = "refused", _REFUSED
         elif known.has_opted_out:
             result.state, result.detail = "withdrawn", _OPTED_OUT
-        elif not any(photo.stored for photo in told.photos):
+        elif not known.may_opt_in:
+            raise _Conflict(_NOT_OPEN)
+        elif not known.has_kept_photo:
             raise _Conflict(_NO_PHOTO)
         else:
             result.state = "addable"
