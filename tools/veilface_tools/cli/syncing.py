@@ -52,7 +52,7 @@ def sync(
     with_no_retries, client = connect(), connect(RETRIES)  # So that a wrong URL is told at once.
     with_no_retries.engine(engine)
     of_doors = [key for door in client.doors(engine=engine) for rule in door.rules for key in rule.attributes]
-    attributes = dict(text.split("=", 1) if "=" in text else (text, text) for text in attribute or ())
+    attributes = _pairs("--attribute", [text if "=" in text else f"{text}={text}" for text in attribute or ()])
     choices = Choices(_pairs("--column", column), attributes, of_doors)
     zone = ZoneInfo(timezone) if timezone else None
     settings = staff_list.Settings(

@@ -179,7 +179,7 @@ class _Reader:
         has_names = not self._roles.keys().isdisjoint(("name", "first_name", "last_name"))
         if _TOTAL.fullmatch(written) or (_TOTAL.fullmatch(filled[0]) and (not written or len(filled) <= 2)):
             return False
-        if len(filled) == 1 and (has_names or " " in written):
+        if len(filled) == 1 and (has_names or written.count(" ") > 1):
             return filled[0] != written and bool(self.name(cells))
         return bool(written or self.name(cells)) and plain(written) != plain(self._cell(self._sheet.header, "id"))
 

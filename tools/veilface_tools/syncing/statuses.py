@@ -9,7 +9,7 @@ from veilface_tools.spreadsheets import plain
 Status = Literal["active", "suspended", "left"]
 
 _USUAL: dict[Status, str] = {
-    "active": "active current employed onleave leave leaveofabsence probation notice onboarding yes y true 1",
+    "active": "active current employed onleave leaveofabsence probation notice onboarding yes y true 1",
     "suspended": "suspended frozen",
     "left": "left leaver inactive terminated resigned retired dismissed former cancelled canceled no n false 0",
 }
