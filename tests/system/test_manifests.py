@@ -57,6 +57,12 @@ def test_the_kubernetes_manifests_fit_their_schemas_and_every_pod_is_bounded(ove
     assert {d["metadata"]["name"] for d in documents if d["kind"] == "NetworkPolicy"} > SERVICES
 
 
+def test_the_policy_for_doors_fits_its_schema():
+    kubernetes_validate.validate(
+        yaml.safe_load((ROOT / "deploy/kubernetes/doors.yaml").read_text()), "1.32", strict=True
+    )
+
+
 def test_the_maintenance_pod_fits_its_schema_and_mounts_the_claims_that_keyvault_makes():
     pod = yaml.safe_load((ROOT / "deploy/kubernetes/maintenance.yaml").read_text())
     kubernetes_validate.validate(pod, "1.32", strict=True)
