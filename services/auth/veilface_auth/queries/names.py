@@ -7,7 +7,8 @@ from functools import cache
 from itertools import chain, islice
 
 from pydantic_core import from_json
-from sqlalchemy import ColumnElement, Connection, String, select, true
+from sqlalchemy import ColumnElement, Connection, String, select, true, type_coerce
+from sqlalchemy.types import NullType
 
 from veilface import api
 from veilface.errors import Problem
@@ -52,7 +53,8 @@ def _fitting(
     The loop is all of a search's time, so it makes no object that it can do without.
     """
     columns, key_of, longest = tables.people.c, cache(records.key_of), max(words, key=len)
-    tells = [_tells(connection, principal, detail) for detail in ("external_id", "name")]
+    # Untyped, since to turn each into a bool would double the cost of reading a row.
+    tells = [type_coerce(_tells(connection, principal, detail), NullType) for detail in ("external_id", "name")]
     query = visibility.visible(principal).with_only_columns(columns.id.cast(String), columns.sealed, *tells)
     with connection.execute(query.where(columns.sealed.is_not(None)), execution_options={"yield_per": 2000}) as rows:
         for s, sealed, tells_id, tells_name in chain.from_iterable(rows.partitions()):
