@@ -58,15 +58,15 @@ def measure(people: int, sample: int, model_dir: Path | None, report: Callable[[
             admin.set_access(person, "baseline", until="2001-01-01T00:00:00Z")
 
         cases: list[tuple[str, str, str, Action, Callable[[str], None]]] = [
-            ("a joiner", "invited", "Active", "invited", invite),
-            ("a change", "staff", "Active", "updated", change),
-            ("a leaver", "staff", "Left", "withdrawn", withdraw),
+            ("a joiner", "invited", "2098-12-31", "invited", invite),
+            ("a change", "staff", "2098-12-31", "updated", change),
+            ("a leaver", "staff", "2021-12-31", "withdrawn", withdraw),
         ]
         with Client(admin.url, admin.create_key(["manage"], ["invited", "staff"]).key, retries=8) as manager:
-            for case, engine, status, action, baseline in cases:
+            for case, engine, last_day, action, baseline in cases:
                 report(f"Timing a list in which every row is {case}.")
                 by_rows = _timed(map(baseline, others)) * people / sample
-                rows = (f"{engine}-{n},Person {n},night,{status},2020-01-06,2098-12-31\n" for n in range(people))
+                rows = (f"{engine}-{n},Person {n},night,Active,2020-01-06,{last_day}\n" for n in range(people))
                 path = Path(folder, f"{action}.csv")
                 path.write_text("".join(["Employee ID,Name,Team,Status,Start date,End date\n", *rows]))
                 seconds, actions = _sync(manager, engine, path)

@@ -25,6 +25,7 @@ const ACTIONS = {
   "consent.withdrawn": "Consent ended",
   "key.created": "Key or link made",
   "key.revoked": "Key or link ended",
+  "invitation.changed": "Invitation changed",
   "engine.created": "Engine created",
   "engine.changed": "Engine changed",
   "engine.tightened": "Thresholds tightened",
