@@ -23,6 +23,7 @@ class Witness:
         self._keyvault = keyvault
         self._lock = threading.Lock()
         self._known: Mark | None = None
+        self._has_told = False
 
     def seen(self) -> Witnessed:
         reply = self._keyvault.witness(pb.WitnessRequest())
@@ -60,7 +61,8 @@ class Witness:
                 if not entries and (end.sequence, end.hash) == (known.sequence, known.hash):
                     return
                 found = connection.scalar(select(audit.c.hash).where(audit.c.sequence == known.sequence))
-                pruned = chain.pruned_through(connection)
+                # Keyvault heeds it only after a restore, which stops auth, or when it has seen nothing.
+                pruned = 0 if self._has_told and known.sequence else chain.pruned_through(connection)
             request = pb.WitnessRequest(
                 pruned=pruned,
                 previous=pb.Mark(sequence=known.sequence, hash=str(found) if known.sequence else GENESIS),
@@ -73,4 +75,5 @@ class Witness:
                 with self._database.write() as connection:
                     connection.execute(ledger_outbox.delete().where(ledger_outbox.c.id.in_([e.id for e in entries])))
             if now_at == request.head:
+                self._has_told = True
                 return

@@ -98,20 +98,21 @@ class Snapshots:
 
     def refresh(self) -> None:
         """Let go of every block that the database no longer has, whoever repacked it."""
-        held = {*self._held, *self.faults}
+        held = list(self._held)
         with self._database.read() as connection:
             versions = {
                 row.id: row.gallery_version
                 for row in connection.execute(select(engines.c.id, engines.c.gallery_version))
             }
+            for engine_id in list(self.faults):
+                if not state.look(connection, engine_id):
+                    self.faults.pop(engine_id, None)
         for engine_id in held:
             with suppress(Problem):
-                if engine_id in versions and engine_id in self._held and self.at_least(engine_id, versions[engine_id]):
+                if engine_id in versions and self.at_least(engine_id, versions[engine_id]):
                     continue
             with self._loading[engine_id], self._database.read() as connection:
                 self._held.pop(engine_id, None)
-                if not state.look(connection, engine_id):
-                    self.faults.pop(engine_id, None)
                 self._matchers.hold(connection, engine_id, 0, [], [])
 
     def _current(self, engine_id: str, version: int) -> Snapshot | None:
