@@ -9,17 +9,17 @@ from tests.support.calls import matched, refusal, refused
 from tests.support.doors import new_name
 from tests.support.photos import ADMIRAL
 from tests.support.stack import on_one_database
-from veilface import api
 from veilface.client import ApiError, Client
 from veilface.faces.samples import altered
 
 
+@pytest.mark.slow("postgresql")
 def test_a_member_lapses_cannot_let_themselves_back_in_and_is_renewed_with_one_history(stack, engine, relay, advance):
     door = stack.client.create_door(name := new_name(), engine, actions=[relay.action(name)]).id
     desk = Client(stack.url, stack.client.create_key(["desk"], [engine]).key)
     kiosk = Client(stack.url, stack.client.create_key(["identify"], door=door).key)
     paid_until = datetime.now(timezone(timedelta(hours=5, minutes=30))) + timedelta(hours=1)
-    invitation = desk.invite([engine], external_id=new_name("card"), access=api.AccessChange(until=paid_until))
+    invitation = desk.invite([engine], external_id=new_name("card"), access={"until": paid_until})
     joined = Client(stack.url, invitation.key).enroll(ADMIRAL, engines=[engine], name="Grace Hopper")
     own, granted = Client(stack.url, joined.token), [kiosk.identify_at(door, ADMIRAL)]
     (member,) = desk.people(external_id=joined.external_id)
@@ -61,6 +61,7 @@ def test_a_member_lapses_cannot_let_themselves_back_in_and_is_renewed_with_one_h
     assert [entry.detail.get("reason", entry.action) for entry in history] == story
 
 
+@pytest.mark.slow("postgresql")
 def test_access_holds_on_the_engines_own_routes_and_only_in_that_engine(stack, office, engine, new_face, advance):
     client, known, start = stack.client, new_face(), datetime.now(UTC) + timedelta(hours=1)
     person = client.enroll(known, engines=[office, engine]).id

@@ -10,7 +10,7 @@ from pydantic import BaseModel
 
 from veilface import api
 from veilface.client import Client
-from veilface.client.options import ImportedPerson
+from veilface.client.options import ImportedPerson, PersonDetails
 from veilface.errors import Explained
 from veilface_tools.bench import machine
 from veilface_tools.embedded.scratch import scratch_services
@@ -50,8 +50,8 @@ def measure(people: int, sample: int, model_dir: Path | None, report: Callable[[
             admin.set_access(person, "baseline", until=_UNTIL)
 
         def invite(person: str) -> None:
-            details = {"external_id": person, "name": "Example", "attributes": {"team": "night"}}
-            admin.invite(["baseline"], access=api.AccessChange(until=_UNTIL), **details)  # type: ignore[arg-type]
+            details = PersonDetails(external_id=person, name="Example", attributes={"team": "night"})
+            admin.invite(["baseline"], access={"until": _UNTIL}, **details)
 
         def withdraw(person: str) -> None:
             admin.withdraw(person, "baseline")

@@ -41,10 +41,10 @@ class Keys(Transport):
         engines: Sequence[str],
         *,
         days: float | None = None,
-        access: api.AccessChange | None = None,
+        access: options.AccessChange | None = None,
         **details: Unpack[options.PersonDetails],
     ) -> api.NewKey:
-        body = {"engines": list(engines), "days": days, "access": access and access.model_dump(exclude_unset=True)}
+        body = {"engines": list(engines), "days": days, "access": options.as_sent(access)}
         return self._call(api.NewKey, "POST", "/v1/invitations", {**body, **details})
 
     def qr_code(self, text: str) -> api.QrCode:
