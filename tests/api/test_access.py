@@ -1,4 +1,4 @@
-"""Every route, as nobody, with the wrong scope, and as another tenant."""
+"""Every route, as nobody, with the wrong scope, and with another engine's key. See also test_tenant_routes.py."""
 
 import pytest
 
@@ -8,13 +8,13 @@ from tests.support.stack import on_one_database
 from veilface.runtime.ids import new_id
 from veilface_tools.synthetic import unit_vectors
 
-# The scope that each route takes, and what another engine's key gets with every scope but admin.
+# The scope that each route takes, and what another engine's key gets with all of SCOPES.
 ROUTES = {
     ("POST", "/v1/engines"): ("admin", 403),
     ("GET", "/v1/engines"): (None, 200),
     ("GET", "/v1/engines/{engine_id}"): (None, 403),
-    ("PATCH", "/v1/engines/{engine_id}"): ("admin", 403),
-    ("POST", "/v1/engines/{engine_id}/recluster"): ("admin", 403),
+    ("PATCH", "/v1/engines/{engine_id}"): ("manage", 403),
+    ("POST", "/v1/engines/{engine_id}/recluster"): ("manage", 403),
     ("POST", "/v1/engines/{engine_id}/identify"): ("identify", 403),
     ("POST", "/v1/engines/{engine_id}/verify"): ("identify", 403),
     ("POST", "/v1/engines/{engine_id}/import"): ("enroll", 403),
@@ -26,33 +26,35 @@ ROUTES = {
     ("POST", "/v1/engines/{engine_id}/scan"): ("manage", 403),
     ("POST", "/v1/people/{person_id}/merge"): ("manage", 403),
     ("POST", "/v1/people"): ("enroll", 403),
-    ("GET", "/v1/people"): ("enroll link", 200),
-    ("GET", "/v1/people/{person_id}"): ("enroll link", 404),
+    ("GET", "/v1/people"): ("enroll link desk", 200),
+    ("GET", "/v1/people/{person_id}"): ("enroll link desk", 404),
+    ("POST", "/v1/people/search"): ("enroll link desk", 200),
+    ("PATCH", "/v1/people/{person_id}"): ("enroll", 404),
     ("DELETE", "/v1/people/{person_id}"): ("enroll", 404),
     ("POST", "/v1/people/{person_id}/photos"): ("enroll", 404),
     ("DELETE", "/v1/people/{person_id}/photos/{photo_id}"): ("enroll", 404),
     ("DELETE", "/v1/people/{person_id}/consents/{engine_id}"): ("enroll", 403),
     ("GET", "/v1/people/{person_id}/photos/{photo_id}"): ("photos", 404),
-    ("GET", "/v1/people/{person_id}/photos/{photo_id}/review"): ("admin", 403),
+    ("GET", "/v1/people/{person_id}/photos/{photo_id}/review"): ("desk", 403),
     ("POST", "/v1/images/seal"): ("photos", 400),
     ("POST", "/v1/images/open"): ("photos", 400),
     ("GET", "/v1/erasures/{erasure_id}"): ("enroll", 404),
     ("GET", "/v1/erasures"): ("enroll", 200),
     ("GET", "/v1/signing-keys"): (None, 200),
     ("GET", "/v1/offers"): ("admin", 403),
-    ("PUT", "/v1/people/{person_id}/consents/{engine_id}"): ("admin", 403),
-    ("GET", "/v1/people/{person_id}/export"): ("admin", 403),
-    ("GET", "/v1/people/{person_id}/history"): ("admin", 403),
-    ("POST", "/v1/people/{person_id}/tokens"): ("admin", 403),
-    ("POST", "/v1/invitations"): ("admin", 403),
-    ("POST", "/v1/engines/{engine_id}/move"): ("admin", 403),
-    ("DELETE", "/v1/engines/{engine_id}/move"): ("admin", 403),
-    ("DELETE", "/v1/engines/{engine_id}/lockouts/{person_id}"): ("admin", 403),
+    ("PUT", "/v1/people/{person_id}/consents/{engine_id}"): ("manage", 403),
+    ("GET", "/v1/people/{person_id}/export"): ("manage", 403),
+    ("GET", "/v1/people/{person_id}/history"): ("manage", 403),
+    ("POST", "/v1/people/{person_id}/tokens"): ("desk", 403),
+    ("POST", "/v1/invitations"): ("desk", 403),
+    ("POST", "/v1/engines/{engine_id}/move"): ("manage", 403),
+    ("DELETE", "/v1/engines/{engine_id}/move"): ("manage", 403),
+    ("DELETE", "/v1/engines/{engine_id}/lockouts/{person_id}"): ("desk", 403),
     ("POST", "/v1/engines/{engine_id}/challenges"): ("identify", 403),
-    ("DELETE", "/v1/engines/{engine_id}/challenges"): ("admin", 403),
-    ("PUT", "/v1/engines/{engine_id}/exemptions/{person_id}"): ("admin", 403),
-    ("DELETE", "/v1/engines/{engine_id}/exemptions/{person_id}"): ("admin", 403),
-    ("PATCH", "/v1/engines/{engine_id}/link"): ("admin", 403),
+    ("DELETE", "/v1/engines/{engine_id}/challenges"): ("desk", 403),
+    ("PUT", "/v1/engines/{engine_id}/exemptions/{person_id}"): ("manage", 403),
+    ("DELETE", "/v1/engines/{engine_id}/exemptions/{person_id}"): ("manage", 403),
+    ("PATCH", "/v1/engines/{engine_id}/link"): ("manage", 403),
     ("GET", "/v1/engines/{engine_id}/events"): ("link", 403),
     ("GET", "/v1/engines/{engine_id}/deliveries"): ("link", 403),
     ("POST", "/v1/engines/{engine_id}/replay"): ("link", 403),
@@ -75,7 +77,7 @@ ROUTES = {
     ("POST", "/v1/encryption-keys/{key_id}/abandon"): ("admin", 403),
     ("GET", "/v1/status"): ("admin", 403),
     ("GET", "/v1/timings"): ("admin", 403),
-    ("GET", "/v1/audit"): ("admin", 403),
+    ("GET", "/v1/audit"): ("manage", 403),
     ("GET", "/v1/audit/head"): ("admin", 403),
     ("GET", "/v1/people/{person_id}/export/page"): ("manage", 403),
     ("GET", "/v1/people/{person_id}/admission"): ("desk", 403),
@@ -87,20 +89,20 @@ ROUTES = {
     ("POST", "/v1/videos/faces"): ("photos", 400),
     ("POST", "/v1/videos/{video_id}/seal"): ("photos", 400),
     ("POST", "/v1/videos/{video_id}/open"): ("photos", 400),
-    ("POST", "/v1/cameras"): ("admin", 403),
-    ("GET", "/v1/cameras"): ("admin", 403),
-    ("DELETE", "/v1/cameras/{camera_id}"): ("admin", 403),
+    ("POST", "/v1/cameras"): ("manage", 403),
+    ("GET", "/v1/cameras"): ("manage", 403),
+    ("DELETE", "/v1/cameras/{camera_id}"): ("manage", 403),
     ("GET", "/v1/engines/{engine_id}/cameras"): ("identify", 403),
     ("GET", "/v1/engines/{engine_id}/cameras/{camera_id}/live"): ("photos", 403),
     ("GET", "/v1/engines/{engine_id}/decisions"): ("identify", 403),
     ("GET", "/v1/whoami"): (None, 200),
-    ("POST", "/v1/qr"): ("admin", 403),
-    ("POST", "/v1/keys"): ("admin", 403),
-    ("GET", "/v1/keys"): ("admin", 403),
-    ("GET", "/v1/keys/{key_id}"): ("admin", 403),
-    ("GET", "/v1/holds"): ("admin", 403),
+    ("POST", "/v1/qr"): ("desk", 403),
+    ("POST", "/v1/keys"): ("manage", 403),
+    ("GET", "/v1/keys"): ("manage", 403),
+    ("GET", "/v1/keys/{key_id}"): ("desk", 403),
+    ("GET", "/v1/holds"): ("manage", 403),
     ("POST", "/v1/sign-in"): ("admin", 403),
-    ("DELETE", "/v1/keys/{key_id}"): ("admin", 403),
+    ("DELETE", "/v1/keys/{key_id}"): ("desk", 403),
 }
 SCOPES = ["identify", "enroll", "embeddings", "distances", "photos", "link"]
 
@@ -126,10 +128,12 @@ def call(http, route, ids):
     method, path = route
     document = {"embedding": [1] * 128, "model": "sface", "engines": [ids["engine_id"]]}
     document = {
+        "search": {"text": "name"},
+        "{person_id}": {"name": "Name"},
         "replay": {"from_sequence": 1},
         "log": {"decisions": [{"id": "1", "at": "2026-01-01T00:00:00Z", "outcome": "no_match"}]},
     }.get(path.rpartition("/")[2], document)
-    return http.request(method, path.format(**ids), json=document if method == "POST" else None)
+    return http.request(method, path.format(**ids), json=document if method in ("POST", "PATCH") else None)
 
 
 def test_the_table_and_the_published_description_have_the_same_routes(stack):
@@ -152,7 +156,8 @@ def test_no_route_answers_without_a_key(stack, ids, key):
 def test_no_route_answers_without_its_scope(stack, ids):
     for route, (needed, _) in ROUTES.items():
         if needed:
-            http = stack.with_scopes([scope for scope in SCOPES if scope not in needed.split()], [ids["engine_id"]])
+            others = ["manage"] if needed == "admin" else [s for s in (*SCOPES, "desk") if s not in needed.split()]
+            http = stack.with_scopes(others, [ids["engine_id"]])
             assert refusal(call(http, route, ids)) == (403, "forbidden"), route
 
 

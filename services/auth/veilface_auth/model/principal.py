@@ -10,8 +10,8 @@ from veilface_auth.model.pseudonyms import Pseudonyms
 
 # Not scopes that an admin can give: these mark a person's own token, an invitation, and a camera.
 SELF, INVITED, CAMERA = "self", "invited", "camera"
-# Whoever makes a person's token can use it too, so it can do no more than its maker's key could. A desk can also
-# use its own invitation, so the token that comes of one is a `registrant`'s: it can add photos, but shows none.
+# Whoever makes a person's token can use it too, so it reaches only their engines, and a desk's no photo. A desk can
+# also use its own invitation, so the token that comes of one is a `registrant`'s: it can add photos, but shows none.
 Issuer = Literal["manage", "desk", "registrant"]
 
 

@@ -8,13 +8,12 @@ from veilface import api
 from veilface.errors import Problem
 from veilface.runtime.ids import now
 from veilface_auth.acts import Act
-from veilface_auth.credentials import issued
 from veilface_auth.model.rows import Person
 from veilface_auth.people import details, erased_ids
 from veilface_auth.records import Records
 from veilface_auth.storage import replies
 from veilface_auth.storage.reading import read_first
-from veilface_auth.storage.tables import api_keys, people
+from veilface_auth.storage.tables import people
 
 _TAKEN = "That `external_id` is already registered. Add a photo to that person instead."
 
@@ -62,14 +61,6 @@ def rewrite(connection: Connection, records: Records, told: Mapping[str, api.Per
             connection.execute(people.update().where(people.c.id == bindparam("which")), rows)
         except IntegrityError:
             raise Problem("conflict", _TAKEN) from None
-
-
-def claim(act: Act, person_ids: Iterable[str]) -> None:
-    """For details that a tenant has rewritten. An admin's are shown in full to any tenant that the person joins."""
-    if not act.principal.is_admin:
-        by_an_admin = people.c.registered_by.in_(select(api_keys.c.id).where(issued.for_no_engine()))
-        these = people.update().where(people.c.id.in_(person_ids), by_an_admin)
-        act.connection.execute(these.values(registered_by=act.principal.key_id))
 
 
 def remove(act: Act, person_id: str) -> None:

@@ -1,11 +1,17 @@
 """Changing what an operator has said of a person: their details, and their access."""
 
+from collections.abc import Iterable
+
+from sqlalchemy import select
+
 from veilface import api
 from veilface.errors import Problem
 from veilface_auth.acts import Act
+from veilface_auth.credentials import issued
 from veilface_auth.engines import directory
 from veilface_auth.people import access, details, erased_ids, roster
 from veilface_auth.queries import people, visibility
+from veilface_auth.storage import tables
 
 
 def correct(act: Act, given: str, request: api.PersonChange) -> api.Person:
@@ -29,11 +35,19 @@ def correct(act: Act, given: str, request: api.PersonChange) -> api.Person:
     if set(changed) - {"name"}:
         if visibility.shared(connection, principal, [person.id]):
             raise Problem("forbidden", "This person can join an engine that this key may not use. Ask an admin.")
-        roster.claim(act, [person.id])
+        claim(act, [person.id])
     if changed:
         roster.rewrite(connection, act.records, {person.id: after})
         act.audit("person.changed", person_id=person.id, changed=" ".join(sorted(changed)))
     return people.read(connection, act.records, principal, person.id)
+
+
+def claim(act: Act, person_ids: Iterable[str]) -> None:
+    """For details that a tenant has rewritten. An admin's are shown in full to any tenant that the person joins."""
+    if not act.principal.is_admin:
+        by_an_admin = tables.people.c.registered_by.in_(select(tables.api_keys.c.id).where(issued.for_no_engine()))
+        these = tables.people.update().where(tables.people.c.id.in_(person_ids), by_an_admin)
+        act.connection.execute(these.values(registered_by=act.principal.key_id))
 
 
 def set_access(act: Act, given: str, engine_id: str, request: api.AccessChange) -> api.Access:

@@ -68,7 +68,7 @@ def _change_people(act: Act, engine_id: str, steps: Sequence[Step], moment: date
             act.audit("person.changed", person_id=step.person_id, changed=_changed(step, {"name", "attributes"}))
     roster.rewrite(act.connection, act.records, corrected)
     leavers.withdraw(act, engine, leaving)
-    roster.claim(act, corrected)
+    amend.claim(act, corrected)
     access.store(act, engine_id, [step.access for step in steps if step.access])
 
 

@@ -109,6 +109,8 @@ async def open_regions(video_id: VideoId, exchange: Fresh) -> Response:
 @router.post(_DISCLOSURE, tags=["videos"], response_model=api.Disclosure)
 async def begin_disclosure(video_id: VideoId, person_id: str, exchange: Fresh) -> Response:
     """Audit that this person's face is to be shown in this video. The key may then use the two routes below it."""
+    await exchange.authorise("photos")
+    await exchange.json(api.Request)
     return await exchange.answer(lambda call: disclosure.begin(call, video_id, person_id))
 
 
