@@ -101,3 +101,14 @@ def test_a_photo_that_a_key_added_with_none_to_compare_is_good_only_for_its_engi
     old.migrate()
     with old.read() as connection:
         assert {row.id: row.only_for for row in connection.execute(select(tables.photos))} == expected
+
+
+def test_refused_sign_ins_are_counted_from_the_audit_log(old):
+    with old.write() as connection:
+        tried, untried = new_person(connection), new_person(connection)
+        for action in ("person.sign_in_refused", "person.signed_in", "person.sign_in_refused"):
+            audited(connection, action, new_id(), tried, None)
+    old.migrate()
+    with old.read() as connection:
+        counts = dict(connection.execute(select(*tables.people.c["id", "sign_ins_refused"])).all())
+    assert counts == {tried: 2, untried: 0}

@@ -75,7 +75,7 @@ def fields_answered(description, operation):
     """Those of an item, for a list. A reply that is no model has none."""
     (reply,) = (reply for status, reply in operation["responses"].items() if status.startswith("2"))
     (schema,) = description.variants(reply.get("content", {}).get("application/json", {}).get("schema", {}))
-    if "next_cursor" in schema.get("properties", ()):
+    if {"items", "next_cursor"} <= set(schema.get("properties", ())):
         (schema,) = description.variants(schema["properties"]["items"]["items"])
     return set(schema.get("properties", ()))
 

@@ -135,9 +135,10 @@ def shared(connection: Connection, principal: Principal, person_ids: Sequence[st
     """Those who can reach another's door with no admin's help. Its rules go by their details, so these must stay."""
     if principal.is_admin:
         return set()
-    offered = {
-        str(t.person_id) for t in issued.tokens_of(connection, person_ids) if not principal.engines >= set(t.engines)
-    }
+    harmless = principal.engines.union(
+        ids_of(connection, tables.engines.c.id, tables.engines.c.deleted_at.is_not(None))
+    )
+    offered = {str(t.person_id) for t in issued.tokens_of(connection, person_ids) if not harmless >= set(t.engines)}
     return _among(connection, person_ids, _is_elsewhere(principal)) | offered
 
 

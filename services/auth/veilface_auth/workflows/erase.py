@@ -63,7 +63,7 @@ def carry_out(act: Act, erasure: Erasure, cause: str) -> None:
     connection, person_id, what = act.connection, erasure.person_id, erasure.erased
     records = {
         each: [name for name in grants.engines_of(connection, each) if erasure.engine_id in (None, name)]
-        for each in (person_id, *(_restored(connection, erasure) if cause in ("request", "ledger") else ()))
+        for each in (person_id, *(_restored(connection, erasure) if cause in ("request", "sync", "ledger") else ()))
     }
     theirs = [photo for photo in photos.of_people(connection, records) if erasure.photo_id in (None, photo.id)]
     engine_ids = sorted(set().union(*records.values()))

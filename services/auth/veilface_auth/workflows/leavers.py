@@ -12,7 +12,7 @@ from veilface_auth.model.engine import Hosted
 from veilface_auth.model.entries import Erasure
 from veilface_auth.people import erased, photos
 from veilface_auth.storage.reading import has_any, ids_of
-from veilface_auth.storage.tables import consents, erasures
+from veilface_auth.storage.tables import consents, erasures, merges
 from veilface_auth.workflows import erase
 
 _CAUSE = "sync"
@@ -23,8 +23,10 @@ def withdraw(act: Act, engine: Hosted, asked: Sequence[Erasure]) -> None:
     connection = act.connection
     theirs = consents.c.person_id.in_([each.person_id for each in asked]), consents.c.engine_id == engine.id
     opted_in = set(ids_of(connection, consents.c.person_id, *theirs))
-    for held in (each for each in asked if each.person_id not in opted_in):
-        erase.carry_out(act, held, _CAUSE)
+    # One who was merged may have a second record again, after a restore.
+    opted_in.difference_update(ids_of(connection, merges.c.person_id, merges.c.person_id.in_(opted_in)))
+    for special in (each for each in asked if each.person_id not in opted_in):
+        erase.carry_out(act, special, _CAUSE)
     if not (by_person := {each.person_id: each for each in asked if each.person_id in opted_in}):
         return
     galleries = [
