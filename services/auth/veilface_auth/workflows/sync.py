@@ -15,7 +15,7 @@ from veilface_auth.model.entries import Erasure
 from veilface_auth.model.principal import INVITED, Principal
 from veilface_auth.people import access, roster, spellings
 from veilface_auth.queries import roll
-from veilface_auth.workflows import leavers
+from veilface_auth.workflows import amend, leavers
 from veilface_auth.workflows.parts import Parts
 from veilface_auth.workflows.sync_plan import Step, plan
 
