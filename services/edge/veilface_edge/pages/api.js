@@ -57,14 +57,19 @@ export class Api {
     return this.send("GET", `${route}?${new URLSearchParams(given)}`);
   }
 
-  async all(route) {
+  async all(route, query) {
     const items = [];
     for (let cursor = ""; cursor != null;) {
-      const page = await this.get(route, { cursor, limit: 1000 });
+      const page = await this.get(route, { ...query, cursor, limit: 1000 });
       items.push(...page.items);
       cursor = page.next_cursor;
     }
     return items;
+  }
+
+  async file(route) {
+    const reply = await this.open("GET", route, { signal: AbortSignal.timeout(PATIENCE_MS) });
+    return reply.blob().catch(() => Promise.reject(new Refusal()));
   }
 
   // Asking again for what had no answer takes the same Idempotency-Key, so that nothing is made twice.

@@ -51,6 +51,10 @@ export function confirmLoss(title, consequence, label, submit) {
   ask(title, el("p", {}, consequence), label, submit, "danger");
 }
 
+export function tell(title, ...content) {
+  dialog(title, (close) => [content, row(button(say("done"), close, "primary"))]);
+}
+
 export function reveal(title, advice, secret, ...more) {
   const text = el("code", { class: "secret" }, secret);
   const copy = button(say("copy"), async () => {

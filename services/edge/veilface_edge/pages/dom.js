@@ -73,6 +73,7 @@ export function when(moment, timeStyle = "short") {
   return moment && el("time", { datetime: moment }, text);
 }
 
+export const timeZone = Intl.DateTimeFormat().resolvedOptions().timeZone;
 export const clock = (moment) => new Date(moment).toLocaleTimeString(dates);
 
 export function field(label, properties, tag = "input", ...children) {
@@ -117,8 +118,11 @@ export function form(fields, label, submit, { kind = "primary", beside } = {}) {
   return el("form", { method: "dialog", onsubmit }, fields, messages, row(control, beside));
 }
 
-export function download(name, document) {
-  const url = URL.createObjectURL(new Blob([JSON.stringify(document, null, 2)], { type: "application/json" }));
+export function save(name, blob) {
+  const url = URL.createObjectURL(blob);
   el("a", { href: url, download: name }).click();
   setTimeout(() => URL.revokeObjectURL(url), 60_000);
 }
+
+export const download = (name, document) =>
+  save(name, new Blob([JSON.stringify(document, null, 2)], { type: "application/json" }));

@@ -9,7 +9,8 @@ const OVERDUE_MS = 5000;
 
 // `draw` gets what `load` gave, and whether that may be out of date. It is called only when either changes.
 // The view's `reload` gives the new data, or nothing if there is none.
-export function live(load, draw) {
+// While it `isCostly`, it asks only when it is told to.
+export function live(load, draw, { isCostly = () => false } = {}) {
   const [warning, content] = [slot(), slot(loading())];
   const view = slot(warning, content);
   let data, drawn, freshAt, timer, latest;
@@ -48,7 +49,7 @@ export function live(load, draw) {
   }
 
   function poll() {
-    if (!view.isConnected) return;
+    if (!view.isConnected || isCostly()) return;
     const isCovered = document.querySelector("dialog[open]") && !view.closest("dialog");
     if (document.hidden || isCovered || view.querySelector("[aria-busy=true]")) timer = setTimeout(poll, 250);
     else view.reload();

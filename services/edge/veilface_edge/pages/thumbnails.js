@@ -7,9 +7,13 @@ import { say } from "./words.js";
 export function thumbnails(api) {
   const fetched = new Map();
 
-  async function address(person, photo) {
-    const reply = await api.open("GET", path`people/${person}/photos/${photo.id}`, {});
-    return URL.createObjectURL(await reply.blob());
+  const address = (person, photo) => api.file(path`people/${person}/photos/${photo.id}`).then(URL.createObjectURL);
+
+  function failed(photo, frame, refusal) {
+    // Asking again would not change that answer.
+    if (refusal.reason === "desk_token") return fill(frame, say("photos.withheld"));
+    fetched.delete(photo.id);
+    fill(frame, say("photos.notShown"));
   }
 
   return (person, photo, alt) => {
@@ -17,7 +21,7 @@ export function thumbnails(api) {
     if (photo.stored && !fetched.has(photo.id)) fetched.set(photo.id, address(person, photo));
     fetched.get(photo.id)?.then(
       (src) => fill(frame, el("img", { src, alt })),
-      () => (fetched.delete(photo.id), fill(frame, say("photos.notShown"))),
+      (refusal) => failed(photo, frame, refusal),
     );
     return frame;
   };

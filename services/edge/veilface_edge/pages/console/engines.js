@@ -1,10 +1,10 @@
 import { path } from "../api.js";
-import { ask } from "../dialogs.js";
+import { ask, tell } from "../dialogs.js";
 import { badge, button, count, el, field, quiet, row, theirs } from "../dom.js";
 import { Said } from "../words.js";
 import { invite, shareKiosk } from "./links.js";
-import { changeLiveness, livenessField, livenessOf } from "./liveness.js";
-import { action, filled, heading, listing, small } from "./parts.js";
+import { changeLiveness, livenessField, livenessOf, lockOutEnder } from "./liveness.js";
+import { action, filled, heading, listing, requireId, small } from "./parts.js";
 
 const percent = (share) => share.toLocaleString([], { style: "percent", maximumSignificantDigits: 2 });
 
@@ -57,6 +57,34 @@ export function engines(api) {
     });
   }
 
+  function remove({ id, people }) {
+    const consequence = [
+      el(
+        "p",
+        {},
+        "This erases the faces and consents of ",
+        count(people, "person", "people"),
+        " at ",
+        theirs(id),
+        ", and deletes its doors and cameras.",
+      ),
+      el("p", {}, "It cannot be undone, and the id can never be used again. People stay registered elsewhere."),
+      field("To go on, type the engine's id", { name: "id", required: true, autocapitalize: "none" }),
+    ];
+    async function erase(data) {
+      if (data.get("id").trim() !== id) throw new Said("That is not this engine's id. Nothing was deleted.");
+      const receipt = await api.send("DELETE", path`engines/${id}`);
+      return () => (location.hash = `erasures?id=${receipt.id}`);
+    }
+    ask("Delete this engine?", consequence, "Delete for good", erase, "danger");
+  }
+
+  const managing = (e) => [
+    button("Notice", () => reword(e), "small"),
+    button("Liveness", () => changeLiveness(api, e, list.reload), "small"),
+    !e.link && !e.verify_only && action("Kiosk", () => shareKiosk(api, e.id)),
+    button("Delete", () => remove(e), "small danger"),
+  ];
   const columns = {
     Engine: (e) => [el("strong", {}, theirs(e.id)), small(theirs(e.purpose)), small(e.model)],
     Size: (e) => [count(e.people, "person", "people"), !e.link && small(count(e.templates, "template"))],
@@ -68,17 +96,17 @@ export function engines(api) {
     State: state,
     "": (e) =>
       row(
-        button("Notice", () => reword(e), "small"),
-        button("Liveness", () => changeLiveness(api, e, list.reload), "small"),
         action("Invite", () => invite(api, e.id)),
-        !e.link && !e.verify_only && action("Kiosk", () => shareKiosk(api, e.id)),
+        api.may("manage")
+          ? managing(e)
+          : button("Lock-outs", () => tell(`Lock-outs at ${e.id}`, lockOutEnder(api, e)), "small"),
       ),
   };
   const list = listing(
     api,
     "engines",
     columns,
-    "No engines yet. An engine is one door, gate or shop, with its own gallery and key.",
+    "No engines yet. An engine is one office, gym or shop, with its own gallery and key.",
   );
   const create = () =>
     ask(
@@ -91,13 +119,11 @@ export function engines(api) {
       "Create",
       async (data) => {
         const given = filled(data, "id", "purpose", "notice", "liveness");
-        if (!/^[a-z0-9][\w.-]*$/i.test(given.id ?? "")) {
-          throw new Said("An id starts with a letter or digit, and has only those, dots, dashes and underscores.");
-        }
+        requireId(given.id);
         return api.create("engines", { ...given, notice_version: given.notice && "1" }).finally(list.reload);
       },
     );
   const caveat =
     "Error rates are for one attempt and one enrolled photo, from the model's calibration. Members fail far less often when they face the camera.";
-  return [heading("Engines", button("New engine", create, "primary")), list, small(caveat)];
+  return [heading("Engines", api.may("admin") && button("New engine", create, "primary")), list, small(caveat)];
 }

@@ -10,7 +10,7 @@ const STATES = {
   purged: "It is gone from the live system. A backup from before may still hold it, encrypted.",
   shredded: "The keys that could open those backups are destroyed too, after a rotation.",
 };
-const ERASED = { person: "Everything", photo: "A photo", consent: "The consent" };
+const ERASED = { person: "Everything", photo: "A photo", consent: "The consent", engine: "The whole engine" };
 
 export function erasures(api) {
   const names = new Names(api);
@@ -21,7 +21,7 @@ export function erasures(api) {
   });
   const columns = {
     Asked: (r) => when(r.requested_at),
-    Erased: (r) => [ERASED[r.erased], r.engine && [" to ", theirs(r.engine)]],
+    Erased: (r) => [ERASED[r.erased], r.engine && [r.erased === "engine" ? " " : " to ", theirs(r.engine)]],
     Person: (r) => r.person && [personLink(r.person), !r.person.name && small(code(r.person_id))],
     State: (r) => [
       badge(r.state === "unsearchable" ? "warn" : "good", r.state),

@@ -2,7 +2,7 @@
 
 import { el, field, fill, form } from "../dom.js";
 import { Said } from "../words.js";
-import { options } from "./parts.js";
+import { named, options } from "./parts.js";
 
 const ID = /^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$/;
 
@@ -29,20 +29,26 @@ export function chosen(name, choices) {
   return value;
 }
 
-const engineChoices = (ids) => ({ "": "Any", ...Object.fromEntries(ids.filter(Boolean).map((id) => [id, id])) });
+const orAny = (ids) => ({ "": "Any", ...named(ids.filter(Boolean)) });
 
-export function engineMenu(api) {
-  const node = menu("Engine", "engine", engineChoices([asked().engine]));
-  const complete = (ids) =>
-    fill(node.lastChild, options(engineChoices([node.lastChild.value, ...ids]), node.lastChild.value));
-  api.engineIds().then(complete, () => {});
+// Its choices come later, and until then it has the one in the address.
+function menuOfIds(label, name, coming) {
+  const node = menu(label, name, orAny([asked()[name]]));
+  const select = node.lastChild;
+  coming.then(
+    (ids) => fill(select, options(orAny([select.value, ...ids]), select.value)),
+    () => {},
+  );
   return node;
 }
+
+export const engineMenu = (api) => menuOfIds("Engine", "engine", api.engineIds());
+export const doorMenu = (api) => menuOfIds("Door", "door", api.doorIds());
 
 // The filters as the API takes them. One that names nothing says so, where the API would give an empty list.
 export async function resolved(api, { mayBeErased = false } = {}) {
   const { who } = asked();
-  const engine = asked().engine && chosen("engine", engineChoices(await api.engineIds()));
+  const engine = asked().engine && chosen("engine", orAny(await api.engineIds()));
   if (!who) return { engine };
   const id = who.toLowerCase();
   const found = await Promise.all([api.get("people", { external_id: who }), api.get("people", { id })]);

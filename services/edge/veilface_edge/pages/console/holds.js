@@ -2,12 +2,13 @@
 
 import { path } from "../api.js";
 import { dialog } from "../dialogs.js";
-import { card, el, quiet, row, slot, theirs, when } from "../dom.js";
+import { card, quiet, row, theirs, when } from "../dom.js";
 import { live } from "../live.js";
 import { thumbnails } from "../thumbnails.js";
 import { Said } from "../words.js";
-import { nameOf, personLink } from "./names.js";
+import { personLink } from "./names.js";
 import { action, small, table } from "./parts.js";
+import { record } from "./records.js";
 
 const ADVICE = [
   "If these are two people, such as twins, let the one who is waiting in. Either may then be told that the door is not sure who they are.",
@@ -19,12 +20,7 @@ export function holds(api, names, changed) {
     const thumbnail = thumbnails(api);
     const route = path`people/${hold.person_id}/consents/${hold.engine}`;
     const found = await Promise.all([hold.person_id, hold.resembles].map((id) => api.get("people", { id })));
-    const side = ({ items: [person] }, index) =>
-      slot(
-        el("h3", {}, index ? "Enrolled already: " : "Waiting: ", theirs(person ? nameOf(person) : "since erased")),
-        person && quiet("Registered ", when(person.created_at)),
-        person && row(person.photos.map((photo) => thumbnail(person.id, photo, `A photo of ${nameOf(person)}`))),
-      );
+    const side = ({ items: [person] }, index) => record(thumbnail, index ? "Enrolled already" : "Waiting", person);
     dialog(`A second record at ${hold.engine}`, (close, cancel) => {
       const decide = (method) => async () => {
         // To refuse someone whom another operator has let in would withdraw their consent.

@@ -4,7 +4,7 @@ import { badge, button, el, field, row, theirs, when } from "../dom.js";
 import { Said } from "../words.js";
 import { chosen, filterForm, menu } from "./filters.js";
 import { Names, personLink } from "./names.js";
-import { action, checkboxes, code, filled, glossary, heading, listing, small } from "./parts.js";
+import { action, checkboxes, code, filled, glossary, heading, listing, named, options, small } from "./parts.js";
 
 const SCOPES = {
   identify: "Asks who a face is, or whether it is a given person.",
@@ -13,6 +13,8 @@ const SCOPES = {
   distances: "Is told how close each match was.",
   photos: "Reads people's kept photos, watches cameras, and seals and opens files.",
   link: "Acts as a linked engine's vendor: collects photos and reads its events.",
+  desk: "Invites, renews, suspends and ends lock-outs, and says who came in. It reads no photo.",
+  manage: "Runs its engines, with their doors, keys, people and audit entries.",
   admin: "Does everything, in every engine.",
 };
 const KINDS = { "": "API keys", invitation: "Invitations", token: "People's links" };
@@ -33,8 +35,14 @@ function state(key) {
 
 export function keys(api) {
   const names = new Names(api);
+  // A desk has no API keys to see.
+  const kinds = api.may("manage") ? KINDS : { "": KINDS.invitation, token: KINDS.token };
+  const scopes = Object.fromEntries(Object.entries(SCOPES).filter(([scope]) => api.may(scope)));
   let own;
-  const query = async () => ((own ??= (await api.get("whoami")).id), { kind: chosen("kind", KINDS) });
+  const query = async () => (
+    (own ??= (await api.get("whoami")).id),
+    { kind: chosen("kind", kinds) || (api.may("manage") ? "key" : "invitation") }
+  );
   const complete = async (key) => ({
     ...key,
     name: await names.key(key),
@@ -49,7 +57,10 @@ export function keys(api) {
     ],
     "May do": (k) =>
       k.person ? ["Act for ", personLink(k.person)] : k.scopes.join(", ").replace("invited", "Register once"),
-    Engines: (k) => (k.scopes.includes("admin") ? "All" : theirs(k.engines.join(", "))),
+    Engines: (k) =>
+      k.scopes.includes("admin")
+        ? "All"
+        : [theirs(k.engines.join(", ")), k.door && small("only at door ", theirs(k.door))],
     Made: (k) => when(k.created_at),
     "Last used": (k) => when(k.last_used_at) ?? "No use recorded",
     State: (k) => badge(...k.state),
@@ -58,15 +69,19 @@ export function keys(api) {
   const list = listing(api, "keys", columns, "There are none.", { query, complete });
 
   async function create() {
+    const [engines, doors] = await Promise.all([api.engineIds(), api.doorIds()]);
     const fields = [
       field("What it is for", { name: "label", maxlength: 256 }),
-      checkboxes("Scopes: what it may do", "scopes", Object.keys(SCOPES), [], SCOPES),
-      checkboxes("Engines (none for admin)", "engines", await api.engineIds()),
+      checkboxes("Scopes: what it may do", "scopes", Object.keys(scopes), [], scopes),
+      checkboxes(api.may("admin") ? "Engines (none for admin)" : "Engines", "engines", engines),
+      doors.length > 0 &&
+        field("Or only one door", { name: "door" }, "select", options({ "": "None", ...named(doors) })),
     ];
     ask("New API key", fields, "Create", async (data) => {
       const request = { ...filled(data, "label"), scopes: data.getAll("scopes"), engines: data.getAll("engines") };
       if (!request.scopes.length) throw new Said("Choose at least one scope.");
-      if (request.scopes.includes("admin") === data.has("engines")) {
+      if (data.get("door")) request.door = data.get("door");
+      else if (request.scopes.includes("admin") === data.has("engines")) {
         throw new Said("An admin key reaches every engine, so choose none. Any other key needs at least one.");
       }
       const { key } = await api.create("keys", request).finally(list.reload);
@@ -74,6 +89,7 @@ export function keys(api) {
     });
   }
 
-  const filters = filterForm(menu("Kind", "kind", KINDS), "Show", list);
-  return [heading("API keys", action("New API key", create, "primary")), filters, list, glossary("Scopes", SCOPES)];
+  const filters = filterForm(menu("Kind", "kind", kinds), "Show", list);
+  if (!api.may("manage")) return [heading("Invitations and links"), filters, list];
+  return [heading("API keys", action("New API key", create, "primary")), filters, list, glossary("Scopes", scopes)];
 }

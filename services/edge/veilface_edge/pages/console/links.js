@@ -5,8 +5,9 @@ import { ask, reveal } from "../dialogs.js";
 import { el, field, fill, note, quiet, slot } from "../dom.js";
 import { linkTo } from "../secrets.js";
 import { Said } from "../words.js";
+import { datesEditor } from "./access.js";
 import { nameOf } from "./names.js";
-import { checkboxes, filled } from "./parts.js";
+import { checkboxes, filled, isEmpty } from "./parts.js";
 
 function qrCode({ rows }) {
   const size = { width: rows.length, height: rows.length };
@@ -39,25 +40,28 @@ export async function invitationLink(api, request) {
   return linkTo("enrol", { invitation: (await api.create("invitations", request)).key });
 }
 
-export async function kioskLink(api, engine, where) {
-  const { key } = await api.create("keys", { scopes: ["identify"], engines: [engine], label: `Kiosk: ${where}` });
+export async function kioskLink(api, engine, where, door) {
+  const { key } = await api.create("keys", { scopes: ["identify"], engines: [engine], door, label: `Kiosk: ${where}` });
   return linkTo("kiosk", { key });
 }
 
-export function shareKiosk(api, engine) {
-  const advice = "Open it on the device at the door. It can only identify, at this engine. Revoke it under API keys.";
-  const where = field("Where it stands", { name: "where", value: engine, required: true, maxlength: 200 });
+export function shareKiosk(api, engine, door) {
+  const power = door ? "It opens this door for whoever it recognises." : "It can only identify, at this engine.";
+  const advice = `Open it on the device at the door. ${power} Revoke it under API keys.`;
+  const where = field("Where it stands", { name: "where", value: door ?? engine, required: true, maxlength: 200 });
   ask("Add a kiosk", where, "Make the link", async (data) => {
-    const link = await kioskLink(api, engine, data.get("where").trim() || engine);
+    const link = await kioskLink(api, engine, data.get("where").trim() || (door ?? engine), door);
     return () => share(api, "Kiosk link", advice, link);
   });
 }
 
 export async function invite(api, ...chosen) {
+  const [engines, dates] = [await api.engineIds(), datesEditor()];
   const fields = [
-    checkboxes("Engines that they may opt in to", "engines", await api.engineIds(), chosen),
+    checkboxes("Engines that they may opt in to", "engines", engines, engines.length === 1 ? engines : chosen),
     field("Name (optional)", { name: "name", maxlength: 256, dir: "auto" }),
     field("External id (optional)", { name: "external_id", maxlength: 256 }),
+    dates.node,
     quiet("Someone who is registered already needs no invitation. Find them under People, and choose Link."),
   ];
   const taken = new Said(
@@ -65,9 +69,10 @@ export async function invite(api, ...chosen) {
   );
   ask("Invite a person", fields, "Make the link", async (data) => {
     if (!data.has("engines")) throw new Said("Choose at least one engine.");
-    const request = { engines: data.getAll("engines"), ...filled(data, "name", "external_id") };
+    const access = isEmpty(dates.read()) ? undefined : dates.read();
+    const request = { engines: data.getAll("engines"), ...filled(data, "name", "external_id"), access };
     const link = await invitationLink(api, request).catch((error) =>
-      Promise.reject(error.code === "conflict" ? taken : error),
+      Promise.reject(error.code === "conflict" && error.message.includes("external_id") ? taken : error),
     );
     return () =>
       share(
@@ -81,7 +86,13 @@ export async function invite(api, ...chosen) {
 
 export async function sharePersonal(api, person) {
   const offered = checkboxes("Engines that they may opt in to", "engines", await api.engineIds(), person.engines);
-  const fields = [offered, quiet("With none, they can still see, download and erase their data.")];
+  const fields = [
+    offered,
+    api.may("admin")
+      ? quiet("With none, they can still see, download and erase their data.")
+      : quiet("It also covers those of your engines that they are in."),
+    !api.may("manage") && quiet("A front desk's link shows no photos, adds none, and downloads no data."),
+  ];
   ask(`A link for ${nameOf(person)}`, fields, "Make the link", async (data) => {
     const { key } = await api.create(path`people/${person.id}/tokens`, { engines: data.getAll("engines") });
     const advice = "Whoever has it can act as this person. Give it only to them.";

@@ -22,19 +22,19 @@ export function livenessField(chosen = "passive") {
   return [field("Liveness: telling a person from a picture", properties, "select", options(MODES, chosen)), meaning];
 }
 
-export function changeLiveness(api, engine, reload) {
+export function lockOutEnder(api, engine) {
   const ended = slot();
   async function unlock() {
     fill(ended);
     await api.send("DELETE", path`engines/${engine.id}/challenges`);
     fill(ended, note("good", "Its failed challenges are forgotten."));
   }
-  const fields = [
-    livenessField(engine.liveness),
-    quiet("A kiosk or an invitation whose challenges keep failing is locked out for a while."),
-    row(action("End lock-outs now", unlock)),
-    ended,
-  ];
+  const why = quiet("A kiosk or an invitation whose challenges keep failing is locked out for a while.");
+  return [why, row(action("End lock-outs now", unlock)), ended];
+}
+
+export function changeLiveness(api, engine, reload) {
+  const fields = [livenessField(engine.liveness), lockOutEnder(api, engine)];
   ask(`Liveness at ${engine.id}`, fields, "Save", (data) =>
     api.send("PATCH", path`engines/${engine.id}`, { liveness: data.get("liveness") }).finally(reload),
   );

@@ -3,6 +3,8 @@ import { stored } from "../secrets.js";
 import { Said, messageOf } from "../words.js";
 import { audit } from "./audit.js";
 import { cameras } from "./cameras.js";
+import { doors } from "./doors.js";
+import { duplicates } from "./duplicates.js";
 import { engines } from "./engines.js";
 import { erasures } from "./erasures.js";
 import { health } from "./health.js";
@@ -11,33 +13,40 @@ import { command } from "./parts.js";
 import { people } from "./people.js";
 import { Session } from "./session.js";
 import { start } from "./start.js";
+import { visits } from "./visits.js";
 import { webhooks } from "./webhooks.js";
 
-const SECTIONS = new Map([
-  ["start", ["Start", start]],
-  ["engines", ["Engines", engines]],
-  ["people", ["People", people]],
-  ["keys", ["API keys", keys]],
-  ["cameras", ["Cameras", cameras]],
-  ["webhooks", ["Webhooks", webhooks]],
-  ["erasures", ["Erasures", erasures]],
-  ["audit", ["Audit log", audit]],
-  ["health", ["Health", health]],
-]);
+// Each with the scope that it takes.
+const SECTIONS = [
+  ["start", "Start", start, "admin"],
+  ["engines", "Engines", engines, "desk"],
+  ["doors", "Doors", doors, "desk"],
+  ["people", "People", people, "desk"],
+  ["visits", "Front desk", visits, "desk"],
+  ["duplicates", "Duplicates", duplicates, "manage"],
+  ["keys", "API keys", keys, "desk"],
+  ["cameras", "Cameras", cameras, "manage"],
+  ["webhooks", "Webhooks", webhooks, "manage"],
+  ["erasures", "Erasures", erasures, "manage"],
+  ["audit", "Audit log", audit, "manage"],
+  ["health", "Health", health, "admin"],
+];
 
 // For this tab only.
 const kept = stored("sessionStorage", "admin");
+const keptScopes = stored("sessionStorage", "scopes");
 const [nav, account] = [document.querySelector("nav"), document.querySelector("#account")];
 
 function enter(api, home) {
+  const offered = new Map(SECTIONS.filter(([, , , scope]) => api.may(scope)).map(([id, ...rest]) => [id, rest]));
   function route() {
     const [asked] = location.hash.slice(1).split("?");
-    const name = SECTIONS.has(asked) ? asked : home;
-    const links = [...SECTIONS].map(([id, [title]]) =>
+    const name = [asked, home, "people"].find((id) => offered.has(id));
+    const links = [...offered].map(([id, [title]]) =>
       el("a", { href: `#${id}`, "aria-current": id === name && "page" }, title),
     );
     fill(nav, links, el("a", { href: "docs" }, "API reference")).hidden = false;
-    const [title, section] = SECTIONS.get(name);
+    const [title, section] = offered.get(name);
     document.title = `${title} · Veilface`;
     show(section(api));
   }
@@ -63,13 +72,16 @@ async function signIn(key) {
   const holder = await api
     .get("whoami")
     .catch((refusal) => (refusal.code === "forbidden" ? null : Promise.reject(refusal)));
-  if (!holder?.scopes.includes("admin")) throw new Said("The console takes an admin key.");
+  api.scopes = holder?.scopes ?? [];
+  if (!api.may("desk")) throw new Said("The console takes a key with the scope admin, manage or desk.");
   kept.set(key);
-  enter(api, (await api.get("people", { limit: 1 })).items.length ? "engines" : "start");
+  keptScopes.set(api.scopes.join());
+  const isNew = api.may("admin") && !(await api.get("people", { limit: 1 })).items.length;
+  enter(api, isNew ? "start" : api.may("manage") ? "engines" : "people");
 }
 
 function askForKey(error) {
-  const key = field("Admin key", { name: "key", type: "password", required: true });
+  const key = field("Your key", { name: "key", type: "password", required: true });
   show(
     el(
       "section",
@@ -79,6 +91,7 @@ function askForKey(error) {
       !isSecureContext &&
         note("warn", "This page is not served over HTTPS, so the key would cross the network unencrypted."),
       form(key, "Sign in", (data) => signIn(data.get("key").trim())),
+      quiet("It is an admin's, a manager's or a front desk's."),
       quiet("The first key is in the data folder: ", command("cat veilface-data/admin.key")),
       quiet("Under Compose: ", command("docker compose exec auth cat /run/veilface/admin.key")),
     ),
@@ -87,8 +100,12 @@ function askForKey(error) {
 }
 
 // While a service is down the key cannot be checked, and that is when Health is wanted.
-const resume = (key) =>
-  signIn(key).catch((error) => (error.mayPass ? enter(new Session(key), "health") : askForKey(error)));
+function resume(key) {
+  const unchecked = Object.assign(new Session(key), { scopes: keptScopes.get()?.split(",") ?? [] });
+  signIn(key).catch((error) =>
+    error.mayPass && unchecked.may("desk") ? enter(unchecked, "health") : askForKey(error),
+  );
+}
 
 if (kept.get()) resume(kept.get());
 else askForKey();

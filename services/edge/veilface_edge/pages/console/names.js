@@ -6,7 +6,13 @@ import { el, theirs } from "../dom.js";
 const KEPT_MS = 10_000;
 // The longer the list, the longer its names are kept, or asking for them would use up the key's rate limit.
 const MS_PER_NAME = 200;
-const ACTORS = { veilface: "Veilface itself", "self-check": "The engine's own check" };
+const ACTORS = {
+  veilface: "Veilface itself",
+  "self-check": "The engine's own check",
+  // A manager is not told of keys that are not theirs.
+  site: "Another key of this site",
+  person: "The person's own link",
+};
 
 // Enough of an id to tell two of one name apart.
 export const tag = (id) => `…\u2060${id.slice(-6)}`;

@@ -2,6 +2,7 @@
 
 import { attempt, button, el, empty, field, row, slot } from "../dom.js";
 import { live } from "../live.js";
+import { Said } from "../words.js";
 
 export const heading = (title, ...actions) => el("div", { class: "row spread" }, el("h1", {}, title), row(actions));
 export const small = (...text) => el("small", {}, text);
@@ -19,14 +20,22 @@ export function table(columns, items) {
 
 // A page at a time. However it is brought up to date, it stays as long as it had become.
 // `query` is asked afresh each time, and `complete` adds to an item what its columns need.
-export function listing(api, route, columns, whenEmpty, { query = () => ({}), complete = (item) => item } = {}) {
+// `source` is a route, or a function that gives a page.
+export function listing(
+  api,
+  source,
+  columns,
+  whenEmpty,
+  { query = () => ({}), complete = (item) => item, isCostly } = {},
+) {
+  const read = typeof source === "function" ? source : (asked) => api.get(source, asked);
   let pages = 1;
 
   async function load() {
     const [asked, items] = [{ limit: 50, ...(await query()) }, []];
     let cursor = "";
     for (let count = 0; count < pages && cursor != null; count++) {
-      const page = await api.get(route, { ...asked, cursor });
+      const page = await read({ ...asked, cursor });
       items.push(...page.items);
       cursor = page.next_cursor;
     }
@@ -34,8 +43,10 @@ export function listing(api, route, columns, whenEmpty, { query = () => ({}), co
   }
 
   const more = () => row(action("Show more", () => (pages++, view.reload()), ""));
-  const view = live(load, ({ items, hasMore }) =>
-    items.length ? [table(columns, items), hasMore && more()] : empty(whenEmpty),
+  const view = live(
+    load,
+    ({ items, hasMore }) => (items.length ? [table(columns, items), hasMore && more()] : empty(whenEmpty)),
+    { isCostly },
   );
   return view;
 }
@@ -65,13 +76,30 @@ export function checkboxes(legend, name, values, checked = [], meanings = {}) {
 export const options = (labels, chosen) =>
   Object.entries(labels).map(([value, label]) => el("option", { value, selected: value === (chosen ?? "") }, label));
 
-export const choice = (label, name, values) =>
-  field(label, { name, required: true }, "select", options(Object.fromEntries(values.map((value) => [value, value]))));
+export const choice = (label, name, values) => field(label, { name, required: true }, "select", options(named(values)));
+
+export const named = (values) => Object.fromEntries(values.map((value) => [value, value]));
+
+export const tick = (label, name, checked) =>
+  el("fieldset", {}, el("label", {}, el("input", { type: "checkbox", name, checked }), label));
 
 // What each of some terms means.
 export function glossary(title, meanings) {
   const entries = Object.entries(meanings).map(([term, meaning]) => [el("dt", {}, term), el("dd", {}, meaning)]);
   return el("section", { class: "card" }, el("h2", {}, title), el("dl", {}, entries));
+}
+
+// Only these are sent, so that what someone else has changed meanwhile stays.
+export const changes = (before, after) =>
+  Object.fromEntries(
+    Object.entries(after).filter(([name, value]) => JSON.stringify(value) !== JSON.stringify(before[name])),
+  );
+
+export const isEmpty = (object) => !Object.keys(object).length;
+
+export function requireId(id = "") {
+  if (/^[a-z0-9][\w.-]*$/i.test(id)) return id;
+  throw new Said("An id starts with a letter or digit, and has only those, dots, dashes and underscores.");
 }
 
 // The fields of a form that were filled in.

@@ -8,7 +8,8 @@ const OWN_WORDS = {
   not_found: "That is no longer there. Someone else may have removed it.",
 };
 
-const UNSURE = " It may have been done all the same. If you repeat it unchanged, it is not done twice.";
+const UNSURE = " It may have been done all the same.";
+const REPEATABLE = " If you repeat it unchanged, it is not done twice.";
 
 // A sentence that names a route is for a programmer.
 const withoutRoutes = (detail) =>
@@ -20,6 +21,12 @@ const withoutRoutes = (detail) =>
 export class Session extends Api {
   // Called when the key stops working, whichever request finds out.
   onEnded = () => {};
+  scopes = [];
+
+  // As auth has it. This only spares an operator the buttons that would be refused.
+  may(scope) {
+    return [scope, "admin", scope !== "admin" && "manage"].some((each) => this.scopes.includes(each));
+  }
 
   refusal(problem) {
     const refusal = new Refusal(problem, OWN_WORDS[problem.code] ?? withoutRoutes(problem.detail));
@@ -29,9 +36,10 @@ export class Session extends Api {
     return refusal;
   }
 
-  send(method, ...request) {
-    return super.send(method, ...request).catch((refusal) => {
-      if (method !== "GET" && refusal.isUncertain) refusal.message += UNSURE;
+  send(method, route, ...request) {
+    return super.send(method, route, ...request).catch((refusal) => {
+      const isReading = method === "GET" || route === "people/search";
+      if (!isReading && refusal.isUncertain) refusal.message += route.endsWith("/open") ? UNSURE : UNSURE + REPEATABLE;
       throw refusal;
     });
   }
@@ -54,5 +62,14 @@ export class Session extends Api {
 
   async engineIds() {
     return (await this.all("engines")).map((engine) => engine.id);
+  }
+
+  // Those with a gallery here, and not a vendor's.
+  async hostedIds() {
+    return (await this.all("engines")).filter((engine) => !engine.link).map((engine) => engine.id);
+  }
+
+  async doorIds() {
+    return (await this.all("doors")).map((door) => door.id);
   }
 }

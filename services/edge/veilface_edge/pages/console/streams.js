@@ -5,6 +5,7 @@ import { dialog } from "../dialogs.js";
 import { badge, button, clock, el, fill, note, quiet, row, slot, theirs } from "../dom.js";
 import { messageOf } from "../words.js";
 import { nameOf } from "./names.js";
+import { denial } from "./reasons.js";
 
 const LISTED = 8;
 // A last frame that stayed up would pass for a live one.
@@ -58,9 +59,14 @@ export function showLive(api, camera) {
     timer = setTimeout(fill, FROZEN_MS, frozen, note("warn", `No frame has come since ${clock(Date.now())}.`));
   }
 
-  function tell({ camera: id, outcome, person, at }) {
+  function tell({ camera: id, outcome, reason, opened, person, at }) {
     if (id !== camera.id) return;
-    const mark = badge(...(OUTCOMES[outcome] ?? ["bad", "Not recognised"]));
+    const mark = [
+      outcome === "denied"
+        ? badge("bad", `Not let in: ${denial(reason)}`)
+        : badge(...(OUTCOMES[outcome] ?? ["bad", "Not recognised"])),
+      opened != null && (opened ? badge("good", "Opened") : badge("bad", "The order to open failed")),
+    ];
     decisions.prepend(
       el("li", { class: "row" }, el("time", { datetime: at }, clock(at)), mark, person && theirs(nameOf(person))),
     );

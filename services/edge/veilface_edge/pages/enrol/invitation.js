@@ -1,6 +1,6 @@
 // An invitation registers one person. From then on it leads to their page, for whoever also has their face.
 
-import { path } from "../api.js";
+import { Api, path } from "../api.js";
 import { card, el, field, note, quiet, refill, show, slot, theirs } from "../dom.js";
 import { listOf, say } from "../words.js";
 import { photoTaker } from "./photo.js";
@@ -30,16 +30,24 @@ export async function showInvitation(api, warning, signedIn, fail) {
     );
   }
 
-  async function register(fields) {
+  // Gives the person, and the fields that registered them.
+  async function firstToArrive(fields) {
     try {
-      return [(await api.create("people", fields)).token, note("good", say("register.done"))];
+      return [await api.create("people", fields), fields];
     } catch (refusal) {
       // A try whose answer was lost has used the invitation up. Asking again in just that way gives the answer.
       const [earlier] = refusal.reason === USED ? api.unanswered("people") : [];
       if (!earlier) throw refusal;
-      const [token, done] = await register(earlier);
-      return [token, done, note("warn", say("register.earlierTry"))];
+      return firstToArrive(earlier);
     }
+  }
+
+  async function register(fields) {
+    const [{ token, name }, arrived] = await firstToArrive(fields);
+    // Not if the name is the invitation's. Should this fail, their page shows the name, and can correct it.
+    if (fields.name !== arrived.name && (name ?? "") === arrived.name)
+      await new Api(token).send("PATCH", "people/me", { name: fields.name || null }).catch(() => {});
+    return [token, note("good", say("register.done")), arrived !== fields && note("warn", say("register.earlierTry"))];
   }
 
   function showRegister(offers) {

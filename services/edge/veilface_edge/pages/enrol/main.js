@@ -41,7 +41,7 @@ async function signedIn(invited, key, ...notes) {
 }
 
 function fail(refusal) {
-  const isFinal = ["unauthorized", "forbidden"].includes(refusal.code);
+  const isFinal = ["unauthorized", "forbidden", "not_found"].includes(refusal.code);
   if (isFinal) invitation.forget();
   fill(document.querySelector("#account"));
   show(

@@ -1,12 +1,12 @@
 // What a person sees with their own token.
 
 import { path } from "../api.js";
-import { confirmLoss, dialog, reveal } from "../dialogs.js";
-import { attempt, badge, button, card, download, el, empty, quiet, row, show, slot, theirs, when } from "../dom.js";
+import { confirmLoss, dialog } from "../dialogs.js";
+import { badge, button, card, download, el, empty, fill, quiet, row, show, slot, theirs, when } from "../dom.js";
 import { live } from "../live.js";
-import { linkTo } from "../secrets.js";
 import { thumbnails } from "../thumbnails.js";
 import { hasWords, listOf, say } from "../words.js";
+import { dataCard } from "./data.js";
 import { offerList } from "./offers.js";
 import { photoTaker } from "./photo.js";
 
@@ -19,29 +19,39 @@ const item = (id, ...children) => el("li", { class: "row spread", "data-id": id 
 function visitsIn(decisions) {
   const visits = [];
   for (const { engine, at, detail } of decisions) {
-    const isMatch = detail.outcome === "match";
-    const visit = visits.findLast((each) => each.engine === engine && each.isMatch === isMatch);
+    const mark = detail.outcome === "denied" ? "visits.denied" : detail.outcome !== "match" && "visits.unmatched";
+    const place = detail.door ? `${engine}, ${detail.door}` : engine;
+    const visit = visits.findLast((each) => each.place === place && each.mark === mark);
     if (visit && Date.parse(visit.at) - Date.parse(at) <= VISIT_GAP_MS) visit.at = at;
-    else visits.push({ engine, at, isMatch });
+    else visits.push({ place, at, mark });
   }
   return visits;
 }
 
 function visitList({ visits, hasEarlier }) {
   if (!visits.length) return empty(say("visits.none"));
-  const line = ({ engine, at, isMatch }) =>
-    item(at, el("strong", {}, theirs(engine), !isMatch && [" ", badge("warn", say("visits.unmatched"))]), when(at));
+  const line = ({ place, at, mark }) =>
+    item(at, el("strong", {}, theirs(place), mark && [" ", badge("warn", say(mark))]), when(at));
   return [el("ul", { class: "list" }, visits.map(line)), hasEarlier && quiet(say("visits.earlier"))];
 }
 
 function photoList(api, reload) {
   const thumbnail = thumbnails(api);
+  // Only a refusal tells that a link is a front desk's, which changes no photos.
+  let isFromDesk = false;
+  const change = (request) =>
+    request
+      .catch((refusal) => {
+        isFromDesk ||= refusal.reason === "desk_token";
+        throw refusal;
+      })
+      .finally(reload);
 
   function add() {
     let taker;
     const content = (close, cancel) => {
       taker = photoTaker(say("photos.send"), async (image) => {
-        await api.create("people/me/photos", { image, only_if_new: true }).finally(reload);
+        await change(api.create("people/me/photos", { image, only_if_new: true }));
         close();
       });
       return [taker, row(cancel)];
@@ -50,42 +60,27 @@ function photoList(api, reload) {
   }
 
   function remove(photo) {
-    const erase = () => api.send("DELETE", path`people/me/photos/${photo.id}`).finally(reload);
+    const erase = () => change(api.send("DELETE", path`people/me/photos/${photo.id}`));
     const warning = [thumbnail("me", photo, say("photo.yours")), " ", say("photos.removeWarning")];
     confirmLoss(say("photos.removeTitle"), warning, say("photos.remove"), erase);
   }
 
-  return (photos) => {
+  function draw(photos, mayChange) {
     const line = (photo) =>
       item(
         photo.id,
         thumbnail("me", photo, say("photo.yours")),
         el("span", { class: "caption" }, say("photos.added", { date: when(photo.created_at) })),
-        photos.length > 1 && button(say("photos.remove"), () => remove(photo), "small"),
+        mayChange && photos.length > 1 && button(say("photos.remove"), () => remove(photo), "small"),
       );
     return [
-      photos.length < 2 && quiet(say("photos.advice")),
+      mayChange ? photos.length < 2 && quiet(say("photos.advice")) : quiet(say("refusal.desk_token")),
       el("ul", { class: "list" }, photos.map(line)),
-      photos.length < MAX_PHOTOS && row(button(say("photos.add"), add)),
+      mayChange && photos.length < MAX_PHOTOS && row(button(say("photos.add"), add)),
     ];
-  };
-}
+  }
 
-function data(api, token, reopen) {
-  const messages = slot();
-  const save = async () => download("veilface-export.json", await api.get("people/me/export"));
-  const get = button(say("data.download"), () => attempt(get, messages, save));
-  const link = () => reveal(say("data.linkTitle"), say("data.linkWarning"), linkTo("enrol", { token }));
-  // They are gone already if the answer to an earlier try was lost.
-  const unlessGone = (refusal) => refusal.code === "not_found" || Promise.reject(refusal);
-  const eraseAll = () =>
-    api
-      .send("DELETE", "people/me")
-      .catch(unlessGone)
-      .then(() => reopen);
-  const erase = () => confirmLoss(say("data.eraseTitle"), say("data.eraseWarning"), say("data.eraseAll"), eraseAll);
-  const choices = [get, button(say("data.link"), link), button(say("data.erase"), erase, "danger")];
-  return card(say("data.title"), quiet(say("data.where")), messages, el("div", { class: "row choices" }, choices));
+  return { draw, mayChange: () => !isFromDesk };
 }
 
 // `reopen` shows whatever is now true of this link.
@@ -99,21 +94,22 @@ export function showManage(api, token, notes, reopen) {
     const [person, offers, decisions] = await Promise.all([me, api.all("offers"), history]);
     // Or each step through a door would redraw the page.
     person.consents.forEach((consent) => delete consent.last_used_at);
-    return { person, offers, visits: visitsIn(decisions.items), hasEarlier: Boolean(decisions.next_cursor) };
+    const [visits, hasEarlier] = [visitsIn(decisions.items), Boolean(decisions.next_cursor)];
+    return { person, offers, visits, hasEarlier, mayChangePhotos: photos.mayChange() };
   }
 
   const reload = () => view.reload();
   const [places, photos] = [offerList(api, reload), photoList(api, reload)];
   const view = live(load, (state, isStale) => {
     const { name } = state.person;
-    if (name) title.replaceChildren(...say("manage.hello", { name: theirs(name) }));
+    fill(title, name ? say("manage.hello", { name: theirs(name) }) : say("enrol.title"));
     return [
       card(say("manage.places"), places(state, isStale)),
       card(say("visits.title"), visitList(state)),
-      card(say("photos.title"), photos(state.person.photos)),
+      card(say("photos.title"), photos.draw(state.person.photos, state.mayChangePhotos)),
     ];
   });
-  show(title, notes, view, data(api, token, reopen));
+  show(title, notes, view, dataCard(api, token, reload, reopen));
 }
 
 export function showReceipt(api, { id }) {

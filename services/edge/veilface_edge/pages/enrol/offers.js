@@ -1,15 +1,17 @@
 // An engine's notice, and the switch that opts in to it.
 
 import { path } from "../api.js";
-import { attempt, el, empty, fill, note, slot, theirs, when } from "../dom.js";
+import { attempt, el, empty, fill, note, quiet, slot, theirs, when } from "../dom.js";
 import { Said, hasWords, listOf, say } from "../words.js";
 
 const DAY_MS = 86_400_000;
 
 function standing({ person, offers }, engine) {
-  const [offer, consent] = [offers, person.consents].map((list) => list.find((each) => each.engine === engine));
+  const [offer, consent, access] = [offers, person.consents, person.access].map((list) =>
+    list.find((each) => each.engine === engine),
+  );
   const state = consent ? "on" : person.held.includes(engine) ? "waiting" : "off";
-  return { offer, consent, state, isRefused: person.refused.includes(engine) };
+  return { offer, consent, access, state, isRefused: person.refused.includes(engine) };
 }
 
 function facts(offer, consent) {
@@ -26,6 +28,13 @@ function facts(offer, consent) {
     offer.inactivity_days && say("places.idle", { count: offer.inactivity_days }),
   ];
   return lines.filter(Boolean).map((line) => el("li", {}, line));
+}
+
+// The operator's say, which the switch does not change.
+function accessNote({ reason, from, until } = {}) {
+  if (!reason) return until && quiet(say("access.until", { date: when(until) }));
+  const name = hasWords(`access.${reason}`) ? `access.${reason}` : "access.suspended";
+  return note("warn", say(name, { date: when(reason === "not_started" ? from : until) }), " ", say("access.ask"));
 }
 
 // What was shown is what is agreed to, whatever the engine has changed since.
@@ -79,6 +88,7 @@ export function offerList(api, reload) {
       el("div", { class: "row spread" }, heading, toggle),
       offer.notice && el("p", { class: "notice", dir: "auto" }, offer.notice),
       el("ul", { class: "facts" }, facts(offer, consent)),
+      accessNote(shown.access),
       state === "waiting" && note("warn", say("places.held")),
       shown.isRefused && note("bad", say("refusal.refused")),
       last.messages,

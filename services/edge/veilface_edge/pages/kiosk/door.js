@@ -4,7 +4,7 @@ import { path } from "../api.js";
 import { Camera, orUpload, uploadButton } from "../camera.js";
 import { Guide, pause } from "../challenge.js";
 import { button, el, fill, note, quiet, refill, row, show, slot, theirs } from "../dom.js";
-import { Said, messageOf, say } from "../words.js";
+import { Said, hasWords, messageOf, say } from "../words.js";
 import { watch } from "./watch.js";
 
 const UPLOAD_SHOWN_MS = 3500;
@@ -15,7 +15,9 @@ const ANSWER_SLOW_MS = 10_000;
 const ANSWER_PATIENCE_MS = 30_000;
 const POLICY_MS = 5000;
 
-export function showDoor(api, { id: engine, liveness }, onRefused) {
+// With a `door`, each match is also an order to open it.
+export function showDoor(api, { id: engine, liveness }, door, onRefused) {
+  const identify = door ? path`doors/${door}/identify` : path`engines/${engine}/identify`;
   const [camera, guide] = [new Camera(), new Guide()];
   const [view, uploaded, uploading, otherWay] = [slot(), slot(), el("div"), el("span")];
   // An uploaded file is a photo opening the door.
@@ -39,9 +41,7 @@ export function showDoor(api, { id: engine, liveness }, onRefused) {
 
     function post(route, fields, slowMs = SLOW_MS, patienceMs = PATIENCE_MS) {
       const slow = setTimeout(() => warn(say("kiosk.slow"), say("kiosk.slowWhy")), slowMs);
-      return api
-        .send("POST", path`engines/${engine}/${route}`, fields, { patienceMs })
-        .finally(() => (clearTimeout(slow), (trouble = undefined)));
+      return api.send("POST", route, fields, { patienceMs }).finally(() => (clearTimeout(slow), (trouble = undefined)));
     }
 
     return {
@@ -49,10 +49,10 @@ export function showDoor(api, { id: engine, liveness }, onRefused) {
         return !holds();
       },
       // The server knows one face from another, so it is the server that counts a face's tries.
-      identify: (image, { isTry }) => post("identify", { image, limit_tries: isTry, fixed_camera: true }),
-      identifyFile: (image) => post("identify", { image, limit_tries: true }),
-      drawChallenge: () => post("challenges"),
-      answer: (fields) => post("identify", { ...fields, limit_tries: true }, ANSWER_SLOW_MS, ANSWER_PATIENCE_MS),
+      identify: (image, { isTry }) => post(identify, { image, limit_tries: isTry, fixed_camera: true }),
+      identifyFile: (image) => post(identify, { image, limit_tries: true }),
+      drawChallenge: () => post(path`engines/${engine}/challenges`),
+      answer: (fields) => post(identify, { ...fields, limit_tries: true }, ANSWER_SLOW_MS, ANSWER_PATIENCE_MS),
       prompt(prompt) {
         if (!holds()) return;
         fill(result).className = "result";
@@ -60,9 +60,12 @@ export function showDoor(api, { id: engine, liveness }, onRefused) {
       },
       failChallenge: () => show("bad", say("challenge.failed"), [say("challenge.failedWhy"), " ", cannot]),
       sendAway: () => show("bad", say("kiosk.notLetIn"), [say("kiosk.stepAway"), " ", cannot]),
-      announce({ outcome, person }) {
+      announce({ outcome, person, reason, opened }) {
         const welcome = person?.name ? say("kiosk.welcomeName", { name: theirs(person.name) }) : say("kiosk.welcome");
-        if (outcome === "match") show("good", welcome, say("kiosk.recognised"));
+        const why = hasWords(`kiosk.denied.${reason}`) ? `kiosk.denied.${reason}` : "kiosk.denied.other";
+        if (opened === false) show("warn", say("kiosk.notOpened"), say("kiosk.notOpenedWhy"));
+        else if (outcome === "match") show("good", welcome, say(opened ? "kiosk.opened" : "kiosk.recognised"));
+        else if (outcome === "denied") show("bad", say("kiosk.denied"), say(why));
         else if (outcome === "ambiguous") show("warn", say("kiosk.unsure"), say("kiosk.unsureWhy"));
         else if (outcome === "not_live") show("bad", say("kiosk.notLive"), say("kiosk.notLiveWhy"));
         else show("bad", say("kiosk.unknown"), say("kiosk.unknownWhy"));

@@ -15,12 +15,12 @@ const explained = (error) => {
 // Anyone who walks up to a kiosk can read its key, so it takes none that can do more than identify here.
 async function open(key) {
   const api = new Api(key);
-  const { scopes, engines } = await api.send("GET", "whoami", undefined, { patienceMs: RETRY_MS });
+  const { scopes, engines, door } = await api.send("GET", "whoami", undefined, { patienceMs: RETRY_MS });
   if (scopes.join() !== "identify" || engines.length !== 1) throw new Said(say("kiosk.wrongKey"));
   const engine = await api.send("GET", path`engines/${engines[0]}`, undefined, { patienceMs: RETRY_MS });
   await kept.set(key);
-  fill(document.querySelector("#account"), el("strong", {}, theirs(engines[0])));
-  showDoor(api, engine, (error) => refused(key, error));
+  fill(document.querySelector("#account"), el("strong", {}, theirs(door ?? engines[0])));
+  showDoor(api, engine, door, (error) => refused(key, error));
 }
 
 async function refused(key, error) {

@@ -10,6 +10,10 @@ const STIRRED = 32;
 const BLACK = 20;
 // With 60 people from LFW put in each other's place, none passed for another at this, and 1 pair in 460 did at 0.8.
 const SAME = 0.86;
+// A face that leaves slowly can hand its trail to the wall behind it, which is then less like its first look than this.
+const AKIN = 0.5;
+// A glance aside is shorter.
+const ASTRAY_GLIMPSES = 10;
 // How far a face may move from one glimpse to the next, in its own widths.
 const REACH = 0.3;
 
@@ -59,6 +63,8 @@ function correlation(one, here, other, there) {
 export class Trail {
   #last;
   #place;
+  #first;
+  #astray = 0;
 
   // `box` is in the pixels of a photo whose longest side is `longestSide`.
   constructor(first, box, longestSide) {
@@ -66,6 +72,11 @@ export class Trail {
     const limits = [first.width, first.height];
     const [left, top, right, bottom] = box.map((v, i) => Math.min(Math.max(Math.round(v * scale), 0), limits[i % 2]));
     [this.#last, this.#place] = [first, { left, top, width: right - left, height: bottom - top }];
+    this.#first = [first, this.#place];
+  }
+
+  get hasStrayed() {
+    return this.#astray >= ASTRAY_GLIMPSES;
   }
 
   // Whether the face is still there.
@@ -82,6 +93,8 @@ export class Trail {
         if (score > best) [best, this.#place] = [score, { ...here, left, top }];
       }
     }
-    return this.#place !== null;
+    if (!this.#place) return false;
+    this.#astray = correlation(...this.#first, next, this.#place) > AKIN ? 0 : this.#astray + 1;
+    return true;
   }
 }

@@ -11,6 +11,8 @@ const WARM_UP_GLIMPSES = 5;
 const AGAIN_MS = 3500;
 // A welcome is checked sooner if anything moves, in case one face has passed for another.
 const RECHECK_MS = 1200;
+// Someone who is denied may stay while their access is renewed.
+const DENIED_MS = 10_000;
 const BETWEEN_MS = 300;
 // After a challenge the server says only that some face is there, so pixels alone are trusted for no longer than this.
 const PROVEN_MS = 60_000;
@@ -23,6 +25,13 @@ const FRAMES = 3;
 const PHOTO_SIDE = 800;
 
 const mustWait = (refusal) => refusal.reason === "too_many_tries";
+const isKnown = ({ outcome }) => ["match", "denied"].includes(outcome);
+
+// How long the face is left alone while it is followed. At a door, to ask again would be to open it again.
+function quietAfter({ outcome, door }) {
+  if (outcome === "denied") return DENIED_MS;
+  return outcome === "match" && door ? Infinity : 0;
+}
 
 // `sign` is door.js's: it asks the server and shows what it is told. It `isTaken` while it is about an upload.
 export async function watch(camera, sign) {
@@ -38,6 +47,7 @@ export async function watch(camera, sign) {
 
   function isDue(scene) {
     const waited = performance.now() - last.at;
+    if (trail && last.quietMs && !trail.hasStrayed) return waited > last.quietMs;
     if (waited > AGAIN_MS) return true;
     if (trail && last.isSettled) return last.isMatch && waited > RECHECK_MS && hasStirred(last.scene, scene);
     return waited > BETWEEN_MS && (!last.isSettled || hasStirred(last.scene, scene));
@@ -52,12 +62,12 @@ export async function watch(camera, sign) {
 
   function decided(decision, scene) {
     const [face, isMatch] = [followed(decision, scene), decision.outcome === "match"];
-    misses = isMatch || !face ? 0 : misses + 1;
-    trail = isMatch || misses >= TRIES ? face : undefined;
+    misses = isKnown(decision) || !face ? 0 : misses + 1;
+    trail = isKnown(decision) || misses >= TRIES ? face : undefined;
     if (isMatch) challenger.reset();
     if (trail) sign.announce(decision);
     else sign.rest();
-    return { isMatch, isSettled: Boolean(trail) };
+    return { isMatch, isSettled: Boolean(trail), quietMs: quietAfter(decision) };
   }
 
   function refused(refusal, wasFollowed) {
@@ -80,10 +90,11 @@ export async function watch(camera, sign) {
       if (decision.outcome === "not_live") sign.failChallenge();
       else if ((trail = scene && followed(decision, scene))) sign.announce(decision);
       else sign.rest();
-      if (decision.outcome === "match") {
-        challenger.reset();
+      const isMatch = decision.outcome === "match";
+      if (isMatch) challenger.reset();
+      if (isKnown(decision)) {
         proven = { trail, until: performance.now() + PROVEN_MS };
-        return { isMatch: true, isSettled: Boolean(trail) };
+        return { isMatch, isSettled: Boolean(trail), quietMs: quietAfter(decision) };
       }
     } catch (refusal) {
       if (refusal.code === "no_face") return refused(refusal);
@@ -103,7 +114,7 @@ export async function watch(camera, sign) {
     try {
       return decided(await sign.identify(photos, { isTry: !isProven() }), scene);
     } catch (refusal) {
-      if (needsChallenge(refusal) && isProven()) return { isMatch: true, isSettled: true };
+      if (needsChallenge(refusal) && isProven()) return { ...last, isSettled: true };
       if (needsChallenge(refusal)) [trail, misses] = [undefined, 0];
       // To be told to wait is also to hear that a face is still there.
       if (!needsChallenge(refusal) && !mustWait(refusal)) return refused(refusal, wasFollowed);

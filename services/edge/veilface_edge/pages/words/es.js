@@ -47,6 +47,8 @@ export default {
   "refusal.refused": "El operador no ha aceptado su registro en este lugar. Pregúntele.",
   "refusal.needs_operator": "El operador tiene que añadir esta foto por usted. Pídaselo o pruebe con otra.",
   "refusal.needs_private_link": "Aquí no se le puede reconocer. Pida su enlace privado al operador.",
+  "refusal.desk_token":
+    "Este enlace es de una recepción, así que no permite hacer eso con sus fotos ni descargar sus datos. Pida a un responsable otro que sí lo permita.",
   "notice.no_template": "Este lugar aún no tiene ninguna foto suya. Añada una para que pueda reconocerle.",
   "notice.photo_left_out": "Una de sus fotos no se ha podido usar en este lugar.",
 
@@ -112,7 +114,7 @@ export default {
     "Su foto se guarda cifrada. Ningún lugar puede reconocerle hasta que usted lo active, y puede borrarla cuando quiera.",
   "register.done": "El registro se ha completado. Ahora active los lugares que pueden reconocerle.",
   "register.earlierTry":
-    "Un intento anterior sí llegó, así que se han guardado su nombre y su foto, y no lo que cambió después. Para empezar de nuevo, borre sus datos más abajo y pida otra invitación.",
+    "Un intento anterior sí llegó, así que se ha guardado su foto. Compruebe su nombre y su foto en esta página.",
 
   "return.title": "Hola de nuevo",
   "return.why":
@@ -143,10 +145,16 @@ export default {
   "places.nowOff": "Ya no puede reconocerle.",
   "places.vendorTold": "Se está pidiendo a la empresa que borre sus fotos.",
   "places.noticeChanged": "El aviso ha cambiado. Léalo primero.",
+  "access.until": "Su acceso aquí dura hasta el {date}.",
+  "access.expired": "Su acceso aquí terminó el {date}.",
+  "access.not_started": "Su acceso aquí empieza el {date}.",
+  "access.suspended": "Su acceso aquí está en pausa.",
+  "access.ask": "El interruptor no cambia eso. Pregunte en recepción o a quien le invitó.",
   "places.noAnswer": "Veilface no ha respondido, así que puede estar activado o no. Pulse el interruptor para saberlo.",
 
   "visits.title": "Dónde se le ha reconocido",
   "visits.none": "Todavía no se le ha reconocido en ningún lugar.",
+  "visits.denied": "Sin acceso",
   "visits.unmatched": "Comprobado, sin coincidencia",
   "visits.earlier": "La descarga incluye las anteriores.",
 
@@ -155,6 +163,7 @@ export default {
   "photos.added": "Añadida el {date}",
   "photos.notKept": "No guardada",
   "photos.notShown": "No se puede mostrar",
+  "photos.withheld": "Oculta con este enlace",
   "photos.add": "Añadir una foto",
   "photos.send": "Añadir esta foto",
   "photos.remove": "Quitar",
@@ -165,6 +174,10 @@ export default {
   "data.where":
     "Guarde su enlace privado para volver desde otro navegador. No comparta tampoco el enlace de su invitación.",
   "data.download": "Descargar mis datos",
+  "data.downloadJson": "Descargarlos en JSON",
+  "data.rename": "Corregir mi nombre",
+  "data.name": "Su nombre",
+  "data.saveName": "Guardar",
   "data.link": "Mi enlace privado",
   "data.linkTitle": "Su enlace privado",
   "data.linkWarning": "Abre esta página en otro dispositivo. Quien lo tenga puede actuar en su nombre.",
@@ -185,7 +198,7 @@ export default {
 
   "kiosk.title": "Quiosco",
   "kiosk.setUp": "Configure este quiosco",
-  "kiosk.setUpHow": "En la consola, elija Engines y después Kiosk. Abra aquí su enlace o pegue su clave.",
+  "kiosk.setUpHow": "En la consola, elija Doors o Engines, y después Kiosk. Abra aquí su enlace o pegue su clave.",
   "kiosk.key": "Clave del quiosco",
   "kiosk.start": "Iniciar",
   "kiosk.badKey": "Esta clave no está en uso: se ha revocado o no se copió entera. La consola crea una nueva.",
@@ -208,6 +221,17 @@ export default {
   "kiosk.welcome": "Adelante",
   "kiosk.welcomeName": "Adelante, {name}",
   "kiosk.recognised": "Se le ha reconocido.",
+  "kiosk.opened": "La puerta está desbloqueada.",
+  "kiosk.notOpened": "La puerta no ha respondido",
+  "kiosk.notOpenedWhy": "Tiene permiso para entrar. Si sigue cerrada, apártese y vuelva, o pida ayuda.",
+  "kiosk.denied": "Lo sentimos, no puede pasar",
+  "kiosk.denied.suspended": "Su acceso está en pausa. Pregunte en recepción, por favor.",
+  "kiosk.denied.not_started": "Su acceso aún no ha empezado. Pregunte en recepción, por favor.",
+  "kiosk.denied.expired": "Su acceso ha terminado. En recepción pueden renovarlo.",
+  "kiosk.denied.no_rule": "Su acceso no incluye esta puerta. Pregunte en recepción, por favor.",
+  "kiosk.denied.outside_hours":
+    "Esta puerta no está abierta para usted a esta hora. Vuelva dentro de su horario, por favor.",
+  "kiosk.denied.other": "Pregunte en recepción, por favor.",
   "kiosk.unsure": "No está claro quién es",
   "kiosk.unsureWhy": "Vuelva a intentarlo o pida ayuda.",
   "kiosk.unknown": "No se le reconoce",
