@@ -134,7 +134,7 @@ def _attempt(paths: list[Path]) -> Face | list[bytes]:
     return _read(paths[0]) if len(paths) == 1 else [path.read_bytes() for path in paths]
 
 
-def _read(path: Path) -> Face:
+def _read(path: Path) -> bytes | Embedding:
     content = path.read_bytes()
     if path.suffix.lower() != ".json":
         return content

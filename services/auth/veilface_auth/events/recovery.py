@@ -6,7 +6,6 @@ from datetime import datetime
 from sqlalchemy import Connection, select
 
 from veilface_auth.acts import Act
-from veilface_auth.audit import chain
 from veilface_auth.events import outbox
 from veilface_auth.model.entries import Line, Recovered, Told
 from veilface_auth.model.rows import Untold
@@ -39,12 +38,13 @@ def note_lost_events(database: Database, lines: Iterable[Line]) -> None:
         for moment in recoveries:
             for engine_id in ids_of(connection, engines.c.id, engines.c.created_at < moment):
                 _skip(connection, engine_id, int(moment.timestamp()))
-        # A hosted engine's webhook also hears of decisions, which the ledger never has.
-        if restore := chain.latest(connection, chain.RESTORE):
-            moment = datetime.fromisoformat(restore.at)
-            older = links.c.engine_id.in_(select(engines.c.id).where(engines.c.created_at < moment))
-            for engine_id in ids_of(connection, links.c.engine_id, older, links.c.public_key == b""):
-                _skip(connection, engine_id, int(moment.timestamp()))
+
+
+def note_lost_decisions(connection: Connection, restored_at: datetime) -> None:
+    """A hosted engine's webhook also hears of decisions, whose sequences the ledger never has."""
+    older = links.c.engine_id.in_(select(engines.c.id).where(engines.c.created_at < restored_at))
+    for engine_id in sorted(ids_of(connection, links.c.engine_id, older, links.c.public_key == b"")):
+        _skip(connection, engine_id, int(restored_at.timestamp()))
 
 
 def still_untold(connection: Connection, engine_id: str | None) -> list[Untold]:

@@ -2,12 +2,14 @@
 
 import logging
 from collections.abc import Sequence
+from datetime import datetime
 
 from sqlalchemy import ColumnElement, Connection, select
 
 from veilface.runtime.ids import is_id
 from veilface_auth import keyring
 from veilface_auth.acts import Act
+from veilface_auth.audit import chain
 from veilface_auth.consents import grants, lapses
 from veilface_auth.credentials import issued
 from veilface_auth.engines import directory
@@ -26,6 +28,9 @@ log = logging.getLogger(__name__)
 
 def replay_ledger(parts: Parts) -> None:
     recovery.note_lost_events(parts.database, (parse_line(text) for batch in parts.keyvault.ledger() for text in batch))
+    with parts.database.write() as connection:
+        if restore := chain.latest(connection, chain.RESTORE):
+            recovery.note_lost_decisions(connection, datetime.fromisoformat(restore.at))
     replayed = 0
     for batch in parts.keyvault.ledger():
         with parts.database.read() as connection:
