@@ -6,9 +6,10 @@ from itertools import groupby, permutations
 
 import pytest
 
-from tests.support.heads import BOTH_WAYS, OTHER_WAY, answer, flat_views, rigged, views
+from tests.support.heads import BOTH_WAYS, OTHER_WAY, answer, flat_views, folded_views, rigged, views
 from tests.support.models import DETECTING, loaded
 from tests.support.photos import encoded, opened, public_data
+from tests.support.rooms import captures, emptied
 from tests.support.stack import on_one_database
 from veilface.client import ApiError
 from veilface.errors import Problem
@@ -37,9 +38,9 @@ def held_out(name):
     return [path.read_bytes() for folder in people for path in sorted(folder.iterdir())]
 
 
-def verdict(stack, engine, sample):
+def verdict(stack, engine, sample, **how):
     try:
-        return stack.client.identify(engine, sample).liveness
+        return stack.client.identify(engine, sample, **how).liveness
     except ApiError as error:
         if error.status not in (409, 422):
             raise
@@ -58,8 +59,8 @@ def face_in(model, photo):
 def rate(stack, model, tell):
     """The share of some samples that passes."""
 
-    def rate(label, engine, samples):
-        found = Counter(verdict(stack, engine, sample) for sample in samples)
+    def rate(label, engine, samples, **how):
+        found = Counter(verdict(stack, engine, sample, **how) for sample in samples)
         tell(f"liveness, {model}, {label}: {found['passed']} of {found.total()} pass; {dict(found)}")
         return found["passed"] / found.total()
 
@@ -174,6 +175,21 @@ def test_no_flat_picture_passes_for_a_head_that_turns(stack, door, model, rate):
         tries = (best_try(stack, door, model, seen["front"], seen.values()) for seen in flat)
         shares.append(rate(f"a flat picture turned by {degrees} degrees", door, tries))
     assert not any(shares)
+
+
+@each_model
+def test_a_folded_picture_has_parallax_but_takes_its_background_along(stack, door, rate):
+    """At a kiosk that knows another room."""
+    assert verdict(stack, door, encoded(emptied(captures("0001_00_00_02")[0])), fixed_camera=True) == "no_face"
+    fronts = [views(name)["front"] for name in series()] + held_out("webcam/live")[::7] + held_out("studio")[::4]
+    folded, people = list(map(folded_views, fronts)), [views(name) for name in series()]
+
+    def answers(each):
+        return (answer(rigged(stack.client, door), seen) for seen in each)
+
+    assert rate("a folded picture", door, answers(folded)) > 0
+    assert rate("a folded picture, at a kiosk", door, answers(folded), fixed_camera=True) <= 0.1
+    assert rate("turns of 30 degrees, at a kiosk", door, answers(people), fixed_camera=True) >= 0.75
 
 
 @each_model

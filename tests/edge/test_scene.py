@@ -93,6 +93,18 @@ def test_a_plain_wall_is_known_by_its_colour():
     assert shown((wall, 1), (lit(before_it, 0.8), 1), (PICTURE, 1)) == [[True], [True], [False]]
 
 
+def test_a_plain_wall_is_still_known_after_something_has_stood_before_it(office):
+    wall = Image.new("RGB", SIZE, (150, 140, 120))
+    visitor = Glimpse.of(encoded(wall), [(240, 120, 400, 330)])
+    assert shown((wall, 1), (emptied(office[0]), 5), (visitor, 1))[2] == [True]
+
+
+def test_the_dark_is_a_scene_only_while_it_lasts(office):
+    dark = lit(office[0], 0)
+    on_black = Glimpse.of(encoded(dark), [(240, 120, 400, 330)])
+    assert shown((dark, 1), (on_black, 1), (emptied(office[0]), 5), (on_black, 1))[1::2] == [[True], [False]]
+
+
 def test_a_picture_that_was_there_from_the_start_is_forgotten_once_the_room_has_been_seen(office):
     assert shown((PICTURE, 1), (emptied(office[0]), 5), (PICTURE, 1))[::2] == [[True], [False]]
 
@@ -116,16 +128,17 @@ def faces(*places, scale=1.0):
 @pytest.mark.parametrize(
     ("later", "seconds", "is_crowd"),
     [
-        (faces((0, 100), (1, 420)), 1, True),
-        (faces((0, 100), (1, 420)), 10, False),
-        (faces((0, 200), (1, 400)), 1, False),
-        (faces((0, 100), (1, 300), scale=1.5), 1, False),
-        (faces((0, 100), (2, 420)), 1, False),
-        (faces((0, 100), (0, 420)), 1, False),
+        (faces((0, 100), (1, 420), (2, 900)), 1, True),
+        (faces((0, 100), (1, 420), (2, 900)), 10, False),
+        (faces((0, 200), (1, 400), (2, 600)), 1, False),
+        (faces((0, 100), (1, 300), (2, 500), scale=1.5), 1, False),
+        (faces((0, 100), (1, 300), (2, 900)), 1, False),
+        (faces((0, 100), (1, 420), (3, 900)), 1, False),
+        (faces((0, 100), (1, 420), (1, 900)), 1, False),
     ],
-    ids=["walking", "long ago", "a picture slid", "a picture brought nearer", "another picture", "one face twice"],
+    ids=["walking", "long ago", "slid", "brought nearer", "one card slid across", "another picture", "one face twice"],
 )
 def test_only_faces_that_move_among_each_other_are_a_crowd(later, seconds, is_crowd):
     crowd = Crowd()
-    assert not crowd.is_moving(faces((0, 100), (1, 300)), 0, 1)
+    assert not crowd.is_moving(faces((0, 100), (1, 300), (2, 500)), 0, 1)
     assert crowd.is_moving(later, seconds, 1) == is_crowd

@@ -11,8 +11,11 @@ import pytest
 from PIL import Image
 from prometheus_client import REGISTRY
 
+from tests.support.models import loaded
 from tests.support.photos import encoded, opened, public_data
 from veilface.client import Answer, Client
+from veilface.faces.finding import find
+from veilface.runtime.timing import Stopwatch
 from veilface_auth.gallery.search import Searcher
 from veilface_auth.liveness import challenges
 
@@ -47,6 +50,21 @@ def flat_views(photo, degrees):
         return encoded(Image.fromarray(warped), quality=95)
 
     return {"front": photo, "left": turned(np.radians(degrees)), "right": turned(-np.radians(degrees))}
+
+
+def folded_views(photo, fold=30, degrees=30):
+    """Of a picture that is folded back on both sides of the nose, and seen from afar."""
+    pixels = np.asarray(opened(photo))
+    nose = find(loaded("sface").detector, photo, Stopwatch()).face.landmarks[2, 0]
+    across, down = np.meshgrid(*(np.arange(side, dtype=np.float32) for side in pixels.shape[1::-1]))
+
+    def turned(angle):
+        shrunk = np.where(across < nose, np.cos(np.radians(fold - angle)), np.cos(np.radians(fold + angle)))
+        source = (nose + (across - nose) / shrunk).astype(np.float32)
+        warped = cv2.remap(pixels, source, down, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+        return encoded(Image.fromarray(warped), quality=95)
+
+    return {"front": turned(0), "left": turned(degrees), "right": turned(-degrees)}
 
 
 def answer(challenge, seen, steps=None):

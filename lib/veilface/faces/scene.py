@@ -28,6 +28,7 @@ _FEW = 6
 _RECOGNISED, _UNCHANGED = 0.25, 0.7
 # A plain cell's colour may drift this far, and its brightness by this factor, as the camera adjusts to a visitor.
 _SAME_TINT, _SAME_LIGHT = 0.05, 1.6
+_DARK = 40
 # A new scene must stand still for this long. A plain one may be a hand or a sheet of paper, so it takes longer.
 LEARNING_SECONDS, PLAIN_SECONDS = 3, 60
 _MOST_SCENES = 8
@@ -63,6 +64,10 @@ class Glimpse:
     def is_plain(self) -> bool:
         return int(self.has_detail.sum()) < _FEW
 
+    @property
+    def is_dark(self) -> bool:
+        return bool(self.colour.sum() < 3 * _DARK * self.is_clear.sum())
+
     def shows(self, scene: "Glimpse", share: float, *, by_colour: bool) -> bool:
         """Colour proves little, so it is used only where people leave too little detail in view."""
         if (marked := scene.has_detail & self.is_clear).sum() >= _FEW:
@@ -93,7 +98,19 @@ class Surroundings:
             if self._has_proven(glimpse, moment):
                 others = [scene for scene in self._known if not (scene.faces or _is_unchanged(scene, glimpse))]
                 self._known, self._steady = [glimpse, *others][:_MOST_SCENES], None
-            return any(glimpse.shows(scene, _RECOGNISED, by_colour=scene is self._known[0]) for scene in self._known)
+        return self._shows_one(glimpse)
+
+    def stand_still(self, before: Glimpse, after: Glimpse) -> bool:
+        """Behind a head that turns. A picture that is folded to have a nose takes its background along."""
+        return self._shows_one(after) or after.shows(before, _UNCHANGED, by_colour=False)
+
+    def _shows_one(self, glimpse: Glimpse) -> bool:
+        """A dark scene counts only while it lasts, or by day it would do for any picture with a black background."""
+        known = self._known
+        by_colour = (scene is known[0] or (scene.is_plain and not scene.is_dark) for scene in known)
+        return any(
+            glimpse.shows(scene, _RECOGNISED, by_colour=may) for scene, may in zip(known, by_colour, strict=True)
+        )
 
     def _has_proven(self, glimpse: Glimpse, moment: float) -> bool:
         first = self._steady

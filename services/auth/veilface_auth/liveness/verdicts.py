@@ -35,6 +35,8 @@ class Verdict:
     answered: challenges.Drawn | None = None
     # The engine demands a challenge and none was answered, which will do only for someone who is exempt.
     owes_challenge: bool = False
+    # It failed, and is audited so, but the caller is then offered a challenge.
+    may_go_on: bool = False
 
     @property
     def word(self) -> str:
@@ -64,7 +66,7 @@ def reach(connection: Connection, key_id: str, engines: Sequence[Engine], eviden
         is_right = list(evidence.turns) == drawn.steps
         return Verdict(True, "passive" if not evidence.looks_live else None if is_right else "challenge", drawn)
     if evidence.scene_replaced and not evidence.from_camera:
-        raise challenge_required()
+        return Verdict(True, "scene", may_go_on=True)
     failed: Literal["passive", "scene"] | None = None if evidence.looks_live else "passive"
     return Verdict(True, "scene" if evidence.scene_replaced else failed, owes_challenge=mode == "challenge")
 

@@ -51,6 +51,8 @@ class Attempt:
 def decide(parts: Parts, principal: Principal, attempt: Attempt, stopwatch: Stopwatch) -> api.Decision:
     case, decision = _settle(parts, principal, attempt, stopwatch)
     _decisions.labels(attempt.engine_id, decision.outcome).inc()
+    if case.liveness.may_go_on:
+        raise verdicts.challenge_required()
     if case.door and decision.access == "granted" and decision.person and decision.person.id not in attempt.admitted:
         with stopwatch.stage("open"):
             errors = doors.order(parts, principal, case.door, decision.id, attempt.made_at)

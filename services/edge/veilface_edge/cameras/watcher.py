@@ -79,7 +79,8 @@ class Watcher:
         if not judge:
             return looks
         marked = liveness.in_their_scene(call, jpeg, looks, moment)
-        return looks if self._crowd.is_moving(looks, moment, call.engine.same_face) else marked
+        live = [look for look in looks if liveness.evidence(call, [look]).looks_live]
+        return looks if self._crowd.is_moving(live, moment, call.engine.same_face) else marked
 
     def _is_worth_searching(self, jpeg: bytes, moment: float) -> bool:
         scene = _thumbnail(jpeg)

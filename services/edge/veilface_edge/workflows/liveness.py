@@ -9,7 +9,7 @@ import numpy as np
 from veilface import api
 from veilface.errors import Problem
 from veilface.faces import liveness
-from veilface.faces.scene import Glimpse
+from veilface.faces.scene import Glimpse, Surroundings
 from veilface_edge.call import Call
 from veilface_edge.intake.submission import STEP_FIELDS, Submission
 from veilface_edge.vectors import Look
@@ -31,13 +31,17 @@ def evidence(call: Call, looks: Sequence[Look]) -> pb.Evidence:
     )
 
 
-def with_answer(call: Call, looks: Sequence[Look], sent: Submission, engine: pb.Engine) -> pb.Evidence:
+def with_answer(
+    call: Call, looks: Sequence[Look], sent: Submission, engine: pb.Engine, *, fixed_camera: bool = False
+) -> pb.Evidence:
     """`looks` are of the face from the front, under this engine's model."""
     found = evidence(call, looks)
-    if sent.challenge:
+    if sent.challenge and isinstance(sent.face, bytes):
+        behind = Glimpse.of(sent.face, [look.box for look in looks]) if fixed_camera else None
+        for step, frames in zip(STEP_FIELDS, sent.steps, strict=True):
+            seen = [(frame, look) for frame in frames for look in _in_step(call, step, frame, engine)]
+            found.turns.append(_turn(call, looks[0], seen, behind) or "")
         found.challenge_id = sent.challenge
-        steps = zip(STEP_FIELDS, sent.steps, strict=True)
-        found.turns.extend(_turn(call, looks[0], step, frames, engine) or "" for step, frames in steps)
     return found
 
 
@@ -54,8 +58,7 @@ def in_their_scene(call: Call, frame: bytes, looks: Sequence[Look], moment: floa
     """For a kiosk or a camera: the faces of a frame, marked if the frame does not show its usual surroundings."""
     with call.stopwatch.stage("liveness"):
         glimpse = Glimpse.of(frame, [look.box for look in looks])
-        surroundings = call.parts.surroundings(call.grant.key_id, call.engine.id)
-        is_usual = surroundings.are_in(glimpse, time.monotonic() if moment is None else moment)
+        is_usual = _surroundings(call).are_in(glimpse, time.monotonic() if moment is None else moment)
     return [replace(look, scene_replaced=not is_usual) for look in looks]
 
 
@@ -65,21 +68,32 @@ def note_empty(call: Call, frame: bytes, refusal: Problem, moment: float | None 
         in_their_scene(call, frame, [], moment)
 
 
-def _turn(call: Call, front: Look, step: str, frames: Sequence[bytes], engine: pb.Engine) -> api.Step | None:
-    """A head that shakes both ways has made no turn, so that one recording fits only one challenge."""
+def _in_step(call: Call, step: str, frame: bytes, engine: pb.Engine) -> list[Look]:
     try:
-        looks = call.parts.vectoriser.look_at_attempt(frames, engine, call.stopwatch, judge=True, any_distance=True)
+        return call.parts.vectoriser.look_at_attempt([frame], engine, call.stopwatch, judge=True, any_distance=True)
     except Problem as problem:
         if problem.status != 422:
             raise Problem(problem.code, f"In `{step}`: {problem.detail}", problem.reason) from None
+        return []
+
+
+def _turn(call: Call, front: Look, seen: Sequence[tuple[bytes, Look]], behind: Glimpse | None) -> api.Step | None:
+    """A head that shakes both ways has made no turn, so that one recording fits only one challenge."""
+    if any(np.linalg.norm(look.vector - front.vector) > call.grant.liveness.same_head for _, look in seen):
         return None
-    if any(np.linalg.norm(look.vector - front.vector) > call.grant.liveness.same_head for look in looks):
+    turns = [liveness.turn(front.landmarks, look.landmarks) for _, look in seen]
+    if len(set(turns) - {None}) > 1:
         return None
-    turns = [(liveness.turn(front.landmarks, look.landmarks), _is_live(call, look)) for look in looks]
-    if len({turn for turn, _ in turns if turn}) > 1:
-        return None
-    # A moving head is often blurred, so it is enough that one of the turned frames looks live.
-    return next((turn for turn, is_live in turns if turn and is_live), None)
+    # A moving head is often blurred, so it is enough that one of the turned frames holds up.
+    for turn, (frame, look) in zip(turns, seen, strict=True):
+        is_shown = turn and _is_live(call, look)
+        if is_shown and (behind is None or _surroundings(call).stand_still(behind, Glimpse.of(frame, [look.box]))):
+            return turn
+    return None
+
+
+def _surroundings(call: Call) -> Surroundings:
+    return call.parts.surroundings(call.grant.key_id, call.engine.id)
 
 
 def _is_live(call: Call, look: Look) -> bool:

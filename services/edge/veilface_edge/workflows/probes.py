@@ -42,7 +42,7 @@ def attempt(call: Call, sent: Submission, asked: Attempt) -> api.Decision:
     else:
         frames, judge = [sent.face, *sent.further_frames], liveness.is_wanted(call, sent)
         looks = call.parts.vectoriser.look_at_attempt(frames, call.engine, call.stopwatch, judge=judge)
-    evidence = liveness.with_answer(call, looks, sent, call.engine)
+    evidence = liveness.with_answer(call, looks, sent, call.engine, fixed_camera=asked.fixed_camera)
     claim = asked if isinstance(asked, Claim) else None
     # With a replaced scene there is no search, only the demand for a challenge.
     return decide(call, looks, evidence, claim, limit_tries=asked.limit_tries and not evidence.scene_replaced)
