@@ -71,6 +71,7 @@ def test_a_bare_date_is_the_whole_day_in_the_given_zone_or_the_machines(run, off
     one_long_day = moments("2021-10-30T23:00Z", "2021-11-01T00:00Z")
     assert dates("--from 2021-10-31 --until 2021-10-31 --timezone Europe/London") == one_long_day
     assert run(f"identify {member[1]} -e {office}", 1) == "denied: expired\n"
+    assert dates("--until 2030-07-31", TZ="America/New_York")[1:] == moments("2030-08-01T04:00Z")
     assert dates("--from none --until 2099-01-31T18:00+02:00") == moments(None, "2099-01-31T16:00Z")
     assert "2027-01-31" in run(f"access set --external-id {member[0]} -e {office} --until 31/01/2099", 2)
     assert run(f"access resume --external-id {member[0]} -e {office}").startswith(

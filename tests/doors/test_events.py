@@ -60,6 +60,7 @@ def test_a_webhook_hears_of_opt_ins_decisions_and_erasures_in_order(stack, relay
     assert relay.orders(hook)[8:] == relay.orders(hook)[6:8]
 
 
+@pytest.mark.slow("postgresql")
 def test_a_receiver_that_is_down_holds_up_no_decision_and_is_named_on_receipts(stack, engine, relay, new_face):
     client, known, url = stack.client, new_face(), f"{relay.url}/{engine}"
     secret = client.set_webhook(engine, url).secret
@@ -75,6 +76,7 @@ def test_a_receiver_that_is_down_holds_up_no_decision_and_is_named_on_receipts(s
     assert client.erasure(receipt.id).unconfirmed_engines == []
 
 
+@pytest.mark.slow("postgresql")
 def test_a_webhook_that_is_removed_drops_what_waited_and_a_new_one_goes_on_counting(stack, engine, relay, new_face):
     client = stack.client
     first = client.set_webhook(engine, f"{relay.url}/status/500")

@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 from tests.support.relay import PASSWORD
-from tests.support.stack import running
+from tests.support.threads import threaded
 from tests.support.walkthrough import as_reader
 
 PAGE = Path(__file__).parents[2] / "docs/office.md"
@@ -19,7 +19,7 @@ def test_the_page_takes_an_office_from_nothing_to_an_opened_door(tmp_path, relay
     assert "192.168" not in program
     (tmp_path / ".venv").symlink_to(sys.prefix)
     (tmp_path / "relay.password").write_text(f"{PASSWORD}\n")
-    with running(tmp_path / "veilface-data", **{setting: "127.0.0.1"}) as stack:
+    with threaded(tmp_path / "veilface-data", **{setting: "127.0.0.1"}) as stack:
         printed = as_reader(stack, tmp_path, "bash", "-eo", "pipefail", "-c", f"unset VEILFACE_API_KEY\n{program}")
     promised = [re.escape(line).replace("…", ".+") for line in re.findall(r"(?m)^# (.*)", program)]
     assert re.fullmatch("\n".join(promised), "\n".join(printed)), printed

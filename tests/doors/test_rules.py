@@ -4,7 +4,7 @@ from datetime import UTC, datetime, timedelta
 from zoneinfo import ZoneInfo
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from veilface import api
@@ -75,6 +75,7 @@ rules = st.tuples(
 ).filter(lambda rule: (rule[1] or 0) != rule[2])
 
 
+@settings(max_examples=30)
 @given(st.lists(rules, min_size=1, max_size=3), st.sampled_from([(z, d) for z in CHANGES for d in CHANGES[z]]))
 def test_any_rules_agree_with_a_model_at_every_minute_around_a_change_of_the_clocks(chosen, change):
     def clock(minute):

@@ -4,6 +4,7 @@ import multiprocessing
 import os
 import sys
 import tempfile
+import time
 from pathlib import Path
 from subprocess import CompletedProcess
 
@@ -28,5 +29,6 @@ def _become_the_command(arguments, folder, variables, outputs):
     os.chdir(folder)
     os.environ.clear()
     os.environ.update(variables)
+    time.tzset()
     sys.argv = ["veilface", *arguments]
     main()
