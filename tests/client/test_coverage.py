@@ -75,7 +75,7 @@ def fields_answered(description, operation):
     """Those of an item, for a list. A reply that is no model has none."""
     (reply,) = (reply for status, reply in operation["responses"].items() if status.startswith("2"))
     (schema,) = description.variants(reply.get("content", {}).get("application/json", {}).get("schema", {}))
-    if {"items", "next_cursor"} <= set(schema.get("properties", ())):
+    if set(schema.get("properties", ())) == {"items", "next_cursor"}:
         (schema,) = description.variants(schema["properties"]["items"]["items"])
     return set(schema.get("properties", ()))
 
@@ -92,7 +92,8 @@ def gaps(document, sent):
         yield from (f"{name} cannot be sent {field}" for field in sorted(taken - fields))
         yield from (f"{name} does not take {field}" for field in sorted(fields - taken))
         results = [result for _, method in calls if issubclass(result := result_of(method) or type(None), BaseModel)]
-        unread = fields_answered(description, operation).difference(*(result.model_fields for result in results))
+        read = {field.alias or known for result in results for known, field in result.model_fields.items()}
+        unread = fields_answered(description, operation) - read
         yield from (f"{name} loses {field}" for field in sorted(unread))
 
 
