@@ -12,9 +12,9 @@ from veilface.errors import Problem
 from veilface.faces import liveness
 from veilface.faces.boxes import overlap
 from veilface.faces.decoding import decode
-from veilface.faces.detection import SMALLEST
-from veilface.faces.finding import MIN_FACE_PIXELS, Sighting, find, with_a_border
+from veilface.faces.finding import MIN_FACE_PIXELS, Sighting, find
 from veilface.faces.hiding import every_face
+from veilface.faces.levelling import levelled
 from veilface.faces.model import FaceModel
 from veilface.faces.network import Floats
 from veilface.he.packing import Vectors
@@ -116,18 +116,17 @@ class Vectoriser:
             found = every_face(self._default().detector, picture.image, smallest)
         return [(box * picture.zoom).tolist() for box in found]
 
-    def upright_faces(self, frame: bytes, smallest: int) -> list[Look]:
-        """The largest that are clear enough to compare, by the default model."""
-        model = self._default()
+    def boxes_with_looks(self, frame: bytes, smallest: int) -> list[tuple[list[float], Look | None]]:
+        """Each of `boxes`, and the default model's look at it, if it holds a face that is clear enough to compare."""
+        model, found = self._default(), list[tuple[list[float], Look | None]]()
         with self._cores:
-            image = (picture := decode(frame)).image
-            found = model.detector.detect(np.asarray(image), max(smallest, SMALLEST))
-            found = [
-                face for face in found or with_a_border(model.detector, image) if min(face.sides) >= MIN_FACE_PIXELS
-            ]
-            largest = sorted(found, key=lambda face: -float(min(face.sides)))[:_MOST_COMPARED]
-            sightings = [Sighting(picture, model.detector.refined(image, face), []) for face in largest]
-            return [Look(model.template(sighting), sighting.describe()) for sighting in sightings]
+            picture = decode(frame)
+            for rank, box in enumerate(every_face(model.detector, picture.image, smallest)):
+                look, is_wanted = None, rank < _MOST_COMPARED and min(box[2:] - box[:2]) >= MIN_FACE_PIXELS
+                if is_wanted and (level := levelled(model.detector, picture.image, box)):
+                    look = Look(model.template(level[0]), Face(box=(level[1] * picture.zoom).round().tolist()))
+                found.append(((box * picture.zoom).tolist(), look))
+        return found
 
     def check_image(self, content: bytes) -> None:
         with self._cores:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from veilface.client import Client
 from veilface.errors import Explained
+from veilface.faces.boxes import overlap
 from veilface.files import replacing
 from veilface.runtime.ids import new_id
 from veilface.runtime.timing import Stopwatch
@@ -81,5 +82,8 @@ def _with_faces(
     ):
         boxes = [face.box for face in found]
         faces = [Face(face.box, face.whose) for face in found]
-        faces += [Face(box, UNSURE) for box in follower.step(grey, boxes, video.time_of(canvas)) if box not in boxes]
+        for box in follower.step(grey, boxes, video.time_of(canvas)):
+            # One that was lost in a quick move is followed to where it has been found anew.
+            if all(overlap(box, other) < tracking.SAME_FACE for other in boxes):
+                faces.append(Face(box, UNSURE))
         yield waiting.popleft(), [face._replace(box=search.stored(face.box, grey)) for face in faces]

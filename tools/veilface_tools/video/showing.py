@@ -40,15 +40,14 @@ def showing(near: Sequence[Sequence[Face]], size: tuple[int, int]) -> Showing | 
     # Among thousands of frames, someone who looks alike will match in a few.
     if 2 * sum(votes) <= len(votes):
         return None
-    region = padded(theirs.box, _OWN_MARGIN, size, _CHROMA_STEP)
-    return None if any(_holds(other, region) for other in but_for) else Showing(region, but_for)
+    # With its middle covered, what is left of a face shows no one, and is where another's may be.
+    across, down = (theirs.box[0] + theirs.box[2]) / 2, (theirs.box[1] + theirs.box[3]) / 2
+    if any(left <= across < right and top <= down < bottom for left, top, right, bottom in but_for):
+        return None
+    return Showing(padded(theirs.box, _OWN_MARGIN, size, _CHROMA_STEP), but_for)
 
 
 def _in_the_place_of(theirs: Face, faces: Sequence[Face]) -> Face | None:
     """Their own face in another frame or, if it was not recognised there, the one that lies most nearly here."""
     nearest = max(faces, key=lambda face: (face.whose == THEIRS, overlap(face.box, theirs.box)), default=None)
     return nearest if nearest and overlap(nearest.box, theirs.box) >= SAME_FACE else None
-
-
-def _holds(outer: Region, inner: Region) -> bool:
-    return outer[0] <= inner[0] and outer[1] <= inner[1] and outer[2] >= inner[2] and outer[3] >= inner[3]

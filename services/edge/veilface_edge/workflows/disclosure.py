@@ -10,11 +10,12 @@ from veilface.faces.boxes import overlap
 from veilface.he.packing import Vectors
 from veilface.models.thresholds import MARGIN
 from veilface_edge.call import Call
+from veilface_edge.vectors import Look
 from veilface_edge.workflows import kept
 from veilface_rpc.v1 import auth_pb2 as pb
 
 # The search for every face may give one face several boxes, which share more than this.
-_SAME_BOX = 0.5
+_SAME_BOX = 0.4
 
 
 def begin(call: Call, video_id: str, person_id: str) -> pb.Document:
@@ -58,19 +59,17 @@ def _sorted(
     call: Call, frame: bytes, smallest: int, known: Sequence[Vectors], likeness: pb.Likeness
 ) -> list[api.SortedFace]:
     with call.stopwatch.stage("detect"):
-        boxes, looks = (
-            call.parts.vectoriser.boxes(frame, smallest),
-            call.parts.vectoriser.upright_faces(frame, smallest),
-        )
-    distances = [min(math.dist(look.vector, template) for template in known) for look in looks]
+        found = call.parts.vectoriser.boxes_with_looks(frame, smallest)
+    measured = [(box, look, _distance(look, known)) for box, look in found]
+    near = sorted((far, look.box) for _, look, far in measured if look and far <= likeness.limit + MARGIN)
     # No one is in two places, so of two faces that could be theirs neither is shown.
-    is_alone = sum(distance <= likeness.limit + MARGIN for distance in distances) == 1
-    faces = [
-        api.SortedFace(
-            box=look.box,
-            whose="theirs" if is_alone and far <= likeness.limit else "another" if far > likeness.unlike else "unsure",
-        )
-        for look, far in zip(looks, distances, strict=True)
-    ]
-    rest = [box for box in boxes if all(overlap(box, face.box) <= _SAME_BOX for face in faces)]
-    return faces + [api.SortedFace(box=box, whose="unsure") for box in rest]
+    is_sure = near and near[0][0] <= likeness.limit and all(overlap(near[0][1], box) > _SAME_BOX for _, box in near)
+    faces = [api.SortedFace(box=near[0][1], whose="theirs")] if is_sure else []
+    for box, look, far in measured:
+        if not (is_sure and overlap(near[0][1], look.box if look else box) > _SAME_BOX):
+            faces.append(api.SortedFace(box=box, whose="another" if look and far > likeness.unlike else "unsure"))
+    return faces
+
+
+def _distance(look: Look | None, known: Sequence[Vectors]) -> float:
+    return min(math.dist(look.vector, template) for template in known) if look else math.inf
