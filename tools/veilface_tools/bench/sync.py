@@ -20,6 +20,8 @@ from veilface_tools.syncing.report import Action
 from veilface_tools.synthetic import unit_vectors
 
 _MODEL, _DIMENSION = "synthetic", 128
+# Ids that are numbers cost the most, as each is looked for with leading zeros too.
+_FIRST_ID = {"invited": 100_000, "staff": 200_000, "baseline": 300_000}
 _UNTIL = "2099-01-01T00:00:00Z"
 
 
@@ -40,7 +42,7 @@ class Report(machine.Report):
 def measure(people: int, sample: int, model_dir: Path | None, report: Callable[[str], None]) -> Report:
     with scratch_services(model_dir, report) as services, tempfile.TemporaryDirectory() as folder:
         admin, runs = services.client, []
-        for engine in ("invited", "staff", "baseline"):
+        for engine in _FIRST_ID:
             admin.create_engine(engine, model=_MODEL, dimension=_DIMENSION, threshold=1)
         _fill(admin, "staff", people)
         others = _fill(admin, "baseline", sample)
@@ -66,7 +68,9 @@ def measure(people: int, sample: int, model_dir: Path | None, report: Callable[[
             for case, engine, last_day, action, baseline in cases:
                 report(f"Timing a list in which every row is {case}.")
                 by_rows = _timed(map(baseline, others)) * people / sample
-                rows = (f"{engine}-{n},Person {n},night,Active,2020-01-06,{last_day}\n" for n in range(people))
+                rows = (
+                    f"{_FIRST_ID[engine] + n},Person {n},night,Active,2020-01-06,{last_day}\n" for n in range(people)
+                )
                 path = Path(folder, f"{action}.csv")
                 path.write_text("".join(["Employee ID,Name,Team,Status,Start date,End date\n", *rows]))
                 seconds, actions = _sync(manager, engine, path)
@@ -105,6 +109,8 @@ def _fill(client: Client, engine: str, size: int) -> list[str]:
     rng, ids = np.random.default_rng(size), []
     for start in range(0, size, api.MAX_IMPORT):
         vectors = enumerate(unit_vectors(rng, min(api.MAX_IMPORT, size - start), _DIMENSION), start)
-        people = [ImportedPerson(external_id=f"{engine}-{n}", embedding=vector.tolist()) for n, vector in vectors]
+        people = [
+            ImportedPerson(external_id=str(_FIRST_ID[engine] + n), embedding=vector.tolist()) for n, vector in vectors
+        ]
         ids += [result.id or "" for result in client.import_people(engine, _MODEL, people).items]
     return ids

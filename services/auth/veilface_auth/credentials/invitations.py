@@ -1,14 +1,17 @@
 """Invitations that are still open, for a staff list to keep up to date."""
 
 import json
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from datetime import datetime
 from functools import cache, partial
 
-from pydantic import Field
+from pydantic import Field, JsonValue
 from sqlalchemy import Connection, select
+from sqlalchemy.exc import IntegrityError
 
-from veilface.runtime.ids import now
+from veilface import api
+from veilface.errors import Problem
+from veilface.runtime.ids import new_id, now
 from veilface_auth.acts import Act
 from veilface_auth.credentials import issued
 from veilface_auth.credentials.issued import Invitee
@@ -51,12 +54,35 @@ def for_external_ids(
     return read_all(connection, partial(opened, records), query.with_for_update() if lock else query)
 
 
-def stored(invitee: Invitee) -> bytes:
-    return invitee.model_dump_json(exclude_unset=True).encode()
+def add_all(act: Act, engine_id: str, invitees: Sequence[tuple[str, Invitee]], expires_at: datetime) -> None:
+    """Each with its secret. It leaves what `issued.add` would, in one statement for them all."""
+    if not invitees:
+        return
+    key, rows = act.records.writing_key(act.connection), []
+    reach: dict[str, JsonValue] = {"scopes": [INVITED], "engines": [engine_id]}
+    common = {
+        "label": api.SYNC_LABEL,
+        "created_at": now(),
+        "expires_at": expires_at,
+        "issued_by": act.principal.as_issuer,
+    }
+    for secret, invitee in invitees:
+        key_id = new_id()
+        own = {"id": key_id, "hash": issued.hashed(secret), "sealed": key.seal(_stored(invitee), f"key {key_id}")}
+        rows.append({**reach, **common, **own})
+        act.audit("key.created", reference=key_id, scopes=reach["scopes"], engines=reach["engines"])
+    try:
+        act.connection.execute(api_keys.insert(), rows)
+    except IntegrityError:
+        raise Problem("conflict", "An `invitation` in this request was used before. Make each one anew.") from None
 
 
 def amend(act: Act, key_id: str, invitee: Invitee, changed: str) -> None:
     """Its link stays the same."""
-    sealed = act.seal(stored(invitee), f"key {key_id}")
+    sealed = act.seal(_stored(invitee), f"key {key_id}")
     act.connection.execute(api_keys.update().where(api_keys.c.id == key_id).values(sealed=sealed))
     act.audit("invitation.changed", reference=key_id, changed=changed)
+
+
+def _stored(invitee: Invitee) -> bytes:
+    return invitee.model_dump_json(exclude_unset=True).encode()

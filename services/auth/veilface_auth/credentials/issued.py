@@ -52,7 +52,7 @@ def marked(scope: str) -> ColumnElement[bool]:
 
 
 def find(connection: Connection, secret: str) -> Credential | None:
-    return read_first(connection, Credential, select(api_keys).where(api_keys.c.hash == _hashed(secret)))
+    return read_first(connection, Credential, select(api_keys).where(api_keys.c.hash == hashed(secret)))
 
 
 def first_token(connection: Connection, person_id: str) -> Credential | None:
@@ -129,7 +129,7 @@ def add(
     blank = {"id": new_id(), "label": None, "revoked_at": None}
     key = api.NewKey.model_validate(blank | fields | {"key": secret, "created_at": now()})
     row = key.model_dump(exclude={"key", "invitee"}) | {"sealed": kept and act.seal(kept, f"key {key.id}")}
-    if insert_new(act.connection, api_keys, hash=_hashed(secret), issued_by=issued_by, **row):
+    if insert_new(act.connection, api_keys, hash=hashed(secret), issued_by=issued_by, **row):
         reach = key.model_dump(include={"scopes", "engines", *["door"] * bool(key.door)})
         act.audit("key.created", person_id=key.person_id, reference=key.id, **reach)
     return _under_pseudonyms(act.principal, key)
@@ -193,7 +193,7 @@ def _describe(records: Records, principal: Principal, **row: object) -> api.Key:
     return _under_pseudonyms(principal, key)
 
 
-def _hashed(secret: str) -> bytes:
+def hashed(secret: str) -> bytes:
     """It is 256 random bits, so a slow hash would add nothing."""
     return hashlib.sha256(secret.encode()).digest()
 

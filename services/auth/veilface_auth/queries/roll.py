@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import chain
 from typing import Literal
 
 from sqlalchemy import ColumnElement, Connection, Table, exists, or_, select
@@ -105,7 +106,10 @@ def look_up(act: Act, engine_id: str, external_ids: Sequence[str], *, lock: bool
         for each in spelt
     ]
     erased_ids.require_known(connection, records)
-    were_erased = erased_ids.among(connection, records, every)
+    unknown = [
+        each for one, each in zip(found, spelt, strict=True) if not any(engine_id in k.told.engines for k in one.known)
+    ]
+    were_erased = erased_ids.among(connection, records, chain.from_iterable(unknown))
     for one, each in zip(found, spelt, strict=True):
         one.was_erased = not were_erased.isdisjoint(each)
     return found

@@ -12,7 +12,7 @@ from veilface_auth.credentials import invitations, issued
 from veilface_auth.engines import directory
 from veilface_auth.model.engine import Engine
 from veilface_auth.model.entries import Erasure
-from veilface_auth.model.principal import INVITED, Principal
+from veilface_auth.model.principal import Principal
 from veilface_auth.people import access, roster, spellings
 from veilface_auth.queries import roll
 from veilface_auth.workflows import amend, leavers
@@ -80,18 +80,14 @@ def _is_usual(consent: api.Consent | None, engine: Engine) -> bool:
 
 
 def _change_invitations(act: Act, engine_id: str, steps: Sequence[Step], expires_at: datetime) -> None:
-    fields = {"scopes": [INVITED], "engines": [engine_id], "expires_at": expires_at, "label": api.SYNC_LABEL}
     for step in steps:
         for key_id in step.revokes:
             issued.end(act, key_id)
         for key_id, invitee in step.amends.items():
             invitations.amend(act, key_id, invitee, _changed(step))
         if step.invites:
-            (secret, invitee), audited = step.invites, len(act.entries)
-            issued.add(act, secret, invitations.stored(invitee), act.principal.as_issuer, **fields)
-            if len(act.entries) == audited:
-                raise Problem("conflict", "An `invitation` in this request was used before. Make each one anew.")
             step.result.expires_at = expires_at
+    invitations.add_all(act, engine_id, [step.invites for step in steps if step.invites], expires_at)
 
 
 def _changed(step: Step, among: set[str] | None = None) -> str:
