@@ -163,9 +163,19 @@ def test_whoever_is_refused_is_told_why_and_opens_nothing(stack, office, wired, 
         unknown = [kiosk.identify_at(door.id, known) for known in (new_face(), *(known for _, known in leavers))]
         unknown.append(kiosk.verify_at(door.id, allowed[0], new_face()))
         assert {(each.outcome, each.access, each.reason) for each in unknown} == {("no_match", "denied", "no_match")}
-        assert refused(kiosk.verify_at, door.id, *leavers[0])[0] == "not_found"
+        card = kiosk.verify_at(door.id, *leavers[0])
+        assert (card.outcome, card.access, card.reason) == ("no_match", "denied", "no_consent")
+        assert card.id in [entry.reference for entry in audited(stack, door)]
         granted = [kiosk.identify_at(door.id, allowed[1]).id, kiosk.verify_at(door.id, *allowed).id]
         assert decisions_in(heard()) == relay.orders(door.id) == granted
+
+
+def test_a_card_that_is_locked_out_is_denied_and_audited(stack, office, wired, relay, member, new_face):
+    door, person = wired(), stack.client.identify(office, member).person.id
+    stack.client.change_engine(office, lockout_attempts=1)
+    reasons = [stack.client.verify_at(door.id, person, shown).reason for shown in (new_face(), member)]
+    assert (reasons, relay.orders(door.id)) == (["no_match", "locked_out"], [])
+    assert (person, "locked_out") in [(entry.person_id, entry.detail["reason"]) for entry in audited(stack, door)]
 
 
 @needs_heads

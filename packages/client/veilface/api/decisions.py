@@ -41,7 +41,7 @@ class Decision(BaseModel):
     access: str | None = when_set("At a door: `granted` or `denied`.")
     reason: str | None = when_set(
         "At a door, or with the outcome `denied`: `allowed`, `suspended`, `not_started`, `expired`, `no_rule`, "
-        "`outside_hours`, or the outcome itself."
+        "`outside_hours`, `no_consent`, `locked_out`, or the outcome itself."
     )
     opened: bool | None = when_set("Whether the door's orders to open were all delivered, if it sent any.")
     reference: str | None = when_set("The caller's own.")

@@ -8,7 +8,7 @@ from prometheus_client import Counter
 from sqlalchemy import Connection
 
 from veilface import api
-from veilface.errors import key_changed
+from veilface.errors import Problem, key_changed
 from veilface.runtime.ids import new_id, now
 from veilface.runtime.timing import Stopwatch
 from veilface_auth.acts import Act
@@ -92,8 +92,13 @@ def _search(parts: Parts, principal: Principal, attempt: Attempt, stopwatch: Sto
         engine = directory.searchable(directory.find(connection, attempt.engine_id), one_to_many=attempt.claim is None)
         liveness = verdicts.reach(connection, principal.key_id, [engine], attempt.evidence)
         if attempt.claim is not None and not liveness.failed:
-            claimed = visibility.find_claimed(connection, parts.records, engine, attempt.claim)
-            lockouts.require_none(connection, engine, claimed)
+            try:
+                claimed = visibility.find_claimed(connection, parts.records, engine, attempt.claim)
+                lockouts.require_none(connection, engine, claimed)
+            except Problem as problem:  # At a door, a card that is of no use is an attempt like any other.
+                if attempt.door_id and problem.code in ("not_found", "rate_limited"):
+                    return Case(engine, liveness, claimed, barred="locked_out" if claimed else "no_consent"), []
+                raise
             only = list(templates.of_person(connection, engine.id, claimed))
         if liveness.owes_challenge and not grants.has_exempt(connection, engine.id, claimed):
             raise verdicts.challenge_required()
@@ -130,7 +135,7 @@ def _judge(act: Act, attempt: Attempt, case: Case) -> api.Decision:
     member = None if reason in gates.UNKNOWN else case.member
     decision = api.Decision(
         id=new_id(),
-        outcome="match" if reason is None else "denied" if member else reason,
+        outcome="match" if reason is None else "denied" if member else "no_match" if case.barred else reason,
         liveness=case.liveness.word,
         reason=reason if member else None,
         reference=attempt.claim.reference if attempt.claim else None,
@@ -145,7 +150,7 @@ def _judge(act: Act, attempt: Attempt, case: Case) -> api.Decision:
     if member and reason is None:
         decision.person = _told(act.principal, engine, member)
         decision.distance = case.candidates[0][0].distance if act.principal.has("distances") else None
-    if case.claimed:
+    if case.claimed and not case.barred:
         lockouts.count(act, engine, case.claimed, matched=member is not None)
     _record(act, case, decision, member.consent.person_id if member else case.claimed, attempt.claim is not None)
     return decision

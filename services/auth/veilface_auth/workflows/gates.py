@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Literal
 
 from veilface import api
 from veilface.runtime.ids import now
@@ -29,6 +30,8 @@ class Case:
     liveness: verdicts.Verdict
     # The person whom a verify is about.
     claimed: str | None
+    # Why a claim at a door was not searched for.
+    barred: Literal["no_consent", "locked_out"] | None = None
     door: Door | None = None
     # The nearest first, each with its owner's consent, if that is in force.
     candidates: Sequence[tuple[Candidate, Consent | None]] = ()
@@ -40,6 +43,7 @@ def refusal(case: Case) -> str | None:
     """The first gate that refuses gives the reason. Only a case that passes them all is a match."""
     gates: Sequence[Callable[[Case], str | None]] = (
         _is_live,
+        _may_be_claimed,
         _consents,
         _owes_no_challenge,
         _matches,
@@ -52,6 +56,10 @@ def refusal(case: Case) -> str | None:
 
 def _is_live(case: Case) -> str | None:
     return "not_live" if case.liveness.failed else None
+
+
+def _may_be_claimed(case: Case) -> str | None:
+    return case.barred
 
 
 def _consents(case: Case) -> None:
