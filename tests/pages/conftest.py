@@ -18,7 +18,8 @@ SIZES = {"phone": {"width": 390, "height": 800}, "desktop": {"width": 1280, "hei
 def browser(tmp_path_factory):
     """Its camera plays a video of a portrait. It resolves no name but one, which is loopback without being trusted."""
     program = shutil.which("chromium") or missing("Chromium")
-    pictures = [opened(ASTRONAUT).resize((640, 480), box=(70 + i, 0, 370 + i, 225)) for i in range(10)]
+    # Its frames differ, but by so little that a kiosk keeps its scene whichever two it sends.
+    pictures = [opened(ASTRONAUT).resize((640, 480), box=(70 + i / 5, 0, 370 + i / 5, 225)) for i in range(10)]
     frames = (av.VideoFrame.from_image(picture).to_ndarray(format="yuv420p").tobytes() for picture in pictures)
     video = tmp_path_factory.mktemp("camera") / "face.y4m"
     video.write_bytes(b"FRAME\n".join([b"YUV4MPEG2 W640 H480 F5:1 Ip C420jpeg\n", *frames]))

@@ -32,7 +32,7 @@ def visit(stack, device):
 
 def signed_in(stack, visit, section):
     keys = visit(f"console#{section}")
-    keys.type("Admin key", stack.key)
+    keys.type("Your key", stack.key)
     keys.press("Sign in")
     sees(keys.page, "Sign out")
     return keys
@@ -157,12 +157,12 @@ def test_a_kiosk_is_set_up_and_gives_each_of_its_answers(stack, visit):
 
 def test_an_operator_signs_in_and_makes_an_engine_its_links_and_a_key(stack, visit):
     keys = visit("console#start")
-    keys.type("Admin key", "vf_cut")
+    keys.type("Your key", "vf_cut")
     keys.press("Sign in")
     keys.inspect("This key is not in use")
-    keys.reach(keys.page.get_by_label("Admin key"))
+    keys.reach(keys.page.get_by_label("Your key"))
     keys.page.keyboard.press("Control+A")
-    keys.type("Admin key", stack.key)
+    keys.type("Your key", stack.key)
     keys.press("Sign in")
     keys.press("Set up a first door")
     keys.inspect("Open the kiosk")

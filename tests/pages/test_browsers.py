@@ -89,7 +89,7 @@ def tab(request, tmp_path):
 def test_from_an_invitation_to_a_welcome_a_live_view_and_erasure(stack, engine, tab, tmp_path):
     is_webkit = tab.driver.name != "firefox"
     tab.open(f"{stack.url}/console#engines")
-    tab.type("Admin key", stack.key)
+    tab.type("Your key", stack.key)
     tab.press("Sign in")
     tab.press("People")
     tab.press("Invite a person")

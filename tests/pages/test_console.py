@@ -16,6 +16,7 @@ from tests.support.photos import ADMIRAL, ASTRONAUT, encoded
 from tests.support.stack import eventually, running
 from tests.support.vendor import Linked
 from tests.support.videos import scene
+from veilface.api.audit import PRUNED
 from veilface.camera.connection import Connection
 from veilface.camera.handshake import CameraKey
 from veilface.client import Answer, ApiError, Client
@@ -24,6 +25,9 @@ SERVICES = Path(__file__).parents[2] / "services"
 
 EMPTY = {
     "Engines": "No engines yet",
+    "Doors": "No doors yet",
+    "Front desk": "Choose a door or an engine",
+    "Duplicates": "No such pair",
     "People": "No one is here",
     "API keys": "From the admin key file",
     "Cameras": "No cameras yet",
@@ -400,7 +404,7 @@ def test_keys_are_told_apart_and_a_revoked_session_is_told_that_it_is(stack, con
     press(dialog, "Revoke")
     sees(console, "Your key has been revoked")
     expect(dialog).to_be_hidden()
-    expect(console.get_by_label("Admin key")).to_be_focused()
+    expect(console.get_by_label("Your key")).to_be_focused()
     visit(console, "health")
     sees(sign_in(console, other.key), "Every key opens")
     stack.client.revoke_key(other.id)
@@ -607,9 +611,9 @@ def audited_in(tree):
 def test_the_audit_log_has_words_for_every_action_and_no_other():
     found = [(path.name, node) for path in SERVICES.rglob("*.py") for node in audited_in(ast.parse(path.read_text()))]
     passed_on = sorted(name for name, node in found if not isinstance(node, ast.Constant))
-    assert passed_on == ["acts.py", "erase.py", "rpc.py"]
-    words = (SERVICES / "edge/veilface_edge/pages/console/audit.js").read_text().partition("};")[0]
-    actions = {node.value for _, node in found if isinstance(node, ast.Constant)}
+    assert passed_on == ["acts.py", "disclose.py", "erase.py", "pruning.py", "rpc.py"]
+    words = (SERVICES / "edge/veilface_edge/pages/console/audited.js").read_text()
+    actions = {node.value for _, node in found if isinstance(node, ast.Constant)} | {PRUNED, "video.disclosed"}
     assert set(re.findall(r'^  "?([\w.]+)"?: "', words, re.MULTILINE)) == actions
 
 

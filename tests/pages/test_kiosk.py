@@ -6,6 +6,8 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.pages.network import delayed
+from tests.support.access import faults_of
+from tests.support.doors import Broker, Relay, decisions_in, new_name
 from tests.support.pages import kiosk, sees, upload
 from tests.support.photos import ADMIRAL, ASTRONAUT, encoded, opened
 from tests.support.stack import eventually, on_one_database
@@ -45,10 +47,10 @@ def engine(stack):
     return stack.new_engine(liveness="off")
 
 
-def watching(stack, engine, device):
+def watching(stack, engine, device, at=None):
     """A kiosk that knows Grace, and looks at an empty room."""
     stack.client.enroll(ADMIRAL, engines=[engine], name="Grace")
-    door = device(kiosk(stack, engine), "desktop", clock=True, script=f"const PICTURES = {PICTURES}; {CAMERA}")
+    door = device(kiosk(stack, engine, at), "desktop", clock=True, script=f"const PICTURES = {PICTURES}; {CAMERA}")
     sees(door, "Look at the camera")
     return door
 
@@ -201,3 +203,74 @@ def test_a_kiosk_fuses_frames_and_searches_a_stranger_five_times_but_the_next_pe
     assert len(list(stack.client.audit_log(engine=engine, action="decision"))) == 5
     upload(door, ADMIRAL)
     sees(door, "Welcome, Grace")
+
+
+def test_a_face_opens_a_door_once_and_a_denial_and_a_failed_order_say_so(stack, engine, device, look, tmp_path):
+    name, asked = new_name(), []
+
+    def stay(picture, seconds):
+        """They sway, which would have a welcome at an engine checked again."""
+        for second in range(seconds):
+            stand(door, picture, 6 * (second % 2))
+            door.clock.fast_forward(1000)
+
+    with Relay(tmp_path) as relay, Broker(tmp_path) as broker, broker.subscribed(name) as heard:
+        stack.client.create_door(name, engine, actions=[relay.action(name), broker.action(name, discovery=False)])
+        door = watching(stack, engine, device, at=name)
+        door.on("request", lambda request: asked.append(request.url))
+        title, shown = door.get_by_role("heading"), titles(door)
+        stand(door, "stranger")
+        expect(title).to_have_text("Not recognised")
+        assert (relay.orders(name), heard()) == ([], [])
+
+        stand(door, "Grace")
+        sees(door, "The door is unlocked")
+        asked.clear()
+        stay("Grace", 12)
+        door.clock.fast_forward(600_000)
+        stay("Grace", 2)
+        assert (title.inner_text(), asked) == ("Welcome, Grace", [])
+        (granted,) = (e.reference for e in stack.client.audit_log(door=name) if e.detail.get("access") == "granted")
+        assert (len(relay.orders(name)), decisions_in(heard())) == (1, [granted])
+
+        (grace,) = stack.client.people(engine=engine)
+        eileen = stack.client.enroll(ASTRONAUT, engines=[engine], name="Eileen", access={"suspended": True})
+        stand(door, "stranger")
+        sees(door, "Your access is on hold")
+        stop_the_clock(door)
+        asked.clear()
+        stay("stranger", 5)
+        assert (title.inner_text(), asked) == ("Sorry, we cannot let you in", [])
+        assert (len(relay.orders(name)), heard(), "Welcome, Eileen" in shown()) == (1, [], False)
+        look(door, "kiosk-denied")
+        assert faults_of(door) == []
+        stack.client.set_access(eileen.id, engine, suspended=False)
+        door.clock.fast_forward(10_000)
+        door.clock.resume()
+        expect(title).to_have_text("Welcome, Eileen")
+
+        with relay.stopped():
+            stand(door, "Grace")
+            expect(title).to_have_text("The door did not answer")
+        stay("Grace", 5)
+        assert (title.inner_text(), len(relay.orders(name))) == ("The door did not answer", 2)
+
+    stack.client.set_access(grace.id, engine, until="2020-01-01T00:00:00Z")
+    at_the_engine = device(kiosk(stack, engine), camera=False, locale="es")
+    at_the_engine.locator("[type=file]").set_input_files({"name": "a.jpg", "mimeType": "image/jpeg", "buffer": ADMIRAL})
+    sees(at_the_engine, "Su acceso ha terminado")
+
+
+def test_a_trail_that_is_handed_to_the_wall_is_known_to_have_strayed(stack, tab):
+    """Or a welcome at a door would stand for good, with no one else served."""
+    follow = """async () => {
+      const { Trail } = await import("./pages/kiosk/scene.js");
+      const glimpse = (share) => ({ width: 40, height: 40, pixels: Float32Array.from({ length: 1600 }, (_, at) =>
+        128 + 100 * (share * Math.sin((at % 40) / 2) + (1 - share) * Math.sin(Math.floor(at / 40) / 2))) });
+      return [(step) => 1, (step) => Math.max(1 - step / 20, 0)].map((share) => {
+        const trail = new Trail(glimpse(1), [10, 10, 30, 30], 40);
+        const isFollowed = [...Array(40).keys()].every((step) => trail.follow(glimpse(share(step))));
+        return [isFollowed, trail.hasStrayed];
+      });
+    }"""
+    assert tab.evaluate(follow) == [[True, False], [True, True]]

@@ -5,9 +5,11 @@ import json
 from playwright.sync_api import expect
 
 from tests.pages.network import delayed, lost
+from tests.support.access import Keyboard
 from tests.support.pages import MARKUP, invitation, kiosk, own_page, press, sees, send, upload
 from tests.support.photos import ADMIRAL, ASTRONAUT, encoded, opened
 from tests.support.stack import eventually, on_one_database
+from tests.support.tenants import Tenant
 from veilface.faces.samples import altered
 from veilface.runtime.ids import now
 
@@ -53,7 +55,7 @@ def test_from_an_invitation_to_a_match_then_withdrawal_refusal_and_erasure(stack
     look(door, "kiosk-refusal")
     door.close()
     with phone.expect_download() as download:
-        press(phone, "Download my data")
+        press(phone, "Download it as JSON")
     assert list(json.loads(download.value.path().read_text())["photos"]) == [person.photos[0].id]
     press(phone, "Erase me")
     expect(phone.get_by_role("button", name="Cancel")).to_be_focused()
@@ -353,8 +355,8 @@ def test_a_name_corrected_after_a_failed_send_is_used_or_they_are_told_that_it_w
         try_as("Eilen")
     sees(phone, "did not answer")
     try_as("Eileen")
-    sees(phone, "Hello, Eilen")
-    sees(phone, "its name and photo were kept")
+    sees(phone, "Hello, Eileen")
+    sees(phone, "its photo was kept")
     look(phone, "enrol-earlier-try")
     assert len(list(stack.client.people())) == before + 2
 
@@ -369,3 +371,37 @@ def test_a_refused_photo_and_then_an_expired_link_is_not_called_a_registration(s
     sees(phone, "ask for a new invitation")
     expect(phone.get_by_text("probably registered")).to_have_count(0)
     look(phone, "enrol-expired")
+
+
+def test_a_tenants_link_shows_access_corrects_a_name_and_exports_and_a_desks_has_no_photos(stack, device, look):
+    gym, faults = Tenant(stack), []
+    person = gym.enrol()
+    gym.desk.set_access(person.id, gym.engine, until="2020-01-02T12:00:00Z")
+    keys = Keyboard(phone := device(f"{stack.url}/enrol#token={gym.manager.create_token(person.id).key}"), faults)
+    sees(phone, "Your access here ended on Jan 2, 2020")
+    expect(phone.get_by_alt_text("Your photo")).to_be_visible()
+    keys.inspect("Ask the front desk")
+    look(phone, "enrol-access")
+    keys.press("Correct my name")
+    phone.get_by_label("Your name").fill(MARKUP)
+    keys.inspect("Correct my name")
+    keys.press("Save")
+    sees(phone, f"Hello, {MARKUP}")
+    with phone.expect_download() as saved:
+        keys.press("Download my data")
+    assert saved.value.suggested_filename == "veilface-export.html"
+    assert "&lt;img src=x" in saved.value.path().read_text()
+
+    gym.desk.set_access(person.id, gym.engine, until=None, suspended=True)
+    phone.goto(f"{stack.url}/enrol#token={gym.desk.create_token(person.id).key}")
+    press(phone, "Open this link")
+    for text in ("Your access here is on hold", "Hidden with this link"):
+        sees(phone, text)
+    press(phone, "Add a photo")
+    send(phone, altered(ADMIRAL), "Add this photo")
+    sees(phone.get_by_role("dialog"), "This link is from a front desk")
+    press(phone, "Cancel")
+    expect(phone.get_by_role("button", name="Add a photo")).to_have_count(0)
+    press(phone, "Download my data")
+    expect(phone.get_by_role("alert").last).to_contain_text("Ask a manager")
+    assert (phone.locator("main img").count(), len(gym.manager.person(person.id).photos), faults) == (0, 1, [])

@@ -3,6 +3,7 @@
 import ast
 import re
 from pathlib import Path
+from typing import get_args
 
 import pytest
 from playwright.sync_api import expect
@@ -15,6 +16,7 @@ from tests.support.stack import on_one_database
 from veilface import faces
 from veilface.errors import STATUS
 from veilface.faces.samples import altered
+from veilface_auth.model.door import Refusal
 
 pytestmark = on_one_database
 
@@ -27,6 +29,8 @@ MARKER = "FOR-PROGRAMMERS"
 # These need no words of their own. Neither page can cause them, or they get the general words, or their code's.
 PLAIN_CODES = {"method_not_allowed", "invalid_embedding", "erased", "internal"}
 PLAIN_REASONS = {"locked_out", "key_limit", "damaged_photo", "keys_do_not_open"}
+PLAIN_REASONS |= {"merged", "details_differ", "too_many_photos", "dismissed", "not_compared"}
+PLAIN_REASONS |= {"consent_lapsed", "engine_deleted"}
 # Each of these leads to a screen or a state, and not to a message.
 ACTED_ON = {"invitation_used", "too_many_tries", "held"}
 
@@ -76,6 +80,8 @@ def test_each_language_has_the_same_entries_and_they_are_all_that_the_pages_say(
         "camera": ["NotAllowedError", "NotFoundError", "NotReadableError"],
         "places": ["on", "off", "waiting", "unknown"],
         "places.told": ["name", "external_id", "attributes"],
+        "access": ["suspended", "not_started", "expired"],
+        "kiosk.denied": ["suspended", "not_started", "expired", *get_args(Refusal)],
         "receipt": ["unsearchable", "purged", "shredded"],
     }
     assert all(any(string.startswith(f"{prefix}.${{") for string in STRINGS) for prefix in made)
@@ -197,7 +203,8 @@ def test_no_refusal_shows_its_detail(stack, engine, device, words):
         (phone, own, "DELETE v1/people/me/consents/.*", ["On"], unanswered),
         (phone, own, "POST v1/people/me/photos", ["Add a photo", "upload", "Add this photo"], unanswered),
         (phone, own, "DELETE v1/people/me/photos/.*", ["Remove", "Remove"], unanswered),
-        (phone, own, "GET v1/people/me/export", ["Download my data"], unanswered),
+        (phone, own, "GET v1/people/me/export/page", ["Download my data"], unanswered),
+        (phone, own, "PATCH v1/people/me", ["Correct my name", "Save"], unanswered),
         (phone, own, "DELETE v1/people/me", ["Erase me", "Erase everything"], unanswered),
         (phone, own, "DELETE remembered/.*", ["Sign out", "Sign out"], unanswered),
         (phone, erased, "GET v1/erasures", [], unanswered),

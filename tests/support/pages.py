@@ -34,11 +34,11 @@ def own_page(stack, person, engines=None):
     return f"{stack.url}/enrol#token={stack.client.create_token(person, engines).key}"
 
 
-def kiosk(stack, engine):
-    return f"{stack.url}/kiosk#key={stack.client.create_key(['identify'], [engine]).key}"
+def kiosk(stack, engine, door=None):
+    return f"{stack.url}/kiosk#key={stack.client.create_key(['identify'], [engine], door=door).key}"
 
 
 def sign_in(page, key):
-    page.get_by_label("Admin key").fill(key)
+    page.get_by_label("Your key").fill(key)
     page.keyboard.press("Enter")
     return page
