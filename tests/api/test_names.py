@@ -1,6 +1,7 @@
 """Correcting a person's details, and finding them by name."""
 
 import json
+import os
 from unicodedata import normalize
 
 import pytest
@@ -9,6 +10,7 @@ from tests.support.calls import matched, refusal, refused
 from tests.support.photos import ADMIRAL
 from tests.support.stack import on_one_database
 from tests.support.tenants import Tenant
+from veilface_tools.bench.names import measure_with
 
 FORBIDDEN = ("forbidden", None)
 # Each name, with texts that find it and no other.
@@ -167,3 +169,14 @@ def test_commands_correct_find_and_take_an_external_id(stack, tmp_path):
     entries = json.loads(run("audit", "list", "--door", doors[0], "--json"))["items"]
     assert [entry["detail"] for entry in entries] == [{"door": doors[0]}]
     assert "takes an admin" in run("audit", "verify", status=2)
+
+
+@on_one_database
+def test_the_benchmark_times_a_miss_and_a_common_word_for_each_caller(stack):
+    report = measure_with(stack.client, os.getpid(), 60, 1, print)
+    assert [(run.caller, run.found) for run in report.runs] == [
+        ("admin", 0),
+        ("admin", 50),
+        ("manager", 0),
+        ("manager", 50),
+    ]
