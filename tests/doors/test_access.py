@@ -148,3 +148,11 @@ def test_a_form_can_ask_for_a_signature(stack, engine):
     decision = stack.http.post(f"/v1/engines/{engine}/verify", data=fields, files={"image": ADMIRAL}).json()
     claims = jwt.decode(decision.pop("signature"), options={"verify_signature": False})
     assert (decision.pop("face") is not None, decision["reference"], claims) == (True, "42", decision)
+
+
+def test_a_second_invitation_ends_with_the_first(stack, engine):
+    first, second = (Client(stack.url, stack.client.invite([engine], external_id=engine).key) for _ in range(2))
+    person = first.enroll(ADMIRAL, engines=[engine])
+    stack.client.set_access(person.id, engine, suspended=True)
+    Client(stack.url, person.token).erase("me")
+    assert refused(second.enroll, ADMIRAL, engines=[engine])[0] == "unauthorized"

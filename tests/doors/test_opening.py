@@ -294,6 +294,18 @@ def test_orders_go_only_where_the_allow_list_lets_them(stack, office, relay, bro
         orders.Orders(Addresses(), broker.url)
 
 
+def test_no_door_is_given_the_address_that_another_engines_webhook_calls(stack, office, engine):
+    tenant = Client(stack.url, stack.client.create_key(["manage"], [office]).key)
+    stack.client.set_webhook(engine, "http://127.0.0.1:9/open")
+
+    def calling(path):
+        return {"actions": [{"type": "http", "url": f"http://127.0.0.1:9/{path}"}]}
+
+    assert refused(tenant.create_door, new_name(), office, **calling("other"))[0] == "forbidden"
+    assert refused(stack.client.create_door, new_name(), office, **calling("open"))[0] == "conflict"
+    assert stack.client.create_door(new_name(), office, **calling("other")).actions
+
+
 def test_a_tenant_cannot_share_anothers_relay_or_broker_by_address_or_by_name(stack, engine, wired, relay, broker):
     wired()
     tenant = Client(stack.url, stack.client.create_key(["manage"], [engine]).key)

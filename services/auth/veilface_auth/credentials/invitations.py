@@ -1,4 +1,4 @@
-"""Invitations that are still open, for a staff list to keep up to date."""
+"""Invitations that are still open, found by whom they are for."""
 
 import json
 from collections.abc import Collection, Sequence
@@ -52,6 +52,12 @@ def for_external_ids(
     ]
     query = among.where(api_keys.c.id.in_(wanted)).order_by(api_keys.c.id)
     return read_all(connection, partial(opened, records), query.with_for_update() if lock else query)
+
+
+def end_all(act: Act, external_id: str) -> None:
+    still_open = select(api_keys).where(api_keys.c.sealed.is_not(None), issued.marked(INVITED))
+    for invitation in for_external_ids(act.connection, act.records, still_open, [external_id], lock=False):
+        issued.end(act, invitation.id)
 
 
 def add_all(act: Act, engine_id: str, invitees: Sequence[tuple[str, Invitee]], expires_at: datetime) -> None:

@@ -1,6 +1,6 @@
 """Many relays open for anyone who can reach them. So a tenant may not send Veilface's requests to another's."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from ipaddress import ip_address
 
@@ -14,12 +14,30 @@ from veilface_auth.model.principal import Principal
 from veilface_auth.outbound.addresses import BROKERS, SECURE, port_of
 from veilface_auth.outbound.orders import Orders
 from veilface_auth.records import Records
+from veilface_auth.storage.reading import ids_of
+from veilface_auth.storage.tables import links
 
 
 def others_addresses(connection: Connection, records: Records, principal: Principal) -> list[str]:
     doors = [] if principal.is_admin else directory.of_others(connection, principal)
     actions = (action for door in doors if door.sealed for action in directory.wiring(records, door).actions)
     return [action.url for action in actions if action.url]
+
+
+def require_no_webhook(
+    connection: Connection, orders: Orders, principal: Principal, engine_id: str, urls: Sequence[str]
+) -> None:
+    """A tenant may have aimed its webhook at a relay before any door named that.
+
+    An admin may mean one server to take both, but never at the same path, where each event would open the door.
+    """
+    own = [engine_id, *principal.engines]
+    hooks = ids_of(connection, links.c.url, links.c.url != "", links.c.engine_id.not_in(own)) if urls else []
+    require_own(orders, principal, urls, hooks)
+    for url in urls:
+        alike = [hook for hook in hooks if httpx.URL(hook).path == httpx.URL(url).path]
+        if alike and _endpoints(orders, alike) & _endpoints(orders, [url]):
+            raise Problem("conflict", "Another engine's webhook goes to this very address, and would open the door.")
 
 
 def require_own(orders: Orders, principal: Principal, urls: Iterable[str], taken: Iterable[str]) -> None:

@@ -143,7 +143,9 @@ def _check(parts: Parts, principal: Principal, engine_id: str, actions: Sequence
     for action in actions:
         parts.orders.check(action)
         territory.require_own_topic(principal, engine_id, action)
-    require_own(parts, principal, [action.url for action in actions if action.url])
+    require_own(parts, principal, urls := [action.url for action in actions if action.url])
+    with parts.database.read() as connection:
+        territory.require_no_webhook(connection, parts.orders, principal, engine_id, urls)
 
 
 def _shown(action: api.Action) -> api.Action:

@@ -128,8 +128,8 @@ def _register(
         raise Problem("erased", "The person with this `external_id` was erased.")
     roster.add(act, {person_id: details})
     if isinstance(details, Invitee) and details.access:
-        for engine_id in sorted(inviting.principal.engines):
-            access.change(inviting, person_id, engine_id, details.access)
+        for offered in directory.listed(connection, inviting.principal.engines):
+            access.change(inviting, person_id, offered.id, details.access)
     if agreement.access:
         if not engines:
             raise Problem("invalid_request", "`access` is for each of `engines`, so name one.")

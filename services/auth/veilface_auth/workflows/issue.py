@@ -8,7 +8,7 @@ from veilface.errors import Problem
 from veilface.runtime.ids import now
 from veilface_auth.acts import Act
 from veilface_auth.consents import lapses
-from veilface_auth.credentials import cameras, issued
+from veilface_auth.credentials import cameras, invitations, issued
 from veilface_auth.doors import directory as doors
 from veilface_auth.engines import directory
 from veilface_auth.model.engine import Engine
@@ -63,6 +63,8 @@ def accept_invitation(act: Act, person_id: str, sent: api.PersonDetails) -> tupl
     if sent.external_id or sent.attributes:
         raise Problem("forbidden", "The invitation sets `external_id` and `attributes`. Leave them out.")
     details = issued.use_invitation(act, person_id)
+    if details.external_id:  # With a second link, someone who is suspended could erase themselves and start afresh.
+        invitations.end_all(act, details.external_id)
     issuer = "registrant" if act.principal.issued_by == "desk" else act.principal.issued_by
     theirs = _token(act, person_id, sorted(act.principal.engines), api.TokenRequest().days, issuer)
     return details.model_copy(update={"name": details.name or sent.name}), theirs.key
