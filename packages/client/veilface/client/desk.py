@@ -15,7 +15,7 @@ class Desk(Transport):
 
     def visits_in_month(self, month: str, **filters: Unpack[options.MonthFilter]) -> api.MonthVisits:
         """`month` is such as 2026-03. It has the people of every page."""
-        query, people = {"month": month, "limit": 1000, **filters}, list[api.PersonVisits]()
+        query, people = {"month": month, "limit": 5000, **filters}, list[api.PersonVisits]()
         while True:
             page = self._call(api.MonthVisits, "GET", with_query("/v1/visits/month", query))
             people += page.items

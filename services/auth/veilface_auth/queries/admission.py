@@ -17,11 +17,11 @@ from veilface_auth.model.entries import NO_KEY, Erasure
 from veilface_auth.model.principal import Principal
 from veilface_auth.model.rows import Person
 from veilface_auth.people import access, details, erased, lockouts, photos
-from veilface_auth.queries import places, visibility, visits
+from veilface_auth.queries import places, visibility
 from veilface_auth.queries.places import Place
 from veilface_auth.records import Records
 from veilface_auth.storage import tables
-from veilface_auth.storage.reading import read_first
+from veilface_auth.storage.reading import ids_of, read_first
 from veilface_auth.storage.tables import audit, erasures
 
 _LATELY = timedelta(minutes=10)
@@ -127,7 +127,8 @@ def _refused(connection: Connection, place: Place, person_id: str) -> list[api.R
     latest = audit.c.sequence.in_(theirs.limit(_ATTEMPTS_READ).correlate(None))
     query = select(audit).where(latest, audit.c.action == "decision", *place.entries())
     rows = connection.execute(query.order_by(audit.c.sequence.desc())).all()
-    failed, refused = visits.failed_orders(connection, [row.reference for row in rows]), []
+    failures = audit.c.reference.in_([row.reference for row in rows]), audit.c.action == "door.failed"
+    failed, refused = ids_of(connection, audit.c.reference, *failures), []
     for row in rows:
         detail = json.loads(row.detail)
         reason = "door_failed" if row.reference in failed else detail.get("reason") or detail["outcome"]

@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import UTC, date, datetime, timedelta
 from typing import NamedTuple
@@ -44,6 +44,7 @@ class Between(_Wanted):
 
 
 class Month(_Wanted):
+    limit: int = Field(100, ge=1, le=5000, description="Each page reads the whole month, so ask for large ones.")
     month: str = Field(pattern=r"^2[0-9]{3}-(0[1-9]|1[0-2])$", examples=["2026-03"])
     timezone: api.Text | None = Field(None, description="By default the door's, or that of all the engine's doors.")
 
@@ -144,13 +145,6 @@ def month(connection: Connection, records: Records, principal: Principal, wanted
     )
 
 
-def failed_orders(connection: Connection, references: Sequence[str]) -> set[str]:
-    """Those of these decisions and openings by hand whose order failed."""
-    return set(
-        ids_of(connection, audit.c.reference, audit.c.reference.in_(references), audit.c.action == "door.failed")
-    )
-
-
 def _timezone(connection: Connection, principal: Principal, place: Place) -> str:
     its = doors.DoorWindow(engine=place.engine.id, limit=1000)
     among = [place.door] if place.door else doors.page(connection, principal, its).items
@@ -181,16 +175,23 @@ def _grants(
     query = select(audit.c.at, audit.c.sequence, audit.c.person_id, audit.c.reference, audit.c.detail)
     query = query.where(*wanted, audit.c.at < stamp(until)).order_by(audit.c.at, audit.c.sequence).limit(_BATCH)
     at, sequence = stamp(since), 0
+    # Each person's id of today, which differs if their record was merged into another.
+    present: dict[str, str] = {}
     for _ in range(_MOST_GRANTS // _BATCH):
         rest = query.where(*place.entries(at), (audit.c.at > at) | (audit.c.sequence > sequence))
         rows = connection.execute(rest).all()
-        failed = failed_orders(connection, [row.reference for row in rows])
-        merged = former_ids.present(connection, (row.person_id for row in rows if row.person_id))
+        if not rows:
+            return
+        # An order has failed within seconds of its grant, or not at all.
+        soon = audit.c.at < stamp(datetime.fromisoformat(rows[-1].at) + _SAME_VISIT)
+        failures = *place.entries(rows[0].at), soon, audit.c.action == "door.failed"
+        failed = set(ids_of(connection, audit.c.reference, *failures))
+        new = {person_id for _, _, person_id, _, _ in rows if person_id and person_id not in present}
+        present |= {person_id: person_id for person_id in new} | former_ids.present(connection, new)
+        door_of = {detail: json.loads(detail).get("door") for detail in {detail for *_, detail in rows}}
         for at, sequence, person_id, reference, detail in rows:
-            door = json.loads(detail).get("door")
-            yield _Grant(
-                datetime.fromisoformat(at), sequence, merged.get(person_id, person_id), door, reference in failed
-            )
+            moment = datetime.fromisoformat(at)
+            yield _Grant(moment, sequence, present.get(person_id), door_of[detail], reference in failed)
         if len(rows) < _BATCH:
             return
     raise Problem("invalid_request", f"That takes over {_MOST_GRANTS:,} grants to answer. Ask for one door or person.")
