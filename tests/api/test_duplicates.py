@@ -221,6 +221,6 @@ def test_the_commands(stack, engine):
     pair, *row = stack.run("duplicates", "list", engine).stdout.splitlines()[-1].split()
     assert row == [kept, "One", other, "Two"]
     assert stack.run("duplicates", "dismiss", engine, pair).returncode == 0
-    assert "name_from" in stack.run("duplicates", "merge", kept, other).stderr
+    assert "Give --name-from," in stack.run("duplicates", "merge", kept, other).stderr
     merged = stack.run("duplicates", "merge", kept, other, "--name-from", "other", "--even-if-unlike", "--json")
     assert json.loads(merged.stdout)["person"]["name"] == "Two"

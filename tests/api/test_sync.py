@@ -152,6 +152,84 @@ def test_a_row_that_cannot_be_read_keeps_its_person(site, rng):
     assert (report["counts"]["failed"], report["counts"]["withdrawn"], report["kept_in_doubt"]) == (2, 0, 2)
 
 
+@on_one_database
+def test_a_total_keeps_no_one_and_whoever_is_kept_in_doubt_is_named(site, rng):
+    site.fill(rng, 4)
+    report = site.sync("ID,Name\n0,A\n1,B\n2\nTotal,3\n", "--remove-up-to", 9, status=1)
+    absent = {line["external_id"]: line["action"] for line in report["lines"] if line["row"] is None}
+    assert absent == {f"{site.prefix}2": "skipped", f"{site.prefix}3": "withdrawn"}
+
+
+def test_someone_who_declined_is_not_added_and_as_a_leaver_cannot_opt_in(site):
+    admin, gym = site.stack.client, site.stack.new_engine(model="sface", liveness="off")
+    invitation = admin.invite([site.engine, gym], external_id=f"{site.prefix}1")
+    own = Client(site.stack.url, Client(site.stack.url, invitation.key).enroll(ADMIRAL, engines=[gym]).token)
+    assert site.actions(ids([1]), key=site.stack.key) == {"1": "skipped"}
+    assert [entry.state for entry in admin.roll(site.engine)] == ["out"]
+    left = "ID,Status\n1,Terminated\n"
+    assert site.actions(left, status=1) == {"1": "failed"}
+    assert site.actions(left, key=site.stack.key) == {"1": "closed"}
+    own.opt_in("me", site.engine)
+    assert (site.outcome(ADMIRAL), site.outcome(ADMIRAL, gym)) == ("denied", "match")
+
+
+@on_one_database
+def test_a_leaver_whom_a_manager_cannot_remove_fails_until_an_admin_does(site):
+    admin, other = site.stack.client, site.stack.new_engine(model="sface")
+    admin.invite([site.engine, other], external_id=f"{site.prefix}1")
+    tenant = Client(site.stack.url, admin.create_key(["manage"], [other]).key)
+    tenant.enroll(ADMIRAL, engines=[other], external_id=f"{site.prefix}2", name="Grace Hopper")
+    admin.opt_in(site.person("2").id, site.engine, release=[])
+    left = "ID,Status\n1,Terminated\n2,Terminated\n3,Terminated\n"
+    report = site.sync(left, status=1)
+    assert [(line["action"], "Ask an admin" in line["detail"]) for line in report["lines"]] == [("failed", True)] * 2
+    assert "Hopper" not in json.dumps(report)
+    assert site.actions(left, "--remove-up-to", 2, key=site.stack.key) == {"1": "revoked", "2": "withdrawn"}
+    assert site.actions(left) == {}
+
+
+def test_the_desks_end_comes_back_with_a_leaver_and_their_objection_stands(site):
+    admin, person, end = site.stack.client, site.enrol("1", ADMIRAL), datetime(2087, 1, 31, tzinfo=UTC)
+    admin.set_access(person.id, site.engine, until=end)
+    own, leaving = site.own("1"), ("ID,Status\n1,Left\n", "--remove-up-to", 1)
+    site.sync(*leaving)
+    assert [each.reason for each in admin.admission(person.id, engine=site.engine).obstacles] == ["unlisted"]
+    assert site.actions(ids([1])) == {"1": "added"}
+    assert site.person("1").access[0].until == end
+    site.sync(*leaving)
+    assert own.withdraw("me", site.engine).id == own.withdraw("me", site.engine).id
+    site.sync(ids([1]))
+    assert site.person("1").engines == []
+
+
+@on_one_database
+def test_a_prefixed_id_is_known_with_other_zeros_or_in_other_case(site, rng):
+    for name, vector in zip(("1", "Ab7", "002"), unit_vectors(rng, 3, 128), strict=True):
+        site.enrol(name, face(vector))
+    for name in ("1", "Ab7"):
+        site.stack.client.erase(site.person(name).id)
+    assert site.actions(ids(["001", "AB7", "2"])) == {"001": "skipped", "AB7": "skipped"}
+
+
+@on_one_database
+def test_two_people_whose_ids_differ_only_in_zeros_are_both_seen(site, rng):
+    site.fill(rng, 3)
+    site.enrol("002", face(unit_vectors(rng, 1, 128)[0]))
+    assert site.actions(ids(range(3)), status=1) == {"002": "failed"}
+    assert site.actions(ids(range(2)), "--remove-up-to", 2) == {"2": "withdrawn", "002": "withdrawn"}
+
+
+def test_an_id_that_a_merge_dropped_fails_and_the_kept_record_stays(site, rng):
+    site.fill(rng, 3)
+    admin, (first, second, kept) = site.stack.client, (site.person(name).id for name in "012")
+    for pair in ((second, first), (kept, second)):
+        admin.merge(*pair, external_id_from="kept", even_if_unlike=True)
+    (line,) = site.sync(ids([0]), "--remove-up-to", 9, status=1)["lines"]
+    assert (line["action"], "merged" in line["detail"], site.person("2").engines) == ("failed", True, [site.engine])
+    admin.erase(kept)
+    assert site.actions(ids([0])) == {"0": "skipped"}
+
+
 def test_a_leaver_cannot_let_themselves_back_in_but_the_list_can(site, rng):
     site.fill(rng, 1)
     person = site.enrol("1", ADMIRAL)

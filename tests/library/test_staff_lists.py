@@ -155,7 +155,26 @@ def test_each_bad_row_is_named_and_puts_its_person_in_doubt(tmp_path):
     for number, (line, cause) in enumerate(zip(listed.unread, causes, strict=True), 3):
         assert (line.row, line.action, cause in line.detail) == (number, "failed", True)
     assert list(listed.members) == ["1"]
-    assert listed.doubtful >= {"2", "3", "4", "eve", "6", "7", "8", "9"}
+    assert listed.doubtful_ids == {"2", "3", "4", "6", "7", "8", "9"}
+    assert "eve" in listed.doubtful_names
+
+
+def test_a_count_or_a_managers_id_puts_no_one_in_doubt_but_a_shifted_row_does(tmp_path):
+    content = "Name,Employee ID,Manager ID,End date\nA,1,,\nB,2,7,soon\nTotal,3,,\nC,D,4,,2087-01-01\n"
+    assert read(tmp_path, content).doubtful_ids & set("12347") == {"2", "4"}
+
+
+@pytest.mark.parametrize("word", ["N/A", "-", "none"])
+def test_a_word_in_place_of_a_paid_date_gives_no_access(tmp_path, word):
+    listed = read(tmp_path, f"ID,Status,End date,Paid until\n1,,{word},2087-01-01\n2,,,{word}\n3,Left,,{word}\n")
+    assert [(row["external_id"], "has_left" in row) for row in rows(listed)] == [("1", False), ("3", True)]
+    assert [(line.row, line.action) for line in listed.unread] == [(3, "failed")]
+
+
+def test_a_prefix_does_not_hide_that_two_rows_have_one_number(tmp_path):
+    assert list(read(tmp_path, "ID\n1\n001\n100\n0\n00\n", id_prefix="G01-").members) == ["g01-1", "g01-100", "g01-0"]
+    with pytest.raises(Explained, match="ends in a digit"):
+        read(tmp_path, "ID\n1\n", id_prefix="G1")
 
 
 @pytest.mark.parametrize(

@@ -1,9 +1,10 @@
+import re
 from typing import Annotated
 
 import typer
 
 from veilface import api
-from veilface.client import options
+from veilface.client import ApiError, options
 from veilface_tools.cli.options import Json, connect
 from veilface_tools.cli.output import progress, say, show, show_list, show_notices, show_receipt, table, warn
 
@@ -83,9 +84,15 @@ def merge(
 ) -> None:
     """Give one record all that another record of the same person has. It cannot be undone."""
     sides = options.Merge(name_from=name_from, external_id_from=external_id_from, attributes_from=attributes_from)
-    merged = connect().merge(
-        kept, other, **sides | options.Merge(erase_photos=erase_photo or [], even_if_unlike=even_if_unlike)
-    )
+    try:
+        merged = connect().merge(
+            kept, other, **sides | options.Merge(erase_photos=erase_photo or [], even_if_unlike=even_if_unlike)
+        )
+    except ApiError as error:
+        if error.reason != "details_differ":
+            raise
+        flags = re.sub(r"`(\w+_from)`", lambda field: "--" + field[1].replace("_", "-"), error.detail)
+        raise ApiError(error.code, flags, error.status, error.reason) from None
     show(merged, as_json, f"Merged into {merged.person.id}, who has {len(merged.person.photos)} photos.")
     for receipt in () if as_json else merged.erasures:
         show_receipt(receipt, as_json, f"Erased photo {receipt.photo_id}")

@@ -77,7 +77,7 @@ def sync(
             kept = f" The links so far are in {written.path}." if written.is_on_disk else ""
             warn(f"The sync was cut short. Run it again to finish.{kept}")
             raise
-    lines = sorted([*listed.unread, *lines], key=lambda line: (line.row is None, line.row))
+    lines = sorted([*listed.unread, *lines, *found.left_alone], key=lambda line: (line.row is None, line.row))
     report = Report(
         dry_run=dry_run,
         reading=listed.reading,
@@ -89,7 +89,7 @@ def sync(
         refusal=found.refusal,
     )
     print(report.model_dump_json()) if as_json else _tell(report)
-    if report.counts["failed"] or report.refusal:
+    if report.counts["failed"] or report.kept_in_doubt or report.refusal:
         raise typer.Exit(1)
 
 

@@ -38,7 +38,7 @@ def needs_link(item: Item) -> bool:
 
 def describe(item: Item, action: Action | None = None, detail: str | None = None) -> Line:
     member, result = item.member, item.result
-    done = next((deed for deed in _DEEDS if deed in result.done and result.state != "addable"), None)
+    done = next((deed for deed in _DEEDS if deed in result.done and result.state not in ("addable", "conflict")), None)
     return Line(
         row=member.number,
         external_id=result.external_id,
@@ -72,8 +72,8 @@ class Run:
         joiners = [item for item in items if needs_link(item) or needs_photo(item)]
         changed = [item for item in items if item.result.done and not needs_photo(item)]
         self.advance(len(items) - len(joiners) - len(changed))
-        self._send([item for item in changed if item.result.state == "left"])
-        self._send([item for item in changed if item.result.state != "left"])
+        self._send([item for item in changed if item.member.row.get("has_left")])
+        self._send([item for item in changed if not item.member.row.get("has_left")])
         self._send([item for item in joiners if not needs_photo(item)], inviting=True)
         with_photos = [item for item in joiners if needs_photo(item) and "invited" not in item.result.done]
         self._each(self._enrol, with_photos)

@@ -29,6 +29,10 @@ _FIRST_YEAR, _LAST_YEAR = 1971, 8999
 _YEARS_AHEAD = 20
 
 
+def is_none(cell: str) -> bool:
+    return cell.casefold() in _NONE
+
+
 def settle_order(cells: Iterable[tuple[int, str]], given: Order | None) -> Order | None:
     """`cells` are by row number. One date such as 25/04/2027 settles them all. None if it makes no difference."""
     if given:
@@ -74,7 +78,7 @@ class Calendar:
         return moment.replace(tzinfo=moment.tzinfo or self.zone).astimezone(UTC)
 
     def _read(self, cell: str) -> datetime | None:
-        if cell.casefold() in _NONE:
+        if is_none(cell):
             return None
         try:
             return datetime.combine(self._day(_without_clock(cell)), _clock(cell))

@@ -1,7 +1,6 @@
 """Reading a staff list. A row that cannot be read changes nothing, and keeps whomever it may be about."""
 
 import re
-import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
@@ -13,6 +12,7 @@ from zoneinfo import ZoneInfo
 from pydantic import ValidationError
 
 from veilface import api
+from veilface.api.syncing import identity
 from veilface.client import options
 from veilface.errors import Explained
 from veilface_tools import spreadsheets
@@ -56,20 +56,17 @@ class StaffList:
     members: dict[str, Member]
     unread: list[Line]
     # The `identity` of every id and name that an unread row may hold.
-    doubtful: set[str]
-
-
-def identity(text: str) -> str:
-    """1001, 1001.0 and 001001 are one id, as are E7 and e7."""
-    number = re.fullmatch(r"0*([0-9]+)(?:\.0+)?", text)
-    return number[1] if number else unicodedata.normalize("NFC", text).casefold()
+    doubtful_ids: set[str]
+    doubtful_names: set[str]
 
 
 def read(path: Path, settings: Settings) -> StaffList:
+    if settings.id_prefix[-1:].isdigit():
+        raise Explained("--id-prefix ends in a digit, which would run into the ids. End it with a dash.")
     sheet = spreadsheets.read(path, settings.choices.is_header, _EXPECTED, settings.encoding, settings.sheet)
     if len(sheet.rows) > MAX_ROWS:
         raise Explained(f"{path} has over {MAX_ROWS:,} rows. Export only those who are in this engine.")
-    reader, unread, doubtful = _Reader(path, sheet, settings), [], set[str]()
+    reader, unread, ids, names = _Reader(path, sheet, settings), [], set[str](), set[str]()
     by_id: dict[str, list[Member]] = defaultdict(list)
     for number, cells in sheet.rows.items():
         try:
@@ -81,7 +78,8 @@ def read(path: Path, settings: Settings) -> StaffList:
                 continue
         except _Unreadable as fault:
             unread.append(Line(row=number, action="failed", detail=str(fault)))
-        doubtful.update(map(identity, [reader.name(cells), *cells, *map(reader.external_id, filter(None, cells))]))
+        ids.update(map(identity, reader.possible_ids(cells)))
+        names.add(identity(reader.name(cells)))
     members = {}
     for key, rows in by_id.items():
         if one := _one_of(rows):
@@ -92,11 +90,11 @@ def read(path: Path, settings: Settings) -> StaffList:
             unread.append(
                 Line(row=rows[0].number, external_id=rows[0].row["external_id"], action="failed", detail=detail)
             )
-            doubtful.add(key)
+            ids.add(key)
     if not members:
         cause = next((f" Row {line.row}: {line.detail}" for line in unread if line.action == "failed"), "")
         raise Explained(f"{path} has no row that can be read as a person, so nothing was changed.{cause}")
-    return StaffList(reader.reading(), members, unread, doubtful - {""})
+    return StaffList(reader.reading(), members, unread, ids, names - {""})
 
 
 def _one_of(rows: list[Member]) -> Member | None:
@@ -154,6 +152,10 @@ class _Reader:
             raise _Unreadable("Its last day comes before its first. For someone who was hired again, clear the last.")
         elif end and end <= self._now:
             row["has_left"] = True
+        elif (word := self._cell(cells, "until")) and dates.is_none(word):
+            # It may as well mean that they never paid.
+            heading = self._cell(self._sheet.header, "until")
+            raise _Unreadable(f"Under `{heading}`, `{word}` is not a date. Write one, or 9999-12-31 for no end.")
         else:
             row["attributes"] = {
                 key: _one_line(cells[place]) or None for key, place in self._columns.attributes.items()
@@ -167,6 +169,11 @@ class _Reader:
     def external_id(self, written: str) -> str:
         return self._settings.id_prefix + re.sub(r"^([0-9]+)\.0+$", r"\1", written)
 
+    def possible_ids(self, cells: list[str]) -> list[str]:
+        """Of a row that was not read. Another column's number, such as a count or a manager's id, is no one's id."""
+        written = cells if self._is_shifted(cells) else [self._cell(cells, "id")]
+        return [] if self._is_total(cells) else [self.external_id(cell) for cell in written if cell]
+
     def name(self, cells: list[str]) -> str:
         """Beside `Surname`, a column `Name` may hold the whole name or only the rest of it."""
         first, whole, last = (_one_line(self._cell(cells, role)) for role in ("first_name", "name", "last_name"))
@@ -174,10 +181,18 @@ class _Reader:
             return whole
         return " ".join(filter(None, (first, whole, last)))
 
+    def _is_total(self, cells: list[str]) -> bool:
+        written, filled = self._cell(cells, "id"), [cell for cell in cells if cell]
+        return bool(_TOTAL.fullmatch(written) or (_TOTAL.fullmatch(filled[0]) and (not written or len(filled) <= 2)))
+
+    def _is_shifted(self, cells: list[str]) -> bool:
+        last = max(place for place, heading in enumerate(self._sheet.header) if heading)
+        return self._sheet.name is None and any(cells[last + 1 :])
+
     def _is_person(self, cells: list[str]) -> bool:
         written, filled = self._cell(cells, "id"), [cell for cell in cells if cell]
         has_names = not self._roles.keys().isdisjoint(("name", "first_name", "last_name"))
-        if _TOTAL.fullmatch(written) or (_TOTAL.fullmatch(filled[0]) and (not written or len(filled) <= 2)):
+        if self._is_total(cells):
             return False
         if len(filled) == 1 and (has_names or written.count(" ") > 1):
             return filled[0] != written and bool(self.name(cells))
@@ -185,8 +200,7 @@ class _Reader:
 
     def _check(self, cells: list[str]) -> None:
         header = self._sheet.header
-        last = max(place for place, heading in enumerate(header) if heading)
-        if self._sheet.name is None and any(cells[last + 1 :]):
+        if self._is_shifted(cells):
             raise _Unreadable(
                 "It has a value under no heading. Put a value that holds the separator in quotation marks."
             )

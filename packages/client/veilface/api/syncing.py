@@ -1,5 +1,7 @@
 """Making an engine's people agree with a staff list."""
 
+import re
+import unicodedata
 from datetime import datetime
 from typing import Annotated, Self
 
@@ -11,6 +13,12 @@ from veilface.api.fields import Days, Request, Text, storable
 MAX_SYNC_ROWS = 250
 # Of the invitations that a sync makes.
 SYNC_LABEL = "From a staff list"
+
+
+def identity(text: str) -> str:
+    """To a sync, 1001, 1001.0 and 001001 are one id, as are E7, e7 and E007."""
+    text = re.sub(r"^([0-9]+)\.0+$", r"\1", unicodedata.normalize("NFC", text).casefold())
+    return re.sub(r"(?<![0-9])0+(?=[0-9])(?=[0-9]*$)", "", text)
 
 
 class RollEntry(BaseModel):

@@ -6,7 +6,7 @@ from datetime import datetime
 from functools import cache, partial
 
 from pydantic import Field, JsonValue
-from sqlalchemy import Connection, select
+from sqlalchemy import ColumnElement, Connection, select
 from sqlalchemy.exc import IntegrityError
 
 from veilface import api
@@ -29,10 +29,15 @@ class Open(Record):
     invitee: Invitee = Field(repr=False)
 
 
-def offering(principal: Principal, engine_id: str) -> AnySelect:
+def offering(principal: Principal, engine_id: str, *, hidden: bool = False) -> AnySelect:
+    """Those that the caller may see and revoke, or else the rest."""
     is_open = api_keys.c.sealed.is_not(None), api_keys.c.expires_at > now()
-    its = issued.marked(INVITED), issued.for_any_of([engine_id]), issued.visible(principal)
-    return select(api_keys).where(*is_open, *its)
+    visible = issued.visible(principal)
+    return select(api_keys).where(*is_open, *offers(engine_id), ~visible if hidden else visible)
+
+
+def offers(engine_id: str) -> tuple[ColumnElement[bool], ...]:
+    return issued.marked(INVITED), issued.for_any_of([engine_id])
 
 
 def opened(records: Records, sealed: bytes, **row: object) -> Open:
@@ -44,6 +49,8 @@ def for_external_ids(
     connection: Connection, records: Records, among: AnySelect, external_ids: Collection[str], *, lock: bool
 ) -> list[Open]:
     """Their ids are sealed, so each is opened."""
+    if not external_ids:
+        return []
     key_of = cache(records.key_of)
     wanted = [
         key_id

@@ -62,6 +62,17 @@ class Access(Record):
     ends_at: datetime | None = None
     suspended: bool = False
     left_at: datetime | None = None
+    earlier_end: datetime | None = None
+
+    @property
+    def is_closed(self) -> bool:
+        """A sync took them for a leaver, and their access has ended no later than that."""
+        return bool(self.left_at and self.ends_at and self.ends_at <= self.left_at)
+
+    def reopened(self) -> "Access":
+        """Without the end that a sync gave a leaver."""
+        undone = {"ends_at": self.earlier_end, "earlier_end": None}
+        return self.model_copy(update=undone) if self.left_at and self.ends_at == self.left_at else self
 
     def refuses(self, moment: datetime) -> Literal["suspended", "not_started", "expired"] | None:
         if self.suspended:

@@ -12,7 +12,7 @@ from veilface_auth.acts import Act
 from veilface_auth.model.entries import ErasedId
 from veilface_auth.records import Records
 from veilface_auth.storage.database import insert_new
-from veilface_auth.storage.tables import erased_ids
+from veilface_auth.storage.tables import dropped_ids, erased_ids
 
 _BATCH = 10_000
 
@@ -21,6 +21,24 @@ def add(act: Act, tag: str) -> None:
     """From what the index of people holds, so that an erasure needs no key."""
     if insert_new(act.connection, erased_ids, id=_of(tag)):
         act.add_to_ledger(ErasedId(id=_of(tag)))
+
+
+def drop(act: Act, tag: str, kept_id: str) -> None:
+    """In a merge."""
+    add(act, tag)
+    insert_new(act.connection, dropped_ids, person_id=kept_id, id=_of(tag))
+
+
+def hand_over(connection: Connection, former_id: str, kept_id: str) -> None:
+    for hashed in connection.scalars(select(dropped_ids.c.id).filter_by(person_id=former_id)).all():
+        insert_new(connection, dropped_ids, person_id=kept_id, id=hashed)
+
+
+def heirs(connection: Connection, records: Records, external_ids: Iterable[str]) -> dict[str, str]:
+    """For each that a merge dropped, the record that was kept, unless that has been erased since."""
+    given = {_of(tag): external_id for external_id in external_ids for tag in records.every_tag(external_id)}
+    found = connection.execute(select(dropped_ids).where(dropped_ids.c.id.in_(given)))
+    return {given[row.id]: row.person_id for row in found}
 
 
 def among(connection: Connection, records: Records, external_ids: Iterable[str | None]) -> set[str]:

@@ -61,13 +61,14 @@ def take_over(act: Act, kept: Person, other: Person, chosen: api.PersonDetails) 
     connection = act.connection
     before = {person.id: details.read(act.records, person) for person in (kept, other)}
     about = {"registered_by": _registrar(act, before, chosen), "created_at": min(kept.created_at, other.created_at)}
+    erased_ids.hand_over(connection, other.id, kept.id)
     connection.execute(people.delete().where(people.c.id == other.id))
     connection.execute(people.update().where(people.c.id == kept.id).values(about))
     roster.rewrite(connection, act.records, {kept.id: chosen})
     for person_id, earlier in before.items():
         # Or the next import would make the duplicate again, even after the person's erasure.
         if earlier.external_id and earlier.external_id != chosen.external_id:
-            erased_ids.add(act, act.records.tag(earlier.external_id))
+            erased_ids.drop(act, act.records.tag(earlier.external_id), kept.id)
         if person_id == other.id or earlier != chosen:
             replies.forget_person(connection, person_id)
     erased.hand_over(connection, other.id, kept.id)

@@ -32,6 +32,10 @@ _WORDS = {
     "no_consent": ("They have never opted in to this engine.", f"{_OPT_IN}."),
     "consent_withdrawn": ("Their consent was withdrawn.", f"{_OPT_IN} again if they wish to."),
     "consent_lapsed": ("Their consent ran out, or went unused for too long.", f"{_OPT_IN} again."),
+    "unlisted": (
+        "The staff list removed them: it has them as a leaver, or no longer has them.",
+        "If that is a mistake, have the list corrected and synced again.",
+    ),
     "consent_held": (
         "Their opt-in is held, because their face resembles that of someone who is in the engine already.",
         "Ask a manager to compare the two, and to let them in or refuse them.",
@@ -89,11 +93,15 @@ def _obstacles(
     connection: Connection, records: Records, place: Place, person: Person, *, has_template: bool
 ) -> Iterator[api.Obstacle]:
     engine, moment = place.engine, now()
-    if not grants.find(connection, person.id, engine.id, grants.in_force()):
+    has_consent = grants.find(connection, person.id, engine.id, grants.in_force())
+    allowed = access.find(connection, person.id, engine.id)
+    if allowed.is_closed and (allowed.ends_at == allowed.left_at or not has_consent):
+        yield _obstacle("unlisted", allowed.left_at)
+        return  # The advice for any other obstacle would be a way to readmit a leaver.
+    if not has_consent:
         yield _without_consent(connection, person.id, engine.id)
     elif not has_template:
         yield _obstacle("no_template")
-    allowed = access.find(connection, person.id, engine.id)
     # A suspension hides the dates, which would refuse them next.
     for each in (allowed, allowed.model_copy(update={"suspended": False}))[: 1 + allowed.suspended]:
         if reason := each.refuses(moment):

@@ -40,8 +40,9 @@ class Known:
     may_correct: bool
     may_opt_in: bool
     has_kept_photo: bool
-    # This engine, ever.
+    # Whether they were ever in this engine, or registered by an invitation that offered it.
     was_in: bool
+    has_declined: bool
     # Whether a consent ended, other than by a sync: to this engine, or else to another with none left in force.
     has_opted_out: bool
 
@@ -54,7 +55,13 @@ class Found:
     invitations: list[Open] = field(default_factory=list)
     # By someone whom the caller may not know of.
     is_taken: bool = False
+    # Only for a leaver: a person whose access is open, and an invitation, of which the caller may not know.
+    is_out_of_reach: bool = False
+    has_hidden_invitation: bool = False
     was_erased: bool = False
+    was_merged: bool = False
+    # The record that the merge kept, if the caller may know of it.
+    heir: Known | None = None
 
 
 def page(
@@ -70,7 +77,8 @@ def page(
         return api.Page(items=items, next_cursor=open_.next_cursor)
     has = partial(_has, engine_id)
     is_closed = has(tables.access, tables.access.c.ends_at <= tables.access.c.left_at)
-    listed = or_(visibility.opted_in([engine_id]), has(tables.holds, holds.WAITING), _was_in(engine_id) & ~is_closed)
+    could_join = (_was_in(engine_id) | _was_offered(engine_id)) & ~is_closed
+    listed = or_(visibility.opted_in([engine_id]), has(tables.holds, holds.WAITING), could_join)
     pseudonyms = principal.pseudonyms_in()
     if meant := window.cursor and principal.meanings(window.cursor):
         window = window.model_copy(update={"cursor": pseudonyms.reveal(meant[0])})
@@ -86,22 +94,34 @@ def state_of(told: api.Person, engine_id: str) -> str:
     return "member" if engine_id in told.engines else "held" if engine_id in told.held else "out"
 
 
-def look_up(act: Act, engine_id: str, external_ids: Sequence[str], *, lock: bool) -> list[Found]:
+def look_up(act: Act, engine_id: str, rows: Sequence[api.SyncRow], *, lock: bool) -> list[Found]:
     """Invitations are locked first, so someone who registers meanwhile is found as one or the other."""
     connection, records, principal = act.connection, act.records, act.principal
-    spelt = [spellings.of(external_id) for external_id in external_ids]
+    spelt = [spellings.of(row.external_id) for row in rows]
     every = {spelling for each in spelt for spelling in each}
     invited: dict[str | None, list[Open]] = defaultdict(list)
     offering = invitations.offering(principal, engine_id)
     for invitation in invitations.for_external_ids(connection, records, offering, every, lock=lock):
         invited[invitation.invitee.external_id].append(invitation)
+    leaving = {spelling for row, each in zip(rows, spelt, strict=True) if row.has_left for spelling in each}
+    others = invitations.offering(principal, engine_id, hidden=True)
+    hidden = {
+        each.invitee.external_id
+        for each in invitations.for_external_ids(connection, records, others, leaving, lock=False)
+    }
     registered = roster.with_external_ids(connection, records, every)
     known = _known(act, engine_id, list(registered.values()), lock)
+    strangers = {registered[spelling] for spelling in leaving & registered.keys()} - known.keys()
+    strangers -= {
+        a.person_id for a in access.of_people(connection, strangers) if a.engine_id == engine_id and a.is_closed
+    }
     found = [
         Found(
             [known[registered[spelling]] for spelling in each if registered.get(spelling) in known],
             [invitation for spelling in each for invitation in invited.get(spelling, ())],
             each[0] in registered and registered[each[0]] not in known,
+            is_out_of_reach=not strangers.isdisjoint(map(registered.get, each)),
+            has_hidden_invitation=not hidden.isdisjoint(each),
         )
         for each in spelt
     ]
@@ -110,8 +130,12 @@ def look_up(act: Act, engine_id: str, external_ids: Sequence[str], *, lock: bool
         each for one, each in zip(found, spelt, strict=True) if not any(engine_id in k.told.engines for k in one.known)
     ]
     were_erased = erased_ids.among(connection, records, chain.from_iterable(unknown))
+    heirs = erased_ids.heirs(connection, records, were_erased)
+    kept = _known(act, engine_id, list(heirs.values()), lock=False) if heirs else {}
     for one, each in zip(found, spelt, strict=True):
         one.was_erased = not were_erased.isdisjoint(each)
+        if heir_id := next(filter(None, map(heirs.get, each)), None):
+            one.was_merged, one.heir = True, kept.get(heir_id)
     return found
 
 
@@ -127,6 +151,7 @@ def _known(act: Act, engine_id: str, person_ids: list[str], lock: bool) -> dict[
     addable = visibility.to_opt_in(connection, principal, ids)
     with_photos = {photo.person_id for photo in photos.of_people(connection, addable) if photo.stored}
     were_in = set(ids_of(connection, _ID, _ID.in_(ids), _was_in(engine_id)))
+    declined = set(ids_of(connection, _ID, _ID.in_(set(ids) - were_in), _was_offered(engine_id)))
     return {
         person_id: Known(
             person_id,
@@ -135,7 +160,8 @@ def _known(act: Act, engine_id: str, person_ids: list[str], lock: bool) -> dict[
             person_id in correctable,
             person_id in addable,
             person_id in with_photos,
-            person_id in were_in,
+            person_id in were_in or person_id in declined,
+            person_id in declined,
             person_id in opted_out,
         )
         for person_id, told in zip(ids, people.describe(connection, act.records, principal, rows), strict=True)
@@ -166,6 +192,10 @@ def _opted_out(
 def _was_in(engine_id: str) -> ColumnElement[bool]:
     has_withdrawn = erased.has_left(_ID, [engine_id])
     return or_(_has(engine_id, tables.consents), _has(engine_id, tables.lapses), has_withdrawn)
+
+
+def _was_offered(engine_id: str) -> ColumnElement[bool]:
+    return exists().where(tables.api_keys.c.id == tables.people.c.registered_by, *invitations.offers(engine_id))
 
 
 def _has(engine_id: str, table: Table, *more: ColumnElement[bool]) -> ColumnElement[bool]:

@@ -248,6 +248,8 @@ access = Table(
     Column("suspended", Boolean, nullable=False),
     # When a sync last took them for a leaver. A withdrawal or an end of that moment is its own, which it may undo.
     Column("left_at", Moment),
+    # The end that the sync's own replaced, which comes back if they are listed again.
+    Column("earlier_end", Moment),
 )
 
 # See model/door.py.
@@ -288,6 +290,14 @@ challenges = Table(
 
 # See people/erased_ids.py.
 erased_ids = Table("erased_ids", metadata, Column("id", Id, primary_key=True))
+
+# Those of `erased_ids` that a merge dropped, each with the record that was kept.
+dropped_ids = Table(
+    "dropped_ids",
+    metadata,
+    Column("person_id", Id, ForeignKey("people.id", ondelete="CASCADE"), primary_key=True),
+    Column("id", Id, primary_key=True),
+)
 
 # That a photo or an embedding was enrolled.
 photos = Table(

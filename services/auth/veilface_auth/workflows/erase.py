@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 
 from joserfc import jws
-from sqlalchemy import Connection
+from sqlalchemy import Connection, func, select
 
 from veilface import api
 from veilface.errors import Problem
@@ -17,7 +17,7 @@ from veilface_auth.gallery import state, templates
 from veilface_auth.model.engine import Hosted
 from veilface_auth.model.entries import NO_KEY, Erasure
 from veilface_auth.model.principal import Principal
-from veilface_auth.people import duplicates, erased, photos, roster
+from veilface_auth.people import access, duplicates, erased, photos, roster
 from veilface_auth.queries import receipts, visibility
 from veilface_auth.storage import former_ids, tables
 from veilface_auth.storage.reading import has_any, ids_of
@@ -51,7 +51,8 @@ def photo(act: Act, given: str, given_photo: str) -> str:
 def consent(act: Act, given: str, engine_id: str) -> str:
     def target(person_id: str) -> str:
         renewable = engine_id in lapses.renewable(act.connection, person_id)
-        if not renewable or _has_withdrawn_since_lapse(act.connection, person_id, engine_id):
+        can_end = renewable and not _has_withdrawn_since_lapse(act.connection, person_id, engine_id)
+        if not (can_end or _a_list_could_renew(act.connection, person_id, engine_id)):
             raise Problem("not_found", "This person has not opted in to that engine.")
         return f"engine {engine_id}"
 
@@ -160,6 +161,13 @@ def _has_withdrawn_since_lapse(connection: Connection, person_id: str, engine_id
         connection, holds.this(person_id, engine_id), holds.WAITING
     )
     return not is_back and has_any(connection, *asked, *since)
+
+
+def _a_list_could_renew(connection: Connection, person_id: str, engine_id: str) -> bool:
+    """A sync may undo its own withdrawal while that is the last, so one who objects needs a record of their own."""
+    last = select(func.max(erasures.c.requested_at)).where(erased.of(person_id, f"engine {engine_id}"))
+    left_at = access.find(connection, person_id, engine_id).left_at
+    return left_at is not None and left_at == connection.scalar(last)
 
 
 def _once(act: Act, given: str, targets: Sequence[str], target: Callable[[str], str]) -> str:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from datetime import datetime, timedelta
 
 from veilface import api
+from veilface.api.syncing import identity
 from veilface.errors import Problem
 from veilface.runtime.ids import now
 from veilface_auth.acts import Act
@@ -13,7 +14,7 @@ from veilface_auth.engines import directory
 from veilface_auth.model.engine import Engine
 from veilface_auth.model.entries import Erasure
 from veilface_auth.model.principal import Principal
-from veilface_auth.people import access, roster, spellings
+from veilface_auth.people import access, roster
 from veilface_auth.queries import roll
 from veilface_auth.workflows import amend, leavers
 from veilface_auth.workflows.parts import Parts
@@ -38,7 +39,7 @@ def sync(parts: Parts, principal: Principal, engine_id: str, request: api.SyncRe
 
 def _plan(act: Act, engine_id: str, request: api.SyncRequest, moment: datetime) -> list[Step]:
     directory.find(act.connection, engine_id).hosted()
-    found = roll.look_up(act, engine_id, [row.external_id for row in request.rows], lock=not request.dry_run)
+    found = roll.look_up(act, engine_id, request.rows, lock=not request.dry_run)
     steps = [plan(row, each, engine_id, moment) for row, each in zip(request.rows, found, strict=True)]
     for row, each, step in zip(request.rows, found, steps, strict=True):
         # The reply that first said so may have been lost.
@@ -46,7 +47,7 @@ def _plan(act: Act, engine_id: str, request: api.SyncRequest, moment: datetime) 
         if made and step.result.state == "invited" and made.id in (invitation.id for invitation in each.invitations):
             step.result.done.append("invited")
     # Without a person, any spelling stands for the same one.
-    meant = Counter(step.person_id or min(spellings.of(step.result.external_id)) for step in steps)
+    meant = Counter(step.person_id or identity(step.result.external_id) for step in steps)
     if max(meant.values()) > 1:
         raise Problem(
             "invalid_request", "Two rows have one `external_id`, perhaps in other case or with leading zeros."

@@ -18,6 +18,12 @@ from veilface_auth.queries.roll import Found, Known, state_of
 _DETAILS = tuple(api.PersonDetails.model_fields)
 
 _TAKEN = "This id is registered to someone whom this key may not know by it. Ask an admin, or give the ids a prefix."
+_OUT_OF_REACH = (
+    "This id belongs to someone whom this key may not know by it, so they may still be let in. "
+    "Ask an admin to sync this row, or give the ids a prefix."
+)
+_MERGED = "This id was dropped when two records of one person were merged. List them under the id that was kept."
+_DECLINED = "They were offered this engine, and did not choose it. If they agree now, send them their link."
 _SEVERAL = "Several people have this id, in other case or with leading zeros. Write it as one of them has it."
 _OTHER_NAME = "This id is registered under another name. Correct one of the two, or give this list's ids a prefix."
 _ERASED = "This person was erased, so a list does not bring them back. If they ask to return, invite them by hand."
@@ -68,6 +74,8 @@ def plan(row: api.SyncRow, found: Found, engine_id: str, moment: datetime) -> St
         return Step(api.Synced(external_id=row.external_id, state="conflict", detail=str(conflict)))
     if known or row.has_left:
         step.revokes = [invitation.id for invitation in found.invitations]
+    if row.has_left and (cause := _still_open(row, found, known)):
+        step.result.state, step.result.detail = "conflict", cause
     deeds = {"invited": step.invites, "withdrawn": step.withdraws, "revoked": step.revokes}
     step.result.done += [deed for deed in deeds if deeds[deed]]
     return step
@@ -90,6 +98,15 @@ def _choose(row: api.SyncRow, found: Found, engine_id: str) -> Known | None:
     return None
 
 
+def _still_open(row: api.SyncRow, found: Found, known: Known | None) -> str | None:
+    """Why a leaver may be let in even after this row."""
+    if found.has_hidden_invitation or (known is None and found.is_out_of_reach):
+        return _OUT_OF_REACH
+    if known is None and any(each.told.external_id == row.external_id for each in found.known):
+        return _OTHER_NAME
+    return _MERGED if known is None and found.was_merged else None
+
+
 def _may_be_one(listed: str | None, registered: str | None) -> bool:
     """In any order, case or accents, and with or without middle names."""
     fewer, more = sorted((_words(listed), _words(registered)), key=len)
@@ -108,11 +125,10 @@ def _leaver(row: api.SyncRow, known: Known | None, engine_id: str, moment: datet
     step, given = _about(known, "left"), known.access
     step.withdraws = state_of(known.told, engine_id) != "out"
     step.consent = next((each for each in known.told.consents if each.engine == engine_id), None)
-    is_closed = given.left_at and given.ends_at and given.ends_at <= given.left_at
-    if step.withdraws or (known.was_in and not is_closed):
-        left_at = moment if step.withdraws else given.left_at or moment
-        operators_end = given.ends_at if given.ends_at != given.left_at else None
-        step.access = given.model_copy(update={"ends_at": min(operators_end or left_at, left_at), "left_at": left_at})
+    if step.withdraws or not given.is_closed:
+        left_at, end = moment if step.withdraws else given.left_at or moment, given.reopened().ends_at
+        closed = {"ends_at": min(end or left_at, left_at), "left_at": left_at, "earlier_end": end}
+        step.access = given.model_copy(update=closed)
         step.result.done += [] if step.withdraws else ["closed"]
     return step
 
@@ -124,6 +140,8 @@ def _registered(row: api.SyncRow, known: Known, engine_id: str) -> Step:
     if result.state == "out":
         if engine_id in told.refused:
             result.state, result.detail = "refused", _REFUSED
+        elif known.has_declined:
+            result.state, result.detail = "declined", _DECLINED
         elif known.has_opted_out:
             result.state, result.detail = "withdrawn", _OPTED_OUT
         elif not known.may_opt_in:
@@ -132,7 +150,7 @@ def _registered(row: api.SyncRow, known: Known, engine_id: str) -> Step:
             raise _Conflict(_NO_PHOTO)
         else:
             result.state = "addable"
-        if result.state != "addable" and not known.was_in:
+        if result.state != "addable" and not (known.was_in or before.left_at):
             return step
     if result.state in ("member", "held", "addable"):
         present = api.PersonDetails.model_construct(**{name: getattr(told, name) for name in _DETAILS})
@@ -141,7 +159,7 @@ def _registered(row: api.SyncRow, known: Known, engine_id: str) -> Step:
             step.details, result.changes = details, changes
         elif changes:
             result.detail = _NOT_YOURS
-    reopened = before.model_copy(update={"ends_at": None}) if before.ends_at == before.left_at else before
+    reopened = before.reopened()
     after = access.amended(reopened, row.access) if row.access else reopened
     if after != before:
         _require_order(after.starts_at if after.starts_at != before.starts_at else None, after.ends_at)
@@ -167,7 +185,9 @@ def _joiner(row: api.SyncRow, found: Found, moment: datetime) -> Step:
             step.amends[invitation.id], result.changes, result.done = invitee, changes, ["updated"]
     if invitations:
         return step
-    if found.was_erased:
+    if found.was_merged:
+        result.state, result.detail, result.person_id = "conflict", _MERGED, found.heir.told.id if found.heir else None
+    elif found.was_erased:
         result.state, result.detail = "erased", _ERASED
     elif row.access and row.access.until and row.access.until <= moment:
         result.state = "expired"

@@ -29,6 +29,7 @@ def upgrade() -> None:
         sa.Column("ends_at", sa.DateTime(timezone=True)),
         sa.Column("suspended", sa.Boolean(), nullable=False),
         sa.Column("left_at", sa.DateTime(timezone=True)),
+        sa.Column("earlier_end", sa.DateTime(timezone=True)),
         sa.PrimaryKeyConstraint("person_id", "engine_id", name="pk_access"),
         sa.ForeignKeyConstraint(["person_id"], ["people.id"], name="fk_access_person_id", ondelete="CASCADE"),
     )
@@ -55,6 +56,13 @@ def _add_records() -> None:
     )
     op.create_index("ix_merges_person_id", "merges", ["person_id"])
     op.create_index("ix_merges_former_id", "merges", ["former_id"])
+    op.create_table(
+        "dropped_ids",
+        sa.Column("person_id", sa.Uuid(), nullable=False),
+        sa.Column("id", sa.Uuid(), nullable=False),
+        sa.PrimaryKeyConstraint("person_id", "id", name="pk_dropped_ids"),
+        sa.ForeignKeyConstraint(["person_id"], ["people.id"], name="fk_dropped_ids_person_id", ondelete="CASCADE"),
+    )
     consent = ["consents.person_id", "consents.engine_id"]
     op.create_table(
         "duplicates",
