@@ -93,7 +93,8 @@ def test_from_an_invitation_to_a_welcome_a_live_view_and_erasure(stack, engine, 
     tab.press("Sign in")
     tab.press("People")
     tab.press("Invite a person")
-    tab.press(engine)
+    if not tab.find(f"input[@value = '{engine}']").is_selected():  # As an only engine is.
+        tab.press(engine)
     tab.press("Make the link")
     tab.find("canvas[@class = 'qr']")
     tab.open(tab.secret())

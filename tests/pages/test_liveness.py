@@ -66,8 +66,9 @@ def at_a_kiosk(stack, device, size="desktop", **policy):
 
 
 def decisions(stack, engine):
+    """But those of a replaced scene, which each look at a head on its own background adds."""
     entries = stack.client.audit_log(engine=engine, action="decision")
-    return [(entry.detail["outcome"], entry.detail.get("check")) for entry in entries]
+    return [(e.detail["outcome"], e.detail.get("check")) for e in entries if e.detail.get("check") != "scene"]
 
 
 def landmarks_on_screen(page):

@@ -72,7 +72,7 @@ def test_the_references_forms_work_as_they_are_filled_in_once_a_photo_is_chosen(
     executed(opened("/v1/people/{person_id}/photos", person_id=first["id"]))
     assert executed(opened("/v1/engines/{engine_id}/identify", engine_id=engines[0]))["outcome"] == "match"
     form = opened("/v1/engines/{engine_id}/verify", engine_id=engines[0])
-    expect(claim := form.locator("[data-property-name=person_id] input")).to_have_value("")
+    expect(claim := form.locator("[data-property-name=person_id] [type=text]")).to_have_value("")
     type_in(claim, person["id"])
     assert executed(form)["outcome"] == "match"
 
@@ -92,12 +92,20 @@ def test_every_json_example_in_the_reference_is_taken(stack):
     # The first has its example in its schema, and what Swagger UI makes up for the others is taken.
     made_up = ["/v1/engines", "/v1/engines/{engine_id}/replay", "/v1/qr"]
     assert [path for (path, _), example in examples.items() if example is None] == made_up
-    # An engine that is being rotated or moved refuses some of the others.
-    for (path, method), example in sorted(examples.items(), key=lambda item: item[0][0].endswith(("move", "rotate"))):
+    # What only the reader can supply.
+    own = {"image": photo, "person_id": person, "other": stack.client.enroll(ADMIRAL).id}
+    own["url"] = stack.client.engine(linked.engine).link.url
+
+    def turn(item):
+        """A door is made before it is used, and an engine that is being rotated or moved refuses some of the others."""
+        (path, _), _ = item
+        return path != "/v1/doors", path.endswith(("move", "rotate"))
+
+    for (path, method), example in sorted(examples.items(), key=turn):
         if example is not None:
             engine = linked.engine if path.endswith(("link", "log")) else "office"
             engine = stack.new_engine() if path.endswith("move") else engine
-            given = {name: value for name, value in {"image": photo, "person_id": person}.items() if name in example}
-            route = path.format(engine_id=engine, person_id=person)
+            given = {name: value for name, value in own.items() if name in example}
+            route = path.format(engine_id=engine, person_id=person, door_id="front")
             reply = callers.get(path, stack.http).request(method, route, json=example | given)
             assert reply.is_success, (path, reply.text)

@@ -52,7 +52,8 @@ export function showDoor(api, { id: engine, liveness }, door, onRefused) {
       identify: (image, { isTry }) => post(identify, { image, limit_tries: isTry, fixed_camera: true }),
       identifyFile: (image) => post(identify, { image, limit_tries: true }),
       drawChallenge: () => post(path`engines/${engine}/challenges`),
-      answer: (fields) => post(identify, { ...fields, limit_tries: true }, ANSWER_SLOW_MS, ANSWER_PATIENCE_MS),
+      answer: (fields) =>
+        post(identify, { ...fields, limit_tries: true, fixed_camera: true }, ANSWER_SLOW_MS, ANSWER_PATIENCE_MS),
       prompt(prompt) {
         if (!holds()) return;
         fill(result).className = "result";
