@@ -54,18 +54,18 @@ class GpuCrypto(GpuCryptoServiceServicer):
                     yield pb.OpenStreamResponse(image=wire.to_message(image.layout, piece), more=more)
 
     def Reseal(self, request: pb.ResealRequest, _: object) -> pb.ResealResponse:
-        return self._reseal(request, request.context)
+        return pb.ResealResponse(envelope=self._reseal(request, request.context))
 
-    def Rebind(self, request: pb.RebindRequest, _: object) -> pb.ResealResponse:
+    def Rebind(self, request: pb.RebindRequest, _: object) -> pb.RebindResponse:
         if not all(map(contexts.is_kept_photo, (request.photo.context, request.new_context))):
             raise Problem("invalid_request", "Only a kept photo is sealed anew, and only as a kept photo.")
-        return self._reseal(request.photo, request.new_context)
+        return pb.RebindResponse(envelope=self._reseal(request.photo, request.new_context))
 
-    def _reseal(self, request: pb.ResealRequest, context: bytes) -> pb.ResealResponse:
+    def _reseal(self, request: pb.ResealRequest, context: bytes) -> bytes:
         (image,) = self._open([(pb.OpenRequest(context=request.context), request.envelope)])
         scheme = Envelope.parse(request.envelope).header.scheme
         again = pb.SealRequest(image=wire.to_message(image.layout, b""), context=context, scheme=scheme.label)
-        return pb.ResealResponse(envelope=self._seal([(again, image.data)])[0])
+        return self._seal([(again, image.data)])[0]
 
     def _seal(self, batch: Sequence[tuple[pb.SealRequest, bytes]]) -> list[bytes]:
         envelopes: list[bytes] = []

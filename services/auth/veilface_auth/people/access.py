@@ -1,8 +1,8 @@
 """The operator's say over a person at an engine. It outlives their consent, or to opt in again would clear it."""
 
 from collections.abc import Iterable, Sequence
+from typing import Any
 
-from pydantic import JsonValue
 from sqlalchemy import Connection, select
 
 from veilface import api
@@ -52,7 +52,7 @@ def store(act: Act, engine_id: str, changed: Sequence[Access]) -> None:
         act.audit("access.changed", engine=engine_id, person_id=each.person_id, **told(each))
 
 
-def told(given: Access) -> dict[str, JsonValue]:
+def told(given: Access) -> dict[str, Any]:
     return describe(given).model_dump(mode="json", exclude={"engine", "reason"})
 
 
