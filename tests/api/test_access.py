@@ -129,7 +129,7 @@ def call(http, route, ids):
     document = {"embedding": [1] * 128, "model": "sface", "engines": [ids["engine_id"]]}
     document = {
         "search": {"text": "name"},
-        "{person_id}": {"name": "Name"},
+        "{person_id}": {} if "disclosures" in path else {"name": "Name"},
         "replay": {"from_sequence": 1},
         "log": {"decisions": [{"id": "1", "at": "2026-01-01T00:00:00Z", "outcome": "no_match"}]},
     }.get(path.rpartition("/")[2], document)

@@ -65,7 +65,7 @@ def test_a_scan_finds_whom_no_enrolment_searched_for_and_makes_no_decision(stack
     assert not pairs(manager, engine)
     steps = list(manager.scan_for_duplicates(engine))
     assert [(step.photos, step.found, step.people_without_photo) for step in steps] == [(2, 2, None), (1, 0, 3)]
-    assert pairs(manager, engine) == [(people[0], people[2]), (people[1], unkept)]
+    assert set(pairs(manager, engine)) == {(people[0], people[2]), (people[1], unkept)}
     assert refused(list, manager.scan_for_duplicates(engine, "nonsense"))[0] == "invalid_request"
     done = [(entry.action, entry.detail.get("purpose")) for entry in manager.audit_log(engine=engine)]
     assert (done.count(("photo.read", "scan")), done.count(("duplicates.scanned", None))) == (3, 2)

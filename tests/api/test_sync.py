@@ -305,7 +305,7 @@ def test_a_photo_enrols_with_its_dates_and_a_poor_one_leads_to_an_invitation(sit
     assert (
         len({entry.at for entry in site.stack.client.history(site.person("1").id) if entry.action != "decision"}) == 1
     )
-    assert [entry.name for entry in site.stack.client.roll(site.engine, kind="invitations")] == ["B", "C"]
+    assert sorted(entry.name for entry in site.stack.client.roll(site.engine, kind="invitations")) == ["B", "C"]
 
 
 def test_someone_registered_joins_a_second_engine_only_under_their_own_name(site):

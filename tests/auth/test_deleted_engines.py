@@ -3,8 +3,11 @@
 from datetime import timedelta
 from ipaddress import ip_network
 
+import pytest
+
 from tests.support.gallery import ADMIN
 from tests.support.servers import free_port
+from tests.support.vault import running_vault
 from veilface import api
 from veilface.runtime.ids import now
 from veilface_auth.events import farewell
@@ -15,6 +18,13 @@ from veilface_auth.storage.reading import count_of, ids_of
 from veilface_auth.workflows import delete_engine, link
 from veilface_auth.workflows.retain import Retention
 from veilface_tools.synthetic import unit_vectors
+
+
+@pytest.fixture(scope="module")
+def vault(tmp_path_factory):
+    """With a ledger of its own, or another file's replay of it would delete that file's engine."""
+    with running_vault(tmp_path_factory.mktemp("vault")) as started:
+        yield started
 
 
 def test_no_receipt_is_purged_while_a_block_is_left_and_a_restart_goes_on(gallery, rng):

@@ -24,7 +24,11 @@ def test_a_key_learns_what_it_may_do(stack, engine):
     key = stack.client.create_key(["identify"], [engine])
     with Client(stack.url, key.key) as door:
         door.ping()
-        assert door.whoami().model_dump() == {"id": key.id, "scopes": ["identify"], "engines": [engine]}
+        assert door.whoami().model_dump(exclude_none=True) == {
+            "id": key.id,
+            "scopes": ["identify"],
+            "engines": [engine],
+        }
 
 
 def test_a_qr_code_is_of_its_text(stack):

@@ -133,8 +133,10 @@ def test_one_request_id_is_in_every_log_and_the_dashboards_metrics_exist(stack, 
     assert {"embed", "total"} <= {stage["stage"] for stage in stack.http.get("/v1/timings").json()["stages"]}
     used = {name for path in MONITORING.rglob("*.*") for name in re.findall(r"veilface_\w+", path.read_text())}
     assert len(used) > 8
-    # With no job waiting, those two have no sample.
+    # With no job waiting, no door and no picture held up, these have no sample.
     assert used - {name for found in served.values() for name in found} <= {
+        "veilface_door_orders_total",
+        "veilface_liveness_failures_total",
         "veilface_job_failures",
         "veilface_jobs_pending",
     }

@@ -112,7 +112,8 @@ def test_the_wheel_runs_the_demo_and_lacks_only_the_extras(wheel, python, tmp_pa
 
 
 @on_one_database
-def test_the_camera_sender_streams_with_only_what_its_page_installs(stack, engine, wheel, python, tmp_path):
+def test_the_camera_sender_streams_with_only_what_its_page_installs(stack, wheel, python, tmp_path):
+    engine = stack.new_engine(liveness="off")  # Its frames are a pasted portrait.
     (needed,) = re.findall(r"pip install (.*) && pip install --no-deps \.", (ROOT / "docs/cameras.md").read_text())
     install(python, "--no-compile", "--no-deps", "--no-index", wheel)
     run(python, "-c", "import veilface.camera, veilface.errors, veilface.files", cwd=tmp_path)

@@ -38,6 +38,8 @@ def _doing(deed: str, key: BearerKey, parts: Auth, request: Request) -> Principa
         raise Problem("invalid_request", "This route takes nothing in the URL's query. Put its fields in a JSON body.")
     named = request.path_params.get("engine_id")
     access.authorise(principal, deed, [named] if named else request.query_params.getlist("engine"))
+    if any("\0" in part for part in request.path_params.values()):  # PostgreSQL cannot even be asked for it.
+        raise Problem("not_found", "Nothing has that id.")
     return principal
 
 
