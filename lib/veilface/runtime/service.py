@@ -22,6 +22,7 @@ S = TypeVar("S", bound=ServiceSettings)
 log = logging.getLogger(__name__)
 
 GRACE_SECONDS = 10
+_OPEN_FILES = 8192
 
 
 class Life:
@@ -42,6 +43,10 @@ def run(name: str, settings_type: type[S], serve: Callable[[S, Life], None]) -> 
     os.umask(0o077)
     # A core dump would put photos or unwrapped keys on the disk.
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    # Most systems start a process with 1,024, which is fewer than the connections that it takes.
+    files, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+    if 0 <= files < _OPEN_FILES:
+        resource.setrlimit(resource.RLIMIT_NOFILE, (_OPEN_FILES if most < 0 else min(_OPEN_FILES, most), most))
     life, draining = Life(), threading.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: draining.set())

@@ -16,6 +16,7 @@ from veilface.runtime.settings import Address
 from veilface.runtime.web.app import create_app
 from veilface.runtime.web.problems import respond
 from veilface_edge import openapi, stages
+from veilface_edge.allowances import Allowances
 from veilface_edge.cameras.board import Board
 from veilface_edge.cameras.receiver import Receiver, listen
 from veilface_edge.forwarding import AuthHttp, relay
@@ -49,7 +50,7 @@ def build(parts: Parts, auth: AuthHttp, settings: EdgeSettings, stopping: thread
     if settings.allowed_origins:  # Outside the rest, so that a browser may read even the reply to a crash.
         app.add_middleware(AllowedOrigins, origins=settings.allowed_origins)
     app.state.parts, app.state.board, app.state.stopping = parts, board, stopping
-    app.state.admission = Admission(settings.max_requests)
+    app.state.admission, app.state.allowances = Admission(settings.max_requests), Allowances()
     for routes in (faces, kept, duplicates, files, cameras, pages, remembering):
         app.include_router(routes.router)
 

@@ -16,7 +16,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from veilface.api import ProblemDocument
 from veilface.errors import Problem, internal
 from veilface.runtime import logs, metrics
-from veilface.runtime.web import problems
+from veilface.runtime.web import pacing, problems
 
 log = logging.getLogger(__name__)
 
@@ -93,13 +93,7 @@ class _Outermost:
             return
         started = time.perf_counter()
         request_id = logs.take_request_id(Headers(scope=scope).get(logs.REQUEST_ID_HEADER))
-        status, unread = 0, _may_be_endless(Headers(scope=scope))
-
-        async def listen() -> Message:
-            nonlocal unread
-            message = await receive()
-            unread = unread and message.get("more_body", False)
-            return message
+        status, upload = 0, pacing.Upload(receive)
 
         async def watch(message: Message) -> None:
             nonlocal status
@@ -109,12 +103,13 @@ class _Outermost:
                 headers["Cache-Control"] = "no-store"
                 headers["X-Content-Type-Options"] = "nosniff"
                 headers[logs.REQUEST_ID_HEADER] = request_id
-                if unread:  # The server would otherwise go on reading it, to reach the next request.
+                # The server would otherwise go on reading it, to reach the next request.
+                if upload.has_stalled or (not upload.has_ended and _may_be_endless(Headers(scope=scope))):
                     headers["Connection"] = "close"
-            await send(message)
+            await pacing.send_in_pieces(send, message)
 
         try:
-            await self._app(scope, listen, watch)
+            await self._app(scope, upload, watch)
         except Exception:
             log.exception("a request failed")
             if not status:

@@ -11,9 +11,7 @@ from veilface.errors import Explained
 from veilface.runtime.service import GRACE_SECONDS, Life, ticks_until
 from veilface.runtime.settings import Address
 from veilface.runtime.tls import Identity
-
-# Longer than httpx's 5 s, so that it is the client that closes an idle connection.
-_KEEP_ALIVE_SECONDS = 75
+from veilface.runtime.web.connections import IDLE_SECONDS, Connection
 
 
 def serve(
@@ -36,7 +34,8 @@ def serve(
         server_header=False,
         ws="none",
         loop="asyncio",
-        timeout_keep_alive=_KEEP_ALIVE_SECONDS,
+        http=Connection,
+        timeout_keep_alive=IDLE_SECONDS,
         timeout_graceful_shutdown=GRACE_SECONDS,
         ssl_context_factory=(lambda *_: context) if context else None,
     )

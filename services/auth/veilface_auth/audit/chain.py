@@ -1,19 +1,21 @@
 import json
-from collections.abc import Iterable, Sequence
+import re
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime
 
 from pydantic import AwareDatetime
-from sqlalchemy import ColumnElement, Connection, select
+from sqlalchemy import ColumnElement, Connection, false, func, select, text
 
 from veilface import api
 from veilface.api.audit import PRUNED, Entry, Mark, canonical
 from veilface.runtime.ids import is_id, now
 from veilface_auth.storage import former_ids
 from veilface_auth.storage.paging import Timeline
-from veilface_auth.storage.reading import ids_of, read_all, read_first
+from veilface_auth.storage.reading import AnySelect, ids_of, read_all, read_first
 from veilface_auth.storage.tables import audit
 
 _CHAIN_LOCK = 0x61756469  # "audi"
+_NEAR = 10_000
 # What a restore's entry is about.
 RESTORE = "restore"
 # What the entry of VEILFACE_UNUSED_DAYS is about.
@@ -60,11 +62,31 @@ def page(connection: Connection, wanted: Filter, *conditions: ColumnElement[bool
         query = query.where(about(connection, [wanted.person_id]))
     if wanted.door:
         query = query.where(audit.c.detail.contains(canonical({"door": wanted.door})[1:-1], autoescape=True))
-    if wanted.since:
-        query = query.where(audit.c.at >= stamp(wanted.since))
-    if wanted.until:
-        query = query.where(audit.c.at < stamp(wanted.until))
+    # As an expression, so that entries are read in their order, and not all found by their times and then sorted.
+    query = query.where(*_during(wanted, audit.c.at + ""))
+    if not (wanted.person_id or wanted.reference):
+        # As their indexes have it. SQLite would otherwise prefer those to a person's, in every query.
+        query = query.where(*(text(f"{name} <> ''") for name in ("action", "actor") if getattr(wanted, name)))
+        if wanted.since or wanted.until:
+            return _in_period(connection, wanted, query)
     return wanted.fetch(connection, _entry, query, audit.c.sequence)
+
+
+def _in_period(connection: Connection, wanted: Filter, query: AnySelect) -> api.Page[Entry]:
+    """A clock can be set back, so a period's ends are found among all its times. A later page is sought near first."""
+    if wanted.cursor and re.fullmatch("[0-9]{1,18}", wanted.cursor):
+        near = audit.c.sequence.between(int(wanted.cursor) - _NEAR, int(wanted.cursor) + _NEAR)
+        if (found := wanted.fetch(connection, _entry, query.where(near), audit.c.sequence)).next_cursor:
+            return found
+    sequence = audit.c.sequence + 0  # Or PostgreSQL would walk in from each end of the log.
+    ends = select(func.min(sequence), func.max(sequence)).where(*_during(wanted, audit.c.at))
+    first, last = connection.execute(ends).one()
+    within = false() if first is None else audit.c.sequence.between(first, last)
+    return wanted.fetch(connection, _entry, query.where(within), audit.c.sequence)
+
+
+def _during(wanted: Filter, at: ColumnElement[str]) -> list[ColumnElement[bool]]:
+    return ([at >= stamp(wanted.since)] if wanted.since else []) + ([at < stamp(wanted.until)] if wanted.until else [])
 
 
 def about(connection: Connection, person_ids: Sequence[str]) -> ColumnElement[bool]:
@@ -72,9 +94,10 @@ def about(connection: Connection, person_ids: Sequence[str]) -> ColumnElement[bo
     return audit.c.person_id.in_([*person_ids, *former_ids.with_former(connection, filter(is_id, person_ids))])
 
 
-def history(connection: Connection, person_id: str, *conditions: ColumnElement[bool]) -> list[Entry]:
-    query = select(audit).where(about(connection, [person_id]), *conditions)
-    return read_all(connection, _entry, query.order_by(audit.c.sequence))
+def history(connection: Connection, person_id: str, *conditions: ColumnElement[bool]) -> Iterator[list[Entry]]:
+    query = select(audit).where(about(connection, [person_id]), *conditions).order_by(audit.c.sequence)
+    with connection.execute(query.execution_options(yield_per=1000)) as rows:
+        yield from ([_entry(**row._asdict()) for row in part] for part in rows.partitions())
 
 
 def latest(connection: Connection, reference: str) -> Entry | None:

@@ -8,9 +8,10 @@ from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
-from sqlalchemy import Connection, select
+from sqlalchemy import ColumnElement, Connection, select
 
 from veilface.he.packing import from_bitmap, to_bitmap
+from veilface.runtime.ids import now
 from veilface_auth.gallery.blocks import Block, Damaged, Serials, list_blocks, read_serials
 from veilface_auth.model.engine import Hosted
 from veilface_auth.records import Records
@@ -30,15 +31,24 @@ def erased(connection: Connection, engine_id: str) -> dict[int, str]:
 
 def dormant(connection: Connection, engine_id: str) -> list[int]:
     """The serials of lapsed consents, which are kept for a renewal and are in no search."""
-    lapsed = select(consents.c.person_id).where(consents.c.lapsed_at.is_not(None), consents.c.engine_id == engine_id)
-    theirs = templates.c.photo_id.in_(select(photos.c.id).where(photos.c.person_id.in_(lapsed)))
+    return _serials(connection, engine_id, consents.c.lapsed_at.is_not(None))
+
+
+def overdue(connection: Connection, engine_id: str) -> list[int]:
+    """The serials of consents that have expired, and that upkeep has not come to."""
+    return _serials(connection, engine_id, consents.c.expires_at <= now(), consents.c.lapsed_at.is_(None))
+
+
+def _serials(connection: Connection, engine_id: str, *which: ColumnElement[bool]) -> list[int]:
+    people = select(consents.c.person_id).where(*which, consents.c.engine_id == engine_id)
+    theirs = templates.c.photo_id.in_(select(photos.c.id).where(photos.c.person_id.in_(people)))
     return list(connection.scalars(select(templates.c.serial).where(theirs, templates.c.engine_id + "" == engine_id)))
 
 
-def marks(engine: Hosted, serials: Iterable[int]) -> Marks | None:
+def marks(next_serial: int, serials: Iterable[int]) -> Marks | None:
     if not (listed := list(serials)):
         return None
-    marked = np.zeros(engine.next_serial + 1, bool)
+    marked = np.zeros(next_serial + 1, bool)
     marked[listed] = True
     return marked
 
@@ -55,7 +65,7 @@ def blocks_to_purge(
 ) -> list[Block]:
     """All its blocks, with erased places dead. One that is damaged must not hold up the others' purge."""
     blocks = list_blocks(connection, engine.id)
-    if (marked := marks(engine, erased(connection, engine.id))) is None:
+    if (marked := marks(engine.next_serial, erased(connection, engine.id))) is None:
         return blocks
     for row, block in enumerate(blocks):
         try:

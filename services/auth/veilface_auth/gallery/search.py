@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -15,6 +15,7 @@ from veilface.he.ciphertexts import Ciphertexts, Kind
 from veilface.he.packing import from_bitmap, smallest_shape, to_bitmap
 from veilface.models.thresholds import MARGIN
 from veilface.runtime.timing import Stopwatch
+from veilface_auth.gallery import layout
 from veilface_auth.gallery.clusters.store import Clustering
 from veilface_auth.gallery.matchers.matcher import matcher_for
 from veilface_auth.gallery.snapshots import HeldBlock, Snapshot, Snapshots
@@ -59,8 +60,9 @@ class Searcher:
         margin: float = MARGIN,
         count: int = _CANDIDATES,
         lapsed_too: bool = False,
+        but_for: Sequence[int] = (),
     ) -> list[Candidate]:
-        """The nearest templates first, among all or `only` these serials.
+        """The nearest templates first, among all `but_for` these serials, or `only` these.
 
         There are at most `count`, within `threshold` plus `margin`.
         """
@@ -81,6 +83,12 @@ class Searcher:
             blocks = [(held, held.block.live if lapsed_too else held.searchable) for held in visited]
         else:
             blocks = list(_narrow(snapshot.blocks, only))
+        if but_for:
+            left_out = layout.marks(max(snapshot.next_serial, max(but_for) + 1), but_for)
+            blocks = [
+                (held, layout.without(replace(held.block, live=live), held.serials, left_out).live)
+                for held, live in blocks
+            ]
         blocks.sort(key=lambda item: item[0].block.key_id)
         query = NearestRequest.Query(
             key_id=engine.key_id,

@@ -125,8 +125,8 @@ class Snapshots:
         with self._database.read() as connection:
             engine = state.read(connection, engine_id)
             clustering = store.read(connection, self._records, engine, before.clustering if before else None)
-            erased = layout.marks(engine, layout.erased(connection, engine_id))
-            dormant = layout.marks(engine, layout.dormant(connection, engine_id))
+            erased = layout.marks(engine.next_serial, layout.erased(connection, engine_id))
+            dormant = layout.marks(engine.next_serial, layout.dormant(connection, engine_id))
             blocks = []
             for stored in list_blocks(connection, engine_id):
                 held = known.get(stored.id)

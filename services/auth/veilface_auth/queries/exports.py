@@ -18,7 +18,7 @@ from veilface_auth.model.door import Door
 from veilface_auth.model.engine import Linked
 from veilface_auth.model.principal import CAMERA, INVITED, SELF, Principal
 from veilface_auth.model.rows import Agreed
-from veilface_auth.queries import history, people, receipts
+from veilface_auth.queries import people, receipts
 from veilface_auth.records import Records
 from veilface_auth.storage.reading import read_all, read_first
 from veilface_auth.storage.tables import api_keys, consents, doors, terms
@@ -32,24 +32,38 @@ class _Kept(Record):
     notice: str | None
 
 
-def read(connection: Connection, records: Records, principal: Principal, person_id: str) -> api.Export:
-    person = people.read(connection, records, principal, person_id)
-    entries = history.of_person(connection, principal, person_id)
-    passed = {(entry.engine, str(entry.detail["door"])) for entry in entries if entry.detail.get("door")}
+class Digest:
+    """What the rest of an export needs of a history, which may be too long to hold."""
+
+    def __init__(self) -> None:
+        self.agreeing: list[Entry] = []
+        self.engines, self.actors = set[str](), set[str]()
+        self.passed: set[tuple[str | None, str]] = set()
+
+    def add(self, entries: Sequence[Entry]) -> None:
+        self.agreeing += [entry for entry in entries if entry.action in _AGREEING]
+        self.engines |= {entry.engine for entry in entries if entry.engine}
+        self.actors |= set(filter(is_id, {entry.actor for entry in entries}))
+        self.passed |= {(entry.engine, str(entry.detail["door"])) for entry in entries if entry.detail.get("door")}
+
+
+def read(connection: Connection, records: Records, principal: Principal, person_id: str, digest: Digest) -> api.Export:
+    """All but the history."""
+    person, passed = people.read(connection, records, principal, person_id), digest.passed
     named = read_all(connection, Door, select(doors).where(doors.c.id.in_({door for _, door in passed})))
     # A deleted door's id may since have gone to another tenant.
     theirs = [door for door in named if (door.engine_id, door.id) in passed]
     zones = {door.timezone for door in theirs if door.timezone}
-    engines = directory.listed(connection, {*person.engines, *(entry.engine for entry in entries if entry.engine)})
+    engines = directory.listed(connection, {*person.engines, *digest.engines})
     vendors = sorted(engine.id for engine in engines if isinstance(engine, Linked))
     return api.Export(
         exported_at=now(),
         person=person,
         erasures=receipts.of_person(connection, principal, person_id),
-        history=entries,
+        history=[],
         engines=None if principal.sees_all else sorted(principal.engines),
-        agreements=_agreements(connection, person_id, person, entries),
-        actors=_actors(connection, principal, {entry.actor for entry in entries if is_id(entry.actor)}),
+        agreements=_agreements(connection, person_id, person, digest.agreeing),
+        actors=_actors(connection, principal, digest.actors),
         doors={door.id: door.label for door in theirs if door.label},
         vendors=vendors,
         webhooks=[name for name in person.engines if name not in vendors and vendor_links.exists(connection, name)],
@@ -58,10 +72,9 @@ def read(connection: Connection, records: Records, principal: Principal, person_
 
 
 def _agreements(
-    connection: Connection, person_id: str, person: api.Person, entries: Sequence[Entry]
+    connection: Connection, person_id: str, person: api.Person, agreeing: Sequence[Entry]
 ) -> list[api.Agreement]:
     """One in force comes from its row: an import's entry names no one, and old entries may have been pruned."""
-    agreeing = [entry for entry in entries if entry.action in _AGREEING]
     latest, found = {entry.engine: entry for entry in agreeing}, []
     present = {consent.engine: consent for consent in person.consents}
     for entry in agreeing:

@@ -1,6 +1,6 @@
 """The audit log, as each caller is told of it."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from sqlalchemy import ColumnElement, Connection, String, false, func, select
 
@@ -34,10 +34,10 @@ def page(connection: Connection, principal: Principal, wanted: chain.Filter) -> 
     return api.Page(items=_told(connection, principal, found.items), next_cursor=found.next_cursor)
 
 
-def of_person(connection: Connection, principal: Principal, person_id: str) -> list[Entry]:
-    if principal.sees_all:
-        return chain.history(connection, person_id)
-    return _told(connection, principal, chain.history(connection, person_id, _own(principal)))
+def of_person(connection: Connection, principal: Principal, person_id: str) -> Iterator[list[Entry]]:
+    """A part at a time."""
+    for entries in chain.history(connection, person_id, *[] if principal.sees_all else [_own(principal)]):
+        yield entries if principal.sees_all else _told(connection, principal, entries)
 
 
 def _own(principal: Principal) -> ColumnElement[bool]:

@@ -43,8 +43,9 @@ class Moment(TypeDecorator[datetime]):
         return value and (value.astimezone(UTC) if value.tzinfo else value.replace(tzinfo=UTC))
 
 
-def _partial_index(table: str, column: str, where: str, unique: bool = False) -> Index:
-    return Index(f"ix_{table}_{column}", column, unique=unique, sqlite_where=text(where), postgresql_where=text(where))
+def _partial_index(table: str, column: str, where: str, *then: str, unique: bool = False) -> Index:
+    only = text(where)
+    return Index(f"ix_{table}_{column}", column, *then, unique=unique, sqlite_where=only, postgresql_where=only)
 
 
 Id = Uuid(as_uuid=False)
@@ -452,6 +453,10 @@ audit = Table(
     Column("detail", String, nullable=False),
     Column("hash", String, nullable=False),
     Index("ix_audit_engine", "engine", "at"),
+    Index("ix_audit_at", "at", "sequence"),
+    # Of every entry, but only for a query that repeats the condition. See audit/chain.py.
+    _partial_index("audit", "action", "action <> ''", "sequence"),
+    _partial_index("audit", "actor", "actor <> ''", "sequence"),
 )
 
 # Lines for keyvault's ledger, until it has them.

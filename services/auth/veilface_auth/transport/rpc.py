@@ -8,6 +8,7 @@ from typing import TypeVar
 
 import grpc
 from pydantic import BaseModel
+from pydantic_core import to_json
 
 from veilface import api
 from veilface.runtime.timing import Stopwatch
@@ -200,9 +201,10 @@ class AuthService(AuthServiceServicer):
         measured = request.model, {(each.kept, each.other): each.distance for each in request.distances}
         return _document(merge.merge(self._parts, self._sealer, principal, request.person_id, asked, *measured))
 
-    def Export(self, request: pb.ExportRequest, context: Context) -> pb.Document:
+    def Export(self, request: pb.ExportRequest, context: Context) -> Iterator[pb.Document]:
         principal = self._doing(request.caller, "export")
-        return _document(disclose.export(self._parts, principal, request.person_id, request.timezone))
+        for piece in disclose.export(self._parts, principal, request.person_id, request.timezone):
+            yield pb.Document(json=to_json(piece).decode())
 
     def BeginDisclosure(self, request: pb.DisclosureRequest, context: Context) -> pb.Document:
         principal = self._doing(request.caller, "photos")

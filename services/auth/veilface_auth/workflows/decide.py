@@ -16,7 +16,7 @@ from veilface_auth.consents import grants
 from veilface_auth.doors.directory import find as find_door
 from veilface_auth.engines import accuracy, directory
 from veilface_auth.events import outbox
-from veilface_auth.gallery import state, templates
+from veilface_auth.gallery import layout, state, templates
 from veilface_auth.gallery.blocks import Gone
 from veilface_auth.gallery.search import Candidate, Probe
 from veilface_auth.liveness import verdicts
@@ -26,7 +26,7 @@ from veilface_auth.model.principal import Principal
 from veilface_auth.model.rows import EVERYTHING, Consent
 from veilface_auth.people import access, details, lockouts, roster
 from veilface_auth.queries import people, visibility
-from veilface_auth.workflows import doors, gates, retain
+from veilface_auth.workflows import doors, gates
 from veilface_auth.workflows.gates import Case, Member
 from veilface_auth.workflows.parts import Parts
 
@@ -70,9 +70,10 @@ def unlock(act: Act, engine_id: str, given: str) -> None:
 
 
 def _settle(parts: Parts, principal: Principal, attempt: Attempt, stopwatch: Stopwatch) -> tuple[Case, api.Decision]:
+    expired: list[int] = []
     for _ in range(_TRIES):
         try:
-            case, found = _search(parts, principal, attempt, stopwatch)
+            case, found = _search(parts, principal, attempt, expired, stopwatch)
             with stopwatch.stage("record"), parts.acting(principal) as act:
                 candidates = _with_consents(act.connection, case.engine, found)
                 door = find_door(act.connection, principal, attempt.door_id) if attempt.door_id else None
@@ -80,12 +81,15 @@ def _settle(parts: Parts, principal: Principal, attempt: Attempt, stopwatch: Sto
                     raise key_changed()
                 case = replace(case, door=door, candidates=candidates, member=_member(act, candidates))
                 return case, _judge(act, attempt, case)
-        except Gone:
-            retain.end_expired(parts)
+        except Gone:  # To end their consents is upkeep's work, however many there are, and no door waits for it.
+            with parts.database.read() as connection:
+                expired = layout.overdue(connection, attempt.engine_id)
     raise Gone
 
 
-def _search(parts: Parts, principal: Principal, attempt: Attempt, stopwatch: Stopwatch) -> tuple[Case, list[Candidate]]:
+def _search(
+    parts: Parts, principal: Principal, attempt: Attempt, expired: Sequence[int], stopwatch: Stopwatch
+) -> tuple[Case, list[Candidate]]:
     """An attempt that is not live looks no one up."""
     claimed = only = None
     with parts.database.read() as connection:
@@ -106,7 +110,7 @@ def _search(parts: Parts, principal: Principal, attempt: Attempt, stopwatch: Sto
     if liveness.failed:
         return case, []
     threshold = accuracy.threshold_of(engine, None if only is None else len(only))
-    return case, parts.searcher.search(engine, attempt.probe, threshold.distance, only, stopwatch)
+    return case, parts.searcher.search(engine, attempt.probe, threshold.distance, only, stopwatch, but_for=expired)
 
 
 def _with_consents(

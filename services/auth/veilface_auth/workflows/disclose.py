@@ -1,11 +1,13 @@
 """What is given out of a person, and audited: a photo, all that is held, or their face in a video."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import timedelta
 
 from sqlalchemy import Connection
 
 from veilface import api
+from veilface.api.audit import Entry
 from veilface.errors import Problem
 from veilface.models import thresholds
 from veilface.models.catalogue import how_to_get
@@ -20,7 +22,7 @@ from veilface_auth.engines import directory
 from veilface_auth.events import vendor_links
 from veilface_auth.model.principal import Principal
 from veilface_auth.people import photos
-from veilface_auth.queries import exports, visibility
+from veilface_auth.queries import exports, history, visibility
 from veilface_auth.workflows.parts import Parts
 
 _VIDEO, _VIDEO_LASTS = "video.disclosed", timedelta(days=1)
@@ -65,15 +67,19 @@ def photo(act: Act, purpose: str, given_person: str, given_photo: str, engine_id
     return Disclosed(photos.sealed(connection, photo_id), contexts.kept_photo(person_id, photo_id), vendor_key)
 
 
-def export(parts: Parts, principal: Principal, given: str, timezone: str) -> api.Export:
-    """Edge adds the photos."""
+def export(parts: Parts, principal: Principal, given: str, timezone: str) -> Iterator[list[Entry] | api.Export]:
+    """The history, a part at a time, and then the rest. Edge adds the photos."""
     chosen = {"timezone": doors.zone(timezone).key} if timezone else {}
     with parts.database.read() as connection:
         person_id = visibility.find_person(connection, principal, given).id
-        held = exports.read(connection, parts.records, principal, person_id)
+        digest = exports.Digest()
+        for entries in history.of_person(connection, principal, person_id):
+            digest.add(entries)
+            yield entries
+        held = exports.read(connection, parts.records, principal, person_id, digest)
     with parts.acting(principal) as act:
         act.audit("person.exported", person_id=person_id)
-    return held.model_copy(update=chosen)
+    yield held.model_copy(update=chosen)
 
 
 def begin_video(parts: Parts, principal: Principal, given: str, video_id: str) -> api.Disclosure:

@@ -24,10 +24,6 @@ _BATCH = 100
 _MAX_PAUSE = timedelta(hours=1)
 
 
-def end_expired(parts: Parts) -> bool:
-    return _end(parts, consents.c.expires_at <= now(), "expiry")
-
-
 def lapse(act: Act, consent: Consent, cause: str) -> None:
     """The caller holds the person's lock. Templates stay, in no search, only if no kept photo could make them again."""
     connection, person_id = act.connection, consent.person_id
@@ -64,7 +60,7 @@ class Retention:
         self._swept: dict[str, datetime] = {}
 
     def sweep(self) -> None:
-        while end_expired(self._parts):
+        while _end(self._parts, consents.c.expires_at <= now(), "expiry"):
             pass
         self._unused_since = self._unused_since or self._note_setting()
         with self._parts.database.read() as connection:

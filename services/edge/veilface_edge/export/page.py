@@ -1,5 +1,6 @@
 """Jinja escapes every value, and the page's own policy forbids scripts and fetching, wherever it is opened."""
 
+import io
 import json
 from datetime import datetime
 from zoneinfo import ZoneInfo
@@ -7,8 +8,8 @@ from zoneinfo import ZoneInfo
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from pydantic import JsonValue
 
-from veilface import api
 from veilface_edge.export import words
+from veilface_edge.export.held import Held
 
 POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'; base-uri 'none'; form-action 'none'"
 
@@ -21,7 +22,8 @@ _TEMPLATES = Environment(
 )
 
 
-def write(held: api.Export) -> bytes:
+def write(whole: Held) -> bytes:
+    held = whole.rest
     zone = ZoneInfo(held.timezone)
 
     def when(moment: datetime) -> str:
@@ -34,10 +36,11 @@ def write(held: api.Export) -> bytes:
         local = moment if is_blurred else moment.astimezone(zone)
         return f"{local.day} {local:%B %Y}"
 
-    story = words.Story(held, when)
+    story = words.Story(held, whole.entries(), when)
     values = {"held": held, "person": held.person, "story": story, "policy": POLICY}
     functions = {"when": when, "day": day, "plain": _plain, "released": words.released}
-    return _TEMPLATES.get_template("page.html").render(values | functions).encode(errors="replace")
+    _TEMPLATES.get_template("page.html").stream(values | functions).dump(page := io.BytesIO(), "utf-8", "replace")
+    return page.getvalue()
 
 
 def _plain(value: JsonValue) -> str:

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from datetime import datetime
+from functools import cache
 from typing import NamedTuple
 
 from veilface import api
@@ -65,10 +66,11 @@ class Line(NamedTuple):
 class Story:
     """Each entry is in one of `attempts`, `disclosures` and `changes`."""
 
-    def __init__(self, held: api.Export, when: Callable[[datetime], str]) -> None:
+    def __init__(self, held: api.Export, history: Iterable[Entry], when: Callable[[datetime], str]) -> None:
         self._held, self._when = held, when
+        self._once = cache(str)  # Years of visits repeat a few sentences.
         self.attempts, self.disclosures, self.changes = list[Line](), list[Line](), list[Line]()
-        for entry in held.history:
+        for entry in history:
             if entry.action == "decision":
                 self.attempts.append(self._line(entry, _outcome(entry), _told(entry)))
             elif shown := _shown(entry):
@@ -91,13 +93,8 @@ class Story:
         spot = self._held.doors.get(door, door) or device
         where = f"{spot} ({entry.engine})" if spot else entry.engine or ""
         at = datetime.fromisoformat(str(entry.detail.get("decided_at") or entry.at))
-        return Line(
-            self._when(at if 1 < at.year < 9999 else datetime.fromisoformat(entry.at)),
-            where,
-            what,
-            self._who(entry),
-            told,
-        )
+        when = self._when(at if 1 < at.year < 9999 else datetime.fromisoformat(entry.at))
+        return Line(when, *map(self._once, (where, what, self._who(entry), told)))
 
     def _who(self, entry: Entry) -> str:
         if (actor := self._held.actors.get(entry.actor)) is None:

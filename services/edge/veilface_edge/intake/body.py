@@ -1,5 +1,7 @@
 """A body within its limit, as JSON, and as a model."""
 
+import io
+from collections.abc import Awaitable, Callable
 from typing import TypeVar
 
 from fastapi import Request
@@ -8,24 +10,30 @@ from pydantic_core import from_json
 
 from veilface.errors import Problem
 from veilface.runtime.web.problems import invalid
+from veilface_edge.allowances import SMALL_BYTES
 
 M = TypeVar("M", bound=BaseModel)
 
 MAX_JSON_BYTES = 64 << 10
 
 
-async def read_body(request: Request, limit: int) -> bytes:
-    """The limit holds while the body streams, whatever length it declares."""
+async def read_body(request: Request, limit: int, make_room: Callable[[int], Awaitable[None]] | None = None) -> bytes:
+    """The limit holds while the body streams, whatever length it declares. `make_room` is told how long it will be."""
     refusal = Problem("too_large", f"The body of this request may be at most {limit >> 10:,} KB.")
     declared = request.headers.get("Content-Length", "")
     if declared.isdecimal() and int(declared) > limit:
         raise refusal
-    body = bytearray()
+    room = int(declared) if declared.isdecimal() else min(limit, SMALL_BYTES)
+    if make_room:
+        await make_room(room)
+    body = io.BytesIO()  # Which gives up its bytes with no copy.
     async for chunk in request.stream():
-        body += chunk
-        if len(body) > limit:
+        body.write(chunk)
+        if body.tell() > limit:
             raise refusal
-    return bytes(body)
+        if make_room and body.tell() > room:
+            await make_room(room := limit)
+    return body.getvalue()
 
 
 def parse_json(text: bytes, what: str, *, values: int = 20_000, containers: int = 20_000) -> JsonValue:

@@ -39,6 +39,7 @@ async def connected_cameras(engine_id: str, exchange: Fresh) -> api.Page[api.Con
 async def follow_decisions(engine_id: str, exchange: Fresh) -> Response:
     """Server-sent events: a decision for each visit to one of the engine's cameras. None is sent again later."""
     await exchange.authorise("identify", [engine_id])
+    await exchange.begin_stream()
 
     async def events() -> AsyncIterator[str]:
         with _board(exchange).listening(engine_id) as queue, suppress(Problem):
@@ -66,6 +67,7 @@ async def live_view(engine_id: str, camera_id: str, exchange: Fresh) -> Response
     feed = _board(exchange).feeds.get(camera_id)
     if feed is None or feed.engine_id != engine_id:
         raise Problem("not_found", "That camera is not connected. `veilface camera send` connects it.")
+    await exchange.begin_stream()
     await run_in_threadpool(exchange.call.note_file_use, "camera.viewed", 1, camera_id)
 
     async def frames() -> AsyncIterator[bytes]:

@@ -1,6 +1,7 @@
 """One REST request and its reply. The body is read on the event loop, and all that blocks is run on a thread."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import AsyncExitStack
 from typing import Annotated, TypeVar
 
 from anyio import CapacityLimiter, to_thread
@@ -11,6 +12,7 @@ from pydantic import BaseModel
 from veilface.errors import Problem
 from veilface.runtime.web.app import BearerKey, IdempotencyKey
 from veilface_edge import stages
+from veilface_edge.allowances import SMALL_BYTES, Allowance, Allowances
 from veilface_edge.call import Call, Deed
 from veilface_edge.intake.body import MAX_JSON_BYTES, parse_json, read_body, validate
 from veilface_edge.intake.embeddings import Embedding
@@ -25,7 +27,7 @@ T = TypeVar("T")
 class Admission:
     """Bounds the requests at work. A longer queue would only answer everyone after they had given up.
 
-    A request counts from when its body has arrived, so a slow upload holds no place.
+    A request counts from when its body has arrived, so a slow upload holds no place, but only its bytes.
     """
 
     def __init__(self, limit: int) -> None:
@@ -44,9 +46,12 @@ class Admission:
 
 
 class Exchange:
-    def __init__(self, request: Request, caller: Caller) -> None:
+    def __init__(self, request: Request, caller: Caller, held: AsyncExitStack) -> None:
+        """`held` is given back when the reply has been sent."""
         self.request, self.call = request, Call(request.app.state.parts, caller)
         self._admission: Admission = request.app.state.admission
+        self._allowances: Allowances = request.app.state.allowances
+        self._held = held
 
     async def authorise(
         self, deed: Deed, engine_ids: Sequence[str] = (), person_id: str | None = None, door_id: str = ""
@@ -54,7 +59,17 @@ class Exchange:
         await run_in_threadpool(self.call.authorise, deed, engine_ids, person_id, door_id)
 
     async def body(self, limit: int) -> bytes:
-        return await read_body(self.request, limit)
+        """After `authorise`, or made-up keys could take all the room."""
+
+        async def make_room(size: int) -> None:
+            await self._hold(
+                self._allowances.large_bodies if size > SMALL_BYTES else self._allowances.small_bodies, size
+            )
+
+        return await read_body(self.request, limit, make_room)
+
+    async def begin_stream(self) -> None:
+        await self._hold(self._allowances.streams, 1)
 
     async def json(self, schema: type[M]) -> M:
         return validate(schema, parse_json(await self.body(MAX_JSON_BYTES) or b"{}", "The body"))
@@ -94,15 +109,24 @@ class Exchange:
         return Response(text, status, {"Server-Timing": call.stopwatch.header()}, "application/json")
 
     async def answer_with_file(self, work: Callable[[Call], bytes], media_type: str = BINARY) -> Response:
-        return Response(await self._admission.run(lambda: work(self.call)), media_type=media_type)
+        content = await self._admission.run(lambda: work(self.call))
+        await self._hold(self._allowances.replies, len(content))
+        return Response(content, media_type=media_type)
+
+    async def _hold(self, allowance: Allowance, amount: int) -> None:
+        await self._held.enter_async_context(allowance.holding(self.call.caller.api_key, amount))
 
 
-async def _fresh(request: Request, key: BearerKey) -> Exchange:
-    return Exchange(request, Caller(api_key=key))
+async def _fresh(request: Request, key: BearerKey) -> AsyncIterator[Exchange]:
+    async with AsyncExitStack() as held:
+        yield Exchange(request, Caller(api_key=key), held)
 
 
-async def _replayable(request: Request, key: BearerKey, idempotency_key: IdempotencyKey = None) -> Exchange:
-    return Exchange(request, Caller(api_key=key, idempotency_key=idempotency_key or ""))
+async def _replayable(
+    exchange: Annotated[Exchange, Depends(_fresh)], idempotency_key: IdempotencyKey = None
+) -> Exchange:
+    exchange.call.caller.idempotency_key = idempotency_key or ""
+    return exchange
 
 
 # Only an enrolment takes an Idempotency-Key. Any other stored reply could show a person who has since been erased.

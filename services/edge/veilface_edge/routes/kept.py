@@ -36,7 +36,7 @@ async def collect_photo(engine_id: str, person_id: str, photo_id: str, exchange:
 @router.get("/people/{person_id}/export", response_model=api.Export, tags=["people"])
 async def export_person(person_id: str, exchange: Fresh) -> Response:
     """Everything that is held about a person, with their photos."""
-    return await exchange.answer(lambda call: kept.export(call, person_id))
+    return await exchange.answer_with_file(lambda call: kept.export(call, person_id).as_json(), "application/json")
 
 
 @router.get(

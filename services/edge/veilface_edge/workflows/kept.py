@@ -12,6 +12,7 @@ from veilface.faces import likeness, quality
 from veilface.he.packing import Vectors, smallest_shape
 from veilface.sealing import vendors
 from veilface_edge.call import Call, document
+from veilface_edge.export.held import Held
 from veilface_edge.intake.submission import Submission
 from veilface_edge.parts import BULK_SECONDS
 from veilface_edge.vectors import Check
@@ -42,9 +43,14 @@ def opened(call: Call, kept: pb.ReadPhotoResponse) -> bytes:
         raise Problem("unavailable", f"The stored photo is not usable. {problem.detail}", _DAMAGED) from None
 
 
-def export(call: Call, person_id: str, timezone: str = "") -> api.Export:
+def export(call: Call, person_id: str, timezone: str = "") -> Held:
     request = pb.ExportRequest(caller=call.caller, person_id=person_id, timezone=timezone)
-    held = api.Export.model_validate_json(call.ask(call.auth.Export, request, "read").json)
+
+    def whole(sent: pb.ExportRequest, timeout: float) -> list[str]:
+        return [piece.json for piece in call.auth.Export(sent, timeout=timeout)]
+
+    *history, rest = call.ask(whole, request, "read", BULK_SECONDS)
+    held = api.Export.model_validate_json(rest)
     for photo in held.person.photos:
         try:
             if photo.stored:
@@ -52,7 +58,7 @@ def export(call: Call, person_id: str, timezone: str = "") -> api.Export:
         except Problem as problem:
             if problem.code != "not_found":  # A tenant that they have left has their history, but not their photos.
                 raise
-    return held
+    return Held(held, history)
 
 
 def explain(call: Call, person_id: str, engine_id: str, door_id: str) -> api.Admission:
