@@ -1,4 +1,4 @@
-"""Writing a private file so that a crash leaves all of it or none, and no other file is touched."""
+"""Reading a file within a limit, and writing a private one so that a crash leaves all of it or none."""
 
 import os
 import tempfile
@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from veilface.errors import Explained
+from veilface.errors import Explained, Problem
 
 # Of up to four bytes each, and a name has at most 255.
 _NAME_CHARACTERS = 56
@@ -15,6 +15,19 @@ _NAME_CHARACTERS = 56
 class Taken(Explained):
     def __init__(self, path: Path) -> None:
         super().__init__(f"{path} exists. Choose another name, or give --force.")
+
+
+def read_at_most(path: Path, limit: int, what: str) -> bytes:
+    """A pipe or a device has no size to ask for."""
+    with path.open("rb") as file:
+        if path.stat().st_size > limit or len(content := file.read(limit + 1)) > limit:
+            raise Problem("too_large", f"{path} is over {limit >> 20} MB, which is the limit for {what}.")
+    return content
+
+
+def read_secret(path: Path) -> str:
+    """A key or a password, without the byte-order mark that Windows gives it."""
+    return read_at_most(path, 1 << 20, "a key").decode("utf-8-sig", "replace")
 
 
 def write_private(path: Path, content: bytes, *, overwrite: bool = True) -> None:

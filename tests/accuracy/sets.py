@@ -16,7 +16,7 @@ from veilface.faces.finding import find
 from veilface.models.manifest import digest
 from veilface.runtime.timing import Stopwatch
 from veilface_tools.calibration.faces import Faces, embed_all
-from veilface_tools.importing.folder import people_in
+from veilface_tools.photo_files import people_in
 
 FOLDERS = {"lfw": "lfw", "webcam": "webcam/live", "studio": "studio", "poses": "poses"}
 # Model-labelled, each on evidence other than a score: the second name of someone who is in LFW twice.

@@ -11,7 +11,7 @@ from veilface.models.tables import SHIPPED
 from veilface.models.thresholds import DEFAULT_FALSE_MATCH_RATE, MARGIN, chances, derive, same_face
 from veilface_tools.calibration.faces import embed_all
 from veilface_tools.calibration.pairs import distances
-from veilface_tools.importing.folder import people_in
+from veilface_tools.photo_files import people_in
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("every_set"), pytest.mark.parametrize("model", MODELS)]
 

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from veilface.errors import Explained
 from veilface.runtime.ledger import Ledger
 from veilface_auth.model.pseudonyms import Pseudonyms
-from veilface_tools.spreadsheets import as_text
+from veilface_tools.lists.spreadsheets import as_text
 
 LINES = [json.dumps({"version": 1, "id": str(number), "kind": "erasure"}) for number in range(3)]
 

@@ -8,10 +8,10 @@ import pytest
 
 from tests.support.workbooks import write_workbook
 from veilface.errors import Explained
-from veilface_tools.importing.table import read_table
+from veilface_tools.importing.table import Settings, read_table
+from veilface_tools.lists.columns import Choices
+from veilface_tools.lists.dates import Calendar
 from veilface_tools.syncing import staff_list
-from veilface_tools.syncing.columns import Choices
-from veilface_tools.syncing.dates import Calendar
 
 LONDON = ZoneInfo("Europe/London")
 HEADER = ["Employee ID", "Name", "Department", "Start date", "End date", "Salary"]
@@ -215,5 +215,5 @@ def test_what_is_read_is_bounded(tmp_path):
 
 def test_an_import_reads_a_workbook(tmp_path):
     sheets = {name: [["Staff"], ["ID", "Name", "Photo", "Floor"], [7, name, "a.jpg", 3]] for name in "AB"}
-    (person,) = read_table(write_workbook(tmp_path / "people.xlsx", sheets), sheet_name="B").people
+    (person,) = read_table(write_workbook(tmp_path / "people.xlsx", sheets), Settings(sheet="B")).people
     assert (person.external_id, person.name, person.attributes) == ("7", "B", {"Floor": "3"})

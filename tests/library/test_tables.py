@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from veilface.errors import Explained
-from veilface_tools import spreadsheets
-from veilface_tools.importing.table import read_table
+from veilface_tools.importing.table import Settings, read_table
+from veilface_tools.lists import spreadsheets
 
 PLAIN = 'external_id,name,photo,Floor\n007,"Sánchez, José",pics/José.jpg,3\n8,Zoë Müller,pics/b.jpg,\n'
 SEMICOLONS = "External ID;Name;Photo;Floor\r\n007;Sánchez, José;pics\\JOSÉ.JPG;3\r\n8;Zoë Müller;pics\\b.jpg\r\n"
@@ -27,7 +27,7 @@ SAVED = {
 
 def read(tmp_path, content, **options):
     (tmp_path / "people.csv").write_bytes(content.encode() if isinstance(content, str) else content)
-    return read_table(tmp_path / "people.csv", **options)
+    return read_table(tmp_path / "people.csv", Settings(**options))
 
 
 @pytest.mark.parametrize("way", SAVED)
@@ -35,7 +35,7 @@ def test_a_table_reads_the_same_however_it_was_saved(tmp_path, way):
     (tmp_path / "pics").mkdir()
     (photo := tmp_path / "pics" / "Jose\u0301.jpg").touch()
     table = read(tmp_path, SAVED[way])
-    assert table.failures == []
+    assert table.others == []
     assert [(p.external_id, p.name, p.attributes, [path for _, path in p.photos]) for p in table.people] == [
         ("007", "Sánchez, José", {"Floor": "3"}, [photo]),
         ("8", "Zoë Müller", {}, [tmp_path / "pics" / "b.jpg"]),
@@ -54,7 +54,7 @@ def test_rows_and_columns_add_photos_and_each_bad_row_is_named(tmp_path):
         (list("abc"), {"team": "red"})
     ]
     causes = ["another name", "another `team`", "no id", "no photo", "rounded", "no heading"]
-    for number, (failure, cause) in enumerate(zip(table.failures, causes, strict=True), 4):
+    for number, (failure, cause) in enumerate(zip(table.others, causes, strict=True), 4):
         assert failure.source == f"row {number}"
         assert cause in failure.detail
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from PIL import Image
 
 from veilface.faces import samples
-from veilface_tools.importing.folder import people_in
+from veilface_tools.photo_files import people_in
 
 ASTRONAUT, ADMIRAL = (path.read_bytes() for path in samples.portraits().values())
 

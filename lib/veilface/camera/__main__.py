@@ -12,10 +12,13 @@ import typer
 
 from veilface.camera import DEFAULT_PORT
 from veilface.errors import Explained
+from veilface.files import read_secret
 
 
 def send(
-    source: Annotated[str, typer.Argument(help="A webcam's number, a file, or an rtsp:// or rtsps:// address.")] = "0",
+    source: Annotated[
+        str, typer.Argument(help="A webcam's number, a file, or an rtsp(s):// or http(s):// address.")
+    ] = "0",
     to: Annotated[
         str, typer.Option(envvar="VEILFACE_CAMERA_ADDRESS", help="Edge's HOST, or HOST:PORT.")
     ] = f"127.0.0.1:{DEFAULT_PORT}",
@@ -25,7 +28,7 @@ def send(
     loop: Annotated[bool, typer.Option("--loop", help="Play a file over and over.")] = False,
     trust: Annotated[
         Path | None,
-        typer.Option(help="For rtsps://, trust only this PEM: the camera's certificate or its authority's."),
+        typer.Option(help="Over TLS, trust only this PEM: the camera's certificate or its authority's."),
     ] = None,
     certificate_name: Annotated[
         str | None, typer.Option(help="The name in the camera's certificate, if that is not the address's host.")
@@ -37,7 +40,7 @@ def send(
     from veilface.camera.sender import Sender
     from veilface.camera.trust import Trust
 
-    text = key_file.read_text(errors="replace") if key_file else os.environ.get("VEILFACE_CAMERA_KEY")
+    text = read_secret(key_file) if key_file else os.environ.get("VEILFACE_CAMERA_KEY")
     if text is None:
         raise Explained("Give --key-file, or set VEILFACE_CAMERA_KEY. `veilface camera add` makes a key.")
     sender = Sender(_address(to), CameraKey.parse(text), _report, quality, size)

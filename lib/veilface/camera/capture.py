@@ -1,6 +1,7 @@
-"""Reading a webcam, a file or an RTSP stream on a thread of its own, and keeping only the newest frame."""
+"""Reading a webcam, a file or a camera's stream on a thread of its own, and keeping only the newest frame."""
 
 import errno
+import re
 import sys
 import threading
 import time
@@ -10,19 +11,26 @@ from pathlib import Path
 import av
 from av.container import InputContainer
 
+from veilface.camera import frames
 from veilface.camera.trust import Trust
 from veilface.errors import Explained
 
-_STREAMS = ("rtsp://", "rtsps://")
+_STREAMS = ("rtsp://", "rtsps://", "http://", "https://")
+_SCHEME = re.compile(r"^[a-z][a-z0-9+.-]+://", re.IGNORECASE)
+# Waiting mends none of these. A camera that is starting refuses connections, says nothing, or answers 503.
+_MISTAKES = (av.error.HTTPUnauthorizedError, av.error.HTTPForbiddenError, av.error.HTTPNotFoundError, PermissionError)
 _PATIENCE_SECONDS = 10
 # A longer gap in a file's times is skipped.
 _GAP_SECONDS = 5
 
 
 class Capture:
-    """A file plays at its own speed. A webcam or a stream that fails is opened again, if it has ever worked."""
+    """A file plays at its own speed. A webcam or a stream that fails is opened again, until it works."""
 
     def __init__(self, source: str, report: Callable[[str], None], trust: Trust, *, loop: bool = False) -> None:
+        source = _SCHEME.sub(lambda scheme: scheme[0].lower(), source)
+        if _SCHEME.match(source) and not source.startswith(_STREAMS):
+            raise Explained(f"An address must start with one of {', '.join(_STREAMS)}. Give a file by its path.")
         trust.check(source)
         self._source = f"/dev/video{source}" if source.isdecimal() and sys.platform == "linux" else source
         self._is_live = source.isdecimal() or source.startswith((*_STREAMS, "/dev/video"))
@@ -53,14 +61,19 @@ class Capture:
         return newest
 
     def _run(self) -> None:
+        complaint = None
         try:
             while not self._stopping.is_set():
                 try:
                     self._play()
                 except av.FFmpegError as error:
-                    if not (self._is_live and self.count):
-                        raise Explained(self._cause(error)) from None
-                    self._report(f"{self._cause(error)} Opening the source again.")
+                    cause, is_mistake = self._cause(error)
+                    if not self._is_live or (is_mistake and not self.count):
+                        raise Explained(cause) from None
+                    if complaint != (complaint := (cause, self.count)):
+                        self._report(f"{cause} Still trying to open it.")
+                    self._stopping.wait(1)
+                    continue
                 if not self.count:
                     raise Explained("The source has no video.")
                 if not (self._is_live or self._loop):
@@ -72,16 +85,18 @@ class Capture:
             self.has_ended = True
             self._changed.notify_all()
 
-    def _cause(self, error: av.FFmpegError) -> str:
+    def _cause(self, error: av.FFmpegError) -> tuple[str, bool]:
         """Never with the source itself: a stream's address may hold a password."""
         objection = self._trust.objection(self._source, _PATIENCE_SECONDS) if error.errno == errno.EIO else None
-        return objection or f"The source cannot be read: {error.strerror}."
+        return objection or f"The source cannot be read: {error.strerror}.", bool(objection) or isinstance(
+            error, _MISTAKES
+        )
 
     def _play(self) -> None:
         with self._open() as container:
             origin = None
-            frames = container.decode(video=0) if container.streams.video else iter(())
-            for index, frame in enumerate(frames):
+            decoded = container.decode(frames.bounded(container.streams.video[0])) if container.streams.video else ()
+            for index, frame in enumerate(decoded):
                 moment = index / 25 if frame.time is None else frame.time
                 if origin is None or abs(origin + moment - time.monotonic()) > _GAP_SECONDS:
                     origin = time.monotonic() - moment
@@ -93,11 +108,16 @@ class Capture:
         self._stopping.wait(0.04)  # The last frame's own time, without which a looped photo would spin.
 
     def _open(self) -> InputContainer:
-        if self._source.startswith(_STREAMS):
-            # For rtsp:// too, which can redirect to rtsps://.
-            options = {"rtsp_transport": "tcp"} | self._trust.ffmpeg_options()
-            return av.open(self._source, options=options, timeout=_PATIENCE_SECONDS)
-        if self._is_live:
+        source, driver, options = self._source, None, dict(frames.BOUNDED)
+        if source.startswith(_STREAMS):
+            # For a plain address too, which can redirect to an encrypted one. No proxy is to learn the password.
+            options |= {"rtsp_transport": "tcp", "http_proxy": ""} | self._trust.ffmpeg_options()
+            if source.startswith("http"):  # Or it would study five seconds of Motion JPEG before it gave a frame.
+                options |= {"analyzeduration": "100000", "protocol_whitelist": "http,https,tcp,tls"}
+        elif self._is_live:
             driver = "avfoundation" if sys.platform == "darwin" else "v4l2"
-            return av.open(self._source, format=driver, options={"video_size": "640x480", "framerate": "30"})
-        return av.open(f"file:{Path(self._source).absolute()}")
+            options |= {"video_size": "640x480", "framerate": "30"}
+        else:
+            source = f"file:{Path(source).absolute()}"
+        patience = _PATIENCE_SECONDS if self._is_live and not driver else None
+        return av.open(source, "r", driver, options, metadata_errors="ignore", timeout=patience)

@@ -1,4 +1,4 @@
-"""Whose certificate an rtsps:// camera may show. Left to itself, FFmpeg takes any, and sends it the password."""
+"""Whose certificate a camera may show over TLS. Left to itself, FFmpeg takes any, and sends it the password."""
 
 import socket
 import ssl
@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 
 from veilface.errors import Explained
 
-_RTSPS_PORT = 322
+_PORTS = {"rtsps": 322, "https": 443}
 _UNKNOWN = "If it is your camera's, give it, or its authority's, with --trust FILE."
 _OUT_OF_DATE = "Check this machine's clock, or renew the certificate."
 _OTHER_NAME = "Give the name that it was made for with --certificate-name."
@@ -26,8 +26,8 @@ class Trust:
     name: str | None = None
 
     def check(self, source: str) -> None:
-        if (self.file or self.name) and not source.startswith("rtsps://"):
-            raise Explained("--trust and --certificate-name are only for an rtsps:// address. No other is encrypted.")
+        if (self.file or self.name) and source.partition("://")[0] not in _PORTS:
+            raise Explained("--trust and --certificate-name are only for rtsps:// and https://. No other is encrypted.")
         if self.file:
             try:
                 self._context()
@@ -42,8 +42,8 @@ class Trust:
         """Why FFmpeg refused, which it tells only as an I/O error. This handshake sends nothing and decides nothing."""
         with suppress(OSError, ValueError):
             parts = urlsplit(address)
-            if parts.scheme == "rtsps" and parts.hostname:
-                with socket.create_connection((parts.hostname, parts.port or _RTSPS_PORT), seconds) as plain:
+            if parts.scheme in _PORTS and parts.hostname:
+                with socket.create_connection((parts.hostname, parts.port or _PORTS[parts.scheme]), seconds) as plain:
                     try:
                         self._context().wrap_socket(plain, server_hostname=self.name or parts.hostname).close()
                     except ssl.SSLCertVerificationError as error:

@@ -58,6 +58,10 @@ class Explained(Exception):
     """
 
 
+class Quoting(Explained):
+    """Its message runs over several lines, such as another program's last words, and none of them is a user's."""
+
+
 class Problem(Explained):
     """A refused request. `reason` tells the kinds of one code apart."""
 

@@ -2,7 +2,8 @@
 
 import os
 import threading
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -11,7 +12,7 @@ from veilface.api import Face
 from veilface.errors import Problem
 from veilface.faces import liveness
 from veilface.faces.boxes import overlap
-from veilface.faces.decoding import decode
+from veilface.faces.decoding import decode, is_slow
 from veilface.faces.finding import MIN_FACE_PIXELS, Sighting, find
 from veilface.faces.hiding import every_face
 from veilface.faces.levelling import levelled
@@ -28,7 +29,7 @@ Check = Callable[[Sighting], None]
 
 NO_MODEL = f"No face model is installed, so only embeddings can be used. {how_to_get()}"
 
-_MOST_FACES, _MOST_COMPARED = 6, 32
+_MOST_FACES, _MOST_COMPARED, _MOST_SLOW = 6, 32, 8
 # Two detectors' boxes around one face share more than this.
 _SAME_BOX = 0.4
 
@@ -57,6 +58,8 @@ class Vectoriser:
         self.models, self.passive = models, passive
         # A decoded photo can take hundreds of megabytes, and more at once than there are cores gains nothing.
         self._cores = threading.Semaphore(os.cpu_count() or 1)
+        # Those that take seconds queue by themselves, so that no door waits behind them.
+        self._slow, self._slow_queue = threading.Lock(), threading.Semaphore(_MOST_SLOW)
 
     def warnings(self) -> list[str]:
         return [NO_MODEL] if not self.models else [NO_LIVENESS] if self.passive is None else []
@@ -66,7 +69,7 @@ class Vectoriser:
     ) -> tuple[Sighting, list[Vectors]]:
         """The default model's detector chooses the face and judges it, so that a photo fares alike in every engine."""
         models, judge = [self.model_of(engine) for engine in engines], self._default()
-        with self._cores:
+        with self._turn(photo):
             chosen = find(judge.detector, photo, stopwatch)
             with stopwatch.stage("check"):
                 if check:
@@ -86,7 +89,7 @@ class Vectoriser:
         """The most prominent face of each frame that has a usable one. `judge` adds the passive check."""
         model, passive, looks, refusals = self.model_of(engine), self.passive_if(judge), [], []
         for frame in frames:
-            with self._cores:
+            with self._turn(frame):
                 try:
                     sighting = find(model.detector, frame, stopwatch)
                     if judge and not any_distance:
@@ -104,14 +107,14 @@ class Vectoriser:
     def look_at_scene(self, frame: bytes, engine: Engine, stopwatch: Stopwatch, *, judge: bool) -> list[Look]:
         """The clear faces in a camera's frame, the most prominent first."""
         model, passive = self.model_of(engine), self.passive_if(judge)
-        with self._cores:
+        with self._turn(frame):
             first = find(model.detector, frame, stopwatch)
             clear = [face for face in first.others if min(face.sides) >= MIN_FACE_PIXELS][: _MOST_FACES - 1]
             others = (Sighting(first.picture, model.detector.refined(first.picture.image, face), []) for face in clear)
             return [_look(sighting, model, passive, stopwatch) for sighting in (first, *others)]
 
     def boxes(self, frame: bytes, smallest: int) -> list[list[float]]:
-        with self._cores:
+        with self._turn(frame):
             picture = decode(frame)
             found = every_face(self._default().detector, picture.image, smallest)
         return [(box * picture.zoom).tolist() for box in found]
@@ -119,7 +122,7 @@ class Vectoriser:
     def boxes_with_looks(self, frame: bytes, smallest: int) -> list[tuple[list[float], Look | None]]:
         """Each of `boxes`, and the default model's look at it, if it holds a face that is clear enough to compare."""
         model, found = self._default(), list[tuple[list[float], Look | None]]()
-        with self._cores:
+        with self._turn(frame):
             picture = decode(frame)
             for rank, box in enumerate(every_face(model.detector, picture.image, smallest)):
                 look, is_wanted = None, rank < _MOST_COMPARED and min(box[2:] - box[:2]) >= MIN_FACE_PIXELS
@@ -129,7 +132,7 @@ class Vectoriser:
         return found
 
     def check_image(self, content: bytes) -> None:
-        with self._cores:
+        with self._turn(content):
             decode(content)
 
     def model_of(self, engine: Engine) -> FaceModel:
@@ -156,6 +159,19 @@ class Vectoriser:
         """A stand-in, for a face that no gallery is to see."""
         manifest = self._default().manifest
         return Engine(model=manifest.id, dimension=manifest.dimension)
+
+    def _turn(self, photo: bytes) -> AbstractContextManager[object]:
+        return self._slowly() if is_slow(photo) else self._cores
+
+    @contextmanager
+    def _slowly(self) -> Iterator[None]:
+        if not self._slow_queue.acquire(blocking=False):  # Or they would take every place among the requests at work.
+            raise Problem("rate_limited", "Veilface is busy with other very large pictures. Try again shortly.")
+        try:
+            with self._slow:
+                yield
+        finally:
+            self._slow_queue.release()
 
     def _default(self) -> FaceModel:
         if not self.models:

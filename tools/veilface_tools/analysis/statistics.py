@@ -4,16 +4,15 @@ from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image as Pillow
-from PIL import ImageOps, UnidentifiedImageError
 from pydantic import BaseModel, Field
 
-from veilface.errors import Explained
+from veilface.faces.decoding import decode
 from veilface.sealing.envelope import COIN_BYTES, Envelope, Image
 from veilface.sealing.keys import SEED_BYTES, SecretKey
 from veilface.sealing.schemes import RINGS, Scheme
 from veilface_gpucrypto import lattice
 from veilface_gpucrypto.backends.choice import choose
+from veilface_tools import photo_files
 
 Pixels = NDArray[np.uint8]
 
@@ -51,17 +50,11 @@ class Analysis:
 
 
 def read_pixels(path: Path) -> Pixels:
-    with path.open("rb") as file:
-        try:
-            with Pillow.open(file) as opened:
-                image = ImageOps.exif_transpose(opened)
-                if image.mode.startswith("I"):
-                    image = Pillow.fromarray((np.asarray(image).clip(0, 0xFFFF) >> 8).astype(np.uint8))
-                image = image.convert("L" if image.mode in ("1", "L", "LA") else "RGB")
-        except (UnidentifiedImageError, Pillow.DecompressionBombError, OSError, ValueError):
-            raise Explained(f"{path} is not an image that can be read, or it is damaged.") from None
+    """A grey picture keeps its one channel."""
+    image = decode(photo_files.read(path), _MAX_SIDE).image
     image.thumbnail((_MAX_SIDE, _MAX_SIDE))
-    return np.asarray(image)
+    pixels = np.asarray(image)
+    return pixels[:, :, 0] if (pixels == pixels[:, :, :1]).all() else pixels
 
 
 def analyse(plain: Pixels, scheme: Scheme) -> Analysis:

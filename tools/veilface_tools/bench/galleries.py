@@ -12,7 +12,7 @@ from veilface.faces import samples
 from veilface.models.catalogue import FACENET
 from veilface.models.spread import default_spread
 from veilface_tools.importing import ITEM_CODES
-from veilface_tools.importing.folder import people_in
+from veilface_tools.photo_files import people_in
 from veilface_tools.synthetic import at_distance
 
 # Fixed, so that photos match at every size. It has no bearing on the time.

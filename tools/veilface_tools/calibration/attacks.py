@@ -15,6 +15,7 @@ from veilface.faces import liveness
 from veilface.faces.detection import Detector
 from veilface.faces.finding import find
 from veilface.runtime.timing import Stopwatch
+from veilface_tools import photo_files
 
 LIVE = "live"
 THRESHOLDS = sorted({0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99, DEFAULT_LIVENESS_THRESHOLD})
@@ -63,7 +64,7 @@ def judge_all(
 
     def judge(path: Path) -> float | str:
         try:
-            liveness.require_room(sighting := find(detector, path.read_bytes(), Stopwatch()))
+            liveness.require_room(sighting := find(detector, photo_files.read(path), Stopwatch()))
             return passive.score(sighting)
         except Problem as problem:
             return problem.reason or problem.code

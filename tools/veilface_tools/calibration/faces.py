@@ -16,6 +16,7 @@ from veilface.faces.finding import find
 from veilface.faces.model import FaceModel
 from veilface.he.packing import Vectors
 from veilface.runtime.timing import Stopwatch
+from veilface_tools import photo_files
 
 # The rest of the people are held out, to try the thresholds on.
 CALIBRATION_SHARE = 0.3
@@ -55,7 +56,7 @@ def embed_all(
 
     def embed(path: Path) -> Vectors | str:
         try:
-            return model.template(find(model.detector, path.read_bytes(), Stopwatch()))
+            return model.template(find(model.detector, photo_files.read(path), Stopwatch()))
         except Problem as problem:
             return problem.code
         except OSError:

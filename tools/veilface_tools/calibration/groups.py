@@ -5,7 +5,7 @@ from collections.abc import Collection
 from pathlib import Path
 
 from veilface.errors import Explained
-from veilface_tools import spreadsheets
+from veilface_tools.lists import spreadsheets
 
 
 def read_groups(path: Path, people: Collection[str], encoding: str | None = None) -> dict[str, list[str]]:

@@ -10,7 +10,7 @@ import typer
 from pydantic_core import PydanticSerializationError
 
 from veilface.client import ApiError
-from veilface.errors import Explained
+from veilface.errors import Explained, Problem, Quoting
 from veilface.runtime.logs import WithoutMessages
 from veilface_tools.cli import (
     access,
@@ -37,6 +37,7 @@ from veilface_tools.cli import (
     webhooks,
 )
 from veilface_tools.cli.output import warn
+from veilface_tools.cli.repeats import refuse_repeats
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 for loose in (services, doctor, backups, faces, importing, syncing, calibrate):
@@ -59,6 +60,7 @@ for group in (
     bench,
 ):
     app.add_typer(group.app)
+refuse_repeats(app)
 
 
 def _version(asked: bool) -> None:
@@ -76,10 +78,11 @@ def main() -> None:
     try:
         app(prog_name="veilface")
     except Exception as error:  # Python's own status for a crash is 1, which here means "no match".
-        code, detail = error.code if isinstance(error, ApiError) else "error", _explain(error)
+        code, detail = error.code if isinstance(error, ApiError | Problem) else "error", _explain(error)
         if "--json" in sys.argv:
             print(json.dumps({"code": code, "detail": detail}))
-        warn(f"{code}: {detail}")
+        is_users = isinstance(error, Explained | OSError) and not isinstance(error, Quoting)
+        warn(*[f"{code}: {detail}"] if is_users else f"{code}: {detail}".split("\n"))
         sys.exit(2)
 
 

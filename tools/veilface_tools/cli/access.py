@@ -1,14 +1,13 @@
-import re
-from datetime import datetime, timedelta, tzinfo
+from datetime import tzinfo
 from typing import Annotated
-from zoneinfo import ZoneInfo, available_timezones
 
 import typer
 
 from veilface import api
 from veilface.client import options
 from veilface.errors import Explained
-from veilface_tools.cli.options import ByExternalId, Engine, Json, Person, connect, person_meant
+from veilface_tools.cli import periods
+from veilface_tools.cli.options import ByExternalId, Engine, Json, Person, connect, person_meant, zone_named
 from veilface_tools.cli.output import show
 
 app = typer.Typer(name="access", no_args_is_help=True, help="Start, end, suspend and renew a person's access.")
@@ -29,13 +28,11 @@ def set_dates(
     """Set when a person's access starts and ends. What is left out stays as it is, and so does a suspension."""
     if start is None and until is None:
         raise Explained("Give --from, --until or both.")
-    if timezone is not None and timezone not in available_timezones():
-        raise Explained("--timezone is a name from the time zone database, such as Europe/London.")
-    zone, changes = ZoneInfo(timezone) if timezone else None, options.AccessChange()
+    zone, changes = zone_named(timezone), options.AccessChange()
     if start is not None:
-        changes["from_"] = _moment(start, zone, is_end=False)
+        changes["from_"] = None if start.lower() == "none" else periods.edge(start, zone, is_end=False)
     if until is not None:
-        changes["until"] = _moment(until, zone, is_end=True)
+        changes["until"] = None if until.lower() == "none" else periods.edge(until, zone, is_end=True)
     _change(person, external_id, engine, changes, as_json, zone)
 
 
@@ -49,19 +46,6 @@ def suspend(engine: Engine, person: Person = None, external_id: ByExternalId = N
 def resume(engine: Engine, person: Person = None, external_id: ByExternalId = None, as_json: Json = False) -> None:
     """End a person's suspension. Their dates still hold."""
     _change(person, external_id, engine, {"suspended": False}, as_json)
-
-
-def _moment(text: str, zone: tzinfo | None, *, is_end: bool) -> datetime | None:
-    """A day lasts to the next midnight on the wall clock, which daylight saving can put 23 or 25 hours on."""
-    if text.lower() == "none":
-        return None
-    try:
-        moment = datetime.fromisoformat(text)
-        if is_end and not re.search("[T :]", text, re.IGNORECASE):
-            moment += timedelta(days=1)
-        return moment if moment.tzinfo else moment.replace(tzinfo=zone) if zone else moment.astimezone()
-    except (ValueError, OverflowError):
-        raise Explained(f"A date looks like {_WHEN}. To clear one, give none.") from None
 
 
 def _change(

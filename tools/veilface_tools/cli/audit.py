@@ -1,7 +1,6 @@
 import csv
 import itertools
 from collections.abc import Iterator
-from datetime import datetime
 from pathlib import Path
 from typing import Annotated
 
@@ -13,18 +12,21 @@ from veilface.client import Client
 from veilface.client.options import AuditFilter
 from veilface.errors import Explained
 from veilface.files import replacing
+from veilface_tools.cli import periods
 from veilface_tools.cli.options import Force, Json, Target, check_target, connect
 from veilface_tools.cli.output import say, show, show_list
-from veilface_tools.spreadsheets import as_text
+from veilface_tools.lists.spreadsheets import as_text
 
 app = typer.Typer(name="audit", no_args_is_help=True, help="Read, export and verify the audit log.")
+
+_MAX_LINE = 1 << 20
 
 Action = Annotated[str | None, typer.Option(help="Such as decision, consent.granted or photo.read.")]
 Engine = Annotated[str | None, typer.Option("--engine", "-e")]
 Person = Annotated[str | None, typer.Option(help="A person's id.")]
 Door = Annotated[str | None, typer.Option(help="A door's id.")]
 Actor = Annotated[str | None, typer.Option(help="An API key's id.")]
-Moment = Annotated[str | None, typer.Option(help="A date or a time in ISO 8601; local, unless it says.")]
+Moment = Annotated[str | None, typer.Option(help="A whole day, or a time, in ISO 8601; local, unless it says.")]
 
 
 @app.command("list")
@@ -91,7 +93,7 @@ def verify(
         raise Explained("Verifying takes an admin's key: the chain runs through every tenant's entries. Ask an admin.")
     verdict = client.verify_audit(after) if exported is None else _verify_file(client, exported, after)
     headline = f"{verdict.entries:,} entries: {'intact' if verdict.intact else 'NOT INTACT'}."
-    show(verdict, as_json, "\n".join([headline, *verdict.faults, *verdict.notes]))
+    show(verdict, as_json, headline, *verdict.faults, *verdict.notes)
     if not verdict.intact:
         raise typer.Exit(1)
 
@@ -124,7 +126,7 @@ def _verify_file(client: Client, path: Path, after: int) -> audit.Verdict:
 
 def _read(path: Path) -> Iterator[audit.Entry]:
     with path.open(encoding="utf-8-sig", errors="replace") as file:
-        for number, line in enumerate(file, 1):
+        for number, line in enumerate(iter(lambda: file.readline(_MAX_LINE), ""), 1):
             try:
                 yield from [audit.Entry.model_validate_json(line)] if line.strip() else []
             except ValidationError:
@@ -132,8 +134,8 @@ def _read(path: Path) -> Iterator[audit.Entry]:
 
 
 def _between(since: str | None, until: str | None) -> AuditFilter:
-    try:
-        start, end = (datetime.fromisoformat(text).astimezone() if text else None for text in (since, until))
-    except ValueError:
-        raise Explained("Give a date or time as 2026-03-01, or 2026-03-01T09:30Z.") from None
+    start = periods.edge(since, None, is_end=False) if since else None
+    end = periods.edge(until, None, is_end=True) if until else None
+    if start and end and end < start:
+        raise Explained("--until must come after --since.")
     return AuditFilter(since=start, until=end)

@@ -27,7 +27,7 @@ def search(
     report = measure(templates or [500, 10_000], probes, photos, model_dir, warn)
     end_if_json(report, as_json)
     paper = report.paper
-    say(f"{report.hardware}\nThe engine's liveness is {report.liveness}.")
+    say(report.hardware, f"The engine's liveness is {report.liveness}.")
     say(f"The paper's method: {paper.seconds:.2f} s for {paper.templates} templates, scaled below.\n")
     rows = []
     for run in report.runs:
@@ -85,7 +85,7 @@ def names(
 
     report = measure(people, repeats, model_dir, warn)
     end_if_json(report, as_json)
-    say(f"{report.hardware}\nMilliseconds, among {report.people:,} people.\n")
+    say(report.hardware, f"Milliseconds, among {report.people:,} people.\n")
     rows = []
     for run in report.runs:
         times = run.p50_seconds, run.slowest_seconds, run.auth_cpu_seconds
@@ -109,7 +109,7 @@ def sync(
 
     report = measure(people, sample, model_dir, warn)
     end_if_json(report, as_json)
-    say(f"{report.hardware}\nA CSV of {report.people:,} rows. The baseline is scaled up from {report.sample:,}.\n")
+    say(report.hardware, f"A CSV of {report.people:,} rows. The baseline is scaled up from {report.sample:,}.\n")
     rows = []
     for run in report.runs:
         seconds = (f"{each:.1f} s" for each in (run.seconds, run.second_run_seconds, run.baseline_seconds))
@@ -124,7 +124,7 @@ def crypto(repeats: Repeats = 30, as_json: Json = False) -> None:
 
     report = measure(repeats, warn)
     end_if_json(report, as_json)
-    say(f"{report.hardware}\nGPU: {report.gpu}")
+    say(report.hardware, f"GPU: {report.gpu}")
     say("Milliseconds for a 190 by 190 colour face. Encrypt and decrypt are raw; seal and open add the check.\n")
     rows = [
         [
@@ -152,7 +152,7 @@ def photo_costs(
 
     report = measure(repeats, requests, model_dir, warn)
     end_if_json(report, as_json)
-    say(f"{report.hardware}\nThe engine's liveness is off.\n")
+    say(report.hardware, "The engine's liveness is off.\n")
     rows = []
     for size in report.sizes:
         round_trip = f"{size.p50_seconds * 1000:.0f}", f"{size.times_smallest:.1f}"

@@ -8,8 +8,8 @@ from veilface.errors import Explained
 from veilface.files import write_private
 from veilface.models import catalogue
 from veilface_tools.cli.options import Encoding, Json, ModelDir, check_target
-from veilface_tools.cli.output import progress, say, table, warn
-from veilface_tools.importing.folder import people_in
+from veilface_tools.cli.output import print_json, progress, say, table, warn
+from veilface_tools.photo_files import people_in
 
 if TYPE_CHECKING:
     from veilface_tools.calibration.report import PairRates, Report
@@ -72,7 +72,7 @@ def calibrate(
     found, pairs = report.measure(folder.manifest.id, faces, refused, members)
     write_private(report_file, found.model_dump_json(indent=2).encode(), overwrite=force)
     write_private(curves_file, curves.draw(found, pairs), overwrite=force)
-    print(found.model_dump_json()) if as_json else _print(found)
+    print_json(found) if as_json else _print(found)
     warn(f"The report and its curves are in {out}.")
     if dry_run:
         return

@@ -9,7 +9,7 @@ from veilface.faces.model import FaceModel
 from veilface.models import catalogue
 from veilface_tools.calibration import attacks
 from veilface_tools.cli.output import end_if_json, progress, say, table
-from veilface_tools.importing.folder import files_under, is_photo, is_stray, photos_in
+from veilface_tools.photo_files import is_photo, is_stray, photos_in, under
 
 _LAYOUT = "Lay it out as live/, and a folder for each kind of attack, such as print/ and screen/."
 
@@ -44,7 +44,8 @@ def run(captures: Path, model: str | None, model_dir: Path | None, as_json: bool
 
 def _files_by_kind(root: Path) -> dict[str, list[Path]]:
     """The live ones first."""
-    kinds = {path.name: files_under(path) for path in sorted(root.iterdir()) if path.is_dir() and not is_stray(path)}
+    folders = [path for path in sorted(root.iterdir()) if path.is_dir() and not is_stray(path)]
+    kinds = {folder.name: [path for path in under(folder) if not is_stray(path)] for folder in folders}
     if attacks.LIVE not in kinds:
         raise Explained(f"{root} has no folder named {attacks.LIVE}. {_LAYOUT}")
     if len(kinds) == 1:

@@ -3,7 +3,7 @@ from collections.abc import Iterable, Sequence
 from datetime import datetime
 from pathlib import Path
 from typing import Annotated, Literal
-from zoneinfo import ZoneInfo, available_timezones
+from zoneinfo import ZoneInfo
 
 import typer
 
@@ -12,9 +12,18 @@ from veilface.client import Client
 from veilface.errors import Explained
 from veilface.files import replacing
 from veilface_tools.cli import periods
-from veilface_tools.cli.options import ByExternalId, Force, Json, Person, check_target, connect, person_meant
+from veilface_tools.cli.options import (
+    ByExternalId,
+    Force,
+    Json,
+    Person,
+    check_target,
+    connect,
+    person_meant,
+    zone_named,
+)
 from veilface_tools.cli.output import say, show, show_list, table
-from veilface_tools.spreadsheets import as_text
+from veilface_tools.lists.spreadsheets import as_text
 
 app = typer.Typer(name="desk", no_args_is_help=True, help="Who came in, and why someone is not let in.")
 
@@ -124,7 +133,7 @@ def why(
         lines += [f"\nAttempts here in the last ten minutes that named no one, and may be theirs: {counts}."]
     if engine and found.allowed:
         lines += ["\nA door's own rules and hours may still refuse them. Ask with --door."]
-    show(found, as_json, "\n".join(lines))
+    show(found, as_json, *lines)
     if not found.allowed:
         raise typer.Exit(1)
 
@@ -152,10 +161,8 @@ def _zone(client: Client, door: str | None, engine: str | None, given: str | Non
         doors = [client.door(door)] if door else client.doors(engine=engine)
         if len(zones := {each.timezone for each in doors if each.timezone}) > 1:
             raise Explained("This engine's doors are in several time zones. Give --timezone, or --door.")
-        given = zones.pop() if zones else "UTC"
-    if given not in available_timezones():
-        raise Explained("--timezone is a name from the time zone database, such as Europe/London.")
-    return ZoneInfo(given)
+        given = zones.pop() if zones else None
+    return zone_named(given) or ZoneInfo("UTC")
 
 
 def _clock(moment: datetime, zone: ZoneInfo) -> str:

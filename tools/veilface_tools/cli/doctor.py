@@ -11,7 +11,7 @@ from veilface.client import ApiError, Client
 from veilface.errors import Explained
 from veilface.models.catalogue import NO_LIVENESS, how_to_get
 from veilface_tools.cli.options import Json, connect
-from veilface_tools.cli.output import progress, say
+from veilface_tools.cli.output import print_json, progress, say
 from veilface_tools.embedded.deployment import DataFolder
 
 app = typer.Typer()
@@ -31,10 +31,10 @@ def doctor(
     """Check a running deployment, and say what to fix. Exits with 1 on a failure."""
     checks = [*(_folder(DataFolder(data)) if data else ()), *_server(), *(_photos() if photos else ())]
     if as_json:
-        print(Status(checks=checks).model_dump_json())
+        print_json(Status(checks=checks))
     else:
         for check in checks:
-            say(f"{check.level:8}{check.name:14}{check.detail}", _STYLES.get(check.level))
+            say(f"{check.level:8}{check.name:14}{check.detail}", style=_STYLES.get(check.level))
     if any(check.level == "failure" for check in checks):
         raise typer.Exit(1)
 

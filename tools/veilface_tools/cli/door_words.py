@@ -9,6 +9,7 @@ from pydantic import JsonValue
 
 from veilface import api
 from veilface.errors import Explained
+from veilface.files import read_secret
 
 RULE_HELP = (
     "Days, hours and attributes, each optional: 'mon-fri 07:00-19:00', 'sat,sun 22:00-06:00 team=night,porters'."
@@ -63,7 +64,7 @@ def read_action(line: str) -> dict[str, JsonValue]:
         if name == "password":
             raise Explained("Other users of the machine can read a command line. Give password-file=FILE.")
         if name == "password-file":
-            action["password"] = Path(value).expanduser().read_text().strip("\r\n")
+            action["password"] = read_secret(Path(value).expanduser()).strip("\r\n")
         elif equals and name in _FIELDS[str(action["type"])]:
             action[name] = value
         else:

@@ -98,7 +98,7 @@ def _show(door: api.Door, as_json: bool) -> None:
     lines += [f"  time zone: {door.timezone}"] if door.timezone else []
     lines += [f"  rule: {write_rule(rule)}" for rule in door.rules] or ["  no rule: all its people, at any time"]
     lines += [f"  action {number}: {write_action(action)}" for number, action in enumerate(door.actions or (), 1)]
-    show(door, as_json, "\n".join(lines))
+    show(door, as_json, *lines)
     if door.secret and not as_json:
         say(f"The secret that signs its HTTP requests, shown this once: {door.secret}")
     for warning in door.warnings:

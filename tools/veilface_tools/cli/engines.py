@@ -8,6 +8,7 @@ import typer
 from veilface import api
 from veilface.client import options
 from veilface.errors import Explained
+from veilface.files import read_secret
 from veilface_tools.cli.options import Json, connect, list_by_default
 from veilface_tools.cli.output import progress, say, show, show_list, show_receipt, warn
 
@@ -40,7 +41,7 @@ def create(
         raise Explained("A linked engine takes both --webhook and --vendor-key.")
     link = None
     if webhook and vendor_key:
-        link = api.LinkRequest.model_construct(url=webhook, public_key=vendor_key.read_text(errors="replace"))
+        link = api.LinkRequest.model_construct(url=webhook, public_key=read_secret(vendor_key))
     settings = _policy(
         policy or [], false_match_rate=false_match_rate, probe_clusters=probe_clusters, liveness=liveness
     )

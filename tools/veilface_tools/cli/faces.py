@@ -10,6 +10,8 @@ from veilface import api
 from veilface.client import ApiError, Embedding, Face
 from veilface.client.options import Claim
 from veilface.errors import CHALLENGE_REQUIRED, Explained
+from veilface.files import read_at_most
+from veilface_tools import photo_files
 from veilface_tools.cli.options import (
     ByExternalId,
     Json,
@@ -131,17 +133,19 @@ def _place(engine: str | None, door: str | None) -> str:
 
 
 def _attempt(paths: list[Path]) -> Face | list[bytes]:
-    return _read(paths[0]) if len(paths) == 1 else [path.read_bytes() for path in paths]
+    if len(paths) > api.MAX_FRAMES:
+        raise Explained(f"An attempt may have at most {api.MAX_FRAMES} frames, and this has {len(paths)}.")
+    return _read(paths[0]) if len(paths) == 1 else list(map(photo_files.read, paths))
 
 
 def _read(path: Path) -> bytes | Embedding:
-    content = path.read_bytes()
     if path.suffix.lower() != ".json":
-        return content
+        return photo_files.read(path)
+    content = read_at_most(path, 1 << 20, "an embedding")
     try:
         document = json.loads(content)
         return Embedding([float(value) for value in document["embedding"]], document["model"])
-    except (ValueError, KeyError, TypeError, OverflowError):
+    except (ValueError, KeyError, TypeError, OverflowError, RecursionError):
         raise Explained(f"{path} must be a JSON object with `embedding`, a list of numbers, and `model`.") from None
 
 
@@ -182,4 +186,4 @@ def _report(decision: api.Decision, as_json: bool) -> None:
     if decision.distance is not None:
         text += f", at distance {decision.distance:.2f}"
     text += sequel(decision)
-    show(decision, as_json, f"{text}\n{decision.signature}" if decision.signature else text)
+    show(decision, as_json, text, *filter(None, [decision.signature]))

@@ -6,8 +6,10 @@ import typer
 from PIL import Image, ImageOps
 
 from veilface.errors import Explained
-from veilface.files import write_private
+from veilface.files import read_at_most, write_private
+from veilface.sealing.envelope import MAX_ENVELOPE_BYTES
 from veilface.sealing.schemes import Scheme
+from veilface_tools import photo_files
 from veilface_tools.cli.options import Force, Json, SchemeOption, Source, Target, check_target, connect
 from veilface_tools.cli.output import end_if_json, say, table
 
@@ -18,7 +20,7 @@ app = typer.Typer(name="image", no_args_is_help=True, help="Seal, open and analy
 def seal(source: Source, target: Target, scheme: SchemeOption = None, force: Force = False) -> None:
     """Encrypt an image under the server's key. Needs the `photos` scope."""
     check_target(target, force, source)
-    envelope = connect().seal_image(source.read_bytes(), scheme)
+    envelope = connect().seal_image(photo_files.read(source), scheme)
     write_private(target, envelope, overwrite=force)
     say(f"Sealed {source} into {target}, {len(envelope):,} bytes.")
 
@@ -27,7 +29,7 @@ def seal(source: Source, target: Target, scheme: SchemeOption = None, force: For
 def open_image(source: Source, target: Target, force: Force = False) -> None:
     """Restore a sealed image: byte for byte, unless OUT's suffix names another format."""
     check_target(target, force, source)
-    content = connect().open_image(source.read_bytes())
+    content = connect().open_image(read_at_most(source, MAX_ENVELOPE_BYTES, "a sealed image"))
     written = _in_format_of(target, content)
     write_private(target, written, overwrite=force)
     how = "byte for byte" if written is content else f"converted to {target.suffix} from another format"

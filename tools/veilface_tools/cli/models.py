@@ -77,7 +77,7 @@ def pull_model(
         except Explained as error:
             if (failures := failures + 1) == len(folders):
                 raise
-            warn(f"{error}\nGoing on without {name}.")
+            warn(*str(error).split("\n"), f"Going on without {name}.")
             continue
         say(f"{name} is ready in {folder}. {made.manifest.licence}")
         say(f"To use it, {f'set VEILFACE_MODEL_DIR to {out} and ' if out else ''}start Veilface again.")
@@ -87,7 +87,7 @@ def pull_model(
         try:
             _add_liveness(spare or liveness.from_publisher(warn, source), lacking)
         except Explained as error:
-            warn(f"{error}\n{_WITHOUT_LIVENESS}")
+            warn(*str(error).split("\n"), _WITHOUT_LIVENESS)
 
 
 @app.command("add")

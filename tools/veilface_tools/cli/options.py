@@ -2,16 +2,17 @@
 
 import atexit
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Annotated
+from zoneinfo import ZoneInfo, available_timezones
 
 import typer
 from pydantic import JsonValue, SecretStr, TypeAdapter
 
 from veilface.client import DEFAULT_URL, Client
 from veilface.errors import Explained
-from veilface.files import Taken
+from veilface.files import Taken, read_secret
 from veilface.runtime.settings import Settings
 from veilface.sealing.schemes import SchemeName
 
@@ -46,7 +47,7 @@ def connect(retries: int = 0) -> Client:
     if settings.api_key:
         key = settings.api_key.get_secret_value()
     elif settings.api_key_file:
-        key = settings.api_key_file.read_text()
+        key = read_secret(settings.api_key_file)
     else:
         raise Explained("Set VEILFACE_API_KEY. The first key is in admin.key, in the server's data folder.")
     client = Client(settings.url, key, retries=retries)
@@ -69,6 +70,18 @@ def parse_attributes(text: str) -> dict[str, JsonValue]:
         return TypeAdapter(dict[str, JsonValue]).validate_json(text)
     except ValueError:
         raise Explained('--attributes must be a JSON object, such as {"floor": 3}.') from None
+
+
+def pairs(option: str, given: Sequence[str] | None) -> dict[str, str]:
+    if not all("=" in text for text in given or ()):
+        raise Explained(f"{option} takes two parts with = between them. See --help.")
+    return {left.strip(): right.strip() for left, right in (text.split("=", 1) for text in given or ())}
+
+
+def zone_named(name: str | None) -> ZoneInfo | None:
+    if name is not None and name not in available_timezones():
+        raise Explained("--timezone is a name from the time zone database, such as Europe/London.")
+    return ZoneInfo(name) if name else None
 
 
 def list_by_default(app: typer.Typer, list_all: Callable[[bool], None]) -> None:

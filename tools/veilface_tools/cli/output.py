@@ -13,26 +13,31 @@ from rich.table import Table
 
 from veilface import api
 
-_UNPRINTABLE = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
+# Besides C0: C1, the separators of lines and paragraphs, what turns text's direction, and bytes that are not UTF-8.
+_STEERING = r"\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff"
+_UNPRINTABLE, _RAW_IN_JSON = re.compile(rf"[\x00-\x1f{_STEERING}]"), re.compile(f"[{_STEERING}]")
+_LINE = re.compile(r"(\n?)(.*?)(\n?)\Z", re.DOTALL)
 
 out = Console(markup=False, highlight=False, emoji=False)
 err = Console(markup=False, highlight=False, emoji=False, stderr=True)
 
 
-def say(text: str = "", style: str | None = None) -> None:
-    out.print(_printable(text), style=style, soft_wrap=True)
+def say(*lines: str, style: str | None = None) -> None:
+    """A line may have an empty one before or after it. Any other break in it is a user's, and is not printed."""
+    out.print(_joined(lines), style=style, soft_wrap=True)
 
 
-def warn(text: str) -> None:
-    err.print(_printable(text), style="yellow", soft_wrap=True)
+def warn(*lines: str) -> None:
+    err.print(_joined(lines), style="yellow", soft_wrap=True)
 
 
-def show(document: BaseModel, as_json: bool, text: str | None = None) -> None:
-    """With no text, a reader gets the JSON too, indented."""
-    if as_json:
-        print(document.model_dump_json())
-    else:
-        say(document.model_dump_json(indent=2) if text is None else text)
+def print_json(document: object, indent: int | None = None) -> None:
+    print(_RAW_IN_JSON.sub(lambda found: f"\\u{ord(found[0]):04x}", to_json(document, indent=indent).decode()))
+
+
+def show(document: BaseModel, as_json: bool, *lines: str) -> None:
+    """With no lines, a reader gets the JSON too, indented."""
+    say(*lines) if lines and not as_json else print_json(document, None if as_json else 2)
 
 
 def show_notices(notices: Iterable[api.Notice]) -> None:
@@ -43,13 +48,13 @@ def show_notices(notices: Iterable[api.Notice]) -> None:
 def end_if_json(report: BaseModel, as_json: bool) -> None:
     """For a command that goes on to lay its report out in tables."""
     if as_json:
-        print(report.model_dump_json(indent=2))
+        print_json(report, 2)
         raise typer.Exit
 
 
 def show_list(items: Iterable[BaseModel], as_json: bool, columns: Sequence[str]) -> None:
     if as_json:
-        print(to_json({"items": list(items), "next_cursor": None}).decode())
+        print_json({"items": list(items), "next_cursor": None})
     else:
         table(columns, ([getattr(item, column) for column in columns] for item in items))
 
@@ -73,6 +78,10 @@ def _cell(value: object) -> str:
     if isinstance(value, list):
         return ", ".join(map(_cell, value))
     return "" if value is None else _printable(str(value))
+
+
+def _joined(lines: Iterable[str]) -> str:
+    return "\n".join(_LINE.sub(lambda parts: parts[1] + _printable(parts[2]) + parts[3], line, 1) for line in lines)
 
 
 def _printable(text: str) -> str:

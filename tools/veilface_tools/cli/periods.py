@@ -37,6 +37,16 @@ def between(
     return begins, ends
 
 
+def edge(text: str, zone: tzinfo | None, *, is_end: bool) -> datetime:
+    """One end of a period. A bare date is the whole day, which daylight saving can make 23 or 25 hours long."""
+    try:
+        moment = datetime.fromisoformat(text := text.strip())
+        moment += timedelta(days=is_end and not re.search("[T :]", text, re.IGNORECASE))
+        return moment if moment.tzinfo else moment.replace(tzinfo=zone) if zone else moment.astimezone()
+    except (ValueError, OverflowError):
+        raise Explained("Give a date or a time as 2027-01-31, 2027-01-31T18:00 or 2027-01-31T18:00Z.") from None
+
+
 def month(text: str | None, today: date) -> str:
     if text is None or text.lower() in ("this", "last"):
         return f"{today.replace(day=1) - timedelta(days=(text or '').lower() == 'last'):%Y-%m}"

@@ -50,7 +50,7 @@ def up(
         say(f"Lattice back end: {readiness.crypto_backend}")
         key_file = shlex.quote(str(deployment.data.admin_key))
         state = "ready" if readiness.status == "ready" else "running, but not ready,"
-        say(f"Veilface is {state} at {deployment.url} (the API is described at /docs). Ctrl-C stops it.", "bold")
+        say(f"Veilface is {state} at {deployment.url} (the API is described at /docs). Ctrl-C stops it.", style="bold")
         if deployment.data.admin_key.exists():
             say(f"To try it with your own face, open that address and sign in with what this prints: cat {key_file}")
         else:

@@ -1,23 +1,20 @@
 import os
 from collections import Counter
-from collections.abc import Sequence
 from datetime import datetime
 from functools import partial
 from itertools import count
 from pathlib import Path
 from typing import Annotated, get_args
-from zoneinfo import ZoneInfo, available_timezones
 
 import typer
 from pydantic_core import to_json
 
 from veilface.errors import Explained
-from veilface_tools.cli.importing import RETRIES, SheetName, warn_if_guessed
-from veilface_tools.cli.options import Encoding, Engine, Json, KeepPhoto, connect
-from veilface_tools.cli.output import progress, say, warn
+from veilface_tools.cli.importing import RETRIES, DateOrder, ListsZone, SheetName, warn_if_guessed
+from veilface_tools.cli.options import Encoding, Engine, Json, KeepPhoto, connect, pairs, zone_named
+from veilface_tools.cli.output import print_json, progress, say, warn
+from veilface_tools.lists.columns import ROLES, Choices
 from veilface_tools.syncing import applying, difference, staff_list
-from veilface_tools.syncing.columns import ROLES, Choices
-from veilface_tools.syncing.dates import Order
 from veilface_tools.syncing.links import Links
 from veilface_tools.syncing.report import Action, Line, Report
 
@@ -34,8 +31,8 @@ def sync(
     column: Annotated[list[str] | None, typer.Option(help=f"ROLE=HEADING. Repeatable: {', '.join(ROLES)}.")] = None,
     attribute: Annotated[list[str] | None, typer.Option(help="A column to store: HEADING or KEY=HEADING.")] = None,
     status: Annotated[list[str] | None, typer.Option(help="WORD=active, WORD=suspended or WORD=left.")] = None,
-    date_order: Annotated[Order | None, typer.Option(help="Whether 03/04 has the day or the month first.")] = None,
-    timezone: Annotated[str | None, typer.Option(help="Of the list's dates. By default, this machine's.")] = None,
+    date_order: DateOrder = None,
+    timezone: ListsZone = None,
     id_prefix: Annotated[str, typer.Option(help="Put before each id, where two lists use the same numbers.")] = "",
     photos: Annotated[Path | None, typer.Option(exists=True, file_okay=False, help="A folder of ID.jpg.")] = None,
     keep_photo: KeepPhoto = True,
@@ -47,16 +44,14 @@ def sync(
     as_json: Json = False,
 ) -> None:
     """Make an engine's people agree with a staff list: invite, update and withdraw. Exits with 1 if any row failed."""
-    if timezone is not None and timezone not in available_timezones():
-        raise Explained("--timezone takes a name such as Europe/London.")
+    zone = zone_named(timezone)
     with_no_retries, client = connect(), connect(RETRIES)  # So that a wrong URL is told at once.
     with_no_retries.engine(engine)
     of_doors = [key for door in client.doors(engine=engine) for rule in door.rules for key in rule.attributes]
-    attributes = _pairs("--attribute", [text if "=" in text else f"{text}={text}" for text in attribute or ()])
-    choices = Choices(_pairs("--column", column), attributes, of_doors)
-    zone = ZoneInfo(timezone) if timezone else None
+    attributes = pairs("--attribute", [text if "=" in text else f"{text}={text}" for text in attribute or ()])
+    choices = Choices(pairs("--column", column), attributes, of_doors)
     settings = staff_list.Settings(
-        choices, _pairs("--status", status), date_order, zone, id_prefix, photos, encoding, sheet
+        choices, pairs("--status", status), date_order, zone, id_prefix, photos, encoding, sheet
     )
     listed = staff_list.read(path, settings)
     warn_if_guessed(encoding, listed.reading.encoding)
@@ -88,15 +83,9 @@ def sync(
         links=str(written.path) if written.count else None,
         refusal=found.refusal,
     )
-    print(report.model_dump_json()) if as_json else _tell(report)
+    print_json(report) if as_json else _tell(report)
     if report.counts["failed"] or report.kept_in_doubt or report.refusal:
         raise typer.Exit(1)
-
-
-def _pairs(option: str, given: Sequence[str] | None) -> dict[str, str]:
-    if not all("=" in text for text in given or ()):
-        raise Explained(f"{option} takes two parts with = between them. See `veilface sync --help`.")
-    return {left.strip(): right.strip() for left, right in (text.split("=", 1) for text in given or ())}
 
 
 def _links_path(given: Path | None, engine: str) -> Path:
@@ -117,7 +106,7 @@ def _require_free(path: Path) -> None:
 def _tell(report: Report) -> None:
     reading = report.reading
     if report.lines:
-        say("\n".join(map(_in_words, report.lines)) + "\n")
+        say(*map(_in_words, report.lines), "")
     used = [f"`{heading}` as {role}" for role, heading in reading.columns.items()]
     used += [f"`{heading}` as the attribute {key}" for key, heading in reading.attributes.items()]
     say(f"Read {', '.join(used)}{f', from the sheet `{reading.sheet}`' if reading.sheet else ''}.")

@@ -57,8 +57,6 @@ def seal(
     with _working("Sealing", source, target, force) as (client, advance):
         report = sealing.seal(client, source, output, sealing.Options(scheme, smallest, allow_no_faces), advance)
     _tell(report, as_json, f"Sealed {source} into {target}")
-    if report.is_cut_short:
-        warn(f"{source} ends before the length that it states, so it may be incomplete.")
     if not report.frames_with_faces:
         warn("No face was found, so nothing is hidden.")
 
@@ -101,8 +99,6 @@ def disclose(
         person = person_meant(client, person, external_id)
         report = disclosing.disclose(client, source, output, person, smallest, advance)
     _tell(report, as_json, f"Wrote {target}, which shows their face in {report.frames_shown:,} frames")
-    if report.is_cut_short:
-        warn(f"{source} ends before the length that it states, so it may be incomplete.")
     voices = " Voices stay too, unless you give --no-audio." if audio else ""
     warn(f"Watch it before you send it: bodies, clothes and any face that was never detected stay visible.{voices}")
 
@@ -122,4 +118,8 @@ def _working(title: str, source: Path, target: Path, force: bool) -> Iterator[tu
 def _tell(report: Report, as_json: bool, deed: str) -> None:
     stages = ", ".join(f"{name} {seconds:.1f}" for name, seconds in report.stage_seconds.items())
     counts = f"{report.frames:,} frames, {report.frames_with_faces:,} with faces"
-    show(report, as_json, f"{deed}: {counts}.\n{report.frames_per_second} frames a second. Seconds: {stages}.")
+    show(report, as_json, f"{deed}: {counts}.", f"{report.frames_per_second} frames a second. Seconds: {stages}.")
+    if report.is_cut_short:
+        warn("The source ends before the length that it states, so it may be incomplete.")
+    for track in report.sound_left_out:
+        warn(f"Left out {track}. Keep the source if you need it.")

@@ -10,7 +10,7 @@ from contextlib import contextmanager, suppress
 import httpx
 
 from veilface.api import Readiness
-from veilface.errors import KEYS_DO_NOT_OPEN, Explained
+from veilface.errors import KEYS_DO_NOT_OPEN, Explained, Quoting
 from veilface.files import write_private
 from veilface_tools.embedded.child import Child
 from veilface_tools.embedded.deployment import HOST, SERVICES, Deployment, Running
@@ -69,7 +69,7 @@ class _Supervisor:
                 for child in self._children.values():
                     if child.process.poll() is not None:
                         child.stop()
-                        raise Explained(f"{child.name} could not start: {child.last_words()}")
+                        raise Quoting(f"{child.name} could not start: {child.last_words()}")
                 with suppress(httpx.HTTPError):
                     reply = client.get(f"{self._deployment.url}/readyz")
                     if reply.headers.get("Veilface-Instance") == self._deployment.instance:

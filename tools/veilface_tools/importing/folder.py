@@ -1,50 +1,41 @@
 """A folder of `Name/photo.jpg`. Each folder's name becomes a person's name and external id."""
 
-import unicodedata
+from collections import Counter
 from pathlib import Path
 
 from veilface.errors import Explained
+from veilface_tools import photo_files
 from veilface_tools.importing import Outcome
 from veilface_tools.importing.people import Listed
 
-_SUFFIXES = {".avif", ".bmp", ".gif", ".heic", ".heif", ".jfif", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp"}
-# Left by macOS's archiver, Synology's indexer and Windows.
-_STRAY_FOLDERS = {"__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information"}
-
-
-def is_photo(path: Path) -> bool:
-    return path.suffix.lower() in _SUFFIXES
-
-
-def is_stray(path: Path) -> bool:
-    return path.name.startswith(".") or path.name in _STRAY_FOLDERS
-
-
-def photos_in(folder: Path) -> list[Path]:
-    return sorted(path for path in folder.iterdir() if is_photo(path) and not is_stray(path))
-
-
-def files_under(folder: Path, above: frozenset[Path] = frozenset()) -> list[Path]:
-    """At any depth. Symbolic links are followed, but not in a circle."""
-    if (real := folder.resolve()) in above:
-        return []
-    paths = sorted(path for path in folder.iterdir() if not is_stray(path))
-    return [file for path in paths for file in (files_under(path, above | {real}) if path.is_dir() else [path])]
-
-
-def people_in(root: Path) -> dict[str, list[Path]]:
-    people: dict[str, list[Path]] = {}
-    for folder in sorted(root.iterdir()):
-        if not is_stray(folder) and folder.is_dir() and (photos := photos_in(folder)):
-            # macOS spells accents apart, and the same person must have the same id from any machine.
-            people.setdefault(unicodedata.normalize("NFC", folder.name), []).extend(photos)
-    return people
+_LOOSE = "It is not in a folder named for its person."
+_SET_ASIDE = "It is hidden, or named as a bin or a snapshot is. If it is a person's, rename it."
+# Team/Name/photo.jpg and Name/Year/photo.jpg look alike, and a guess would enrol a year, or a team as one person.
+_NESTED = "deeper than Name/photo.jpg. If this folder is a person's, import the one above it. If not, move them up."
+_NO_PHOTO = "It holds no picture, so no one was enrolled from it."
 
 
 def read_folder(root: Path) -> tuple[list[Listed], list[Outcome]]:
-    """The people, and a failure for each photo that is nobody's."""
-    people = [Listed(name, name, [(str(p), p) for p in photos]) for name, photos in people_in(root).items()]
-    if not people:
+    """The people, and what becomes of everything else that could be someone's picture."""
+    found = photo_files.people_in(root)
+    listed = {photo for photos in found.values() for photo in photos}
+    others, nested, accounted = [], Counter[Path](), {photo.parent.name for photo in listed}
+    for path in photo_files.under(root):
+        if path in listed or photo_files.is_metadata(path) or not (path.is_dir() or photo_files.is_photo(path)):
+            continue
+        accounted.add(path.relative_to(root).parts[0])
+        if photo_files.is_stray(path):
+            others.append(Outcome(str(path), "skipped", "set_aside", _SET_ASIDE))
+        elif path.parent == root:
+            others.append(Outcome(str(path), "failed", "invalid_request", _LOOSE))
+        else:
+            nested[path.parent] += 1
+    if not (found or nested):
         raise Explained(f"{root} has no folders of photos. Lay it out as Name/photo.jpg, or list them in a CSV.")
-    detail = "It is not in a folder named for its person."
-    return people, [Outcome(str(photo), "failed", "invalid_request", detail) for photo in photos_in(root)]
+    for folder, count in nested.items():
+        detail = f"It holds {count:,} picture{'s' * (count > 1)} {_NESTED}"
+        others.append(Outcome(str(folder), "failed", "invalid_request", detail))
+    for folder in sorted(root.iterdir()):
+        if folder.is_dir() and not (folder.name in accounted or photo_files.is_stray(folder)):
+            others.append(Outcome(str(folder), "skipped", "no_photo", _NO_PHOTO))
+    return [Listed(name, name, [(str(p), p) for p in photos]) for name, photos in found.items()], others

@@ -8,7 +8,7 @@ from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from veilface.errors import Explained
+from veilface.errors import Explained, Quoting
 from veilface.faces import trial
 from veilface.faces.network import Network
 from veilface.models import tables
@@ -94,4 +94,4 @@ def _run(goal: str, command: list[str | Path], **variables: str) -> None:
     done = subprocess.run(command, capture_output=True, text=True, env=os.environ | variables, check=False)
     if done.returncode:
         tail = "\n".join((done.stderr or done.stdout).strip().splitlines()[-5:])
-        raise Explained(f"Could not {goal}:\n{tail}")
+        raise Quoting(f"Could not {goal}:\n{tail}")

@@ -12,7 +12,7 @@ from urllib.parse import urlsplit
 import pooch
 import requests
 
-from veilface.errors import Explained
+from veilface.errors import Explained, Quoting
 from veilface.models.catalogue import Source
 from veilface.models.manifest import file_hash
 
@@ -37,7 +37,7 @@ def obtain(source: Source, local: Path | None, scratch: Path, accepted: Collecti
             "The pinned hash is as other projects record it, and has not been checked against the publisher's file. "
             f"If you are sure that this file is the publisher's, run the command again with --accept-hash {found}"
         )
-    raise Explained(
+    raise Quoting(
         f"{source.name} does not have the pinned SHA-256, so nothing was installed.\n"
         f"  pinned: {source.sha256}\n  found:  {found}\n{advice}"
     )

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from veilface import api
 from veilface.client import ApiError, Client
+from veilface.faces.formats import MAX_BYTES
 from veilface_tools.importing import ITEM_CODES
 from veilface_tools.syncing.difference import Item, batches
 from veilface_tools.syncing.links import Links, new_key
@@ -14,7 +15,6 @@ from veilface_tools.syncing.report import Action, Line
 # Doors' decisions are audited, and so wait for a batch's transaction.
 _ROWS = 100
 _PHOTOS_AT_ONCE = 3
-_MAX_PHOTO_BYTES = 32 << 20
 _DEEDS: tuple[Action, ...] = ("withdrawn", "closed", "invited", "updated", "revoked")
 _STATES: dict[str, Action] = {
     "conflict": "failed",
@@ -136,7 +136,7 @@ def _photo_fault(item: Item) -> str | None:
     try:
         if not (photo and photo.is_file()):
             return f"There is no file {photo}."
-        return f"{photo} is over {_MAX_PHOTO_BYTES >> 20} MB." if photo.stat().st_size > _MAX_PHOTO_BYTES else None
+        return f"{photo} is over {MAX_BYTES >> 20} MB." if photo.stat().st_size > MAX_BYTES else None
     except OSError as error:
         return f"The photo cannot be read: {error.strerror}."
 

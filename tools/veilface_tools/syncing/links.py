@@ -8,7 +8,7 @@ from pathlib import Path
 
 from veilface import api
 from veilface.files import write_private
-from veilface_tools.spreadsheets import as_text
+from veilface_tools.lists.spreadsheets import as_text
 from veilface_tools.syncing.staff_list import Member
 
 _HEADER = ("External ID", "Name", "Email", "Link", "Expires", "Note")

@@ -15,11 +15,10 @@ from veilface import api
 from veilface.api.syncing import identity
 from veilface.client import options
 from veilface.errors import Explained
-from veilface_tools import spreadsheets
-from veilface_tools.importing.folder import photos_in
-from veilface_tools.importing.paths import listing_of, locate
-from veilface_tools.spreadsheets import Sheet, plain
-from veilface_tools.syncing import columns, dates, statuses
+from veilface_tools.lists import columns, dates, spreadsheets, statuses
+from veilface_tools.lists.paths import listing_of, locate
+from veilface_tools.lists.spreadsheets import Sheet, plain
+from veilface_tools.photo_files import photos_in
 from veilface_tools.syncing.report import Line, Reading
 
 MAX_ROWS = 100_000
@@ -205,6 +204,8 @@ class _Reader:
                 "It has a value under no heading. Put a value that holds the separator in quotation marks."
             )
         for place in self._used:
+            if len(cells[place]) > api.MAX_ATTRIBUTE_BYTES:
+                raise _Unreadable(f"Its `{header[place]}` is over {api.MAX_ATTRIBUTE_BYTES:,} characters.")
             if _FAILED_FORMULA.fullmatch(cells[place]):
                 raise _Unreadable(f"Its `{header[place]}` is {cells[place]}, from a formula that failed.")
         if not self._cell(cells, "id"):
@@ -223,9 +224,9 @@ class _Reader:
 
     def _date(self, cells: list[str], role: str) -> datetime | None:
         try:
-            return (self._calendar.start if role == "start" else self._calendar.end)(self._cell(cells, role))
+            return self._calendar.under(self._cell(self._sheet.header, role), self._cell(cells, role), role)
         except Explained as fault:
-            raise _Unreadable(f"Under `{self._cell(self._sheet.header, role)}`, {fault}") from None
+            raise _Unreadable(fault) from None
 
     def _cell(self, cells: list[str], role: str) -> str:
         return cells[self._roles[role]] if role in self._roles else ""

@@ -63,7 +63,7 @@ def disclose(
                     f"That person's face is nowhere clear enough in {source} to be sure of, so nothing was written. "
                     "If they are in it, add a photo of them that is more like the recording."
                 )
-            report.is_cut_short = video.is_cut_short
+            report.is_cut_short, report.sound_left_out = video.is_cut_short, video.sound_left_out
     return report.timed(stopwatch)
 
 

@@ -10,6 +10,7 @@ class Report(BaseModel):
     frames: int = 0
     frames_with_faces: int = 0
     is_cut_short: bool = Field(False, description="The source ended before the length that it states.")
+    sound_left_out: list[str] = Field([], description="The tracks that no kind of file could take.")
     frames_per_second: float = 0
     stage_seconds: dict[str, float] = Field({}, description="What the command waited for. Stages overlap.")
 

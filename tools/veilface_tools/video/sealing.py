@@ -69,7 +69,7 @@ def seal(client: Client, source: Path, target: Target, options: Options, progres
                     "To write it with nothing hidden, give --allow-no-faces."
                 )
             add(trailer.NOWHERE, b"end")
-            report.is_cut_short = video.is_cut_short
+            report.is_cut_short, report.sound_left_out = video.is_cut_short, video.sound_left_out
         writer.append_to(partial, target.container)
     return report.timed(stopwatch)
 

@@ -12,8 +12,10 @@ from av.container import InputContainer, OutputContainer
 from av.stream import Disposition
 from av.video.stream import VideoStream
 
+from veilface.camera import frames
 from veilface.camera.orientation import Orientation
 from veilface.errors import Explained
+from veilface_tools.video import sound
 from veilface_tools.video.pixels import BT601, LIMITED, RGB, Canvas, Shape
 
 CONTAINERS = {".mp4": "mp4", ".m4v": "mp4", ".mov": "mov", ".mkv": "matroska"}
@@ -46,14 +48,14 @@ class Target:
 def reading(path: Path) -> Iterator[tuple[InputContainer, VideoStream]]:
     path.open("rb").close()  # For the system's own word on a missing file or a folder.
     try:
-        container = av.open(f"file:{path.absolute()}", metadata_errors="ignore")
+        container = av.open(f"file:{path.absolute()}", options=dict(frames.BOUNDED), metadata_errors="ignore")
     except av.FFmpegError:
         raise Explained(f"{path} is not a video that can be read, or its start is damaged.") from None
     with container:
         moving = [stream for stream in container.streams.video if not stream.disposition & Disposition.attached_pic]
         if not moving:
             raise Explained(f"{path} has no video in it.")
-        yield container, moving[0]
+        yield container, frames.bounded(moving[0])
 
 
 @contextmanager
@@ -62,6 +64,7 @@ def transcoding(source: Path, partial: Path, target: Target, shape: Shape | None
         with reading(source) as (container, stream):
             if (first := next(container.decode(stream), None)) is None:
                 raise Explained(f"{source} has no frame that can be read.")
+            frames.require_bounded(first.width, first.height)
         with (
             reading(source) as (container, stream),
             av.open(f"file:{partial.absolute()}", "w", target.container) as output,
@@ -70,7 +73,7 @@ def transcoding(source: Path, partial: Path, target: Target, shape: Shape | None
             yield transcoder
             transcoder.write(None)
     except av.InvalidDataError:
-        raise Explained(f"{source} is damaged. Nothing was written.") from None
+        raise Explained(f"{source} is damaged, or has a frame larger than 8K. Nothing was written.") from None
     except av.FFmpegError as error:
         raise Explained(f"{source} could not be converted: {error.strerror}. Nothing was written.") from None
 
@@ -98,7 +101,9 @@ class Transcoder:
         self._sound_clocks: dict[int, tuple[int, int]] = {}
         self._encoded = shape if target.lossless else _playable(shape)
         self._video = self._add_video(first, target)
-        self._audio = {each.index: self._add_audio(each) for each in source.streams.audio if target.audio}
+        tracks = source.streams.audio if target.audio else ()
+        kept, self.sound_left_out = sound.choose(tracks, target.container, CONTAINERS)
+        self._audio = {each.index: output.add_stream_from_template(each) for each in kept}
 
     def frames(self) -> Iterator[Canvas]:
         """Sound is copied on the way."""
@@ -156,13 +161,6 @@ class Transcoder:
             context.sample_aspect_ratio = self._stream.sample_aspect_ratio
         video.set_display_matrix(self.orientation.matrix)
         return video
-
-    def _add_audio(self, stream: av.AudioStream) -> av.AudioStream:
-        try:
-            return self._output.add_stream_from_template(stream)
-        except ValueError:
-            other = ".mov" if self._output.format.name == "matroska" else ".mkv"
-            raise Explained(f"This kind of file cannot hold that sound. Try {other}, or give --no-audio.") from None
 
     def _copy_sound(self, packet: "av.Packet[Any]") -> None:
         index = packet.stream.index

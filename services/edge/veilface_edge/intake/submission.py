@@ -9,7 +9,7 @@ from pydantic import JsonValue
 
 from veilface.api import CHALLENGE_STEPS, MAX_STEP_FRAMES
 from veilface.errors import Problem
-from veilface.faces.decoding import MAX_BYTES
+from veilface.faces.formats import MAX_BYTES
 from veilface_edge.intake.body import parse_json
 from veilface_edge.intake.embeddings import Embedding
 from veilface_edge.intake.multipart import parse_multipart

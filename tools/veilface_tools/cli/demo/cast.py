@@ -9,7 +9,7 @@ from veilface.client import Embedding, Face
 from veilface.errors import Explained
 from veilface.faces import samples
 from veilface.models.catalogue import FACENET, FACENET_DIMENSION
-from veilface_tools.importing.folder import people_in, photos_in
+from veilface_tools.photo_files import people_in, photos_in
 from veilface_tools.synthetic import at_distance, unit_vectors
 
 _MOST = 8

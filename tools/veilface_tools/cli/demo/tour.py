@@ -140,4 +140,4 @@ def _step(label: str) -> Iterator[Callable[[str], None]]:
 
 
 def _heading(text: str) -> None:
-    say(f"\n{text}", "bold")
+    say(f"\n{text}", style="bold")

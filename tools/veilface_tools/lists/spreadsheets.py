@@ -12,7 +12,8 @@ from pathlib import Path
 import charset_normalizer
 
 from veilface.errors import Explained
-from veilface_tools import workbooks
+from veilface.files import read_at_most
+from veilface_tools.lists import workbooks
 
 _SEPARATORS = ",;\t|"
 # Told apart with certainty. Among all code pages, a few names are too little to go by.
@@ -47,10 +48,7 @@ def read(
     sheet: str | None = None,
 ) -> Sheet:
     """`is_header` gets a row's `plain` cells."""
-    with path.open("rb") as file:
-        content = file.read(_MAX_BYTES + 1)
-    if len(content) > _MAX_BYTES:
-        raise Explained(f"{path} is over {_MAX_BYTES >> 20} MB. Export fewer rows or columns.")
+    content = read_at_most(path, _MAX_BYTES, "a list. Export fewer rows or columns")
     if workbooks.is_workbook(content):
         return _from_workbook(path, content, is_header, expected, sheet)
     if sheet is not None:
@@ -117,6 +115,7 @@ def _text(path: Path, content: bytes, encoding: str | None) -> tuple[str, str]:
 def _rows(text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
     # Excel reads a first line of `sep=;`, and does not show it.
     lines = io.StringIO(re.sub(r"\Asep=.(\r\n?|\n)", "", text).rstrip("\x1a"), newline="").readlines()
+    csv.field_size_limit(_MAX_BYTES)  # An overlong cell is its row's fault, and no one else's.
     reader = csv.reader([*lines, "\n"], delimiter=separator, skipinitialspace=True)
     number = start = 0
     try:

@@ -5,9 +5,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from veilface.errors import Explained
-from veilface_tools.spreadsheets import plain
+from veilface_tools.lists.spreadsheets import plain
 
-_WHO = "(employee|emp|staff|member|membership|personnel|worker|associate|person|student|user|payroll)"
+_WHO = "(employee|emp|staff|member|membership|personnel|worker|associate|person|student|user|payroll|customer|client)"
 _OF = "(employment|contract|membership|access)"
 # As `plain` gives them. Of a role's patterns, the first that any heading fits is used.
 ROLES = {
@@ -19,7 +19,7 @@ ROLES = {
         f"{_OF}?(start|starts|startdate)|(hire|join|joining)date|dateof(hire|joining)|firstday|(valid|access)?from"
     ],
     "end": [f"{_OF}?(end|ends|enddate)|(leaving|termination|exit)date|dateof(leaving|exit)|last(working)?day"],
-    "until": [f"(valid|access|paid)?until|validto|{_OF}?(expires|expiry|expirydate|expirationdate)"],
+    "until": [f"(valid|access|paid)?until|validto|{_OF}?(expires(at|on)?|expir(y|ation)(date)?)"],
     "status": [f"({_WHO}|{_OF})?status|(is)?active"],
     "photo": ["(photo|picture|image)(path|file|filename)?"],
     "email": ["(work|business|company)email(address)?", "email(address)?"],
@@ -51,13 +51,13 @@ class Columns:
     attributes: dict[str, int]
 
 
-def assign(header: list[str], choices: Choices) -> Columns:
-    if unknown := set(choices.roles) - set(ROLES):
-        raise Explained(f"--column has no role `{min(unknown)}`. It has: {', '.join(ROLES)}.")
-    roles = {role: _named(header, heading) for role, heading in choices.roles.items() if heading}
+def roles_of(header: list[str], chosen: Mapping[str, str], known: Mapping[str, Sequence[str]]) -> dict[str, int]:
+    if unknown := set(chosen) - set(known):
+        raise Explained(f"--column has no role `{min(unknown)}`. It has: {', '.join(known)}.")
+    roles = {role: _named(header, heading) for role, heading in chosen.items() if heading}
     free = {place: plain(heading) for place, heading in enumerate(header) if place not in roles.values()}
-    for role in (role for role in ROLES if role not in choices.roles):
-        fitting = ([place for place in free if re.fullmatch(pattern, free[place])] for pattern in ROLES[role])
+    for role in (role for role in known if role not in chosen):
+        fitting = ([place for place in free if re.fullmatch(pattern, free[place])] for pattern in known[role])
         if len(places := next(filter(None, fitting), [])) > 1:
             headings = " and ".join(f"`{header[place]}`" for place in places)
             raise Explained(
@@ -66,9 +66,15 @@ def assign(header: list[str], choices: Choices) -> Columns:
             )
         if places:
             roles[role] = places[0]
+    return roles
+
+
+def assign(header: list[str], choices: Choices) -> Columns:
+    roles = roles_of(header, choices.roles, ROLES)
+    free = set(map(plain, header)) - set(map(plain, choices.roles.values()))
     if "id" not in roles:
         raise Explained('Another role took the column of ids. Give --column "id=HEADING" too.')
-    plainly_meant = {plain(key): key for key in (*_PLAIN_ATTRIBUTES, *choices.of_doors) if plain(key) in free.values()}
+    plainly_meant = {plain(key): key for key in (*_PLAIN_ATTRIBUTES, *choices.of_doors) if plain(key) in free}
     asked = {plain(text) for pair in choices.attributes.items() for text in pair}
     headings_of = {key: key for form, key in plainly_meant.items() if form not in asked} | dict(choices.attributes)
     return Columns(roles, {key: _named(header, heading) for key, heading in headings_of.items() if heading})

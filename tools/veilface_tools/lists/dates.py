@@ -60,6 +60,12 @@ class Calendar:
     # None is this machine's.
     zone: ZoneInfo | None
 
+    def under(self, heading: str, cell: str, role: str) -> datetime | None:
+        try:
+            return self.start(cell) if role == "start" else self.end(cell)
+        except Explained as fault:
+            raise Explained(f"Under `{heading}`, {fault}") from None
+
     def start(self, cell: str) -> datetime | None:
         moment = self._read(cell)
         if moment and moment.year > _LAST_YEAR:

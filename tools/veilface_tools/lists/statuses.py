@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Literal, get_args
 
 from veilface.errors import Explained
-from veilface_tools.spreadsheets import plain
+from veilface_tools.lists.spreadsheets import plain
 
 Status = Literal["active", "suspended", "left"]
 

@@ -1,0 +1,31 @@
+"""A JPEG that has lost its end marker, as some cameras and uploaders leave it, told from one that has lost pixels."""
+
+import re
+
+_END = b"\xff\xd9"
+_PROGRESSIVE = b"\xff\xc2"
+_SCAN = re.compile(rb"\xff\xda\0[\x08\x0a\x0c\x0e]([\1-\4])")
+
+
+def endings(data: bytes) -> list[bytes]:
+    """The file, carried on in two ways. They give the same pixels only if the decoder needed none of what was added.
+
+    There are none if a whole scan is missing. Each has every restart marker, or the decoder would skip to the end.
+    """
+    # A file that was given its length first is left with zeros where the rest should be.
+    kept = data[: len(data.rstrip(b"\0")) + 2].removesuffix(b"\xff")
+    if _lacks_a_scan(kept):
+        return []
+    fillers = (b"".join(junk * 16 + bytes([0xFF, 0xD0 + n]) for n in range(8)) for junk in (b"\x01\0", b"\xb6\xdb"))
+    return [kept + filler + _END for filler in fillers]
+
+
+def _lacks_a_scan(data: bytes) -> bool:
+    """A progressive file ends when every coefficient of every component has had its last bit."""
+    if (frame := data.rfind(_PROGRESSIVE)) < data.rfind(b"\xff\xc0") or frame < 0:
+        return False
+    finished = 0
+    for scan in _SCAN.finditer(data, frame):
+        first, last, bits = data[scan.end() + 2 * scan[1][0] :][:3]
+        finished += scan[1][0] * (last - first + 1) * (bits & 15 == 0)
+    return finished < 64 * data[frame + 9]

@@ -1,0 +1,62 @@
+"""What each column of an import's table is for. A column with no role is an attribute."""
+
+import re
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from veilface.errors import Explained
+from veilface_tools.lists import columns
+from veilface_tools.lists.spreadsheets import plain
+
+_PHOTO = re.compile(
+    r"(profile|face|badge)?(photo(graph)?|image|picture|headshot|file)s?(path|file|name|filename)?\d*|path"
+)
+ROLES = {role: patterns for role, patterns in columns.ROLES.items() if role != "email"} | {
+    "id": ["externalid", "id", *columns.ROLES["id"]],
+    "name": ["name", "fullname", *columns.ROLES["name"]],
+    "photo": [],
+    "consent_end": ["consent(until|ends?|enddate|expires(at|on)?|expiry(date)?)"],
+}
+# These say something that a door's rule or a reader may want as well.
+_ALSO_ATTRIBUTES = ("first_name", "last_name", "status")
+_LIKE_AN_ID = re.compile(
+    r"(?i:(\b|_)(id|no|nr|num|number|code|ref|reference|badge|card|uid|login|username)\.?)$|#$|[a-z]I[Dd]$"
+)
+_OF_NO_PERSON = re.compile("phone|mobile|tel|post|zip|room|floor|country", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Headings:
+    """Each one's place in a row."""
+
+    roles: dict[str, int]
+    photos: list[int]
+    attributes: dict[int, str]
+
+
+def is_header(chosen: Mapping[str, str], cells: list[str]) -> bool:
+    def has(role: str) -> bool:
+        patterns = [re.escape(plain(chosen[role]))] if chosen.get(role) else ROLES[role]
+        return any(re.fullmatch(pattern, cell) for pattern in patterns for cell in cells)
+
+    return (has("photo") or any(map(_PHOTO.fullmatch, cells))) and any(map(has, ("id", "name", "last_name")))
+
+
+def assign(header: list[str], chosen: Mapping[str, str]) -> Headings:
+    bare = [plain(heading) or heading for heading in header]
+    for heading, count in Counter(each for each in bare if each and not _PHOTO.fullmatch(each)).items():
+        if count > 1:
+            raise Explained(f"The column `{heading}` appears twice. Rename one.")
+    roles = columns.roles_of(header, chosen, ROLES)
+    free = [place for place, heading in enumerate(header) if heading and place not in roles.values()]
+    photos = [roles["photo"]] if "photo" in roles else [place for place in free if _PHOTO.fullmatch(bare[place])]
+    if "id" not in roles | dict(chosen):
+        for heading in (header[place] for place in free):
+            if _LIKE_AN_ID.search(heading) and not _OF_NO_PERSON.search(heading):
+                raise Explained(
+                    f'The column `{heading}` may hold people\'s ids. If so, give --column "id={heading}". '
+                    "If their names are to be their ids, give --column id=."
+                )
+    kept = sorted({*free, *(roles[role] for role in _ALSO_ATTRIBUTES if role in roles)} - set(photos))
+    return Headings(roles, photos, {place: header[place] for place in kept})
