@@ -5,6 +5,7 @@ import json
 from contextlib import closing
 from html.parser import HTMLParser
 from sqlite3 import connect
+from unittest.mock import patch
 
 import pytest
 
@@ -12,7 +13,12 @@ from tests.support.calls import refused
 from tests.support.photos import ADMIRAL, ASTRONAUT, opened
 from tests.support.stack import on_one_database
 from tests.support.tenants import Tenant
+from veilface.api.audit import Entry
 from veilface.client import Client
+from veilface_auth.audit import chain
+from veilface_auth.storage.database import Database
+from veilface_edge.export.held import Held
+from veilface_edge.workflows import kept
 
 HOSTILE = '</bdi><script>alert(1)</script><img src="//x.invalid/{{ 7*7 }}">&amp;'
 
@@ -125,3 +131,17 @@ def test_the_command_writes_what_the_files_name_asks_for(stack, tmp_path, name):
     content = target.read_bytes()
     assert Page(content).addresses if "HTML" in name else json.loads(content)["photos"]
     assert target.stat().st_mode & 0o077 == 0
+
+
+@on_one_database
+def test_a_long_history_is_exported_whole_and_is_not_held_as_objects(stack, engine):
+    person = stack.client.enroll(ADMIRAL, engines=[engine]).id
+    visit = {"action": "decision", "actor": "site", "engine": engine, "person_id": person}
+    with closing(Database(f"sqlite:///{stack.data.database}")) as database, database.write() as connection:
+        chain.append(connection, [Entry(sequence=0, at="", **visit, detail={"outcome": "match"}) for _ in range(2500)])
+    sent = []
+    with patch.object(kept, "Held", lambda rest, history: sent.append(len(history)) or Held(rest, history)):
+        sequences = [entry.sequence for entry in stack.client.export(person).history]
+    assert sequences == [entry.sequence for entry in stack.client.history(person, limit=1000)][: len(sequences)]
+    assert (len(sequences) > 2500, sent) == (True, [3])
+    assert stack.client.export_page(person).count(b"You were recognised.") == 2500

@@ -1,5 +1,6 @@
 from datetime import timedelta
 
+import numpy as np
 import pytest
 
 from tests.support.gallery import ADMIN
@@ -8,6 +9,7 @@ from veilface.errors import Problem
 from veilface.runtime.ids import now
 from veilface_auth.queries import engines
 from veilface_auth.storage import tables
+from veilface_auth.storage.reading import count_of
 from veilface_auth.workflows import erase, opt_in
 from veilface_auth.workflows.replay import replay_ledger
 from veilface_auth.workflows.retain import Retention
@@ -132,3 +134,13 @@ def test_an_expired_consent_opens_no_door_even_before_it_is_swept(gallery, advan
     with pytest.raises(Problem, match="No person with that"):
         gallery.verify(vector, person)
     assert gallery.identify(vector) is None
+
+
+def test_a_door_does_no_upkeep_however_many_consents_have_expired(gallery, rng):
+    (vector,) = unit_vectors(rng, 1, 128)
+    stays = gallery.enrol(at_distance(rng, vector, 0.3))
+    gallery.import_all(np.array([at_distance(rng, vector, 0.1) for _ in range(400)]))
+    expire = tables.consents.update().where(tables.consents.c.person_id != stays).values(expires_at=now())
+    gallery.write(lambda connection: connection.execute(expire))
+    assert gallery.identify(vector) == stays
+    assert not gallery.read(count_of, tables.consents.c.lapsed_at.is_not(None))

@@ -15,6 +15,7 @@ from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption,
 from PIL import Image
 from typer.testing import CliRunner
 
+from tests.support.motion_jpeg import http_camera
 from tests.support.rtsp import rtsp_camera
 from tests.support.stack import eventually
 from veilface.camera.capture import Capture
@@ -77,6 +78,12 @@ def started(capture):
         capture.stop()
 
 
+def first_complaint(url):
+    reports = []
+    with started(Capture(url, reports.append, Trust())):
+        return eventually(lambda: reports)[0]
+
+
 def camera(party=None, context=None, **options):
     tls = party and party.serve_with(context or ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER))
     return rtsp_camera(Image.new("RGB", (64, 48)), 6, tls, **options)
@@ -121,8 +128,7 @@ def test_a_certificate_for_another_name_needs_that_name(send, tmp_path, address,
 
 def test_a_redirection_to_tls_is_verified(send, tmp_path, monkeypatch):
     with camera(door := Party(tmp_path / "own.pem", HERE)) as (url, showings), camera(moved_to=url) as (plain, _):
-        with pytest.raises(Explained, match="cannot be read"):
-            send(plain)
+        assert "cannot be read" in first_complaint(plain)
         assert not showings
         monkeypatch.setenv("SSL_CERT_FILE", str(door.file))
         assert send(plain) == 64
@@ -142,10 +148,21 @@ def test_a_certificate_that_changes_is_refused_until_the_right_one_is_back(tmp_p
 
 def test_trust_that_would_do_nothing_is_refused(send, authority):
     with camera() as (plain, _):
-        with pytest.raises(Explained, match="only for an rtsps://"):
+        with pytest.raises(Explained, match="only for rtsps://"):
             send(plain, "--trust", authority.file)
         with pytest.raises(Explained, match="no certificate in PEM"):
             send(plain.replace("rtsp", "rtsps"), "--trust", authority.file.with_suffix(".key"))
+
+
+def test_motion_jpeg_over_https_is_verified_also_after_a_redirection(send, tmp_path):
+    door = Party(tmp_path / "own.pem", HERE)
+    tls = door.serve_with(ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER))
+    with http_camera(tls=tls) as (url, asked), http_camera(moved_to=url) as (plain, _):
+        with pytest.raises(Explained, match=r"self.signed.*--trust FILE"):
+            send(url)
+        assert "cannot be read" in first_complaint(plain)
+        assert not asked
+        assert send(url, "--trust", door.file) == 64
 
 
 def test_ffmpeg_is_never_sent_to_https_where_it_would_verify_nothing(send, tmp_path):
@@ -154,10 +171,11 @@ def test_ffmpeg_is_never_sent_to_https_where_it_would_verify_nothing(send, tmp_p
         (playlist := tmp_path / "a.m3u8").write_text(
             f"#EXTM3U\n#EXT-X-TARGETDURATION:1\n#EXTINF:1,\n{url}\n#EXT-X-ENDLIST"
         )
-        for source in (url, playlist):
-            with pytest.raises(Explained, match="cannot be read") as refusal:
-                send(source)
-            assert "hunter2" not in str(refusal.value)
+        with pytest.raises(Explained, match="cannot be read") as refusal:
+            send(playlist)
+        assert "hunter2" not in str(refusal.value)
+        with http_camera(document=playlist.read_bytes()) as (served, _):
+            assert "cannot be read" in first_complaint(f"{served}.m3u8")
         with pytest.raises(Explained, match="not a video"), reading(playlist):
             pass
         assert not select.select([server], [], [], 0)[0]

@@ -9,7 +9,8 @@ from contextlib import contextmanager, suppress
 
 import av
 
-SDP = b"v=0\r\nm=video 0 RTP/AVP 96\r\na=rtpmap:96 H264/90000\r\na=control:video\r\n"
+# Its title is not UTF-8.
+SDP = b"v=0\r\ns=T\xfcr\r\nm=video 0 RTP/AVP 96\r\na=rtpmap:96 H264/90000\r\na=control:video\r\n"
 
 
 @contextmanager

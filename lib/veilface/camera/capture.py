@@ -112,8 +112,9 @@ class Capture:
         if source.startswith(_STREAMS):
             # For a plain address too, which can redirect to an encrypted one. No proxy is to learn the password.
             options |= {"rtsp_transport": "tcp", "http_proxy": ""} | self._trust.ffmpeg_options()
-            if source.startswith("http"):  # Or it would study five seconds of Motion JPEG before it gave a frame.
-                options |= {"analyzeduration": "100000", "protocol_whitelist": "http,https,tcp,tls"}
+            if source.startswith("http"):
+                # It would study five seconds before it gave a frame, and fetch a playlist's parts unverified.
+                options |= {"analyzeduration": "100000", "format_whitelist": "mpjpeg,mjpeg,jpeg_pipe,mpegts"}
         elif self._is_live:
             driver = "avfoundation" if sys.platform == "darwin" else "v4l2"
             options |= {"video_size": "640x480", "framerate": "30"}

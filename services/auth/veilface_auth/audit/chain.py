@@ -74,12 +74,15 @@ def page(connection: Connection, wanted: Filter, *conditions: ColumnElement[bool
 
 def _in_period(connection: Connection, wanted: Filter, query: AnySelect) -> api.Page[Entry]:
     """A clock can be set back, so a period's ends are found among all its times. A later page is sought near first."""
-    if wanted.cursor and re.fullmatch("[0-9]{1,18}", wanted.cursor):
-        near = audit.c.sequence.between(int(wanted.cursor) - _NEAR, int(wanted.cursor) + _NEAR)
+    start = int(wanted.cursor) if wanted.cursor and re.fullmatch("[0-9]{1,18}", wanted.cursor) else None
+    if start is not None:
+        near = audit.c.sequence > start - _NEAR if wanted.newest_first else audit.c.sequence < start + _NEAR
         if (found := wanted.fetch(connection, _entry, query.where(near), audit.c.sequence)).next_cursor:
             return found
     sequence = audit.c.sequence + 0  # Or PostgreSQL would walk in from each end of the log.
     ends = select(func.min(sequence), func.max(sequence)).where(*_during(wanted, audit.c.at))
+    if start is not None:
+        ends = ends.where(sequence < start if wanted.newest_first else sequence > start)
     first, last = connection.execute(ends).one()
     within = false() if first is None else audit.c.sequence.between(first, last)
     return wanted.fetch(connection, _entry, query.where(within), audit.c.sequence)
