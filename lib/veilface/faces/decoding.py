@@ -30,6 +30,8 @@ _QUICK_PIXELS = 16_000_000
 _TIFF_PAGES = 16
 
 Image.MAX_IMAGE_PIXELS = MAX_PIXELS
+# Past glibc's 32 MB, a block goes back to the system when it is freed. Each thread's heap would keep its largest photo.
+Image.core.set_block_size(64 << 20)  # type: ignore[attr-defined]
 register_heif_opener(thumbnails=False, depth_images=False, aux_images=False)
 # They quote parts of the file, and would go to the log.
 warnings.filterwarnings("ignore", module=r"PIL\.")

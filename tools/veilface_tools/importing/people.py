@@ -9,7 +9,7 @@ from typing import TypedDict
 
 from veilface import api
 from veilface.client import ApiError, Client
-from veilface.client.options import AccessChange, PersonDetails, Terms
+from veilface.client.options import AccessChange, PersonDetails
 from veilface.errors import Problem
 from veilface_tools import photo_files
 from veilface_tools.importing import ELSEWHERE, OTHER_NAME, Outcome, Status, refused
@@ -77,7 +77,7 @@ class _Enrolment:
                     photo_files.read(path),
                     engines=self.engines,
                     access=listed.access,
-                    consent=Terms(expires_at=listed.consent_end) if listed.consent_end else None,
+                    consent=api.Terms(expires_at=listed.consent_end) if listed.consent_end else None,
                     **details,
                     **self.options,
                 )
