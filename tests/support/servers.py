@@ -1,4 +1,4 @@
-"""PostgreSQL, Redis and SoftHSM2, where they are installed."""
+"""PostgreSQL, PgBouncer, Redis, nginx and SoftHSM2, where they are installed."""
 
 import os
 import shutil
@@ -122,3 +122,46 @@ def postgres(parent="/tmp"):
         with closing(Postgres(port, [*command, "-c", "max_wal_size=256MB", "-c", "fsync=off"], **options)) as server:
             eventually(server.answers)
             yield server
+
+
+def _daemon(name):
+    return shutil.which(name) or shutil.which(name, path="/usr/sbin") or missing(name)
+
+
+def _listens(port):
+    with suppress(OSError), socket.create_connection(("127.0.0.1", port)):
+        return True
+
+
+@contextmanager
+def pgbouncer(server):
+    """In transaction mode. Gives what turns a database's own URL into one that goes through it."""
+    program, port = _daemon("pgbouncer"), free_port()
+    with tempfile.TemporaryDirectory(dir="/tmp") as folder:
+        Path(folder).chmod(0o755)
+        Path(folder, "pgbouncer.ini").write_text(
+            f"[databases]\n* = host=127.0.0.1 port={server.port} user=postgres\n"
+            f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\nauth_type = any\n"
+            "pool_mode = transaction\nserver_round_robin = 1\n"
+        )
+        user = "nobody" if os.geteuid() == 0 else None  # It refuses to run as root.
+        with closing(Server(port, [program, "pgbouncer.ini"], cwd=folder, user=user)):
+            eventually(lambda: _listens(port))
+            yield lambda url: url.replace(f":{server.port}/", f":{port}/")
+
+
+@contextmanager
+def nginx(folder, site, port):
+    """`site` goes in its `http` block. It has nowhere to put a body, so a request that needs a file fails."""
+    kinds = ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
+    temporary = "".join(f"{kind}_temp_path {folder}/temporary;\n" for kind in kinds)
+    (folder / "nginx.conf").write_text(
+        f"daemon off; master_process off; pid {folder}/pid; error_log {folder}/error.log; events {{}}\n"
+        f"http {{\naccess_log {folder}/access.log;\n{temporary}{site}}}"
+    )
+    command = [_daemon("nginx"), "-e", folder / "error.log", "-c", folder / "nginx.conf"]
+    subprocess.run([*command, "-tq"], check=True)
+    with closing(Server(port, command)):
+        eventually(lambda: _listens(port))
+        (folder / "temporary").rmdir()
+        yield

@@ -1,6 +1,7 @@
 """Transactions that mean the same on SQLite and PostgreSQL."""
 
 import logging
+import sqlite3
 import threading
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
@@ -14,7 +15,7 @@ from sqlalchemy import Connection, Table, create_engine, event, exc, make_url
 from sqlalchemy.dialects import postgresql, sqlite
 
 from veilface.errors import Explained, Problem
-from veilface_auth.storage.deadlines import bounded, is_patient, patience
+from veilface_auth.storage.deadlines import bounded, patience, server_limits
 
 log = logging.getLogger(__name__)
 
@@ -27,13 +28,13 @@ _PRAGMAS = (
 )
 _BUSY_SECONDS = 30
 _MIGRATION_LOCK = 0x7665696C  # "veil"
-_IDLE_MS = 10_000
+_OLDEST_SQLITE = (3, 35)  # For RETURNING and DROP COLUMN.
 _READER_PATIENCE_MS = 250
 
 
 class Database:
     def __init__(self, url: str, seconds: float | None = None) -> None:
-        """`seconds` bounds each wait for PostgreSQL."""
+        """`seconds` bounds each statement on PostgreSQL."""
         try:
             parsed = make_url(url)
         except (exc.ArgumentError, ValueError):
@@ -42,11 +43,18 @@ class Database:
             raise Explained("VEILFACE_DATABASE_URL must be a sqlite:/// or postgresql:// URL.")
 
         self._sqlite = parsed.get_backend_name() == "sqlite"
+        if self._sqlite and sqlite3.sqlite_version_info < _OLDEST_SQLITE:
+            raise Explained(
+                f"Veilface needs SQLite {'.'.join(map(str, _OLDEST_SQLITE))} or newer, and this Python has "
+                f"{sqlite3.sqlite_version}. Upgrade the system's SQLite, or use a Python that brings its own."
+            )
+        self._seconds = seconds
+        # Neither driver begins a transaction. `_transaction` does.
         self._engine = create_engine(
             parsed if self._sqlite else parsed.set(drivername="postgresql+psycopg"),
             connect_args={"timeout": _BUSY_SECONDS, "isolation_level": None}
             if self._sqlite
-            else {"connect_timeout": 5},
+            else {"connect_timeout": 5, "autocommit": True},
             hide_parameters=True,
             pool_pre_ping=not self._sqlite,
             pool_size=8,
@@ -61,6 +69,7 @@ class Database:
         else:
             connect = bounded(seconds).connect
             event.listen(self._engine, "do_connect", lambda _, __, where, options: connect(*where, **options))
+            event.listen(self._engine, "connect", _configure_postgresql, insert=True)
 
     def close(self) -> None:
         self._engine.dispose()
@@ -68,15 +77,13 @@ class Database:
     @contextmanager
     def read(self) -> Iterator[Connection]:
         """Every statement sees the same moment."""
-        with self._transaction("BEGIN", "REPEATABLE READ") as connection:
+        with self._transaction(writing=False) as connection:
             yield connection
 
     @contextmanager
     def write(self) -> Iterator[Connection]:
         """On disk when the block ends. Each statement sees the latest commit, so read after taking a lock."""
-        with self._writer, self._transaction("BEGIN IMMEDIATE", "READ COMMITTED") as connection:
-            if not self._sqlite and not is_patient():  # A frozen replica must not keep its locks.
-                connection.exec_driver_sql(f"SET LOCAL idle_in_transaction_session_timeout = {_IDLE_MS}")
+        with self._writer, self._transaction(writing=True) as connection:
             yield connection
 
     @property
@@ -114,12 +121,13 @@ class Database:
                 raise Explained("The database was written by a newer Veilface. Upgrade this one.") from None
 
     @contextmanager
-    def _transaction(self, begin: str, isolation: str) -> Iterator[Connection]:
+    def _transaction(self, *, writing: bool) -> Iterator[Connection]:
         with _explained(), self._engine.connect() as connection:
             if self._sqlite:
-                connection.exec_driver_sql(begin)
-            else:
-                connection.execution_options(isolation_level=isolation)
+                connection.exec_driver_sql("BEGIN IMMEDIATE" if writing else "BEGIN")
+            else:  # In one message, so that the limits cost no round trip.
+                begin = f"BEGIN ISOLATION LEVEL {'READ COMMITTED' if writing else 'REPEATABLE READ'}"
+                connection.exec_driver_sql("; ".join([begin, *server_limits(self._seconds, writing=writing)]))
             yield connection
             connection.commit()
 
@@ -147,6 +155,19 @@ def insert_new(connection: Connection, table: Table, **values: object) -> bool:
     statement = sqlite.insert(table) if connection.dialect.name == "sqlite" else postgresql.insert(table)
     inserted = statement.values(values).on_conflict_do_nothing().returning(*table.primary_key)
     return connection.execute(inserted).first() is not None
+
+
+def is_pooled(connection: Connection) -> bool:
+    """Whether it goes through a pooler such as PgBouncer, where each transaction may get another session."""
+    return bool(connection.info.get("pooled"))
+
+
+def _configure_postgresql(connection: Any, record: Any) -> None:
+    """A pooler greets its client with a process id that it has made up."""
+    (process_id,) = connection.execute("SELECT pg_backend_pid()").fetchone()
+    record.info["pooled"] = process_id != connection.info.backend_pid
+    if record.info["pooled"]:  # A prepared statement belongs to a session.
+        connection.prepare_threshold = None
 
 
 def _configure_sqlite(connection: Any, _: object) -> None:

@@ -9,6 +9,7 @@ import os
 import shutil
 import sqlite3
 import tempfile
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import closing, suppress
 from pathlib import Path
@@ -25,7 +26,7 @@ from veilface_auth.audit import chain
 from veilface_auth.model.entries import Erasure, Merged, Revoked
 from veilface_auth.model.principal import VEILFACE
 from veilface_auth.storage import tables
-from veilface_auth.storage.database import Database
+from veilface_auth.storage.database import Database, is_pooled
 from veilface_auth.storage.deadlines import patience
 from veilface_auth.storage.reading import ids_of, read_all
 
@@ -37,6 +38,9 @@ _COUNTER = slice(24, 28)
 _FOLDERS = {"engine": "engines", "photos": "photos", "records": "records", "files": "photos", "ids": "ids"}
 _OTHER_CLIENTS = """SELECT count(*) FROM pg_stat_activity
     WHERE datname = current_database() AND backend_type = 'client backend' AND pid != pg_backend_pid()"""
+_AT_WORK = " AND (state IS DISTINCT FROM 'idle' OR state_change > now())"
+# Auth asks for work four times a second.
+_WATCH_SECONDS = 2
 _ROWS = {tables.block_contents: 4, tables.sealed_photos: 4}
 
 
@@ -112,7 +116,10 @@ def load(url: str, source: Path) -> None:
 
 
 def _require_alone(connection: Connection) -> None:
-    if connection.exec_driver_sql(_OTHER_CLIENTS).scalar():
+    """A pooler keeps idle sessions whether or not it has clients, so there it is their use that shows one."""
+    if pooled := is_pooled(connection):
+        time.sleep(_WATCH_SECONDS)
+    if connection.exec_driver_sql(_OTHER_CLIENTS + _AT_WORK * pooled).scalar():
         raise Explained("Something else is connected to the database. Stop every replica of auth first.")
 
 
