@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from veilface.errors import Explained
+from veilface.runtime.cores import cores
 
 # onnxruntime reports to Microsoft, from the moment that it is loaded. Its own function to stop that comes too late.
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
@@ -19,7 +20,7 @@ class Network:
     def __init__(self, model: bytes, *, parallel: bool) -> None:
         options = onnxruntime.SessionOptions()
         options.log_severity_level = 3
-        options.intra_op_num_threads = min(4, os.cpu_count() or 1) if parallel else 1
+        options.intra_op_num_threads = min(4, cores()) if parallel else 1
         # Threads spin only from one layer to the next. Any longer would take the cores from other requests.
         options.add_session_config_entry("session.intra_op.spin_duration_us", "30")
         options.add_session_config_entry("session.force_spinning_stop", "1")

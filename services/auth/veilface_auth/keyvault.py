@@ -1,13 +1,15 @@
 """Auth's calls to keyvault. Any failure is `unavailable`, never an answer."""
 
 import json
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence, Set
 from dataclasses import dataclass, field
-from functools import lru_cache, partial
+from functools import partial
 from typing import Literal, TypeVar
 
 import grpc
 
+from veilface.he.encryptor import Encryptor
+from veilface.runtime.key_cache import KeyCache
 from veilface.runtime.rpc.channel import calling
 from veilface.runtime.rpc.public_keys import fetch_encryptor
 from veilface_rpc.v1 import keyvault_pb2 as pb
@@ -33,8 +35,19 @@ class EvaluationKeys:
 class Keyvault:
     def __init__(self, channel: grpc.Channel) -> None:
         self._stub = KeyvaultServiceStub(channel)
-        self.evaluation_keys = lru_cache(maxsize=256)(self._fetch_evaluation_keys)
-        self.encryptor = lru_cache(maxsize=256)(partial(fetch_encryptor, channel, DEADLINE_SECONDS))
+        self._channel = channel
+        self._evaluation_keys = KeyCache[EvaluationKeys]()
+        self._encryptors = KeyCache[Encryptor]()
+
+    def evaluation_keys(self, key_id: str) -> EvaluationKeys:
+        return self._evaluation_keys.get(key_id, partial(self._fetch_evaluation_keys, key_id))
+
+    def encryptor(self, key_id: str) -> Encryptor:
+        return self._encryptors.get(key_id, partial(fetch_encryptor, self._channel, DEADLINE_SECONDS, key_id))
+
+    def forget_keys_but(self, key_ids: Set[str]) -> None:
+        self._evaluation_keys.keep_only(key_ids)
+        self._encryptors.keep_only(key_ids)
 
     def status(self) -> pb.StatusResponse:
         return _ask(self._stub.Status, pb.StatusRequest())

@@ -1,6 +1,5 @@
 """From photos and frames to unit vectors, each by the model of the engine that is to see it."""
 
-import os
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
@@ -21,6 +20,7 @@ from veilface.faces.network import Floats
 from veilface.he.packing import Vectors
 from veilface.models.catalogue import NO_LIVENESS, PUBLISHED, how_to_get
 from veilface.models.manifest import are_comparable, other_weights
+from veilface.runtime.cores import cores
 from veilface.runtime.timing import Stopwatch
 from veilface_rpc.v1.auth_pb2 import Engine
 
@@ -57,7 +57,7 @@ class Vectoriser:
         """The default model comes first."""
         self.models, self.passive = models, passive
         # A decoded photo can take hundreds of megabytes, and more at once than there are cores gains nothing.
-        self._cores = threading.Semaphore(os.cpu_count() or 1)
+        self._cores = threading.Semaphore(cores())
         # Those that take seconds queue by themselves, so that no door waits behind them.
         self._slow, self._slow_queue = threading.Lock(), threading.Semaphore(_MOST_SLOW)
 

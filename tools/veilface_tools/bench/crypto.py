@@ -9,6 +9,7 @@ import numpy as np
 from pydantic import BaseModel
 
 from veilface.errors import Explained
+from veilface.runtime.cores import cores
 from veilface.sealing import hybrid
 from veilface.sealing.envelope import Envelope, Image, Layout
 from veilface.sealing.keys import SEED_BYTES, SecretKey, streams
@@ -76,7 +77,7 @@ class _Setup:
 
 
 def measure(repeats: int, report: Callable[[str], None]) -> Report:
-    counts = sorted({1, min(2, cpu.cores()), cpu.cores()})
+    counts = sorted({1, min(2, cores()), cores()})
     setups = [_Setup(CpuBackend(name, count), count) for name in reversed(cpu.supported()) for count in counts]
     try:
         gpu = choose("cuda")

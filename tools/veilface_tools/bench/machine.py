@@ -5,12 +5,14 @@ from pathlib import Path
 
 from pydantic import BaseModel, Field
 
+from veilface.runtime.cores import cores
+
 
 def _describe() -> str:
     processors = Path("/proc/cpuinfo")
     named = re.search(r"model name\s*: (.*)", processors.read_text()) if processors.exists() else None
     processor = named[1] if named else platform.machine()
-    return f"{processor}, {os.cpu_count()} cores, {platform.system()}, Python {platform.python_version()}"
+    return f"{processor}, {cores()} cores, {platform.system()}, Python {platform.python_version()}"
 
 
 class Report(BaseModel):

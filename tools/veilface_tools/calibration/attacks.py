@@ -1,6 +1,5 @@
 """The passive liveness check on a site's own captures, reported as ISO/IEC 30107-3 asks: each kind of attack apart."""
 
-import os
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -14,6 +13,7 @@ from veilface.errors import Explained, Problem
 from veilface.faces import liveness
 from veilface.faces.detection import Detector
 from veilface.faces.finding import find
+from veilface.runtime.cores import cores
 from veilface.runtime.timing import Stopwatch
 from veilface_tools import photo_files
 
@@ -73,7 +73,7 @@ def judge_all(
         finally:
             advance()
 
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
+    with ThreadPoolExecutor(cores()) as pool:
         return {kind: list(pool.map(judge, paths)) for kind, paths in kinds.items()}
 
 

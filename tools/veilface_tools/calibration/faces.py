@@ -15,6 +15,7 @@ from veilface.errors import Problem
 from veilface.faces.finding import find
 from veilface.faces.model import FaceModel
 from veilface.he.packing import Vectors
+from veilface.runtime.cores import cores
 from veilface.runtime.timing import Stopwatch
 from veilface_tools import photo_files
 
@@ -65,7 +66,7 @@ def embed_all(
             advance()
 
     listed = [(name, path) for name, paths in people.items() for path in paths]
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
+    with ThreadPoolExecutor(cores()) as pool:
         results = list(pool.map(embed, [path for _, path in listed]))
     rows = [row for row, result in enumerate(results) if not isinstance(result, str)]
     faces = Faces(

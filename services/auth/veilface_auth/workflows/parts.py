@@ -39,6 +39,7 @@ class Parts:
     ) -> None:
         self.database = database
         self.keyvault = keyvault
+        self.matchers = matchers
         self.models = models
         self.limits = limits
         self.usage = Usage(database)

@@ -85,8 +85,17 @@ def chores(parts: Parts, settings: AuthSettings, sealer: Sealer) -> dict[str, Ch
         "resealing records": (partial(resealer.reseal, "records"), 2),
         "noting keys' use": (parts.usage.write, 2),
         "dropping record keys": (parts.records.loans.expire, 5),
+        "dropping retired keys": (partial(drop_retired_keys, parts), 5),
         "forgetting": (partial(_forget_old, parts), 600),
     }
+
+
+def drop_retired_keys(parts: Parts) -> None:
+    """From memory, whichever replica retired them."""
+    with parts.database.read() as connection:
+        in_use = {*keyring.ids(connection, "engine", "active"), *keyring.ids(connection, "engine", "retiring")}
+    parts.keyvault.forget_keys_but(in_use)
+    parts.matchers.forget_keys_but(in_use)
 
 
 def _forget_old(parts: Parts) -> None:

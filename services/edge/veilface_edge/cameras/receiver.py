@@ -3,7 +3,6 @@
 import asyncio
 import logging
 import math
-import os
 import socket
 import time
 from collections.abc import AsyncIterator, Callable
@@ -19,6 +18,7 @@ from veilface.camera.handshake import CameraKey, Status
 from veilface.camera.receiving import Incoming
 from veilface.camera.records import Broken, Replaced
 from veilface.errors import Explained, Problem
+from veilface.runtime.cores import cores
 from veilface.runtime.settings import Address
 from veilface_edge.call import Call
 from veilface_edge.cameras.board import Board, Feed
@@ -52,7 +52,7 @@ class Receiver:
         self._parts, self._board = parts, board
         self._strangers: dict[asyncio.StreamWriter, None] = {}
         # Threads of their own, so that neither takes the REST API's. Looking leaves half of the cores to it.
-        self._asking, self._looking = CapacityLimiter(8), CapacityLimiter(max(1, (os.cpu_count() or 1) // 2))
+        self._asking, self._looking = CapacityLimiter(8), CapacityLimiter(max(1, cores() // 2))
 
     @asynccontextmanager
     async def serving(self, listener: socket.socket) -> AsyncIterator[None]:

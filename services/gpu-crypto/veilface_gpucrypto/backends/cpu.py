@@ -1,4 +1,3 @@
-import os
 from collections.abc import Sequence
 
 import numpy as np
@@ -6,6 +5,7 @@ from numpy.typing import NDArray
 
 from veilface._newhope import Cpu
 from veilface.errors import Explained
+from veilface.runtime.cores import cores
 from veilface.sealing.keys import PublicKey, SecretKey, Streams
 from veilface_gpucrypto.backends import Rows
 
@@ -13,10 +13,6 @@ from veilface_gpucrypto.backends import Rows
 def supported() -> list[str]:
     """The fastest first."""
     return [name for name in ("avx2", "portable") if Cpu.supports(name)]
-
-
-def cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 class CpuBackend:

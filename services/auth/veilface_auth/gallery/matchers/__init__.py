@@ -1,6 +1,6 @@
 """What holds blocks in memory and scores them: threads here, or Ray actors on other machines."""
 
-from collections.abc import Generator, Sequence
+from collections.abc import Generator, Sequence, Set
 from typing import Protocol
 
 from sqlalchemy import Connection
@@ -25,3 +25,6 @@ class Matchers(Protocol):
         self, connection: Connection, engine_id: str, dimension: int, blocks: Sequence[Block], clusters: Sequence[int]
     ) -> Holding:
         """Load the blocks, which `connection` listed. `clusters` has each one's main cluster, or -1."""
+
+    def forget_keys_but(self, key_ids: Set[str]) -> None:
+        """Let go of any copy of other evaluation keys."""

@@ -8,7 +8,7 @@ import logging
 import os
 import threading
 import zlib
-from collections.abc import Generator, Sequence
+from collections.abc import Generator, Sequence, Set
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,6 +17,7 @@ from sqlalchemy import Connection
 
 from veilface.errors import Explained, Problem
 from veilface.he.ciphertexts import Ciphertexts
+from veilface.runtime.key_cache import KeyCache
 from veilface.runtime.timing import Stopwatch
 from veilface_auth.gallery.blocks import Block, Gone
 from veilface_auth.gallery.matchers.threads import Loaded, ThreadHolding, ThreadMatchers
@@ -35,6 +36,7 @@ class Actor:
         self._database = Database(database_url)
         self._matchers = ThreadMatchers()
         self._held: dict[str, dict[str, Loaded]] = {}
+        self._keys = KeyCache[EvaluationKeys]()
         self._loading = threading.Lock()
 
     def hold(self, engine_id: str, dimension: int, blocks: list[Block]) -> None:
@@ -50,7 +52,13 @@ class Actor:
         if (engine_id := blocks[0].engine_id) not in self._held or loaded.keys() - self._held[engine_id].keys():
             # This actor replaced a lost one. The next `hold` drops whatever is out of date.
             self._held[engine_id] = self._held.get(engine_id, {}) | loaded
-        return list(ThreadHolding(self._matchers, loaded).scores(keys, probe, list(loaded), Stopwatch()))
+        kept = self._keys.get(
+            keys.key_id, lambda: keys
+        )  # Each call brings a new copy, and a matcher goes with its keys.
+        return list(ThreadHolding(self._matchers, loaded).scores(kept, probe, list(loaded), Stopwatch()))
+
+    def forget_keys_but(self, key_ids: Set[str]) -> None:
+        self._keys.keep_only(key_ids)
 
     def _load(self, dimension: int, blocks: list[Block]) -> dict[str, Loaded]:
         found = {block.id: self._matchers.find(block.id) for block in blocks}
@@ -70,7 +78,7 @@ class RayMatchers:
         options = {"num_cpus": 1, "max_restarts": -1, "max_concurrency": 32, "scheduling_strategy": "SPREAD"}
         self._actors = [ray.remote(Actor).options(**options).remote(database_url) for _ in range(count)]
         self._homes: dict[str, dict[str, int]] = {}
-        self._shared_keys: dict[EvaluationKeys, Any] = {}
+        self._shared_keys = KeyCache[Any]()
 
     def hold(
         self, connection: Connection, engine_id: str, dimension: int, blocks: Sequence[Block], clusters: Sequence[int]
@@ -92,9 +100,11 @@ class RayMatchers:
 
     def shared(self, keys: EvaluationKeys) -> Any:
         """The keys cross to each machine once, not with every search."""
-        if keys not in self._shared_keys:
-            self._shared_keys[keys] = ray.put(keys)
-        return self._shared_keys[keys]
+        return self._shared_keys.get(keys.key_id, lambda: ray.put(keys))
+
+    def forget_keys_but(self, key_ids: Set[str]) -> None:
+        self._shared_keys.keep_only(key_ids)  # Ray frees an object with its last reference.
+        _results([actor.forget_keys_but.remote(key_ids) for actor in self._actors], DEADLINE_SECONDS)
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,5 @@
 from collections.abc import Sequence
-from functools import lru_cache
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -61,6 +61,9 @@ class Matcher:
         return rotated
 
 
-@lru_cache(maxsize=256)
+_matchers: WeakKeyDictionary[EvaluationKeys, Matcher] = WeakKeyDictionary()
+
+
 def matcher_for(keys: EvaluationKeys) -> Matcher:
-    return Matcher(keys.key_id, keys.relinearisation, keys.rotation)
+    """The same one for as long as someone keeps the keys, and no longer."""
+    return _matchers.get(keys) or _matchers.setdefault(keys, Matcher(keys.key_id, keys.relinearisation, keys.rotation))

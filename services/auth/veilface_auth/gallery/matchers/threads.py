@@ -1,8 +1,7 @@
 """Matching in this process, on every core."""
 
-import os
 import threading
-from collections.abc import Generator, Mapping, Sequence
+from collections.abc import Generator, Mapping, Sequence, Set
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from weakref import WeakValueDictionary
@@ -12,6 +11,7 @@ from sqlalchemy import Connection
 from veilface._matching import Stack
 from veilface.he.ciphertexts import Ciphertexts
 from veilface.he.packing import Shape
+from veilface.runtime.cores import cores
 from veilface.runtime.timing import Stopwatch
 from veilface_auth.gallery.blocks import Block, read_ciphertexts
 from veilface_auth.gallery.matchers.matcher import Matcher, matcher_for
@@ -32,7 +32,7 @@ Run = tuple[Loaded, ...]
 
 class ThreadMatchers:
     def __init__(self, threads: int | None = None) -> None:
-        self.threads = threads or os.cpu_count() or 1
+        self.threads = threads or cores()
         self._pool = ThreadPoolExecutor(self.threads, "matcher")
         # A block leaves memory with the last version of its gallery that a search still uses.
         self._loaded: WeakValueDictionary[str, Loaded] = WeakValueDictionary()
@@ -43,6 +43,9 @@ class ThreadMatchers:
         self, connection: Connection, engine_id: str, dimension: int, blocks: Sequence[Block], clusters: Sequence[int]
     ) -> "ThreadHolding":
         return ThreadHolding(self, {block.id: self.load(connection, dimension, block) for block in blocks})
+
+    def forget_keys_but(self, key_ids: Set[str]) -> None:
+        """Threads have no copy: they use their caller's."""
 
     def find(self, block_id: str) -> Loaded | None:
         return self._loaded.get(block_id)
