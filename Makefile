@@ -57,6 +57,8 @@ soak: .venv/installed-test test-models
 fuzz: fuzz-envelope fuzz-frames
 
 fuzz-%: .venv/installed-test
+	@$(BIN)/python -c 'import atheris' 2>/dev/null || \
+		{ echo "Fuzzing needs atheris, which installs only on x86-64 Linux with Python 3.11 to 3.13."; exit 1; }
 	$(BIN)/python -m tests.fuzz.$* -max_total_time=$(FUZZ_SECONDS) -artifact_prefix=.venv/fuzz- -verbosity=0 -print_final_stats=1
 
 loadtest: .venv/installed-loadtest test-models
@@ -84,8 +86,7 @@ $(GENERATOR)/installed: | $(BIN)/pip
 	@touch $@
 
 $(BIN)/pip:
-	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || \
-		{ echo "Veilface needs Python 3.11 or newer. Name one: make PYTHON=python3.12 ..."; exit 1; }
+	@$(PYTHON) deploy/prerequisites.py
 	$(PYTHON) -m venv .venv
 
 # Most of what the tests install is never imported.

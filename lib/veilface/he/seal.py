@@ -4,6 +4,7 @@ TenSEAL's `sealapi` saves and loads only by path, and always compresses, so obje
 that exists only in memory. It never releases the GIL: threads are safe, but do not run it in parallel.
 """
 
+import ctypes
 import os
 import struct
 import sys
@@ -40,12 +41,21 @@ evaluator = sealapi.Evaluator(context)
 _FRAME = struct.Struct("<HBBBBHQ")
 # Parameter id, NTT form, polynomials, degree, primes, scale, correction factor.
 _CIPHERTEXT = struct.Struct("<4Q?QQQdQ")
+_LIBC = ctypes.CDLL(None, use_errno=True)
+_MFD_CLOEXEC = 1
+
+
+def _memfd() -> int:
+    """From the C library, since a Python that was built for older systems, as conda's is, has no `os.memfd_create`."""
+    if (descriptor := _LIBC.memfd_create(b"seal", _MFD_CLOEXEC)) < 0:
+        raise OSError(number := ctypes.get_errno(), os.strerror(number))
+    return int(descriptor)
 
 
 @contextmanager
 def _memory_file() -> Iterator[tuple[IO[bytes], str]]:
     if sys.platform == "linux":
-        with os.fdopen(os.memfd_create("seal"), "w+b") as file:
+        with os.fdopen(_memfd(), "w+b") as file:
             yield file, f"/proc/self/fd/{file.fileno()}"
     else:
         with tempfile.TemporaryFile() as file:  # Private, and already without a name.
