@@ -120,12 +120,23 @@ services:
     <<: *locked
     image: ${VEILFACE_POSTGRES_IMAGE:-postgres:15-bookworm}
     user: postgres
+    # From 18 on, the image wants its volume at /var/lib/postgresql, with a folder for each major version. A volume that
+    # was made at /var/lib/postgresql/data has the database at its top.
+    entrypoint:
+      - sh
+      - -c
+      - |
+        export PGDATA=/var/lib/postgresql
+        [ -e "$$PGDATA/PG_VERSION" ] || PGDATA="$$PGDATA/$${PG_MAJOR:?}/docker"
+        exec docker-entrypoint.sh "$$@"
+      - sh
+    command: [postgres]
     environment:
       POSTGRES_USER: veilface
       POSTGRES_PASSWORD_FILE: /run/secrets/password
     tmpfs: [/tmp, "/var/run/postgresql:uid=999,gid=999"]
     shm_size: 256m
-    volumes: ["postgres-secrets:/run/secrets:ro", "database:/var/lib/postgresql/data"]
+    volumes: ["postgres-secrets:/run/secrets:ro", "database:/var/lib/postgresql"]
     networks: [data]
     healthcheck: {test: [CMD, pg_isready, -h, 127.0.0.1, -U, veilface], interval: 5s, start_period: 10m}
     stop_grace_period: 60s
@@ -232,6 +243,11 @@ services:
       GF_SECURITY_ADMIN_PASSWORD__FILE: /run/secrets/password
       GF_ANALYTICS_REPORTING_ENABLED: "false"
       GF_ANALYTICS_CHECK_FOR_UPDATES: "false"
+      # It would otherwise fetch plugins, their signing keys and news from grafana.com. The dashboard needs none.
+      GF_ANALYTICS_CHECK_FOR_PLUGIN_UPDATES: "false"
+      GF_PLUGINS_PREINSTALL_DISABLED: "true"
+      GF_PLUGINS_PUBLIC_KEY_RETRIEVAL_DISABLED: "true"
+      GF_NEWS_NEWS_FEED_ENABLED: "false"
     ports: ["127.0.0.1:3000:3000"]
     volumes:
       - grafana-secrets:/run/secrets:ro

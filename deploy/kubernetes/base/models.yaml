@@ -1,3 +1,4 @@
+# Most drivers apply fsGroup only to ReadWriteOnce volumes, so this one's class must let user 10001 write.
 apiVersion: v1
 kind: PersistentVolumeClaim
 metadata:
@@ -18,11 +19,17 @@ spec:
       labels: {app: model}
     spec:
       restartPolicy: OnFailure
-      securityContext: {runAsUser: 10001, runAsGroup: 10001, fsGroup: 10001}
+      securityContext: {runAsUser: 10001, runAsGroup: 10001, fsGroup: 10001, fsGroupChangePolicy: OnRootMismatch}
       containers:
         - name: model
           image: veilface
-          command: [veilface, models, pull]
+          command:
+            - sh
+            - -c
+            - |
+              mkdir -p "$XDG_DATA_HOME/veilface/models" && exec veilface models pull
+              echo "User 10001 cannot write to the volume 'models'. See 'The shared volume' in docs/operations.md." >&2
+              exit 1
           env: [{name: XDG_DATA_HOME, value: /models}]
           resources:
             requests: {cpu: 1, memory: 2Gi}

@@ -7,7 +7,16 @@ spec:
   policyTypes: [Ingress, Egress]
   egress:
     - to: [{podSelector: {}}]
-    - to: [{namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: kube-system}}}]
+    - to:
+        - namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: kube-system}}
+        # A node-local cache is on the node's own network, so no selector matches it. It answers at a link-local
+        # address, or at the DNS Service's, which differs from cluster to cluster.
+        - ipBlock: {cidr: 169.254.0.0/16}
+        - ipBlock: {cidr: 10.0.0.0/8}
+        - ipBlock: {cidr: 100.64.0.0/10}
+        - ipBlock: {cidr: 172.16.0.0/12}
+        - ipBlock: {cidr: 192.168.0.0/16}
+        - ipBlock: {cidr: "fc00::/7"}
       ports: [{port: 53, protocol: UDP}, {port: 53, protocol: TCP}]
 ---
 apiVersion: networking.k8s.io/v1

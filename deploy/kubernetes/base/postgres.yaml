@@ -1,4 +1,4 @@
-# One instance, to start with. Point auth at a managed PostgreSQL for failover.
+# One instance, to start with. Point auth at a managed PostgreSQL for failover: see ../database.yaml.
 apiVersion: apps/v1
 kind: StatefulSet
 metadata:
@@ -27,9 +27,12 @@ spec:
           volumeMounts:
             - {name: data, mountPath: /var/lib/postgresql/data}
             - {name: sockets, mountPath: /var/run/postgresql}
+            - {name: shm, mountPath: /dev/shm}
             - {name: password, mountPath: /run/secrets, readOnly: true}
       volumes:
         - {name: sockets, emptyDir: {}}
+        # For parallel queries. A pod otherwise has 64 MB.
+        - {name: shm, emptyDir: {medium: Memory, sizeLimit: 256Mi}}
         - {name: password, secret: {secretName: postgres, defaultMode: 0440}}
   volumeClaimTemplates:
     - metadata: {name: data}

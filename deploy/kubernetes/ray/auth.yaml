@@ -17,3 +17,6 @@ spec:
             - {name: VEILFACE_RAY_MATCHERS, value: "2"}
             - {name: RAY_AUTH_MODE, value: token}
             - {name: RAY_AUTH_TOKEN, valueFrom: {secretKeyRef: {name: ray, key: token}}}
+          volumeMounts: [{name: shm, mountPath: /dev/shm}]
+      # For the object store, which a pod's 64 MB would not hold. KubeRay gives its own pods one.
+      volumes: [{name: shm, emptyDir: {medium: Memory, sizeLimit: 256Mi}}]
