@@ -186,7 +186,7 @@ def _show(engine: api.Engine, as_json: bool) -> None:
     facts += f", {engine.pending_jobs} pending jobs, liveness {engine.liveness}"
     facts += f" at {engine.liveness_threshold:g}" if engine.liveness != "off" else ""
     if link := engine.link:
-        facts = f"linked, {engine.people:,} people, {link.waiting:,} webhooks waiting"
+        facts = f"linked, {engine.people:,} people, {link.waiting:,} webhooks waiting{', paused' * link.paused}"
     show(engine, as_json, f"Engine {engine.id}: {facts}")
     for warning in engine.warnings:
         warn(f"warning: {warning}")

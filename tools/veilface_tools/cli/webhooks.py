@@ -52,4 +52,5 @@ def _find(engine: str) -> api.Link:
 
 
 def _describe(engine: str, link: api.Link) -> str:
-    return f"Engine {engine} sends its events to {link.url}, with {link.waiting:,} waiting"
+    paused = ". It answered 410, so they are paused until you set it again" * link.paused
+    return f"Engine {engine} sends its events to {link.url}, with {link.waiting:,} waiting{paused}"

@@ -35,6 +35,9 @@ class Link(BaseModel):
     delivered: int = Field(description="The last event that the vendor acknowledged.")
     waiting: int = Field(0, description="How many events it has yet to acknowledge.")
     failures: int = Field(description="In a row.")
+    paused: bool = Field(
+        False, description="It answered 410. Events wait until it is changed, or a replay is asked for."
+    )
     secret: str | None = Field(None, description="Signs webhooks. Shown only when it is made.", repr=False)
 
 

@@ -5,23 +5,24 @@ import logging
 import random
 import threading
 import time
-from datetime import timedelta
+from datetime import datetime, timedelta
 from functools import partial
+from http import HTTPStatus
 
-from sqlalchemy import exists, select
+from sqlalchemy import Connection, exists, select
 
 from veilface.runtime.ids import new_id, now
 from veilface_auth.background import report
 from veilface_auth.events import outbox, vendor_links
 from veilface_auth.model.rows import Event, Link
 from veilface_auth.outbound.addresses import Addresses
-from veilface_auth.outbound.webhooks import Webhooks
+from veilface_auth.outbound.webhooks import Reply, Webhooks
 from veilface_auth.records import Records
 from veilface_auth.storage import leases
 from veilface_auth.storage.database import Database
 from veilface_auth.storage.leases import Lease
 from veilface_auth.storage.reading import has_any, ids_of, read_first
-from veilface_auth.storage.tables import deliveries, events, ledger_outbox, links
+from veilface_auth.storage.tables import deliveries, engines, events, ledger_outbox, links
 
 log = logging.getLogger(__name__)
 
@@ -72,7 +73,8 @@ class Courier:
         secret, started = self._records.open(link.sealed, f"link {engine_id}").decode(), time.monotonic()
         reply = webhooks.post(link.url, secret, event.id, body)
         attempt = {"id": new_id(), "engine_id": engine_id, "sequence": event.sequence, "at": now()}
-        attempt |= vars(reply) | {"milliseconds": round((time.monotonic() - started) * 1000)}
+        attempt |= {"status": reply.status, "error": reply.error}
+        attempt |= {"milliseconds": round((time.monotonic() - started) * 1000)}
         this = links.update().where(links.c.engine_id == engine_id)
         with self._database.write() as connection:
             if not vendor_links.exists(connection, engine_id, lock=True):
@@ -81,11 +83,22 @@ class Courier:
             if not lease.extend(connection):
                 return False
             if reply.error:
-                pause = min(2 ** min(link.failures, 10), _MAX_BACKOFF_SECONDS) * random.uniform(0.5, 1)  # noqa: S311
-                connection.execute(this.values(failures=link.failures + 1, due_at=now() + timedelta(seconds=pause)))
+                connection.execute(this.values(failures=link.failures + 1))
+                # If the link was changed meanwhile, this answer may be from an address that it no longer has.
+                unchanged = this.where(links.c.due_at == link.due_at)
+                connection.execute(unchanged.values(due_at=_next_try(connection, link, reply)))
                 log.warning("event %d was not delivered to engine %s: %s", event.sequence, engine_id, reply.error)
                 return False
             connection.execute(this.values(delivered=event.sequence, failures=0))
             sent = events.update().filter_by(engine_id=engine_id, sequence=event.sequence)
             connection.execute(sent.values(acknowledged_at=event.acknowledged_at or now()))
         return True
+
+
+def _next_try(connection: Connection, link: Link, reply: Reply) -> datetime:
+    if reply.status == HTTPStatus.GONE:
+        # No one can resume a deleted engine's link, and its last events are erasures.
+        is_deleted = has_any(connection, engines.c.id == link.engine_id, engines.c.deleted_at.is_not(None))
+        return now() + timedelta(days=1) if is_deleted else vendor_links.PAUSED
+    backoff = min(2 ** min(link.failures, 10), _MAX_BACKOFF_SECONDS) * random.uniform(0.5, 1)  # noqa: S311
+    return now() + timedelta(seconds=max(backoff, reply.retry_after))

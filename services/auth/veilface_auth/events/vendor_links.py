@@ -1,6 +1,7 @@
 """Where each vendor is, and how far its events have been delivered. A writer holds the engine's lock."""
 
 import base64
+from datetime import UTC, datetime
 
 from sqlalchemy import Connection, func, select
 
@@ -18,6 +19,9 @@ from veilface_auth.storage.database import insert_new
 from veilface_auth.storage.paging import Timeline
 from veilface_auth.storage.reading import read_first
 from veilface_auth.storage.tables import deliveries, events, links, untold
+
+# The `due_at` of a link whose receiver answered 410. Its events wait until a change or a replay makes it due.
+PAUSED = datetime(9999, 1, 1, tzinfo=UTC)
 
 
 def find(connection: Connection, engine_id: str) -> Link:
@@ -42,8 +46,8 @@ def remove(connection: Connection, engine_id: str) -> None:
 
 
 def describe(connection: Connection, engine_id: str, secret: str | None = None) -> api.Link:
-    waiting = connection.execute(outbox.waiting(engine_id)).scalar_one()
-    return api.Link(**dict(find(connection, engine_id)), waiting=waiting, secret=secret)
+    link, waiting = find(connection, engine_id), connection.execute(outbox.waiting(engine_id)).scalar_one()
+    return api.Link(**dict(link), waiting=waiting, paused=link.due_at == PAUSED, secret=secret)
 
 
 def check(addresses: Addresses, request: api.LinkRequest | api.LinkChange) -> None:

@@ -8,6 +8,8 @@ import ssl
 import time
 from contextlib import suppress
 from dataclasses import dataclass
+from datetime import UTC
+from email.utils import parsedate_to_datetime
 
 import httpx
 from standardwebhooks import Webhook
@@ -16,11 +18,16 @@ from veilface.errors import Problem
 from veilface.runtime.ids import now
 from veilface_auth.outbound.addresses import Addresses
 
+# An erasure may be waiting, so a receiver cannot put one off for longer at a time.
+_LONGEST_WAIT_SECONDS = 3600
+
 
 @dataclass(frozen=True)
 class Reply:
     status: int | None
     error: str | None
+    # The seconds that the receiver asked to be left alone.
+    retry_after: float = 0
 
 
 def new_secret() -> str:
@@ -55,7 +62,7 @@ class Webhooks:
         try:
             request = httpx.Request(method, parsed := self._addresses.parse(url), content=body, headers=headers)
             sending = self._send(request, self._addresses.resolve(parsed), auth, knock=deadline is not None)
-            status = asyncio.run(asyncio.wait_for(sending, deadline - time.monotonic() if deadline else self._seconds))
+            reply = asyncio.run(asyncio.wait_for(sending, deadline - time.monotonic() if deadline else self._seconds))
         except Problem as problem:
             return Reply(None, problem.detail)
         except TimeoutError:
@@ -64,11 +71,14 @@ class Webhooks:
             return Reply(None, f"No answer: {type(error).__name__}.")
         except (KeyError, ValueError, NotImplementedError):  # What httpx raises for a digest that it cannot answer.
             return Reply(401, "It asked for a kind of password that Veilface cannot give.")
-        if 200 <= status < 300:
+        if 200 <= (status := reply.status_code) < 300:
             return Reply(status, None)
-        return Reply(status, "Redirects are not followed." if 300 <= status < 400 else f"It answered {status}.")
+        fault = "Redirects are not followed." if 300 <= status < 400 else f"It answered {status}."
+        return Reply(status, fault, min(max(_seconds(reply.headers.get("Retry-After", "")), 0), _LONGEST_WAIT_SECONDS))
 
-    async def _send(self, request: httpx.Request, hosts: list[str], auth: httpx.Auth | None, *, knock: bool) -> int:
+    async def _send(
+        self, request: httpx.Request, hosts: list[str], auth: httpx.Auth | None, *, knock: bool
+    ) -> httpx.Response:
         """To an address that was checked, under the URL's own name. The reply's body is never read."""
         url, named = request.url.copy_with(host=hosts[0]), {"sni_hostname": request.url.raw_host.decode()}
         # Or the kernel would go on sending for minutes after we had given up.
@@ -93,4 +103,15 @@ class Webhooks:
                     raise
                 return await self._send(request, hosts[1:], auth, knock=knock)
             await reply.aclose()
-            return reply.status_code
+            return reply
+
+
+def _seconds(retry_after: str) -> float:
+    """It is a number of seconds or an HTTP date. Anything else asks for no wait."""
+    if retry_after.isdecimal():
+        return float(retry_after)
+    try:
+        moment = parsedate_to_datetime(retry_after)
+    except (ValueError, OverflowError):
+        return 0
+    return (moment.replace(tzinfo=moment.tzinfo or UTC) - now()).total_seconds()

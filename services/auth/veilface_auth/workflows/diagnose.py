@@ -13,8 +13,8 @@ from veilface_auth import keyring
 from veilface_auth.consents import holds
 from veilface_auth.doors import directory as doors
 from veilface_auth.engines import models
-from veilface_auth.events import outbox
-from veilface_auth.storage.reading import count_of, ids_of
+from veilface_auth.events import outbox, vendor_links
+from veilface_auth.storage.reading import count_of, has_any, ids_of
 from veilface_auth.storage.tables import encryption_keys, erasures, jobs, links, untold
 from veilface_auth.workflows.parts import Parts
 from veilface_rpc.v1.keyvault_pb2 import StatusResponse
@@ -103,7 +103,10 @@ def _webhooks(parts: Parts) -> Iterator[str]:
     with parts.database.read() as connection:
         for name in ids_of(connection, links.c.engine_id, links.c.failures > 0):
             waiting = connection.scalar(outbox.waiting(name))
-            yield f"{name} is behind by {waiting:,}. See `veilface engines deliveries {name}`."
+            if has_any(connection, links.c.engine_id == name, links.c.due_at == vendor_links.PAUSED):
+                yield f"{name} answered 410, and is paused with {waiting:,} waiting. The console's Try now resumes it."
+            else:
+                yield f"{name} is behind by {waiting:,}. See `veilface engines deliveries {name}`."
         for name, count in connection.execute(select(untold.c.engine_id, func.count()).group_by(untold.c.engine_id)):
             yield (
                 f"A restore lost the vendor or webhook of engine {name}, which was told of {count:,} people. "

@@ -87,7 +87,8 @@ export function webhooks(api) {
       { class: "stack", "data-id": id },
       row(
         el("h2", {}, theirs(id)),
-        hook.waiting ? waiting : badge("good", "Up to date"),
+        hook.paused && badge("warn", "Paused: it answered 410"),
+        hook.waiting || hook.paused ? waiting : badge("good", "Up to date"),
         !isVendors && ownButtons(id, hook),
       ),
       quiet(isVendors && "A linked vendor, at ", code(hook.url)),
