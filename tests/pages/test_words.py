@@ -10,7 +10,7 @@ from playwright.sync_api import expect
 
 import veilface_auth
 import veilface_edge
-from tests.support.pages import invitation, kiosk, press, sees, send
+from tests.support.pages import invitation, kiosk, press, sees, send, upload
 from tests.support.photos import ADMIRAL
 from tests.support.stack import on_one_database
 from veilface import faces
@@ -33,6 +33,7 @@ PLAIN_REASONS |= {"merged", "details_differ", "too_many_photos", "dismissed", "n
 PLAIN_REASONS |= {"consent_lapsed", "engine_deleted"}
 # Each of these leads to a screen or a state, and not to a message.
 ACTED_ON = {"invitation_used", "too_many_tries", "held"}
+FROM_A_PROXY = {413: "proxy_limit", 502: "proxy_alone", 504: "proxy_timeout"}
 
 
 @pytest.fixture(scope="module")
@@ -72,7 +73,7 @@ def test_each_language_has_the_same_entries_and_they_are_all_that_the_pages_say(
 
     named = set(re.findall(r'say\("([^"]+)"', SOURCE)) | {s for s in STRINGS if re.fullmatch(r"[a-z]+\.[\w.]+", s)}
     assert named - set(english) == set()
-    met = set(STATUS) | set(reasons())
+    met = set(STATUS) | set(reasons()) | set(FROM_A_PROXY.values())
     assert {name for name in met if f"refusal.{name}" not in english} - PLAIN_CODES - PLAIN_REASONS == ACTED_ON
     made = {
         "refusal": met,
@@ -95,6 +96,15 @@ def test_each_language_has_the_same_entries_and_they_are_all_that_the_pages_say(
     for page in ("enrol", "kiosk"):
         markup = re.sub("<noscript>.*</noscript>", "", (PAGES / page / "index.html").read_text())
         assert set(re.sub("<[^>]*>", " ", markup).split()) == {"Veilface"}
+
+
+def test_a_proxy_s_own_page_is_explained(stack, engine, device, words):
+    phone, statuses = device(invitation(stack, engine)), reversed(FROM_A_PROXY)
+    upload(phone, ADMIRAL)
+    phone.route("**/v1/people", lambda route: route.fulfill(status=next(statuses), body="<html>nginx</html>"))
+    for reason in reversed(FROM_A_PROXY.values()):  # The last has the page ask for another photo.
+        press(phone, "Register with this photo")
+        sees(phone, words["en"][f"refusal.{reason}"])
 
 
 def test_the_browser_chooses_the_language_and_a_translation_says_who_made_it(stack, engine, device, look, words):

@@ -30,6 +30,21 @@ _NOT_SENT = (httpx.ConnectError, httpx.ConnectTimeout, httpx.PoolTimeout)
 _LONGEST_WAIT = 60
 # These refuse a person. To wait them out would open a door for someone who has since walked away.
 _FINAL_REASONS = ("locked_out", "too_many_tries", "challenges_locked")
+# What a proxy means when it answers in Veilface's place.
+_FROM_A_PROXY = {
+    413: (
+        "too_large",
+        "A proxy in front of Veilface refused the request as too large (413). "
+        "Have its limit raised to 64 MB: in nginx, that is client_max_body_size.",
+    ),
+    502: ("unavailable", "A proxy could not reach Veilface, or lost it (502). Is Veilface running behind it?"),
+    503: ("unavailable", "A proxy has no Veilface to send the request to (503). Try again shortly."),
+    504: (
+        "unavailable",
+        "A proxy gave up waiting for Veilface (504), which may still have carried the request out. "
+        "If this recurs, have its time-out raised: in nginx, that is proxy_read_timeout.",
+    ),
+}
 
 # In a program that has not set up logging, stamina would print each retry.
 logging.getLogger("stamina").addHandler(logging.NullHandler())
@@ -149,8 +164,9 @@ def _refusal(reply: httpx.Response) -> ApiError:
     try:
         problem = parse(api.ProblemDocument, reply)
         error = ApiError(problem.code, problem.detail, reply.status_code, problem.reason)
-    except ApiError as from_a_proxy:
-        error = from_a_proxy
+    except ApiError as foreign:
+        known = _FROM_A_PROXY.get(reply.status_code)
+        error = ApiError(*known, reply.status_code) if known else foreign
     if (seconds := reply.headers.get("Retry-After", "")).isdecimal():
         error.retry_after = float(seconds)
     return error

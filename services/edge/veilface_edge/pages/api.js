@@ -4,6 +4,13 @@ import { Said, hasWords, say } from "./words.js";
 
 const PATIENCE_MS = 40_000;
 const PHOTO_FAULTS = ["no_face", "face_too_small", "poor_quality", "invalid_image", "unsupported_format", "too_large"];
+// What a proxy means when it answers in Veilface's place.
+const FROM_A_PROXY = {
+  413: { code: "too_large", reason: "proxy_limit" },
+  502: { reason: "proxy_alone" },
+  503: { reason: "proxy_alone" },
+  504: { reason: "proxy_timeout" },
+};
 
 // The API's `detail` is written for programmers, so a refusal is put in the page's own words.
 export class Refusal extends Said {
@@ -38,6 +45,11 @@ function encoded(fields) {
     value instanceof Blob ? form.append(name, value, "photo") : form.append(name, value),
   );
   return form;
+}
+
+async function problemIn(reply) {
+  const problem = await reply.json().catch(() => null);
+  return typeof problem?.code === "string" ? problem : (FROM_A_PROXY[reply.status] ?? {});
 }
 
 const isSame = (one, other) =>
@@ -104,7 +116,7 @@ export class Api {
     if (!/^[!-~]+$/.test(this.#key)) throw this.refusal({ code: "unauthorized" });
     const request = { method, signal, body, headers: { Authorization: `Bearer ${this.#key}`, ...headers } };
     const reply = await fetch(`v1/${route}`, request).catch(() => Promise.reject(new Refusal()));
-    if (!reply.ok) throw this.refusal(await reply.json().catch(() => ({})));
+    if (!reply.ok) throw this.refusal(await problemIn(reply));
     return reply;
   }
 

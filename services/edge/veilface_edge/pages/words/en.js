@@ -21,6 +21,10 @@ export default {
   "refusal.conflict": "That cannot be done as things stand. Look again, or ask the operator.",
   "refusal.invalid_request": "Something that you entered cannot be used. Check it, and try again.",
   "refusal.too_large": "That photo is too large. Choose a smaller one, or use the camera.",
+  "refusal.proxy_limit":
+    "That is too large for the web server in front of Veilface. Send something smaller, or ask the operator to raise its limit.",
+  "refusal.proxy_alone": "The web server cannot reach Veilface. Try again shortly, or tell the operator.",
+  "refusal.proxy_timeout": "The web server gave up waiting for Veilface. Try again, or tell the operator.",
   "refusal.invalid_image": "That file is not a photo that we can read. Choose another.",
   "refusal.unsupported_format": "That kind of file cannot be read. Choose a JPEG, PNG, WebP or HEIC photo.",
   "refusal.no_face": "We could not find a face. Face the camera in good light, with your whole head in view.",

@@ -21,6 +21,10 @@ export default {
   "refusal.conflict": "Eso no se puede hacer ahora mismo. Revíselo o pregunte al operador.",
   "refusal.invalid_request": "Algo de lo que ha escrito no se puede usar. Revíselo y vuelva a intentarlo.",
   "refusal.too_large": "Esa foto es demasiado grande. Elija una más pequeña o use la cámara.",
+  "refusal.proxy_limit":
+    "Eso es demasiado grande para el servidor web que hay delante de Veilface. Envíe algo más pequeño o pida al operador que suba su límite.",
+  "refusal.proxy_alone": "El servidor web no puede conectar con Veilface. Inténtelo en un momento o avise al operador.",
+  "refusal.proxy_timeout": "El servidor web ha dejado de esperar a Veilface. Vuelva a intentarlo o avise al operador.",
   "refusal.invalid_image": "Ese archivo no es una foto que podamos leer. Elija otro.",
   "refusal.unsupported_format": "Ese tipo de archivo no se puede leer. Elija una foto JPEG, PNG, WebP o HEIC.",
   "refusal.no_face": "No hemos encontrado una cara. Mire a la cámara con buena luz y con toda la cabeza a la vista.",
