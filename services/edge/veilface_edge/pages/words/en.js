@@ -26,6 +26,7 @@ export default {
   "refusal.proxy_alone": "The web server cannot reach Veilface. Try again shortly, or tell the operator.",
   "refusal.proxy_timeout": "The web server gave up waiting for Veilface. Try again, or tell the operator.",
   "refusal.invalid_image": "That file is not a photo that we can read. Choose another.",
+  "refusal.too_slow": "The connection is too slow to send that. Move to a better one, and try again.",
   "refusal.unsupported_format": "That kind of file cannot be read. Choose a JPEG, PNG, WebP or HEIC photo.",
   "refusal.no_face": "We could not find a face. Face the camera in good light, with your whole head in view.",
   "refusal.multiple_faces": "There is more than one face. Take the photo alone.",

@@ -26,6 +26,7 @@ export default {
   "refusal.proxy_alone": "El servidor web no puede conectar con Veilface. Inténtelo en un momento o avise al operador.",
   "refusal.proxy_timeout": "El servidor web ha dejado de esperar a Veilface. Vuelva a intentarlo o avise al operador.",
   "refusal.invalid_image": "Ese archivo no es una foto que podamos leer. Elija otro.",
+  "refusal.too_slow": "La conexión es demasiado lenta para enviarlo. Busque una mejor y vuelva a intentarlo.",
   "refusal.unsupported_format": "Ese tipo de archivo no se puede leer. Elija una foto JPEG, PNG, WebP o HEIC.",
   "refusal.no_face": "No hemos encontrado una cara. Mire a la cámara con buena luz y con toda la cabeza a la vista.",
   "refusal.multiple_faces": "Hay más de una cara. Hágase la foto a solas.",
