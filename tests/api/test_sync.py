@@ -32,7 +32,8 @@ class Site:
 
     def run(self, content, *options, engine=None, key=None, status=0):
         (self.folder / "list.csv").write_text(content)
-        common = "--engine", engine or self.engine, "--id-prefix", self.prefix, "--links", self.folder
+        common = "--engine", engine or self.engine, "--id-prefix", self.prefix
+        common += () if "--links" in options else ("--links", self.folder)
         done = self.stack.run("sync", self.folder / "list.csv", *common, *options, VEILFACE_API_KEY=key or self.key)
         assert done.returncode == status, done.stdout + done.stderr
         return done

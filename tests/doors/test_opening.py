@@ -233,7 +233,7 @@ def test_one_action_that_fails_is_reported_and_holds_up_no_other(stack, office, 
 
 def test_a_decision_that_took_too_long_opens_nothing(stack, wired, relay, member, advance):
     door, search = wired(), Searcher.search
-    with patch.object(Searcher, "search", lambda *arguments: advance(seconds=9) or search(*arguments)):
+    with patch.object(Searcher, "search", lambda *given, **named: advance(seconds=9) or search(*given, **named)):
         decision = stack.client.identify_at(door.id, member)
     assert (decision.access, decision.opened, relay.orders(door.id)) == ("granted", False, [])
     assert audited(stack, door, "door.failed")[0].detail["error"] == "The decision took too long."

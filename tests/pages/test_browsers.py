@@ -50,7 +50,7 @@ class Tab:
             raise
 
     def text(self):
-        return self.run("return document.body.innerText")
+        return self.run("return document.body?.innerText") or ""  # It has none while it loads.
 
     def open(self, url):
         self.driver.get("about:blank")

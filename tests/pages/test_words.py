@@ -16,6 +16,7 @@ from tests.support.stack import on_one_database
 from veilface import faces
 from veilface.errors import STATUS
 from veilface.faces.samples import altered
+from veilface.runtime import web
 from veilface_auth.model.door import Refusal
 
 pytestmark = on_one_database
@@ -48,7 +49,7 @@ def words(stack, browser):
 
 def reasons():
     """Of each refusal that auth, edge and the reading of faces raise."""
-    for package in (veilface_auth, veilface_edge, faces):
+    for package in (veilface_auth, veilface_edge, faces, web):
         trees = [ast.parse(file.read_text()) for file in Path(package.__file__).parent.rglob("*.py")]
         nodes = [node for tree in trees for node in ast.walk(tree)]
         assigned = (node for node in nodes if isinstance(node, ast.Assign))

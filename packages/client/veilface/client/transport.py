@@ -79,7 +79,7 @@ class Transport:
             base_url=base,
             headers={"Authorization": f"Bearer {api_key}"},
             timeout=timeout,
-            verify=ssl.create_default_context() if os.environ.get("SSL_CERT_FILE") and base.scheme == "https" else True,
+            verify=_trust(base),
             # A photo for this machine must not go by way of a proxy.
             trust_env=base.host not in _LOOPBACK,
         )
@@ -158,6 +158,12 @@ class Transport:
                 "Its certificate is not trusted, or is for another name. SSL_CERT_FILE names an authority to trust."
             )
         return ApiError("unavailable", f"No answer from {where} ({type(error).__name__}). {advice}")
+
+
+def _trust(url: httpx.URL) -> ssl.SSLContext | bool:
+    if url.scheme == "http":  # To read the authorities takes longer than most requests, so this trusts none.
+        return ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    return ssl.create_default_context() if os.environ.get("SSL_CERT_FILE") else True
 
 
 def _refusal(reply: httpx.Response) -> ApiError:

@@ -10,6 +10,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC
 from email.utils import parsedate_to_datetime
+from functools import cached_property
 
 import httpx
 from standardwebhooks import Webhook
@@ -38,7 +39,10 @@ class Webhooks:
     def __init__(self, addresses: Addresses, seconds: float) -> None:
         self._addresses = addresses
         self._seconds = seconds
-        self.trust = ssl.create_default_context()
+
+    @cached_property
+    def trust(self) -> ssl.SSLContext:
+        return ssl.create_default_context()
 
     def post(
         self,
@@ -83,7 +87,9 @@ class Webhooks:
         url, named = request.url.copy_with(host=hosts[0]), {"sni_hostname": request.url.raw_host.decode()}
         # Or the kernel would go on sending for minutes after we had given up.
         limits = [(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, int(self._seconds * 1000))]
-        transport = httpx.AsyncHTTPTransport(verify=self.trust, socket_options=limits)
+        # To read the authorities takes longer than most requests.
+        trust = self.trust if url.scheme == "https" else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+        transport = httpx.AsyncHTTPTransport(verify=trust, socket_options=limits)
         async with httpx.AsyncClient(transport=transport, trust_env=False, timeout=None) as client:  # noqa: S113
             try:
                 if knock:
