@@ -66,7 +66,7 @@ def test_no_name_steers_the_terminal(stack, engine, tmp_path):
     person = stack.client.enroll(ADMIRAL, engines=[engine], name=name, attributes={"note": STEERING}).id
     folder(tmp_path, **{f"x{STEERING}y": b"no photo"})
     lines = [["import", tmp_path, "-e", engine], ["identify", tmp_path / f"x{STEERING}y" / "2.jpg", "-e", engine]]
-    lines += [["people", "show", person], ["people", "list"], ["people", "list", "--json"]]
+    lines += [["people", "show", person], ["people", "list"], ["people", "list", "--json"], ["people", "list", name]]
     printed = [done.stdout + done.stderr for done in (stack.run(*line) for line in lines)]
     assert set(STEERING).intersection("".join(printed)) == {"\n"}
     assert all("x" + "\ufffd" * len(STEERING) + "y" in text for text in printed[:2])

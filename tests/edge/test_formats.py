@@ -48,6 +48,9 @@ IN_GREY = {
         f"{bits} bits of 16 in {kind}": deep(bits, kind) for bits in (10, 12, 14, 16) for kind in ("TIFF", "PNG", "PPM")
     },
     "a PGM that says 12 bits": b"P5 128 150 4095\n" + (GREY.astype(np.uint16) << 4).astype(">u2").tobytes(),
+    "a stuck pixel": encoded(
+        Image.fromarray(np.where(np.arange(GREY.size).reshape(GREY.shape), GREY * np.uint16(16), 65535)), "TIFF"
+    ),
     "fractions": encoded(Image.fromarray(GREY / np.float32(255)), "TIFF"),
     "16-bit JPEG 2000": deep(16, "JPEG2000"),
 }
@@ -70,6 +73,17 @@ def test_a_jpeg_may_lack_its_end_marker_but_no_pixel(options):
         assert refusal(whole[:length])[0] == "invalid_image", length
     for length in range(len(whole) * 3 // 4, len(whole) - 8, 7):
         assert refusal(whole[:length].ljust(len(whole), b"\0"))[0] == "invalid_image", length
+
+
+def test_a_jpeg_that_was_cut_and_then_given_an_end_is_refused_and_a_grey_one_is_not():
+    assert refusal(ADMIRAL[: len(ADMIRAL) * 7 // 10] + b"\xff\xd9")[0] == "invalid_image"
+    for options in ({}, {"progressive": True}):
+        grey = encoded(Image.new("RGB", (40, 40), (128, 128, 128)), **options)
+        assert decode(grey).image.size == decode(grey + b"a trailer").image.size == (40, 40)
+
+
+def test_a_portrait_before_a_scanned_form_is_no_thumbnail():
+    assert decode(tiff((PORTRAIT.resize((250, 250)), {}), (Image.new("1", (900, 900)), {}))).image.size == (250, 250)
 
 
 @pytest.mark.parametrize("kind", ["JPEG 2000", "a bare JPEG 2000 codestream", "PPM", "a marked thumbnail first"])

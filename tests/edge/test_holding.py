@@ -66,6 +66,15 @@ def test_stalled_uploads_hold_only_their_keys_share_and_no_door(stack, engine, c
     eventually(lambda: stack.as_key(key).post(path, content=large).is_success)
 
 
+def test_stalled_enrolments_take_no_doors_room(stack, engine, connect, monkeypatch):
+    monkeypatch.setattr(allowances, "WAIT_SECONDS", 0)
+    keys = [stack.client.create_key(["enroll"], [engine]).key for _ in range(4)]
+    stalled = [connect("POST /v1/people", key, 2 << 20) for key in keys * 17]
+    eventually(lambda: len(select.select(stalled, [], [], 0)[0]) == 4)
+    assert refusal(stack.http.post("/v1/people", content=ADMIRAL)) == (429, "rate_limited")
+    assert stack.http.post(f"/v1/engines/{engine}/identify", content=ADMIRAL).is_success
+
+
 @pytest.mark.parametrize("path", ["/v1/people", "/v1/engines"])
 @pytest.mark.parametrize("send", [rest_of, trickle])
 def test_a_body_that_stalls_or_trickles_is_told_so_and_cut_off(connect, monkeypatch, path, send):

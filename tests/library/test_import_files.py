@@ -24,7 +24,15 @@ def read(root, *names, **contents):
 
 def test_no_bin_or_snapshot_is_a_person(tmp_path):
     bins = ["#recycle", "@Recycle", "@Recently-Snapshot", "#snapshot", "$Recycle.Bin", "RECYCLER", ".Trash-1000"]
-    bins += ["trashbox", "Network Trash Folder", "lost+found", "Ann/#recycle"]
+    bins += [
+        "Deleted Files",
+        "Papierkorb",
+        "Trash Can",
+        "trashbox",
+        "Network Trash Folder",
+        "lost+found",
+        "Ann/#recycle",
+    ]
     unseen = ["Ann/._1.jpg", "Ann/@eaDir/1.jpg/SYNOPHOTO_THUMB_M.jpg", "__MACOSX/Ann/._1.jpg"]
     photos = ["Ann/1.jpg", "#17/#A1.jpg", "Ann/.trashed-1-2.jpg", *unseen, *(f"{name}/gone.jpg" for name in bins)]
     assert read(tmp_path, *photos) == (

@@ -92,26 +92,51 @@ def test_any_text_in_a_cell_comes_back(tmp_path_factory, rows, separator):
     assert [tuple(row) for row in sheet.rows.values()] == rows
 
 
-@pytest.mark.parametrize("heading", ["Member ID", "Employee No.", "Staff #", "customer_number"])
+@pytest.mark.parametrize("heading", ["Member ID", "Employee No.", "Staff #", "customer_number", "Employee ID (HR)"])
 def test_usual_headings_are_read_for_what_they_mean(tmp_path, heading):
     header = f"{heading},First Name,Surname,Profile Picture,Start Date,Expires At,Consent Expires,Status\n"
     rows = "1,Ann,Lee,a,25/03/2027,01/04/2027,01/02/2999,Gold\n2,Bo,Li,b,,,,Frozen\n3,Cy,Wu,c,,,,Terminated\n"
-    table = read(tmp_path, header + rows + "4,Di,Ng,d,,N/A,,\n5,Ed,Oz,e,,,01/02/2020,\n", zone=ZoneInfo("UTC"))
+    with pytest.raises(Explained, match='--status "Gold=active"'):
+        read(tmp_path, header + rows)
+    rows += "3,Cy,Wu,c,,,,Active\n"
+    table = read(
+        tmp_path,
+        statuses={"gold": "active"},
+        content=header + rows + "4,Di,Ng,d,,N/A,,\n5,Ed,Oz,e,,,01/02/2020,\n",
+        zone=ZoneInfo("UTC"),
+    )
     first, second = table.people
     assert (first.external_id, first.name, first.consent_end) == ("1", "Ann Lee", datetime(2999, 2, 2, tzinfo=UTC))
     assert first.access == {"from_": datetime(2027, 3, 25, tzinfo=UTC), "until": datetime(2027, 4, 2, tzinfo=UTC)}
     assert first.attributes == {"First Name": "Ann", "Surname": "Lee", "Status": "Gold"}
     assert second.access == {"suspended": True}
-    assert [outcome.status for outcome in table.others] == ["skipped", "failed", "failed"]
+    assert [outcome.status for outcome in table.others] == ["skipped", "failed", "failed", "failed"]
 
 
-@pytest.mark.parametrize("headings", [("Card No", "Phone Number"), ("Member ID", "Employee ID")])
+@pytest.mark.parametrize(
+    "headings",
+    [
+        ("Card No", "Phone Number"),
+        ("HotelID", "Team"),
+        ("Personalnummer", "Team"),
+        ("GUID", "Team"),
+        ("Member ID", "Employee ID"),
+    ],
+)
 def test_a_heading_that_may_be_the_id_is_asked_about(tmp_path, headings):
     content = f"Name,Photo,{','.join(headings)}\nAnn,a,1,2\n"
     with pytest.raises(Explained, match=f'--column "id={headings[0]}"'):
         read(tmp_path, content)
     for chosen, expected in ((headings[0], "1"), ("", "Ann")):
         assert read(tmp_path, content, roles={"id": chosen}).people[0].external_id == expected
+
+
+def test_a_last_day_is_read_or_asked_about_under_any_heading(tmp_path):
+    for heading in ("Valid Till", "Exp Date", "Date of Expiry", "Card Expiry", "Ends On", "End Date (dd/mm/yyyy)"):
+        assert "until" in read(tmp_path, f"id,photo,{heading}\n1,a,2020-01-31\n").people[0].access
+    with pytest.raises(Explained, match='--column "until=Visa expiry"'):
+        read(tmp_path, content := "id,photo,Visa expiry\n1,a,2020-01-31\n")
+    assert read(tmp_path, content, roles={"until": ""}).people[0].attributes == {"Visa expiry": "2020-01-31"}
 
 
 def test_an_overlong_cell_fails_its_row_alone(tmp_path):

@@ -9,14 +9,20 @@ from veilface.faces import formats
 from veilface.files import read_at_most
 
 # A file with one of these is reported if it is damaged. Any other is a picture only if it starts like one.
-_SUFFIXES = re.compile(r"\.(avif|bmp|gif|hei[cf]|hif|j(fif|p2|pe|pe?g)|mpo|png|tiff?|webp)", re.IGNORECASE)
+_SUFFIXES = re.compile(
+    r"\.(avif|bmp|gif|hei[cf]|hif|j(2[ck]|fif|p[2x]|pe|pe?g|x[lr])|mpo|png|p[bgnp]m|tiff?|webp"
+    r"|arw|cr[23]|dcm|dng|nef|orf|pcx|psd|raf|rw2|tga|icloud)",
+    re.IGNORECASE,
+)
 # Thumbnails and indexes.
 _METADATA = re.compile(
     r"\._.*|\.DS_Store|\.AppleDouble|\.(@__thumb|thumbnails)|__MACOSX|@eaDir|System Volume Information"
 )
 # File servers and Windows start their bins' and snapshots' names with a sign, and Unix hides with a dot.
 _SET_ASIDE = re.compile(
-    r"\..*|[#@$~][a-z].*|_?(recycle[dr]?([ ._]?bin)?|trash(box|es)?|network trash folder|(recently )?deleted( items)?)"
+    r"\..*|[#@$~][a-z].*|_?(recycle[dr]?([ ._]?bin)?|trash( ?(box|can)|es)?|(recently )?deleted([ _-].*)?)"
+    r"|network trash folder|snapshots?|thumb(nail)?s|papierkorb|corbeille|papelera.*|cestino|lixeira|prullenbak"
+    r"|корзина|回收站|ごみ箱|휴지통"
     r"|lost\+found|found\.[0-9]{3}",
     re.IGNORECASE,
 )

@@ -19,6 +19,7 @@ _STREAMS = ("rtsp://", "rtsps://", "http://", "https://")
 _SCHEME = re.compile(r"^[a-z][a-z0-9+.-]+://", re.IGNORECASE)
 # Waiting mends none of these. A camera that is starting refuses connections, says nothing, or answers 503.
 _MISTAKES = (av.error.HTTPUnauthorizedError, av.error.HTTPForbiddenError, av.error.HTTPNotFoundError, PermissionError)
+_OF_A_STREAM = "Check that the address is of Motion JPEG, and not of a page, a playlist or a single picture."
 _PATIENCE_SECONDS = 10
 # A longer gap in a file's times is skipped.
 _GAP_SECONDS = 5
@@ -88,7 +89,10 @@ class Capture:
     def _cause(self, error: av.FFmpegError) -> tuple[str, bool]:
         """Never with the source itself: a stream's address may hold a password."""
         objection = self._trust.objection(self._source, _PATIENCE_SECONDS) if error.errno == errno.EIO else None
-        return objection or f"The source cannot be read: {error.strerror}.", bool(objection) or isinstance(
+        is_no_stream = error.errno in (errno.EINVAL, errno.EIO) or isinstance(error, av.InvalidDataError)
+        if self._source.startswith("http") and not objection and is_no_stream:
+            return f"The source cannot be read: {error.strerror}. {_OF_A_STREAM}", False
+        return objection or f"The source cannot be read: {frames.cause(error)}.", bool(objection) or isinstance(
             error, _MISTAKES
         )
 

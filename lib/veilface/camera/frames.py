@@ -1,5 +1,8 @@
 """The largest frame of video that is decoded. FFmpeg would take any that a header states, even just to open a file."""
 
+import errno
+
+import av
 from av.video.stream import VideoStream
 
 from veilface.errors import Explained
@@ -8,6 +11,12 @@ from veilface.errors import Explained
 MAX_SIDE, _MAX_PIXELS = 8192, 8192 * 4400
 # For `av.open`, and for a decoder.
 BOUNDED = {"max_pixels": str(_MAX_PIXELS)}
+
+
+def cause(error: av.FFmpegError) -> str:
+    """A decoder says no more than this of a frame that is over its limit."""
+    advice = f", as for frames of over {_MAX_PIXELS // 10**6} megapixels" if error.errno == errno.EINVAL else ""
+    return f"{error.strerror}{advice}"
 
 
 def require_bounded(width: int, height: int) -> None:

@@ -5,7 +5,7 @@ import itertools
 import math
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -18,8 +18,8 @@ from veilface.faces import formats, jpeg
 MAX_PIXELS = 110_000_000
 # Each row costs memory and time of its own, however narrow it is. A phone's panorama is up to 25,000 wide.
 MAX_SIDE = 40_000
-# Its decoder takes ten times as long as PNG's, and four bytes for each sample.
-MAX_JPEG_2000_PIXELS = 20_000_000
+# These decoders take 9 to 16 bytes a pixel, and the last ten times as long as PNG's.
+_FEWER_PIXELS = {"AVIF": 70_000_000, "WEBP": 52_000_000, "JPEG2000": 20_000_000}
 # A larger photo is shrunk as it is read, by a whole factor, to between this and twice this.
 WORKING_SIDE = 1000
 
@@ -27,7 +27,9 @@ _FORMATS = ("JPEG", "PNG", "WEBP", "AVIF", "HEIF", "BMP", "TIFF", "GIF", "JPEG20
 _ADVICE = f"Send a {formats.READ}."
 _PIXELS_AT_ONCE = 1 << 22
 _QUICK_PIXELS = 16_000_000
-_TIFF_PAGES = 16
+_TIFF_PAGES, _THUMBNAIL_SIDE = 16, 200
+# What libjpeg shows where it has no data.
+_MISSING = (128, 128, 128)
 
 Image.MAX_IMAGE_PIXELS = MAX_PIXELS
 # Past glibc's 32 MB, a block goes back to the system when it is freed. Each thread's heap would keep its largest photo.
@@ -46,13 +48,17 @@ class Picture:
 
 def decode(data: bytes, side: int = WORKING_SIDE) -> Picture:
     with _explained():
-        try:
+        if not data.startswith(b"\xff\xd8"):
             return _decode(data, side)
-        except OSError:
-            pictures = [_decode(ending, side) for ending in jpeg.endings(data)] if data[:2] == b"\xff\xd8" else []
-            if not pictures or pictures[0] != pictures[1]:
-                raise
-            return pictures[0]
+        with suppress(OSError):
+            image = (picture := _decode(data, side)).image
+            corners = itertools.product((0, image.width - 1), (0, image.height - 1))
+            if not (data.endswith(jpeg.END) and _MISSING in map(image.getpixel, corners)):
+                return picture
+        first, second = (_decode(ending, side) for ending in jpeg.endings(data))
+        if first != second:
+            raise EOFError
+        return first
 
 
 def is_slow(data: bytes) -> bool:
@@ -108,7 +114,7 @@ def _opened(data: bytes) -> Iterator[Image.Image]:
     with opened:
         if opened.format == "TIFF":
             opened.seek(_page(opened))
-        if opened.width * opened.height > (most := MAX_JPEG_2000_PIXELS if opened.format == "JPEG2000" else MAX_PIXELS):
+        if opened.width * opened.height > (most := _FEWER_PIXELS.get(str(opened.format), MAX_PIXELS)):
             raise _too_many(most)
         if max(opened.size) > MAX_SIDE:
             raise Problem("too_large", f"An image may be at most {MAX_SIDE:,} pixels wide or high.")
@@ -117,18 +123,18 @@ def _opened(data: bytes) -> Iterator[Image.Image]:
 
 def _page(tiff: Image.Image) -> int:
     """The first that is no thumbnail, which not every writer marks as one."""
-    areas = {}
+    sizes = {}
     try:
         for number, page in enumerate(itertools.islice(ImageSequence.Iterator(tiff), _TIFF_PAGES)):
             tags = page.getexif()
             is_marked = tags.get(ExifTags.Base.NewSubfileType, 0) & 1
             if is_marked and ExifTags.Base.SubIFDs in tags:
                 raise _unsupported(f"{formats.RAW}, or a TIFF that keeps its picture behind a preview")
-            areas[number] = page.width * page.height * (not is_marked)
+            sizes[number] = 0 if is_marked else max(page.size)
     except (SyntaxError, TypeError, ValueError):  # Only a picture after the first is damaged, or of an unusual kind.
-        if not any(areas.values()):
+        if not any(sizes.values()):
             raise
-    return next(number for number, area in areas.items() if 4 * area >= max(areas.values()))
+    return next(number for number, size in sizes.items() if size > _THUMBNAIL_SIDE or 2 * size >= max(sizes.values()))
 
 
 def _unsupported(what: str) -> Problem:
@@ -155,10 +161,15 @@ def _reduced(image: Image.Image, factor: int) -> Image.Image:
     reduced = Image.new("RGB", (math.ceil(image.width / factor), math.ceil(image.height / factor)))
     rows = factor * max(1, _PIXELS_AT_ONCE // (factor * image.width))
     boxes = [(0, top, image.width, min(top + rows, image.height)) for top in range(0, image.height, rows)]
-    scale = _scale(max(np.nanmax(np.asarray(image.crop(box))) for box in boxes)) if image.mode[0] in "IF" else None
+    scale = _scale(max(_brightest(image.crop(box)) for box in boxes)) if image.mode[0] in "IF" else None
     for box in boxes:
         reduced.paste(_as_displayed(image.crop(box), scale).reduce(factor), (0, box[1] // factor))
     return reduced
+
+
+def _brightest(image: Image.Image) -> float:
+    """But for a sensor's few stuck pixels."""
+    return float(np.nanpercentile(np.asarray(image)[::3, ::3], 99.9))
 
 
 def _scale(brightest: float) -> float:

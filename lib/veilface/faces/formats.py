@@ -19,6 +19,7 @@ _OTHER_PICTURES = {
     rb"8BPS": "a Photoshop document",
     rb"gimp xcf": "a GIMP document",
     rb"v/1\x01": "an OpenEXR picture",
+    rb"\x0a[\0\x02-\x05]\x01[\x01\x02\x04\x08]": "a PCX picture",
     rb"qoif": "a QOI picture",
     rb"\0\0\x01\0[\x01-\x20]\0": "a Windows icon",
     rb".{128}DICM": "a DICOM picture",

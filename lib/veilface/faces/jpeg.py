@@ -3,7 +3,7 @@
 import hashlib
 import re
 
-_END = b"\xff\xd9"
+END = b"\xff\xd9"
 # More than the blocks that are coded together can take, or both would run out, and then be alike.
 _UNIT_BYTES = 4096
 _PROGRESSIVE = b"\xff\xc2"
@@ -13,15 +13,15 @@ _SCAN = re.compile(rb"\xff\xda\0[\x08\x0a\x0c\x0e]([\1-\4])")
 def endings(data: bytes) -> list[bytes]:
     """The file, carried on in two ways. They give the same pixels if the decoder needed none of what was added.
 
-    There are none if a whole scan is missing. Each has the next restart marker, or the decoder would skip to the end.
+    Raises EOFError if a whole scan is missing. Each has the next restart marker, or the decoder would skip to the end.
     """
     # A file that was given its length first is left with zeros where the rest should be.
-    kept = data[: len(data.rstrip(b"\0")) + 2].removesuffix(b"\xff")
+    kept = data[: len(data.rstrip(b"\0")) + 2].removesuffix(END).removesuffix(b"\xff")
     if _lacks_a_scan(kept):
-        return []
+        raise EOFError
     noises = (hashlib.shake_128(seed).digest(_UNIT_BYTES).replace(b"\xff", b"") for seed in (b"1", b"2"))
     last = max(range(7, -1, -1), key=lambda number: kept.rfind(_restart(number), kept.rfind(b"\xff\xda")))
-    return [kept + noise + _restart(last + 1) + noise + _END for noise in noises]
+    return [kept + noise + _restart(last + 1) + noise + END for noise in noises]
 
 
 def _restart(number: int) -> bytes:

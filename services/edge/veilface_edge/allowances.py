@@ -8,7 +8,7 @@ from contextlib import asynccontextmanager
 
 from veilface.errors import Problem
 
-# A door's frames are less. They have room of their own, which no large upload can take.
+# A door's frames are less. They have room of their own, which no large upload and no enrolment can take.
 SMALL_BYTES = 2 << 20
 WAIT_SECONDS = 10
 
@@ -37,7 +37,8 @@ class Allowance:
 
 class Allowances:
     def __init__(self) -> None:
-        self.small_bodies = Allowance("uploads", in_all=128 << 20, for_a_key=64 << 20, waits=True)
+        self.attempts = Allowance("attempts", in_all=128 << 20, for_a_key=32 << 20, waits=True)
+        self.small_bodies = Allowance("uploads", in_all=128 << 20, for_a_key=32 << 20, waits=True)
         self.large_bodies = Allowance("large uploads", in_all=128 << 20, for_a_key=64 << 20, waits=True)
         # A reply that waited would be held meanwhile.
         self.replies = Allowance("downloads", in_all=256 << 20, for_a_key=128 << 20)

@@ -26,6 +26,7 @@ app = typer.Typer()
 # Each is a second later, which is long enough for a service to be restarted, or when a key's rate limit allows.
 RETRIES = 8
 SheetName = Annotated[str | None, typer.Option(help="A workbook's, if several could be meant.")]
+Statuses = Annotated[list[str] | None, typer.Option(help="WORD=active, WORD=suspended or WORD=left.")]
 DateOrder = Annotated[Order | None, typer.Option(help="Whether 03/04 has the day or the month first.")]
 ListsZone = Annotated[str | None, typer.Option(help="Of the list's dates. By default, this machine's.")]
 
@@ -38,6 +39,7 @@ def import_people(
     column: Annotated[
         list[str] | None, typer.Option(help=f"ROLE=HEADING. Repeatable: {', '.join(headings.ROLES)}.")
     ] = None,
+    status: Statuses = None,
     date_order: DateOrder = None,
     timezone: ListsZone = None,
     encoding: Encoding = None,
@@ -48,7 +50,9 @@ def import_people(
     as_json: Json = False,
 ) -> None:
     """Enrol many people. Run it again to go on; it skips what is enrolled or erased. Exits with 1 if any failed."""
-    settings = Settings(encoding, sheet, pairs("--column", column), date_order, zone_named(timezone))
+    settings = Settings(
+        encoding, sheet, pairs("--column", column), pairs("--status", status), date_order, zone_named(timezone)
+    )
     engines = list(map(connect().engine, dict.fromkeys(engine)))  # With no retries, so a wrong URL is told at once.
     counts = Counter(dict.fromkeys(("enrolled", "added", "skipped", "failed"), 0))
     reported: dict[str, list[dict[str, str]]] = {"failures": [], "notices": []}

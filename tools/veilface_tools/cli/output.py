@@ -77,14 +77,14 @@ def progress() -> Progress:
 def _cell(value: object) -> str:
     if isinstance(value, list):
         return ", ".join(map(_cell, value))
-    return "" if value is None else _printable(str(value))
+    return "" if value is None else printable(str(value))
 
 
 def _joined(lines: Iterable[str]) -> str:
-    return "\n".join(_LINE.sub(lambda parts: parts[1] + _printable(parts[2]) + parts[3], line, 1) for line in lines)
+    return "\n".join(_LINE.sub(lambda parts: parts[1] + printable(parts[2]) + parts[3], line, 1) for line in lines)
 
 
-def _printable(text: str) -> str:
+def printable(text: str) -> str:
     return _UNPRINTABLE.sub("\ufffd", text)
 
 

@@ -10,7 +10,7 @@ import typer
 from pydantic_core import to_json
 
 from veilface.errors import Explained
-from veilface_tools.cli.importing import RETRIES, DateOrder, ListsZone, SheetName, warn_if_guessed
+from veilface_tools.cli.importing import RETRIES, DateOrder, ListsZone, SheetName, Statuses, warn_if_guessed
 from veilface_tools.cli.options import Encoding, Engine, Json, KeepPhoto, connect, pairs, zone_named
 from veilface_tools.cli.output import print_json, progress, say, warn
 from veilface_tools.lists.columns import ROLES, Choices
@@ -30,7 +30,7 @@ def sync(
     keep_absent: Annotated[bool, typer.Option("--keep-absent", help="Remove no one for being absent.")] = False,
     column: Annotated[list[str] | None, typer.Option(help=f"ROLE=HEADING. Repeatable: {', '.join(ROLES)}.")] = None,
     attribute: Annotated[list[str] | None, typer.Option(help="A column to store: HEADING or KEY=HEADING.")] = None,
-    status: Annotated[list[str] | None, typer.Option(help="WORD=active, WORD=suspended or WORD=left.")] = None,
+    status: Statuses = None,
     date_order: DateOrder = None,
     timezone: ListsZone = None,
     id_prefix: Annotated[str, typer.Option(help="Put before each id, where two lists use the same numbers.")] = "",

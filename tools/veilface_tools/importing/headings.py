@@ -20,10 +20,16 @@ ROLES = {role: patterns for role, patterns in columns.ROLES.items() if role != "
 }
 # These say something that a door's rule or a reader may want as well.
 _ALSO_ATTRIBUTES = ("first_name", "last_name", "status")
-_LIKE_AN_ID = re.compile(
-    r"(?i:(\b|_)(id|no|nr|num|number|code|ref|reference|badge|card|uid|login|username)\.?)$|#$|[a-z]I[Dd]$"
-)
-_OF_NO_PERSON = re.compile("phone|mobile|tel|post|zip|room|floor|country", re.IGNORECASE)
+# For a heading in lower case, with its words apart. Each role's doubt is settled by any of the roles beside it.
+_DOUBTS = {
+    ("id",): (
+        r"(?!.*\b(phone|mobile|tel|telephone|post|postal|zip|room|floor|country)\b)"
+        r".*(\b(id|no|nr|num|number|code|ref|reference|badge|card|login|username)( \(.*)?\.?$|#$"
+        r"|identifier|\b[ug]?uid\b|emplid|nummer|barcode)",
+        "people's ids",
+    ),
+    ("until", "end"): (r".*(expir|\b(exp|valid|until|till|ends?)\b|leaving|terminat)", "the last day of their access"),
+}
 
 
 @dataclass(frozen=True)
@@ -43,6 +49,10 @@ def is_header(chosen: Mapping[str, str], cells: list[str]) -> bool:
     return (has("photo") or any(map(_PHOTO.fullmatch, cells))) and any(map(has, ("id", "name", "last_name")))
 
 
+def _in_words(heading: str) -> str:
+    return re.sub("_|(?<=[a-z])(?=[A-Z])", " ", heading).lower()
+
+
 def assign(header: list[str], chosen: Mapping[str, str]) -> Headings:
     bare = [plain(heading) or heading for heading in header]
     for heading, count in Counter(each for each in bare if each and not _PHOTO.fullmatch(each)).items():
@@ -51,12 +61,12 @@ def assign(header: list[str], chosen: Mapping[str, str]) -> Headings:
     roles = columns.roles_of(header, chosen, ROLES)
     free = [place for place, heading in enumerate(header) if heading and place not in roles.values()]
     photos = [roles["photo"]] if "photo" in roles else [place for place in free if _PHOTO.fullmatch(bare[place])]
-    if "id" not in roles | dict(chosen):
-        for heading in (header[place] for place in free):
-            if _LIKE_AN_ID.search(heading) and not _OF_NO_PERSON.search(heading):
+    for settling, (pattern, meaning) in _DOUBTS.items():
+        if (roles | dict(chosen)).keys().isdisjoint(settling):
+            for heading in (header[place] for place in free if re.match(pattern, _in_words(header[place]))):
                 raise Explained(
-                    f'The column `{heading}` may hold people\'s ids. If so, give --column "id={heading}". '
-                    "If their names are to be their ids, give --column id=."
+                    f'The column `{heading}` may hold {meaning}. If so, give --column "{settling[0]}={heading}". '
+                    f"If no column does, give --column {settling[0]}=."
                 )
     kept = sorted({*free, *(roles[role] for role in _ALSO_ATTRIBUTES if role in roles)} - set(photos))
     return Headings(roles, photos, {place: header[place] for place in kept})

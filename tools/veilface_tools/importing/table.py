@@ -24,6 +24,7 @@ class Settings:
     encoding: str | None = None
     sheet: str | None = None
     roles: Mapping[str, str] = field(default_factory=dict)
+    statuses: Mapping[str, str] = field(default_factory=dict)
     date_order: dates.Order | None = None
     zone: ZoneInfo | None = None
 
@@ -44,10 +45,10 @@ def read_table(path: Path, settings: Settings) -> Table:
     reader, people, others = _Reader(sheet, settings), dict[str, Listed](), []
     listing = lru_cache(maxsize=64)(listing_of)
     for number, cells in sheet.rows.items():
+        if reader.status(cells) == "left":
+            others.append(Outcome(f"row {number}", "skipped", "left", "Its status says that the person has left."))
+            continue
         try:
-            if reader.status(cells) == "left":
-                others.append(Outcome(f"row {number}", "skipped", "left", "Its status says that the person has left."))
-                continue
             person, photos = reader.parse(cells)
             earlier = people.setdefault(person.external_id, person)
             people[person.external_id] = person = _merged(earlier, person)
@@ -66,18 +67,18 @@ class _Reader:
         self._header, self.columns = sheet.header, headings.assign(sheet.header, settings.roles)
         dated = ((number, self._cell(cells, role)) for number, cells in sheet.rows.items() for role in _DATED)
         self._calendar = dates.Calendar(dates.settle_order(dated, settings.date_order), settings.zone)
-        self._statuses = statuses.meanings({}, self._cell(sheet.header, "status"))
+        self._statuses = statuses.meanings(settings.statuses, self._cell(sheet.header, "status"))
+        for number, cells in sheet.rows.items():
+            if self.status(cells) is None:
+                raise statuses.unknown(self._cell(cells, "status"), number)
+        self._left = {self._who(cells)[0] for cells in sheet.rows.values() if self.status(cells) == "left"}
 
     def status(self, cells: list[str]) -> statuses.Status | None:
-        """A word that is not known, such as `Gold`, is only an attribute."""
         return self._statuses.get(spreadsheets.plain(self._cell(cells, "status")))
 
     def parse(self, cells: list[str]) -> tuple[Listed, list[str]]:
         self._check(cells)
-        name = self._cell(cells, "name")
-        if "name" not in self.columns.roles:
-            name = f"{self._cell(cells, 'first_name')} {self._cell(cells, 'last_name')}".strip()
-        external_id = self._cell(cells, "id") if "id" in self.columns.roles else name
+        external_id, name = self._who(cells)
         photos = [cells[place] for place in self.columns.photos if cells[place]]
         if not external_id or not photos:
             raise Explained("It names no photo." if external_id else "It has no id.")
@@ -85,10 +86,18 @@ class _Reader:
             raise Explained("Its id, name or photo runs over several lines. Look for a stray quotation mark.")
         if spreadsheets.ROUNDED.fullmatch(external_id):
             raise Explained("A spreadsheet has rounded this id. Format the column as text, and enter the ids again.")
+        if external_id in self._left:
+            raise Explained("Another row says that this person has left. Keep one of them.")
         attributes = {heading: cells[place] for place, heading in self.columns.attributes.items() if cells[place]}
         if (consent_end := self._date(cells, "consent_end")) and consent_end <= datetime.now(UTC):
             raise Explained("Its consent has ended already.")
         return Listed(external_id, name or None, [], attributes, self._access(cells), consent_end), photos
+
+    def _who(self, cells: list[str]) -> tuple[str, str]:
+        name = self._cell(cells, "name")
+        if "name" not in self.columns.roles:
+            name = f"{self._cell(cells, 'first_name')} {self._cell(cells, 'last_name')}".strip()
+        return self._cell(cells, "id") if "id" in self.columns.roles else name, name
 
     def _check(self, cells: list[str]) -> None:
         # A first column with no heading is the row index that pandas and R write.

@@ -18,8 +18,11 @@ ROLES = {
     "start": [
         f"{_OF}?(start|starts|startdate)|(hire|join|joining)date|dateof(hire|joining)|firstday|(valid|access)?from"
     ],
-    "end": [f"{_OF}?(end|ends|enddate)|(leaving|termination|exit)date|dateof(leaving|exit)|last(working)?day"],
-    "until": [f"(valid|access|paid)?until|validto|{_OF}?(expires(at|on)?|expir(y|ation)(date)?)"],
+    "end": [f"{_OF}?(end|ends(on)?|enddate)|(leaving|termination|exit)date|dateof(leaving|exit)|last(working)?day"],
+    "until": [
+        f"(valid|access|paid)?until|(valid|paid)(to|till|thru|through)|dateofexpiry"
+        f"|({_OF}|card|account)?(expires(at|on)?|expir(y|ation)(date)?|exp(ire)?date)"
+    ],
     "status": [f"({_WHO}|{_OF})?status|(is)?active"],
     "photo": ["(photo|picture|image)(path|file|filename)?"],
     "email": ["(work|business|company)email(address)?", "email(address)?"],
@@ -56,8 +59,13 @@ def roles_of(header: list[str], chosen: Mapping[str, str], known: Mapping[str, S
         raise Explained(f"--column has no role `{min(unknown)}`. It has: {', '.join(known)}.")
     roles = {role: _named(header, heading) for role, heading in chosen.items() if heading}
     free = {place: plain(heading) for place, heading in enumerate(header) if place not in roles.values()}
+    without_remarks = {place: plain(header[place].partition("(")[0]) for place in free}
     for role in (role for role in known if role not in chosen):
-        fitting = ([place for place in free if re.fullmatch(pattern, free[place])] for pattern in known[role])
+        fitting = (
+            [place for place in form if re.fullmatch(pattern, form[place])]
+            for form in (free, without_remarks)
+            for pattern in known[role]
+        )
         if len(places := next(filter(None, fitting), [])) > 1:
             headings = " and ".join(f"`{header[place]}`" for place in places)
             raise Explained(

@@ -1,4 +1,4 @@
-"""What a list's words for employment or membership mean. One that is not known stops the sync."""
+"""What a list's words for employment or membership mean. One that is not known stops the command."""
 
 from collections.abc import Mapping
 from typing import Literal, get_args

@@ -75,7 +75,7 @@ def transcoding(source: Path, partial: Path, target: Target, shape: Shape | None
     except av.InvalidDataError:
         raise Explained(f"{source} is damaged, or has a frame larger than 8K. Nothing was written.") from None
     except av.FFmpegError as error:
-        raise Explained(f"{source} could not be converted: {error.strerror}. Nothing was written.") from None
+        raise Explained(f"{source} could not be converted: {frames.cause(error)}. Nothing was written.") from None
 
 
 class Transcoder:

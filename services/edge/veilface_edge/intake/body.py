@@ -23,7 +23,7 @@ async def read_body(request: Request, limit: int, make_room: Callable[[int], Awa
     declared = request.headers.get("Content-Length", "")
     if declared.isdecimal() and int(declared) > limit:
         raise refusal
-    room = int(declared) if declared.isdecimal() else min(limit, SMALL_BYTES)
+    room = int(declared) if declared.isdecimal() else MAX_JSON_BYTES
     if make_room:
         await make_room(room)
     body = io.BytesIO()  # Which gives up its bytes with no copy.
@@ -32,7 +32,7 @@ async def read_body(request: Request, limit: int, make_room: Callable[[int], Awa
         if body.tell() > limit:
             raise refusal
         if make_room and body.tell() > room:
-            await make_room(room := limit)
+            await make_room(room := SMALL_BYTES if body.tell() <= SMALL_BYTES else limit)
     return body.getvalue()
 
 

@@ -51,20 +51,20 @@ class Exchange:
         self.request, self.call = request, Call(request.app.state.parts, caller)
         self._admission: Admission = request.app.state.admission
         self._allowances: Allowances = request.app.state.allowances
-        self._held = held
+        self._held, self._is_attempt = held, False
 
     async def authorise(
         self, deed: Deed, engine_ids: Sequence[str] = (), person_id: str | None = None, door_id: str = ""
     ) -> None:
         await run_in_threadpool(self.call.authorise, deed, engine_ids, person_id, door_id)
+        self._is_attempt = deed in ("identify", "verify")
 
     async def body(self, limit: int) -> bytes:
         """After `authorise`, or made-up keys could take all the room."""
 
         async def make_room(size: int) -> None:
-            await self._hold(
-                self._allowances.large_bodies if size > SMALL_BYTES else self._allowances.small_bodies, size
-            )
+            small = self._allowances.attempts if self._is_attempt else self._allowances.small_bodies
+            await self._hold(self._allowances.large_bodies if size > SMALL_BYTES else small, size)
 
         return await read_body(self.request, limit, make_room)
 
