@@ -22,12 +22,17 @@ _NUMBERS_PER_BATCH = 1 << 19  # About 10 MB of JSON.
 
 
 def import_archive(client: Client, engine: api.Engine, archive: Archive, include_erased: bool) -> Iterator[Outcome]:
-    """Rows that repeat an external id are further photos of that person."""
+    """An archive of another model is refused at once, and not when the first outcome is asked for."""
     if (archive.model, archive.dimension) != (engine.model, engine.dimension):
         raise Explained(
             f"The file holds {archive.model} embeddings of {archive.dimension} numbers, "
             f"but engine {engine.id} takes {engine.model} embeddings of {engine.dimension}."
         )
+    return _outcomes(client, engine, archive, include_erased)
+
+
+def _outcomes(client: Client, engine: api.Engine, archive: Archive, include_erased: bool) -> Iterator[Outcome]:
+    """Rows that repeat an external id are further photos of that person."""
     repeated = {name for name, count in Counter(archive.external_ids).items() if count > 1}
     progress: dict[str, _Progress] = {}
     size = min(api.MAX_IMPORT, _NUMBERS_PER_BATCH // Shape(engine.dimension).width)
