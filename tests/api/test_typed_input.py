@@ -25,7 +25,8 @@ def folder(root, **photos):
 def test_a_lists_dates_hold_in_every_engine_and_take_a_key_that_may_set_them(stack, tmp_path):
     engines = [stack.new_engine(liveness="off") for _ in range(2)]
     folder(tmp_path, a=ADMIRAL, b=ASTRONAUT)
-    rows = "Member ID,Name,Photo,Expires At\nm1,Ann,a/1.jpg,2020-01-31\nm2,Ann,b/1.jpg,2999-01-31\n"
+    rows = "Member ID,Name,Photo,Expires At,Consent Expires\n"
+    rows += "m1,Ann,a/1.jpg,2020-01-31,\nm2,Ann,b/1.jpg,2999-01-31,2099-06-15\n"
     (tmp_path / "people.csv").write_text(rows)
     line = ["import", tmp_path / "people.csv", "-e", engines[0], "-e", engines[1]]
     done = stack.run(*line, VEILFACE_API_KEY=stack.client.create_key(["enroll"], engines).key)
@@ -35,6 +36,7 @@ def test_a_lists_dates_hold_in_every_engine_and_take_a_key_that_may_set_them(sta
     for engine in engines:
         assert stack.client.identify(engine, ADMIRAL).reason == "expired"
         assert stack.client.identify(engine, ASTRONAUT).person.external_id == "m2"
+    assert [consent.expires_at.year for consent in next(stack.client.people(external_id="m2")).consents] == [2099] * 2
 
 
 def test_an_import_waits_out_its_keys_rate_limit(stack, engine, tmp_path, monkeypatch):

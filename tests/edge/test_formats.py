@@ -126,6 +126,9 @@ def declaring(kind, width, height):
 def test_a_picture_past_a_limit_is_refused_from_its_header():
     for size in ((1, 110_000_000), (110_000_000, 1), (40_001, 2)):
         assert refusal(declaring("BMP", *size)) == ("too_large", "An image may be at most 40,000 pixels wide or high.")
+    webp = bytearray(encoded(Image.new("RGB", (8, 8)), "WEBP", lossless=True))
+    struct.pack_into("<I", webp, 21, (8400 - 1) | (6250 - 1) << 14)
+    assert "52 megapixels" in refusal(bytes(webp))[1]
     assert "20 megapixels" in refusal(declaring("JPEG2000", 5000, 5000))[1]
     assert decode(encoded(Image.new("L", (40_000, 2)), "PNG")).image.width == 1000
     assert [is_slow(declaring(*each)) for each in (("BMP", 4000, 3000), ("BMP", 8000, 6000))] == [False, True]
