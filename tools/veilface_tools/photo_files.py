@@ -36,9 +36,11 @@ def is_photo(path: Path) -> bool:
     """So is a file that cannot be opened, so that it is reported."""
     if path.exists() and not path.is_file():
         return False
+    if _SUFFIXES.fullmatch(path.suffix):
+        return True
     try:
         with path.open("rb") as file:
-            return bool(_SUFFIXES.fullmatch(path.suffix)) or formats.is_picture(file.read(formats.START_BYTES))
+            return formats.is_picture(file.read(formats.START_BYTES))
     except OSError:
         return True
 

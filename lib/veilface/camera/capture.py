@@ -87,14 +87,13 @@ class Capture:
             self._changed.notify_all()
 
     def _cause(self, error: av.FFmpegError) -> tuple[str, bool]:
-        """Never with the source itself: a stream's address may hold a password."""
-        objection = self._trust.objection(self._source, _PATIENCE_SECONDS) if error.errno == errno.EIO else None
+        """And whether waiting is of no use. Never with the source itself: a stream's address may hold a password."""
+        if error.errno == errno.EIO and (objection := self._trust.objection(self._source, _PATIENCE_SECONDS)):
+            return objection, True
         is_no_stream = error.errno in (errno.EINVAL, errno.EIO) or isinstance(error, av.InvalidDataError)
-        if self._source.startswith("http") and not objection and is_no_stream:
+        if self._source.startswith("http") and is_no_stream:
             return f"The source cannot be read: {error.strerror}. {_OF_A_STREAM}", False
-        return objection or f"The source cannot be read: {frames.cause(error)}.", bool(objection) or isinstance(
-            error, _MISTAKES
-        )
+        return f"The source cannot be read: {frames.cause(error)}.", isinstance(error, _MISTAKES)
 
     def _play(self) -> None:
         with self._open() as container:

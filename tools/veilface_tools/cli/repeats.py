@@ -1,4 +1,4 @@
-"""An option that takes one value is refused if it is given two. The parser would keep the last, and say nothing."""
+"""What the parser would let through: a second value for an option that takes one, and an argument's raw controls."""
 
 from collections import Counter
 from typing import Any

@@ -62,11 +62,11 @@ def assign(header: list[str], chosen: Mapping[str, str]) -> Headings:
     free = [place for place, heading in enumerate(header) if heading and place not in roles.values()]
     photos = [roles["photo"]] if "photo" in roles else [place for place in free if _PHOTO.fullmatch(bare[place])]
     for settling, (pattern, meaning) in _DOUBTS.items():
-        if (roles | dict(chosen)).keys().isdisjoint(settling):
-            for heading in (header[place] for place in free if re.match(pattern, _in_words(header[place]))):
-                raise Explained(
-                    f'The column `{heading}` may hold {meaning}. If so, give --column "{settling[0]}={heading}". '
-                    f"If no column does, give --column {settling[0]}=."
-                )
+        doubted = next((header[place] for place in free if re.match(pattern, _in_words(header[place]))), None)
+        if doubted and {*roles, *chosen}.isdisjoint(settling):
+            raise Explained(
+                f'The column `{doubted}` may hold {meaning}. If so, give --column "{settling[0]}={doubted}". '
+                f"If no column does, give --column {settling[0]}=."
+            )
     kept = sorted({*free, *(roles[role] for role in _ALSO_ATTRIBUTES if role in roles)} - set(photos))
     return Headings(roles, photos, {place: header[place] for place in kept})

@@ -1,4 +1,4 @@
-"""A person's export. Years of entries stay as the JSON that auth sent, since as objects they take twenty times more."""
+"""A person's export. Years of entries stay as the JSON that auth sent, since as objects they take many times more."""
 
 import io
 from collections.abc import Iterator

@@ -52,9 +52,8 @@ class Actor:
         if (engine_id := blocks[0].engine_id) not in self._held or loaded.keys() - self._held[engine_id].keys():
             # This actor replaced a lost one. The next `hold` drops whatever is out of date.
             self._held[engine_id] = self._held.get(engine_id, {}) | loaded
-        kept = self._keys.get(
-            keys.key_id, lambda: keys
-        )  # Each call brings a new copy, and a matcher goes with its keys.
+        # Each call brings a new copy, and a matcher goes with its keys.
+        kept = self._keys.get(keys.key_id, lambda: keys)
         return list(ThreadHolding(self._matchers, loaded).scores(kept, probe, list(loaded), Stopwatch()))
 
     def forget_keys_but(self, key_ids: Set[str]) -> None:
