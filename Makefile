@@ -39,7 +39,9 @@ test-native:
 	cmake -S native -B .cache/optimised --log-level=WARNING -DCMAKE_BUILD_TYPE=Release
 	cmake --build .cache/optimised --parallel 2 --target constant_time -- --silent
 	valgrind --quiet --error-exitcode=1 .cache/optimised/tests/constant_time
-	valgrind --quiet --error-exitcode=1 .cache/optimised/tests/constant_time leak 2>&1 | grep -q 'Conditional jump'
+	for leak in lattice ckks; do \
+		valgrind --quiet .cache/optimised/tests/constant_time $$leak 2>&1 | grep -q 'Conditional jump' || exit; \
+	done
 
 accuracy: .venv/installed-test test-models
 	$(BIN)/pytest --thorough tests/accuracy $(PYTEST_ARGS)

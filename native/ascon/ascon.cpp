@@ -4,7 +4,7 @@
 #include <bit>
 #include <cstring>
 
-#include "../newhope/wipe.hpp"
+#include "wipe.hpp"
 
 namespace veilface::ascon {
 namespace {

@@ -1,6 +1,16 @@
-add_library(matching STATIC kernel.cpp)
-target_compile_options(matching PRIVATE ${WARNINGS})
+find_package(Threads REQUIRED)
+
+add_library(matching STATIC arithmetic.cpp keys.cpp portable.cpp stack.cpp)
+# Exact products rest on where a double is rounded, so the compiler may fuse nothing by itself.
+target_compile_options(matching PRIVATE ${WARNINGS} -ffp-contract=off)
 target_include_directories(matching PUBLIC .)
+target_link_libraries(matching PUBLIC Threads::Threads)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  target_sources(matching PRIVATE avx2.cpp avx512.cpp)
+  set_source_files_properties(avx2.cpp PROPERTIES COMPILE_OPTIONS "-mavx2;-mfma")
+  set_source_files_properties(avx512.cpp PROPERTIES COMPILE_OPTIONS "-mavx512f;-mavx512ifma")
+  target_compile_definitions(matching PRIVATE VEILFACE_X86)
+endif()
 
 if(SKBUILD)
   nanobind_add_module(_matching NB_SUPPRESS_WARNINGS module.cpp)

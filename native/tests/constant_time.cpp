@@ -1,11 +1,12 @@
 // Run under Valgrind. Secrets are marked undefined, so it reports any branch or address that depends on one.
-// With an argument this branches on a decrypted bit, to show that the check can fail.
+// With `lattice` or `ckks` this branches on what that has decrypted, to show that the check can fail.
 #include <valgrind/memcheck.h>
 
 #include <cstdio>
 
 #include "ascon.hpp"
 #include "fixtures.hpp"
+#include "secret_key.hpp"
 
 using namespace veilface::newhope;
 
@@ -67,15 +68,36 @@ bool ascon(bool changed) {
   return genuine[0] != changed;
 }
 
+// Encoding, and decryption. Only whether the slots fit, the ciphertext and the last comparison become public.
+bool ckks(std::string_view backend, bool leak) {
+  using namespace veilface::matching;
+  const Arithmetic& arithmetic = Arithmetic::named(backend);
+  auto key = random_values<u64>(kDegree, veilface::matching::kQ.value);
+  std::vector<u64> ciphertext(3 * kDegree);
+  std::vector<double> slots(2 * kSlots, 0.25), back(slots.size());
+  mark_secret(key), mark_secret(slots);
+  std::array right{arithmetic.add_slots(slots.data(), 0x1p24, ciphertext.data())};
+  mark_public(ciphertext);
+  const SecretKey secret(arithmetic, key.data());
+  for (const std::size_t polynomials : {2u, 3u}) {
+    secret.decrypt(ciphertext.data(), polynomials, 0x1p24, back.data());
+    if (leak && back[0] > 0) std::puts("positive");
+    mark_public(back), mark_public(right);
+    right[0] &= std::abs(back[7] - 0.25) < 1e-4;
+  }
+  return right[0];
+}
+
 }  // namespace
 
-int main(int arguments, char**) {
+int main(int count, char** arguments) {
   if (!RUNNING_ON_VALGRIND) return std::puts("This checks nothing outside Valgrind."), 2;
-  if (arguments > 1) return lattice("portable", kRings[0], true), 0;
+  if (count > 1) return arguments[1] == std::string_view("ckks") ? ckks("portable", true) : lattice("portable", kRings[0], true), 0;
   bool right = decapsulation(false) && decapsulation(true) && ascon(false) && ascon(true);
   for (const char* backend : backends()) {
     for (const Ring ring : kRings) right = lattice(backend, ring, false) && right;
-    std::printf("constant time: ran Ascon, the KEM, and the lattice scheme on %s\n", backend);
+    right = ckks(backend, false) && right;
+    std::printf("constant time: ran Ascon, the KEM, the lattice scheme and CKKS on %s\n", backend);
   }
   return right ? 0 : 2;
 }

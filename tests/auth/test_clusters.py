@@ -155,6 +155,6 @@ def test_probes_that_wait_together_share_one_pass_and_get_their_own_scores(galle
     matchers._pool.submit(gate.wait)
     pending = [matchers.submit(shared, (*holding.blocks.values(),), shared.rotations(p, Shape(128))) for p in probes]
     gate.set()
-    together = [future.result() for future in pending]
+    together = [[future.result()] for future in pending]
     assert passes == [3]
     assert together == [list(holding.scores(keys, probe, list(holding.blocks), Stopwatch())) for probe in probes]

@@ -3,6 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from tests.support import seal_reference
 from veilface.he import seal
 from veilface.he.ciphertexts import Ciphertexts, Corrupt, Kind
 from veilface.he.parameters import DEGREE, MODULUS
@@ -64,6 +65,6 @@ def test_a_malformed_ciphertext_is_refused_for_its_cause(data, cause):
 
 def test_words_cross_to_seal_and_back_unchanged():
     words = random_block(1).words[0]
-    ciphertext = seal.from_words(words, Kind.TEMPLATES)
+    ciphertext = seal_reference.from_words(words)
     assert [ciphertext.dyn_array()[index] for index in (0, 1, 8191)] == words.ravel()[[0, 1, 8191]].tolist()
     assert np.array_equal(seal.to_words(ciphertext), words)

@@ -5,11 +5,11 @@ import numpy as np
 import pytest
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 
-from veilface._matching import Stack
 from veilface.he.ciphertexts import Ciphertexts, Kind
 from veilface.he.packing import Shape, to_bitmap, unpack
 from veilface.runtime.rpc.channel import connect
 from veilface.runtime.tls import Identity
+from veilface_auth.gallery.matchers.matcher import stacked
 from veilface_rpc.v1 import keyvault_pb2 as pb
 from veilface_rpc.v1.keyvault_pb2_grpc import KeyvaultServiceStub
 from veilface_tools.embedded import certificates
@@ -25,13 +25,12 @@ def stub(vault):
 
 
 def scores(keys, templates, probe):
-    rotations = keys.matcher.rotations(keys.encryptor.vector(probe), SHAPE)
-    return keys.matcher.score(Stack(keys.encryptor.block(templates, SHAPE).words), SHAPE, rotations)
+    return keys.matcher.score(stacked(keys.encryptor.block(templates, SHAPE)), SHAPE, keys.encryptor.vector(probe))
 
 
 def nearest(stub, key_id, result, live, **query):
     asked = {"key_id": key_id, "threshold": 800, "margin": 50, "count": 6, "blocks": 1} | query
-    result = pb.NearestRequest.Result(ciphertexts=result.to_bytes(), live=to_bitmap(np.array(live, bool)))
+    result = pb.NearestRequest.Result(ciphertexts=result.to_bytes(), live=[to_bitmap(np.array(live, bool))])
     requests = [pb.NearestRequest(query=pb.NearestRequest.Query(**asked)), pb.NearestRequest(result=result)]
     return stub.Nearest(iter(requests)).candidates
 
@@ -49,6 +48,22 @@ def test_nearest_gives_live_places_under_the_ceiling_rounded_but_judged_exactly(
     found = [(c.place, c.distance, c.within_threshold, c.within_margin) for c in nearest(stub, keys.id, result, live)]
     assert found == [(4, 0.75, True, True), (2, 0.8, True, True), (1, 0.8, False, False), (5, 0.84, False, False)]
     assert [c.place for c in nearest(stub, keys.id, result, live, count=2)] == [4, 2]
+
+
+def test_nearest_numbers_blocks_through_all_messages_and_wants_a_bitmap_for_each(stub, keys, rng):
+    (probe,) = unit_vectors(rng, 1, 128)
+    blocks = [scores(keys, np.array([probe, at_distance(rng, probe, d)]), probe) for d in (0.5, 0.2, 0.7, 0.4)]
+
+    def search(*bitmaps):
+        query = pb.NearestRequest(query={"key_id": keys.id, "threshold": 800, "count": 3, "blocks": 4})
+        pairs = (Ciphertexts.join(pair).to_bytes() for pair in (blocks[:2], blocks[2:]))
+        results = [pb.NearestRequest(result={"ciphertexts": pair, "live": bitmaps}) for pair in pairs]
+        return [(c.block, c.place, c.distance) for c in stub.Nearest(iter([query, *results])).candidates]
+
+    assert search(b"\2", b"\2") == [(1, 1, 0.2), (3, 1, 0.4), (0, 1, 0.5)]
+    assert search(b"\2", b"") == [(0, 1, 0.5), (2, 1, 0.7)]
+    for bitmaps in ([], [b"\2"], [b"\2"] * 3, [b"\2", bytes(513)]):
+        assert refused(lambda b=bitmaps: search(*b)).code() == grpc.StatusCode.INVALID_ARGUMENT
 
 
 @pytest.mark.parametrize("query", [{"threshold": 1500}, {"count": 17}, {"count": 0}, {"blocks": 2}])
@@ -163,13 +178,16 @@ def test_only_a_certificate_of_this_deployment_connects(vault, tmp_path):
         assert refused(lambda c=channel: check(c)).code() == grpc.StatusCode.UNAVAILABLE
 
 
-def cluster(stub, keys, templates, axes, *, sent=None, **start):
+def cluster(stub, keys, templates, axes, *, sent=(1, 0), **start):
     asked = {"key_id": keys.id, "clusters": 1, "axes": len(axes), "live": [to_bitmap(np.ones(len(templates), bool))]}
-    results = [pb.ClusterRequest(ciphertexts=scores(keys, templates, axis).to_bytes()) for axis in axes[:sent]]
+    each = [scores(keys, templates, axis).to_bytes() for axis in axes]
+    results = [pb.ClusterRequest(scores={"axis": n, "blocks": [0], "ciphertexts": each[n % 2]}) for n in sent]
     return stub.Cluster(iter([pb.ClusterRequest(start=pb.ClusterRequest.Start(**asked | start)), *results]))
 
 
-@pytest.mark.parametrize("fault", [{"clusters": 2}, {"clusters": 0}, {"sent": 1}, {"live": []}])
+@pytest.mark.parametrize(
+    "fault", [{"clusters": 2}, {"clusters": 0}, {"sent": [0]}, {"sent": [0, 0]}, {"sent": [0, 1, 2]}, {"live": []}]
+)
 def test_cluster_refuses_small_clusters_and_missing_scores(stub, keys, rng, fault):
     error = refused(lambda: cluster(stub, keys, unit_vectors(rng, 32, 128), np.eye(128)[:2], **fault))
     assert error.code() == grpc.StatusCode.INVALID_ARGUMENT

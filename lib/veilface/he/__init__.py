@@ -1,4 +1,4 @@
-"""Encrypted templates. Each layer looks only down: `packing` is NumPy, `ciphertexts` is bytes, `seal` is SEAL.
+"""Encrypted templates. `packing` is NumPy, `ciphertexts` is bytes, `seal` is SEAL, and `arithmetic` is our C++.
 
 Nothing here can decrypt; that code lives in keyvault.
 """

@@ -3,7 +3,7 @@
     "VFCT" | version: 1 | kind: 1 | polynomials: 2 | count: 4 | reserved: 4 | key id: 16 | words
 
 The words are [count][polynomials][DEGREE], 8 bytes each, in SEAL's NTT form. Input is checked here in full,
-so that SEAL's own parser only ever reads a header that we wrote.
+and SEAL's own parser never reads a ciphertext.
 """
 
 import struct
@@ -53,7 +53,7 @@ class Ciphertexts:
     def to_bytes(self) -> bytes:
         count, polynomials, _ = self.words.shape
         header = _HEADER.pack(_MAGIC, VERSION, self.kind, polynomials, count, 0, bytes.fromhex(self.key_id))
-        return header + self.words.astype("<u8", copy=False).tobytes()
+        return b"".join([header, np.ascontiguousarray(self.words, "<u8").data])
 
     def messages(self) -> Iterator[bytes]:
         """Pieces for a stream, which `join` puts together again."""

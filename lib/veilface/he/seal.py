@@ -1,4 +1,4 @@
-"""The bridge between our arrays and SEAL's objects. It holds no key.
+"""The bridge from SEAL, which makes keys and encryptions of zero, to our arrays. It holds no key.
 
 TenSEAL's `sealapi` saves and loads only by path, and always compresses, so objects cross through a file
 that exists only in memory. It never releases the GIL: threads are safe, but do not run it in parallel.
@@ -6,7 +6,6 @@ that exists only in memory. It never releases the GIL: threads are safe, but do 
 
 import ctypes
 import os
-import struct
 import sys
 import tempfile
 from collections.abc import Callable, Iterator
@@ -17,13 +16,10 @@ import numpy as np
 import zstandard
 from tenseal import sealapi
 
-from veilface.he.ciphertexts import Kind, Words
-from veilface.he.packing import Slots, Vectors
-from veilface.he.parameters import DEGREE, MODULUS_BITS, SCALE
+from veilface.he.ciphertexts import Words
+from veilface.he.parameters import DEGREE, MODULUS_BITS, ROTATIONS
 
-# SEAL's classes come without types.
-Ciphertext = Any
-Plaintext = Any
+Ciphertext = Any  # SEAL's classes come without types.
 
 
 def _context() -> Any:
@@ -34,13 +30,7 @@ def _context() -> Any:
 
 
 context = _context()
-encoder = sealapi.CKKSEncoder(context)
-evaluator = sealapi.Evaluator(context)
-
-# Magic, header size, major and minor version, compression (none), reserved, size with this header.
-_FRAME = struct.Struct("<HBBBBHQ")
-# Parameter id, NTT form, polynomials, degree, primes, scale, correction factor.
-_CIPHERTEXT = struct.Struct("<4Q?QQQdQ")
+_HEADER_BYTES = 16
 _LIBC = ctypes.CDLL(None, use_errno=True)
 _MFD_CLOEXEC = 1
 
@@ -70,64 +60,51 @@ def save(item: Any) -> bytes:
         return file.read()
 
 
-def load(item: Any, *pieces: bytes | memoryview) -> Any:
-    """Fill an empty SEAL object from bytes that SEAL or this module wrote."""
+def load(item: Any, saved: bytes) -> Any:
+    """Fill an empty SEAL object from bytes that SEAL wrote."""
     with _memory_file() as (file, path):
-        file.writelines(pieces)
+        file.write(saved)
         file.flush()
         file.seek(0)
         item.load(context, path)
     return item
 
 
-def _frame(payload: int) -> bytes:
-    return _FRAME.pack(0xA15E, _FRAME.size, 4, 3, 0, 0, _FRAME.size + payload)
-
-
-def from_words(words: Words, kind: Kind) -> Ciphertext:
-    fields = _CIPHERTEXT.pack(*context.first_parms_id(), True, len(words), DEGREE, 1, kind.scale, 1)
-    header = fields + _frame(8 + words.nbytes) + struct.pack("<Q", words.size)
-    body = np.ascontiguousarray(words, "<u8").data.cast("B")
-    return load(sealapi.Ciphertext(), _frame(len(header) + words.nbytes), header, body)
+def _last_polynomials(saved: bytes, count: int) -> Words:
+    """Whatever else an object holds, its words come last."""
+    body = zstandard.ZstdDecompressor().decompressobj().decompress(saved[_HEADER_BYTES:])
+    return np.frombuffer(body[-count * DEGREE * 8 :], "<u8").reshape(count, DEGREE)
 
 
 def to_words(ciphertext: Ciphertext) -> Words:
-    body = zstandard.ZstdDecompressor().decompressobj().decompress(save(ciphertext)[_FRAME.size :])
-    return np.frombuffer(body[-ciphertext.size() * DEGREE * 8 :], "<u8").reshape(-1, DEGREE)
+    """A row for each polynomial, or of a key, for each polynomial and prime."""
+    return _last_polynomials(save(ciphertext), ciphertext.size() * ciphertext.coeff_modulus_size())
 
 
-@contextmanager
-def encoded(slots: Slots | Vectors) -> Iterator[Plaintext]:
-    plaintext = sealapi.Plaintext()
-    try:
-        encoder.encode(slots.tolist(), SCALE, plaintext)
-        yield plaintext
-    finally:
-        plaintext.set_zero()  # SEAL's pool would otherwise keep it.
+def secret_words(secret_key: bytes) -> Words:
+    """Modulo the first prime."""
+    words: Words = _last_polynomials(secret_key, len(MODULUS_BITS))[0]
+    return words
 
 
-def new_ciphertext() -> Ciphertext:
-    return sealapi.Ciphertext()
+def evaluation_words(relinearisation_keys: bytes, rotation_keys: bytes) -> Words:
+    """[key][polynomial][prime][coefficient]: the relinearisation key, and then one for each of ROTATIONS."""
+    relinearisation, rotation = (
+        load(sealapi.RelinKeys(), relinearisation_keys),
+        load(sealapi.GaloisKeys(), rotation_keys),
+    )
+    keys = [relinearisation.key(2), *map(rotation.key, ROTATIONS)]
+    return np.array([to_words(key.data()) for (key,) in keys]).reshape(len(keys), 2, len(MODULUS_BITS), DEGREE)
 
 
 def public_encryptor(public_key: bytes) -> Any:
     return sealapi.Encryptor(context, load(sealapi.PublicKey(), public_key))
 
 
-def relinearisation_keys(saved: bytes) -> Any:
-    return load(sealapi.RelinKeys(), saved)
-
-
-def rotation_keys(saved: bytes) -> Any:
-    return load(sealapi.GaloisKeys(), saved)
-
-
-def encrypt_rows(encrypt: Callable[[Plaintext, Ciphertext], None], rows: Slots | Vectors) -> Words:
-    """One ciphertext for each row of slots."""
-    words = np.empty((len(rows), 2, DEGREE), np.uint64)
-    ciphertext = new_ciphertext()
-    for index, slots in enumerate(rows):
-        with encoded(slots) as plaintext:
-            encrypt(plaintext, ciphertext)
-        words[index] = to_words(ciphertext)
+def blanks(encrypt_zero: Callable[[Ciphertext], None], count: int) -> Words:
+    """Fresh encryptions of zero."""
+    words, ciphertext = np.empty((count, 2, DEGREE), np.uint64), sealapi.Ciphertext()
+    for row in words:
+        encrypt_zero(ciphertext)
+        row[:] = to_words(ciphertext)
     return words

@@ -1,5 +1,7 @@
 """What every request shares: the other services, the face models, strangers' tries, and what fixed cameras see."""
 
+import time
+from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache, partial
 from typing import Any
 
@@ -8,6 +10,8 @@ from grpc_health.v1.health_pb2 import HealthCheckRequest
 from grpc_health.v1.health_pb2_grpc import HealthStub
 
 from veilface.faces.scene import Surroundings
+from veilface.he.encryptor import Encryptor
+from veilface.he.packing import Vectors
 from veilface.runtime.rpc.channel import calling
 from veilface.runtime.rpc.public_keys import fetch_encryptor
 from veilface.sealing.client import Sealer
@@ -16,6 +20,8 @@ from veilface_edge.vectors import Vectoriser
 from veilface_rpc.v1.auth_pb2_grpc import AuthServiceStub
 
 QUICK_SECONDS, SLOW_SECONDS, BULK_SECONDS = 10, 25, 120
+# SEAL holds the GIL, so it starts only when the request has got away.
+_SENDING_SECONDS = 0.001
 
 
 class Parts:
@@ -23,13 +29,26 @@ class Parts:
         self.auth = AuthServiceStub(auth)
         self._auth_health: Any = HealthStub(auth)  # Its stubs declare no verbs.
         self.encryptor = lru_cache(maxsize=1024)(partial(fetch_encryptor, keyvault, QUICK_SECONDS))
+        self._spares = ThreadPoolExecutor(1, "spares")
         self.sealer = sealer
         self.vectoriser = vectoriser
         self.tries = Tries()
         # By key and engine. They outlast a connection, or to cut a camera off would make it trust its next frame.
         self.surroundings = lru_cache(maxsize=1024)(lambda *_: Surroundings())
 
+    def encrypt(self, key_id: str, vector: Vectors) -> bytes:
+        """The blank for the next one is made while auth is busy with this."""
+        encryptor = self.encryptor(key_id)
+        ciphertext = encryptor.vector(vector).to_bytes()
+        self._spares.submit(_make_spare, encryptor, time.monotonic() + _SENDING_SECONDS)
+        return ciphertext
+
     def require_auth(self) -> None:
         """After a restart, auth answers over HTTP a moment before this channel has reconnected."""
         with calling("auth"):
             self._auth_health.Check(HealthCheckRequest(), timeout=QUICK_SECONDS)
+
+
+def _make_spare(encryptor: Encryptor, not_before: float) -> None:
+    time.sleep(max(0, not_before - time.monotonic()))
+    encryptor.make_spare()

@@ -1,5 +1,6 @@
 """Cluster and Route: k-means on each template's few coordinates along axes that keyvault does not know."""
 
+import itertools
 import os
 from collections.abc import Iterator
 
@@ -7,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from veilface.errors import Problem
-from veilface_keyvault.decryptor import Decryptor, live_places
+from veilface_keyvault.decryptor import Decryptor, live_flags
 from veilface_keyvault.routing import Points, fit, likeliest
 from veilface_keyvault.wrapping import CannotUnwrap, WrappingKey
 from veilface_keyvault.wrapping.software import unwrap_large, wrap_large
@@ -26,18 +27,13 @@ _MODEL_VERSION = 2
 
 
 def cluster(decryptor: Decryptor, start: ClusterRequest.Start, requests: Iterator[ClusterRequest]) -> ClusterResponse:
-    places = [live_places(live).astype(np.uint16) for live in start.live]
-    total = sum(map(len, places))
+    live = live_flags(start.live)
+    total = int(live.sum())
     if not 1 <= start.axes <= MAX_AXES or not 1 <= start.clusters <= min(MAX_CLUSTERS, total // MIN_CLUSTER):
         raise Problem("invalid_request", f"Use up to {MAX_AXES} axes, and clusters of at least {MIN_CLUSTER}.")
     points = np.empty((total, start.axes), np.float32)
     try:
-        for axis in range(start.axes):
-            row = 0
-            for live in places:
-                scores = next(requests, ClusterRequest()).ciphertexts
-                points[row : row + len(live), axis] = decryptor.products(scores)[live]
-                row += len(live)
+        _fill(points, live, decryptor, (request.scores for request in requests))
         centroids, labels = k_means(points, start.clusters)
         model = fit(points, labels, len(centroids))
     finally:
@@ -47,6 +43,21 @@ def cluster(decryptor: Decryptor, start: ClusterRequest.Start, requests: Iterato
     return ClusterResponse(clusters=len(centroids), labels=labels.astype("<u2").tobytes(), sealed_model=header + sealed)
 
 
+def _fill(points: Points, live: NDArray[np.bool_], decryptor: Decryptor, sent: Iterator[ClusterRequest.Scores]) -> None:
+    starts = np.cumsum([0, *live.sum(axis=1)])
+    missing = set(itertools.product(range(len(live)), range(points.shape[1])))
+    for scores in sent:
+        for block, products in zip(
+            scores.blocks, decryptor.products(scores.ciphertexts, len(scores.blocks)), strict=True
+        ):
+            if (block, scores.axis) not in missing:
+                raise Problem("invalid_request", "A block's scores against an axis came twice, or were not expected.")
+            missing.remove((block, scores.axis))
+            points[starts[block] : starts[block + 1], scores.axis] = products[live[block]]
+    if missing:
+        raise Problem("invalid_request", "The clustering did not get every block's scores against every axis.")
+
+
 def route(decryptor: Decryptor, wrapping_key: WrappingKey, request: RouteRequest) -> list[int]:
     header, sealed = request.sealed_model[:2], request.sealed_model[2:]
     try:
@@ -54,7 +65,7 @@ def route(decryptor: Decryptor, wrapping_key: WrappingKey, request: RouteRequest
         model = unwrap_large(key, sealed, _context(request.key_id, header))
     except CannotUnwrap:
         raise Problem("invalid_request", "The clustering is damaged, or another key's. Recluster the engine.") from None
-    point = decryptor.products(request.ciphertexts)[: header[1]]
+    point = decryptor.products(request.ciphertexts, 1)[0, : header[1]]
     return likeliest(model, point)[: request.count]
 
 

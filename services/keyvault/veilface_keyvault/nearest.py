@@ -5,7 +5,8 @@ from collections.abc import Callable, Iterable
 import numpy as np
 
 from veilface.errors import Problem
-from veilface_keyvault.decryptor import Decryptor, live_places
+from veilface.he.ciphertexts import Ciphertexts
+from veilface_keyvault.decryptor import Decryptor, live_flags
 from veilface_rpc.v1.keyvault_pb2 import NearestRequest, NearestResponse
 
 # These bound what one query can reveal.
@@ -19,16 +20,18 @@ def nearest(
     if query.threshold + query.margin > MAX_CEILING or not 1 <= query.count <= MAX_COUNT:
         raise Problem("invalid_request", f"Ask for 1 to {MAX_COUNT} places, within {MAX_CEILING / 1000}.")
     threshold, margin = query.threshold / 1000, query.margin / 1000
+    least = 1 - (threshold + margin) ** 2 / 2
     found: list[tuple[float, int, int]] = []
     blocks = 0
     for result in results:
-        places = live_places(result.live)
-        scores = decryptors(result.key_id or query.key_id).products(result.ciphertexts)
-        distances = np.sqrt(np.maximum(2 - 2 * scores[places], 0))
-        near = np.flatnonzero(distances <= threshold + margin)
-        found += [(float(distances[index]), blocks, int(places[index])) for index in near]
+        scores = result.ciphertexts  # Each read of the field is a copy.
+        products = decryptors(Ciphertexts.key_of(scores)).products(scores, len(result.live))
+        near = np.flatnonzero((products >= least) & live_flags(result.live))
+        for index in near[np.argsort(-products.flat[near], kind="stable")[: query.count]].tolist():
+            row, place = divmod(index, products.shape[1])
+            found.append((max(2 - 2 * float(products[row, place]), 0) ** 0.5, blocks + row, place))
         found = sorted(found)[: query.count]
-        blocks += 1
+        blocks += len(products)
     if blocks != query.blocks:
         raise Problem("invalid_request", "The search did not send every block's result.")
     return NearestResponse(

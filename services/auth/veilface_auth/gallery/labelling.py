@@ -62,9 +62,11 @@ def _cluster(keyvault: Keyvault, engine: Hosted, snapshot: Snapshot, axes: Vecto
         yield ClusterRequest(
             start=ClusterRequest.Start(key_id=engine.key_id, clusters=count, axes=len(axes), live=live)
         )
-        for axis in axes:
-            for scores in snapshot.holding.scores(keys, encryptor.vector(axis), [b.id for b in blocks], Stopwatch()):
-                yield ClusterRequest(ciphertexts=scores)
+        position = {block.id: row for row, block in enumerate(blocks)}
+        for number, axis in enumerate(axes):
+            for block_ids, scores in snapshot.holding.scores(keys, encryptor.vector(axis), list(position), Stopwatch()):
+                rows = [position[block_id] for block_id in block_ids]
+                yield ClusterRequest(scores=ClusterRequest.Scores(axis=number, blocks=rows, ciphertexts=scores))
 
     reply = keyvault.cluster(requests())
     serials = np.concatenate([held.serials[np.flatnonzero(from_bitmap(held.block.live))] for held in snapshot.blocks])

@@ -5,11 +5,11 @@ Auth subtracts the masks, moved the same way. Neither sees a template.
 """
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from veilface.he import seal
+from veilface.he.arithmetic import add_slots
 from veilface.he.ciphertexts import Ciphertexts, Kind
 from veilface.he.packing import Shape, Vectors, from_bitmap, pack
 from veilface_auth.gallery.blocks import Content
@@ -47,7 +47,7 @@ def repack(
         source = RepackRequest.Source(
             depth=block.depth, moves=_moves(live, positions, starts, plan.targets), key_id=block.key_id
         )
-        masked = _apply(seal.evaluator.add_plain_inplace, content.ciphertexts, masks, shape)
+        masked = _plus(content.ciphertexts, masks, shape)
         requests += [RepackRequest(source=source), *(RepackRequest(ciphertexts=p) for p in masked.messages())]
     requests += [RepackRequest(close=target) for target in range(len(plan.targets))]
     replies = keyvault.repack(iter(requests))
@@ -56,7 +56,7 @@ def repack(
     for target, shape in enumerate(plan.targets):
         pieces = [Ciphertexts.parse(r.ciphertexts, key_id, Kind.TEMPLATES) for r in replies if r.target == target]
         held = slice(starts[target], starts[target + 1])
-        unmasked = _apply(seal.evaluator.sub_plain_inplace, Ciphertexts.join(pieces), moved_masks[held], shape)
+        unmasked = _plus(Ciphertexts.join(pieces), -moved_masks[held], shape)
         fresh.append(Content(unmasked, serials[order[held]]))
     return fresh
 
@@ -82,13 +82,5 @@ def _moves(
             )
 
 
-def _apply(
-    operation: Callable[[seal.Ciphertext, seal.Plaintext], None], block: Ciphertexts, masks: Vectors, shape: Shape
-) -> Ciphertexts:
-    words = np.empty_like(block.words)
-    for row, (before, slots) in enumerate(zip(block.words, pack(masks, shape), strict=True)):
-        ciphertext = seal.from_words(before, Kind.TEMPLATES)
-        with seal.encoded(slots) as plaintext:
-            operation(ciphertext, plaintext)
-        words[row] = seal.to_words(ciphertext)
-    return Ciphertexts(block.key_id, Kind.TEMPLATES, words)
+def _plus(block: Ciphertexts, masks: Vectors, shape: Shape) -> Ciphertexts:
+    return Ciphertexts(block.key_id, Kind.TEMPLATES, add_slots(block.words.copy(), pack(masks, shape)))

@@ -1,6 +1,5 @@
 """A probe against a gallery: blocks are scored in parallel, and stream to keyvault as they are done."""
 
-import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -17,7 +16,7 @@ from veilface.models.thresholds import MARGIN
 from veilface.runtime.timing import Stopwatch
 from veilface_auth.gallery import layout
 from veilface_auth.gallery.clusters.store import Clustering
-from veilface_auth.gallery.matchers.matcher import matcher_for
+from veilface_auth.gallery.matchers.matcher import matcher_for, stacked
 from veilface_auth.gallery.snapshots import HeldBlock, Snapshot, Snapshots
 from veilface_auth.keyvault import Keyvault
 from veilface_auth.model.engine import Hosted
@@ -89,7 +88,6 @@ class Searcher:
                 (held, layout.without(replace(held.block, live=live), held.serials, left_out).live)
                 for held, live in blocks
             ]
-        blocks.sort(key=lambda item: item[0].block.key_id)
         query = NearestRequest.Query(
             key_id=engine.key_id,
             threshold=round(threshold * 1000),
@@ -98,20 +96,23 @@ class Searcher:
             blocks=len(blocks),
         )
 
+        by_id, sent_order = {held.block.id: (held, live) for held, live in blocks}, list[HeldBlock]()
+
         def requests() -> Iterator[NearestRequest]:
             yield NearestRequest(query=query)
-            for key_id, group in itertools.groupby(blocks, lambda item: item[0].block.key_id):
-                block_ids, lives = zip(*((held.block.id, live) for held, live in group), strict=True)
-                scores = snapshot.holding.scores(keys[key_id], probes[key_id], block_ids, stopwatch)
-                for live, result in zip(lives, scores, strict=True):
-                    yield NearestRequest(result=NearestRequest.Result(ciphertexts=result, live=live, key_id=key_id))
+            for key_id, probe in probes.items():
+                under_key = [held.block.id for held, _ in blocks if held.block.key_id == key_id]
+                for block_ids, scores in snapshot.holding.scores(keys[key_id], probe, under_key, stopwatch):
+                    scored, lives = zip(*map(by_id.__getitem__, block_ids), strict=True)
+                    sent_order.extend(scored)
+                    yield NearestRequest(result=NearestRequest.Result(ciphertexts=scores, live=lives))
 
         rotated = stopwatch.seconds.get("rotate", 0)
         with stopwatch.stage("match"):
             nearest = self._keyvault.nearest(requests())
         stopwatch.add("match", rotated - stopwatch.seconds.get("rotate", 0))  # Rotation is a stage of its own.
         return [
-            Candidate(int(blocks[c.block][0].serials[c.place]), c.distance, c.within_threshold, c.within_margin)
+            Candidate(int(sent_order[c.block].serials[c.place]), c.distance, c.within_threshold, c.within_margin)
             for c in nearest
         ]
 
@@ -120,9 +121,9 @@ class Searcher:
         shape = smallest_shape(engine.dimension, len(clustering.axes))
         if (axes := self._axes.get(clustering)) is None:
             block = self._keyvault.encryptor(engine.key_id).block(clustering.axes, shape)
-            axes = self._axes[clustering] = Stack(block.words)
+            axes = self._axes[clustering] = stacked(block)
         matcher = matcher_for(self._keyvault.evaluation_keys(engine.key_id))
-        scores = matcher.score(axes, shape, matcher.rotations(probe, shape)).to_bytes()
+        scores = matcher.score(axes, shape, probe).to_bytes()
         return self._keyvault.route(
             RouteRequest(key_id=engine.key_id, sealed_model=clustering.sealed_model, ciphertexts=scores, count=count)
         )

@@ -27,7 +27,7 @@ class Embedding:
         if not 1 <= len(values) <= MAX_DIMENSION:
             raise _invalid(f"The embedding has {len(values)} numbers. Send as many as the engine's dimension.")
         try:
-            numbers = np.array(values, np.float64)
+            numbers = np.fromiter(values, np.float64, len(values))
         except OverflowError:
             raise _invalid("The embedding holds a number that is too large.") from None
         if not np.isfinite(numbers).all():

@@ -110,9 +110,9 @@ def _age(call: Call, look: Look) -> float:
 
 def encrypt(call: Call, engine: pb.Engine, vector: Vectors) -> pb.Probe:
     with call.stopwatch.stage("encrypt"):
-        probe = pb.Probe(ciphertext=call.parts.encryptor(engine.key_id).vector(vector).to_bytes())
+        probe = pb.Probe(ciphertext=call.parts.encrypt(engine.key_id, vector))
         if engine.previous_key_id:
-            probe.under_previous_key = call.parts.encryptor(engine.previous_key_id).vector(vector).to_bytes()
+            probe.under_previous_key = call.parts.encrypt(engine.previous_key_id, vector)
     return probe
 
 

@@ -1,7 +1,7 @@
 """What holds blocks in memory and scores them: threads here, or Ray actors on other machines."""
 
 from collections.abc import Generator, Sequence, Set
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from sqlalchemy import Connection
 
@@ -11,13 +11,20 @@ from veilface_auth.gallery.blocks import Block
 from veilface_auth.keyvault import EvaluationKeys
 
 
+class Scores(NamedTuple):
+    """A ciphertext for each of a few blocks."""
+
+    block_ids: list[str]
+    ciphertexts: bytes
+
+
 class Holding(Protocol):
     """One version of a gallery, ready to search."""
 
     def scores(
         self, keys: EvaluationKeys, probe: Ciphertexts, block_ids: Sequence[str], stopwatch: Stopwatch
-    ) -> Generator[bytes, None, None]:
-        """Each block's encrypted scores, in order. It raises rather than leave one out."""
+    ) -> Generator[Scores, None, None]:
+        """Every block's, as soon as they are done. It raises rather than leave one out."""
 
 
 class Matchers(Protocol):

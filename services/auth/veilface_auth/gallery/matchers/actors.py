@@ -20,6 +20,7 @@ from veilface.he.ciphertexts import Ciphertexts
 from veilface.runtime.key_cache import KeyCache
 from veilface.runtime.timing import Stopwatch
 from veilface_auth.gallery.blocks import Block, Gone
+from veilface_auth.gallery.matchers import Scores
 from veilface_auth.gallery.matchers.threads import Loaded, ThreadHolding, ThreadMatchers
 from veilface_auth.keyvault import DEADLINE_SECONDS, EvaluationKeys
 from veilface_auth.storage.database import Database
@@ -47,7 +48,7 @@ class Actor:
             timer.daemon = True
             timer.start()
 
-    def score(self, dimension: int, blocks: list[Block], keys: EvaluationKeys, probe: Ciphertexts) -> list[bytes]:
+    def score(self, dimension: int, blocks: list[Block], keys: EvaluationKeys, probe: Ciphertexts) -> list[Scores]:
         loaded = self._load(dimension, blocks)
         if (engine_id := blocks[0].engine_id) not in self._held or loaded.keys() - self._held[engine_id].keys():
             # This actor replaced a lost one. The next `hold` drops whatever is out of date.
@@ -114,18 +115,14 @@ class RayHolding:
 
     def scores(
         self, keys: EvaluationKeys, probe: Ciphertexts, block_ids: Sequence[str], stopwatch: Stopwatch
-    ) -> Generator[bytes, None, None]:
+    ) -> Generator[Scores, None, None]:
         shares: dict[Any, list[Block]] = {}
         for block, actor in map(self.homes.__getitem__, block_ids):
             shares.setdefault(actor, []).append(block)
         shared = self.matchers.shared(keys)
         calls = [actor.score.remote(self.dimension, share, shared, probe) for actor, share in shares.items()]
-        scores = {
-            block.id: result
-            for share, results in zip(shares.values(), _results(calls, DEADLINE_SECONDS), strict=True)
-            for block, result in zip(share, results, strict=True)
-        }
-        yield from (scores[block_id] for block_id in block_ids)
+        for results in _results(calls, DEADLINE_SECONDS):
+            yield from results
 
 
 def _results(calls: list[Any], seconds: float) -> list[Any]:

@@ -1,0 +1,11 @@
+add_library(decryption STATIC secret_key.cpp)
+target_compile_options(decryption PRIVATE ${WARNINGS})
+target_include_directories(decryption PUBLIC .)
+target_link_libraries(decryption PUBLIC matching)
+
+if(SKBUILD)
+  nanobind_add_module(veilface_decryption NB_SUPPRESS_WARNINGS module.cpp)
+  target_compile_options(veilface_decryption PRIVATE ${WARNINGS})
+  target_link_libraries(veilface_decryption PRIVATE decryption)
+  install(TARGETS veilface_decryption LIBRARY DESTINATION .)
+endif()

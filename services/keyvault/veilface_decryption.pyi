@@ -1,0 +1,6 @@
+import numpy as np
+from numpy.typing import NDArray
+
+class SecretKey:
+    def __init__(self, backend: str, words: NDArray[np.uint64]) -> None: ...
+    def decrypt(self, words: NDArray[np.uint64], scale: float, out: NDArray[np.float64]) -> None: ...
