@@ -201,8 +201,9 @@ def path_of(*segments: str) -> str:
 
 
 def polling(timeout: float, complaint: str) -> Iterator[None]:
-    deadline = time.monotonic() + timeout
-    while time.monotonic() < deadline:
+    """Less often as the wait grows, since each look takes time from the work that is waited for."""
+    started = time.monotonic()
+    while (waited := time.monotonic() - started) < timeout:
         yield
-        time.sleep(0.1)
+        time.sleep(min(max(0.1, waited / 20), 1))
     raise Explained(complaint)

@@ -16,6 +16,8 @@ from veilface_auth.storage.tables import audit
 
 _CHAIN_LOCK = 0x61756469  # "audi"
 _NEAR = 10_000
+_HEAD = select(audit.c.sequence, audit.c.hash).order_by(audit.c.sequence.desc()).limit(1)
+_INSERT = audit.insert()
 # What a restore's entry is about.
 RESTORE = "restore"
 # What the entry of VEILFACE_UNUSED_DAYS is about.
@@ -44,11 +46,11 @@ def append(connection: Connection, entries: list[Entry]) -> None:
         entry.sequence, entry.at = previous.sequence + 1, at
         entry.hash = entry.chained_to(previous.hash)
         previous = Mark(sequence=entry.sequence, hash=entry.hash)
-    connection.execute(audit.insert(), [entry.model_dump() | {"detail": canonical(entry.detail)} for entry in entries])
+    connection.execute(_INSERT, [entry.model_dump() | {"detail": canonical(entry.detail)} for entry in entries])
 
 
 def head(connection: Connection) -> Mark:
-    row = connection.execute(select(audit.c.sequence, audit.c.hash).order_by(audit.c.sequence.desc()).limit(1)).first()
+    row = connection.execute(_HEAD).first()
     return Mark() if row is None else Mark(sequence=row.sequence, hash=str(row.hash))
 
 

@@ -3,7 +3,7 @@
 import threading
 from contextlib import suppress
 
-from sqlalchemy import select
+from sqlalchemy import bindparam, select
 
 from veilface.api.audit import GENESIS, Break, Mark, Witnessed
 from veilface.errors import Problem
@@ -15,6 +15,8 @@ from veilface_rpc.v1 import keyvault_pb2 as pb
 
 _BATCH = 1000
 _TRIES = 3
+_WAITING = select(ledger_outbox).order_by(ledger_outbox.c.id).limit(_BATCH)
+_HASH_AT = select(audit.c.hash).where(audit.c.sequence == bindparam("sequence"))
 
 
 class Witness:
@@ -24,6 +26,8 @@ class Witness:
         self._lock = threading.Lock()
         self._known: Mark | None = None
         self._has_told = False
+        # Tellings are numbered as they begin. The second is the last one that got everything through.
+        self._begun = self._done = 0
 
     def seen(self) -> Witnessed:
         reply = self._keyvault.witness(pb.WitnessRequest())
@@ -40,11 +44,16 @@ class Witness:
         self._keyvault.witness(pb.WitnessRequest(will_prune=through, prunes_damage=not is_sound))
 
     def tell_if_possible(self) -> None:
-        """An erasure must hold with keyvault down. A background chore catches up."""
+        """An erasure must hold with keyvault down. A background chore catches up.
+
+        Callers that wait together share one telling, since one that began after their commit has seen it.
+        """
+        too_early = self._begun
         if self._lock.acquire(timeout=BRIEF_SECONDS):
             try:
-                with suppress(Problem):
-                    self._tell()
+                if self._done <= too_early:
+                    with suppress(Problem):
+                        self._tell()
             finally:
                 self._lock.release()
 
@@ -53,14 +62,16 @@ class Witness:
             self._tell()
 
     def _tell(self) -> None:
+        self._begun += 1
         for _ in range(_TRIES):  # Another replica may have moved the witness on.
             known = self._known = self._known or self.seen()
             with self._database.read() as connection:
                 end = chain.head(connection)
-                entries = connection.execute(select(ledger_outbox).order_by(ledger_outbox.c.id).limit(_BATCH)).all()
+                entries = connection.execute(_WAITING).all()
                 if not entries and (end.sequence, end.hash) == (known.sequence, known.hash):
+                    self._done = self._begun
                     return
-                found = connection.scalar(select(audit.c.hash).where(audit.c.sequence == known.sequence))
+                found = connection.scalar(_HASH_AT, {"sequence": known.sequence})
                 # Keyvault heeds it only after a restore, which stops auth, or when it has seen nothing.
                 pruned = 0 if self._has_told and known.sequence else chain.pruned_through(connection)
             request = pb.WitnessRequest(
@@ -76,4 +87,6 @@ class Witness:
                     connection.execute(ledger_outbox.delete().where(ledger_outbox.c.id.in_([e.id for e in entries])))
             if now_at == request.head:
                 self._has_told = True
+                if len(entries) < _BATCH:
+                    self._done = self._begun
                 return

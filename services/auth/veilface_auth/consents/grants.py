@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, or_, select, text
+from sqlalchemy import ColumnElement, Connection, bindparam, or_, select, text
 
 from veilface import api
 from veilface.api.audit import canonical
@@ -23,8 +23,13 @@ _LATEST = datetime(9999, 1, 1, tzinfo=UTC)
 WITH_TERMS = select(consents, terms.c.content.label("agreed")).outerjoin(terms, terms.c.id == consents.c.terms_id)
 
 
+_CHANGE = consents.update().filter_by(person_id=bindparam("whose"), engine_id=bindparam("where"))
+
+
 def in_force() -> ColumnElement[bool]:
-    return or_(consents.c.expires_at.is_(None), consents.c.expires_at > now())
+    """At the moment when its query is run."""
+    moment = bindparam("now", callable_=lambda: now(), type_=consents.c.expires_at.type, unique=True)
+    return or_(consents.c.expires_at.is_(None), consents.c.expires_at > moment)
 
 
 def this(person_id: str, engine_id: str) -> ColumnElement[bool]:
@@ -77,7 +82,7 @@ def renew(act: Act, engine: Engine, person_id: str, asked: api.Terms) -> None:
 
 def change(connection: Connection, person_id: str, engine_id: str, **columns: object) -> bool:
     """False if there is no such consent."""
-    return connection.execute(consents.update().where(this(person_id, engine_id)).values(columns)).rowcount == 1
+    return connection.execute(_CHANGE, columns | {"whose": person_id, "where": engine_id}).rowcount == 1
 
 
 def put(connection: Connection, consent: Consent, worded_as: str) -> None:

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Literal, TypeVar
 
 from pydantic import Field
-from sqlalchemy import ColumnElement, Connection, String, false, func, or_, select, true
+from sqlalchemy import ColumnElement, Connection, String, bindparam, false, func, or_, select, true
 
 from veilface import api
 from veilface.errors import Explained, Problem
@@ -33,6 +33,7 @@ USED = "invitation_used"
 K = TypeVar("K", bound=api.Key)
 
 
+_BY_HASH = select(api_keys).where(api_keys.c.hash == bindparam("hash"))
 _ENGINES = api_keys.c.engines.cast(String)
 
 
@@ -52,7 +53,7 @@ def marked(scope: str) -> ColumnElement[bool]:
 
 
 def find(connection: Connection, secret: str) -> Credential | None:
-    return read_first(connection, Credential, select(api_keys).where(api_keys.c.hash == hashed(secret)))
+    return read_first(connection, Credential, _BY_HASH, hash=hashed(secret))
 
 
 def first_token(connection: Connection, person_id: str) -> Credential | None:

@@ -2,7 +2,7 @@ import re
 from functools import cache
 from zoneinfo import ZoneInfo, available_timezones
 
-from sqlalchemy import Connection, func, select
+from sqlalchemy import Connection, bindparam, func, select
 
 from veilface import api
 from veilface.errors import Problem
@@ -15,6 +15,8 @@ from veilface_auth.storage.paging import Window
 from veilface_auth.storage.reading import has_any, read_all, read_first
 from veilface_auth.storage.tables import doors
 
+_BY_ID = select(doors).where(doors.c.id == bindparam("id"))
+
 
 class DoorWindow(Window):
     engine: api.EngineId | None = None
@@ -22,9 +24,8 @@ class DoorWindow(Window):
 
 def find(connection: Connection, principal: Principal, door_id: str, *, lock: bool = False) -> Door:
     """The refusal is the same for another tenant's door as for none."""
-    query = select(doors).where(doors.c.id == door_id)
     is_id = re.fullmatch(api.ENGINE_ID, door_id)
-    door = read_first(connection, Door, query.with_for_update() if lock else query) if is_id else None
+    door = read_first(connection, Door, _BY_ID.with_for_update() if lock else _BY_ID, id=door_id) if is_id else None
     if door is None or not principal.reaches(door.engine_id):
         raise Problem("not_found", "There is no such door. GET /v1/doors lists them.")
     return door

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from datetime import timedelta
 
-from sqlalchemy import ColumnElement, Connection, Select, case, func, or_, select
+from sqlalchemy import ColumnElement, Connection, Select, bindparam, case, func, or_, select
 
 from veilface.runtime.ids import new_id, now
 from veilface_auth.acts import Act
@@ -41,15 +41,17 @@ def add(act: Act, engine_id: str, event: str, person_id: str, pseudonym: str, **
     return bool(sequence)
 
 
-def link_of(engine_id: str) -> ColumnElement[bool]:
+def link_of(engine_id: str | ColumnElement[str]) -> ColumnElement[bool]:
     """Unless it has been removed."""
     return (links.c.engine_id == engine_id) & (links.c.url != "")
 
 
+_LAST = case((links.c.skip_to > links.c.last_event, links.c.skip_to), else_=links.c.last_event)
+_COUNT = links.update().where(link_of(bindparam("whose"))).values(last_event=_LAST + 1).returning(links.c.last_event)
+
+
 def _next_sequence(connection: Connection, engine_id: str) -> int | None:
-    last = case((links.c.skip_to > links.c.last_event, links.c.skip_to), else_=links.c.last_event)
-    counted = links.update().where(link_of(engine_id)).values(last_event=last + 1)
-    return connection.execute(counted.returning(links.c.last_event)).scalar_one_or_none()
+    return connection.execute(_COUNT, {"whose": engine_id}).scalar_one_or_none()
 
 
 def waiting(engine_id: str | ColumnElement[str]) -> Select[int]:

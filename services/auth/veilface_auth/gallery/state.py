@@ -1,6 +1,6 @@
 """An engine's row, whose lock covers its gallery."""
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, bindparam, select
 
 from veilface.errors import Problem
 from veilface_auth.model.engine import Engine, Hosted, engine_from
@@ -11,11 +11,13 @@ PRESENT = engines.c.deleted_at.is_(None)
 # The reason for refusing what names an engine that is not.
 DELETED = "engine_deleted"
 
+_BY_ID = select(engines).where(engines.c.id == bindparam("id"), PRESENT)
+# FOR NO KEY UPDATE, which does not hold up the checks of foreign keys.
+_LOCKING = _BY_ID.with_for_update(key_share=True)
+
 
 def look(connection: Connection, engine_id: str, *, lock: bool = False) -> Engine | None:
-    query = select(engines).where(engines.c.id == engine_id, PRESENT)
-    # FOR NO KEY UPDATE, which does not hold up the checks of foreign keys.
-    return read_first(connection, engine_from, query.with_for_update(key_share=True) if lock else query)
+    return read_first(connection, engine_from, _LOCKING if lock else _BY_ID, id=engine_id)
 
 
 def find(connection: Connection, engine_id: str, *, lock: bool = False) -> Engine:

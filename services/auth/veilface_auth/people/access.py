@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, bindparam, select
 
 from veilface import api
 from veilface.errors import Problem
@@ -13,13 +13,14 @@ from veilface_auth.model.rows import Access
 from veilface_auth.storage.reading import read_all, read_first
 from veilface_auth.storage.tables import access
 
+_THEIRS = select(access).filter_by(person_id=bindparam("person_id"), engine_id=bindparam("engine_id"))
 _COLUMNS = {"from_": "starts_at", "until": "ends_at", "suspended": "suspended"}
 
 
 def find(connection: Connection, person_id: str, engine_id: str) -> Access:
     """Someone of whom nothing was said has access."""
-    query = select(access).filter_by(person_id=person_id, engine_id=engine_id)
-    return read_first(connection, Access, query) or Access(person_id=person_id, engine_id=engine_id)
+    whose = {"person_id": person_id, "engine_id": engine_id}
+    return read_first(connection, Access, _THEIRS, **whose) or Access(**whose)
 
 
 def of_people(connection: Connection, person_ids: Iterable[str]) -> list[Access]:

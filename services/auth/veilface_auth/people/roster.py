@@ -15,13 +15,13 @@ from veilface_auth.storage import replies
 from veilface_auth.storage.reading import read_first
 from veilface_auth.storage.tables import people
 
+_BY_ID = select(people).where(people.c.id == bindparam("id"))
 _TAKEN = "That `external_id` is already registered. Add a photo to that person instead."
 
 
 def find(connection: Connection, person_id: str, *, lock: bool = False) -> Person | None:
     """By their real id."""
-    query = select(people).where(people.c.id == person_id)
-    return read_first(connection, Person, query.with_for_update() if lock else query)
+    return read_first(connection, Person, _BY_ID.with_for_update() if lock else _BY_ID, id=person_id)
 
 
 def with_external_ids(connection: Connection, records: Records, external_ids: Iterable[str | None]) -> dict[str, str]:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from datetime import datetime
 
 from pydantic import Field
-from sqlalchemy import Connection, true
+from sqlalchemy import Connection, bindparam
 
 from veilface import api
 from veilface.runtime.ids import is_id
@@ -21,6 +21,14 @@ from veilface_auth.storage import tables
 from veilface_auth.storage.paging import Window
 from veilface_auth.storage.reading import read_all
 from veilface_auth.storage.tables import consents, people, templates
+
+_OWNERS = grants.WITH_TERMS.add_columns(templates.c.serial, grants.in_force().label("in_force")).where(
+    consents.c.engine_id == bindparam("engine_id"),
+    consents.c.person_id == tables.photos.c.person_id,
+    tables.photos.c.id == templates.c.photo_id,
+    templates.c.engine_id == bindparam("engine_id"),
+    templates.c.serial.in_(bindparam("serials", expanding=True)),
+)
 
 
 class PeopleWindow(Window):
@@ -59,15 +67,8 @@ def owners(
     connection: Connection, engine_id: str, serials: Iterable[int], *, lapsed_too: bool = False
 ) -> dict[int, Consent]:
     """The consent behind each template, where one is in force."""
-    query = grants.WITH_TERMS.add_columns(templates.c.serial).where(
-        true() if lapsed_too else grants.in_force(),
-        consents.c.engine_id == engine_id,
-        consents.c.person_id == tables.photos.c.person_id,
-        tables.photos.c.id == templates.c.photo_id,
-        templates.c.engine_id == engine_id,
-        templates.c.serial.in_(serials),
-    )
-    return {row.serial: Consent(**row._asdict()) for row in connection.execute(query)}
+    rows = connection.execute(_OWNERS, {"engine_id": engine_id, "serials": list(serials)})
+    return {row.serial: Consent(**row._asdict()) for row in rows if lapsed_too or row.in_force}
 
 
 def describe(

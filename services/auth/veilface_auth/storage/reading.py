@@ -1,4 +1,7 @@
-"""Queries whose rows come back as records. `kind` is called with a row's columns, by name."""
+"""Queries whose rows come back as records. `kind` is called with a row's columns, by name.
+
+To build a query takes longer than to run it, so those that every decision makes are built once, and given `values`.
+"""
 
 from collections.abc import Callable
 from typing import Any, TypeVar
@@ -9,12 +12,12 @@ AnySelect = Select[*tuple[Any, ...]]
 R = TypeVar("R")
 
 
-def read_all(connection: Connection, kind: Callable[..., R], query: AnySelect) -> list[R]:
-    return [kind(**row._asdict()) for row in connection.execute(query)]
+def read_all(connection: Connection, kind: Callable[..., R], query: AnySelect, **values: object) -> list[R]:
+    return [kind(**row._asdict()) for row in connection.execute(query, values)]
 
 
-def read_first(connection: Connection, kind: Callable[..., R], query: AnySelect) -> R | None:
-    return next(iter(read_all(connection, kind, query)), None)
+def read_first(connection: Connection, kind: Callable[..., R], query: AnySelect, **values: object) -> R | None:
+    return next(iter(read_all(connection, kind, query, **values)), None)
 
 
 def ids_of(connection: Connection, column: ColumnElement[str], *conditions: ColumnElement[bool]) -> list[str]:
