@@ -1,4 +1,4 @@
-"""Door traffic, an enrolment rush, and erasures. Every answer is checked, and nobody pauses between requests.
+"""Door traffic, an enrolment rush, and erasures. Every answer is checked, and only an Entrance pauses.
 
     VEILFACE_API_KEY=... locust -f loadtests/locustfile.py --host URL --headless -u 10 -t 30s Door
 
@@ -9,22 +9,24 @@ import base64
 import logging
 import os
 import random
+import time
 from argparse import ArgumentParser
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from locust import FastHttpUser, events, task
+from locust import FastHttpUser, constant_pacing, events, task
 from locust.env import Environment
 
 from loadtests.building import Building, build
 from veilface.client import Client
 from veilface.errors import Explained
-from veilface.models.catalogue import FACENET, FACENET_DIMENSION
 from veilface_tools.synthetic import at_distance, unit_vectors
 
 log = logging.getLogger(__name__)
 rng = np.random.default_rng(1)
+
+_PACE_SECONDS = 5
 
 
 @events.init_command_line_parser.add_listener
@@ -32,16 +34,21 @@ def _options(parser: ArgumentParser) -> None:
     parser.add_argument("--people", type=int, default=10_000, help="The size of the doors' gallery.")
     parser.add_argument("--photos", default="", help="A folder of Name/photo.jpg, in place of the sample portraits.")
     parser.add_argument("--liveness", choices=["off", "passive"], default="off", help="The doors' mode.")
+    parser.add_argument("--model", default="", help="By default, the one that a new engine gets.")
+    parser.add_argument("--building", default="", help="A file that describes engines which are filled already.")
     parser.add_argument("--p95", type=float, default=3, help="The seconds that each kind of request must stay within.")
 
 
 @events.init.add_listener
 def _prepare(environment: Environment, **_: object) -> None:
     options: Any = environment.parsed_options
+    if options.building:
+        Caller.building = Building.model_validate_json(Path(options.building).read_bytes())
+        return
     try:
         with Client(options.host or "", os.environ.get("VEILFACE_API_KEY", "")) as client:
             photos = Path(options.photos) if options.photos else None
-            Caller.building = build(client, options.people, photos, options.liveness)
+            Caller.building = build(client, options.people, photos, options.model or None, options.liveness)
     except Explained as error:
         raise SystemExit(str(error)) from None
     log.info("The doors send %d photos, with liveness %s", len(Caller.building.probes), options.liveness)
@@ -86,8 +93,10 @@ class Caller(FastHttpUser):
 
     def join(self) -> tuple[str | None, dict[str, object]]:
         """Enrol someone whom nobody resembles. A door must know them at once. Gives their id and a probe."""
-        (vector,) = unit_vectors(rng, 1, FACENET_DIMENSION)
-        face, probe = ({"embedding": v.tolist(), "model": FACENET} for v in (vector, at_distance(rng, vector, 0.5)))
+        (vector,) = unit_vectors(rng, 1, self.building.dimension)
+        face, probe = (
+            {"embedding": v.tolist(), "model": self.building.model} for v in (vector, at_distance(rng, vector, 0.5))
+        )
         person = self.call("enrol, embedding", "POST", "/v1/people", face | {"engines": [self.building.doors]})
         if person:
             self.identify("identify, just enrolled", probe, id=person["id"])
@@ -101,6 +110,15 @@ class Door(Caller):
     def admit(self) -> None:
         photo, external_id = random.choice(self.building.probes)
         self.identify("identify, photo", _image(photo), external_id=external_id)
+
+
+class Entrance(Door):
+    """A door at which someone arrives every five seconds. Each starts at a moment of its own."""
+
+    wait_time = constant_pacing(_PACE_SECONDS)
+
+    def on_start(self) -> None:
+        time.sleep(random.uniform(0, _PACE_SECONDS))
 
 
 class Registrar(Caller):

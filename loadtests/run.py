@@ -6,18 +6,24 @@ import os
 import subprocess
 import sys
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 from matplotlib.figure import Figure
 
+from loadtests.building import build
+from veilface.api import Liveness
 from veilface.errors import Explained
-from veilface_tools.bench.search import Run, measure
+from veilface_tools.bench.search import Run, Setting, measure
 from veilface_tools.cli.output import say, table, warn
 from veilface_tools.embedded.scratch import scratch_services
 
 _TARGET_SECONDS = 3
 _LOCUSTFILE = Path(__file__).with_name("locustfile.py")
+_FIGURES = ("Request Count", "Failure Count", "50%", "95%")
+# Whether every target was met, and a row of Locust's for each kind of request.
+Result = tuple[bool, list[dict[str, str]]]
 SCENARIOS = {
     "doors": (10, ["Door"]),
     "rush": (10, ["Registrar"]),
@@ -37,11 +43,12 @@ def main() -> int:
     rates: dict[int, float] = {}
     for name in dict.fromkeys(options.scenarios):
         warn(f"Scenario {name}")
-        ran, entries = _locust(name, options)
+        with _site(options, options.liveness) as run:
+            ran, entries = run(name, *SCENARIOS[name])
         passed &= ran
         for entry in entries:
             rate = float(entry["Requests/s"])
-            figures = [entry[column] for column in ("Request Count", "Failure Count", "50%", "95%")]
+            figures = [entry[column] for column in _FIGURES]
             rows.append([name, SCENARIOS[name][0], entry["Name"], f"{rate:.1f}", *figures])
             rates |= {SCENARIOS[name][0]: rate} if name.startswith("doors") else {}
     table(["scenario", "users", "request", "a second", "sent", "failed", "p50 ms", "p95 ms"], rows)
@@ -49,8 +56,10 @@ def main() -> int:
     if len(rates) > 1:
         first = min(users for users, rate in rates.items() if rate >= 0.9 * max(rates.values()))
         say(f"The doors saturate at {max(rates.values()):.1f} photos a second; {first} at once come within a tenth.")
+    if options.entrances:
+        _count_entrances(options)
     if options.sizes:
-        report = measure(options.sizes, 40, options.photos, options.model_dir, warn)
+        report = measure(options.sizes, Setting(40, options.photos, options.model_dir, options.model), warn)
         (options.out / "round-trip.json").write_text(report.model_dump_json(indent=2))
         _plot(report.runs, report.hardware, options.p95, options.out / "round-trip.png")
         passed &= all(run.p95_seconds <= options.p95 for run in report.runs)
@@ -58,20 +67,42 @@ def main() -> int:
     return 0 if passed else 1
 
 
-def _locust(name: str, options: argparse.Namespace) -> tuple[bool, list[dict[str, str]]]:
-    users, classes = SCENARIOS[name]
-    results = options.out / f"{name}_stats.csv"
+def _count_entrances(options: argparse.Namespace) -> None:
+    """To find the limit is to pass it, so a miss here does not fail the run."""
+    rows, most = [], 0
+    with _site(options, None) as run:
+        for count in sorted(options.entrances):
+            held, entries = run(f"entrances-{count}", count, ["Entrance"])
+            rows += [[count, *(entry[column] for column in _FIGURES)] for entry in entries]
+            if not held:
+                break
+            most = count
+    table(["doors", "sent", "failed", "p50 ms", "p95 ms"], rows)
+    say(f"At default settings, {most} doors with a person every five seconds stayed inside {options.p95:g} s.")
+
+
+@contextmanager
+def _site(options: argparse.Namespace, liveness: Liveness | None) -> Iterator[Callable[[str, int, list[str]], Result]]:
+    """Services with a filled gallery, and a way to run Locust against them."""
     with scratch_services(options.model_dir, warn) as services:
-        command = [sys.executable, "-m", "locust", "-f", str(_LOCUSTFILE), "--headless"]
-        settings = {"host": services.client.url, "users": users, "spawn-rate": users, "run-time": options.seconds}
-        settings |= {"people": options.people, "photos": options.photos or "", "p95": options.p95}
-        settings |= {"liveness": options.liveness}
-        settings |= {"csv": options.out / name, "loglevel": "WARNING", "stop-timeout": 30}
-        command += [*(f"--{key}={value}" for key, value in settings.items()), "--only-summary", *classes]
-        environment = os.environ | {"VEILFACE_API_KEY": services.data.admin_key.read_text()}
-        code = subprocess.run(command, env=environment, check=False).returncode
-    lines = results.read_text().splitlines() if results.exists() else []
-    return code == 0, [entry for entry in csv.DictReader(lines) if entry["Type"]]
+        described = services.data.path / "building.json"
+        building = build(services.client, options.people, options.photos, options.model, liveness)
+        described.write_text(building.model_dump_json())
+        warn(f"The doors send {len(building.probes)} photos to {building.model}")
+
+        def run(name: str, users: int, classes: list[str]) -> Result:
+            command = [sys.executable, "-m", "locust", "-f", str(_LOCUSTFILE), "--headless"]
+            settings = {"host": services.client.url, "users": users, "spawn-rate": users, "run-time": options.seconds}
+            settings |= {"building": described, "p95": options.p95}
+            settings |= {"csv": options.out / name, "loglevel": "WARNING", "stop-timeout": 30}
+            command += [*(f"--{key}={value}" for key, value in settings.items()), "--only-summary", *classes]
+            environment = os.environ | {"VEILFACE_API_KEY": services.data.admin_key.read_text()}
+            code = subprocess.run(command, env=environment, check=False).returncode
+            results = options.out / f"{name}_stats.csv"
+            lines = results.read_text().splitlines() if results.exists() else []
+            return code == 0, [entry for entry in csv.DictReader(lines) if entry["Type"]]
+
+        yield run
 
 
 def _plot(runs: Sequence[Run], hardware: str, target: float, path: Path) -> None:
@@ -102,6 +133,8 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("--p95", type=float, default=_TARGET_SECONDS, help="the target, in seconds")
     parser.add_argument("--liveness", choices=["off", "passive"], default="off", help="the scenarios' doors")
     parser.add_argument("--photos", type=Path, help="a folder of Name/photo.jpg")
+    parser.add_argument("--entrances", nargs="*", type=int, help="numbers of doors to try at default settings")
+    parser.add_argument("--model", help="by default, the one that a new engine gets")
     parser.add_argument("--model-dir", type=Path)
     dated = Path(".cache/loadtest", time.strftime("%Y-%m-%d-%H%M%S"))
     parser.add_argument("--out", type=Path, default=dated, help="a new or empty folder")

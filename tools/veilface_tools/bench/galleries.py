@@ -1,26 +1,41 @@
 """Filling a gallery, for the benchmark and the load tests."""
 
+from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
-from veilface import api
 from veilface.client import ApiError, Client, Embedding, Face, TimedDecision
 from veilface.client.options import ImportedPerson
 from veilface.errors import Explained
 from veilface.faces import samples
-from veilface.models.catalogue import FACENET
+from veilface.he.packing import Vectors
+from veilface.models.catalogue import DEFAULTS, FACENET, FACENET_DIMENSION, how_to_get
 from veilface.models.spread import default_spread
 from veilface_tools.importing import ITEM_CODES
+from veilface_tools.importing.archive import batch_size
+from veilface_tools.importing.overlap import two_at_a_time
 from veilface_tools.photo_files import people_in
-from veilface_tools.synthetic import at_distance
+from veilface_tools.synthetic import at_distance, unit_vectors
 
-# Fixed, so that photos match at every size. It has no bearing on the time.
-THRESHOLD = 0.85
 _PROBE_DISTANCE = 0.5
 
 # A face, and the external id that it should match.
 Probe = tuple[Face, str]
+
+
+def threshold(model: str) -> float:
+    """Fixed, so that photos match at every size. It has no bearing on the time."""
+    return 0.85 if model == FACENET else 1.0
+
+
+def choose_model(client: Client, wanted: str | None) -> str:
+    """By default, the one that a new engine would get."""
+    installed = client.ready().models
+    if wanted and wanted not in installed:
+        raise Explained(f"The face model {wanted} is not installed. {how_to_get(wanted)}")
+    return wanted or next(model for model in (*DEFAULTS, *installed) if model in installed or not installed)
 
 
 def identify(client: Client, engine: str, face: Face) -> TimedDecision | None:
@@ -35,17 +50,28 @@ def identify(client: Client, engine: str, face: Face) -> TimedDecision | None:
 
 
 def fill(client: Client, engine: str, rng: np.random.Generator, size: int, count: int) -> list[Probe]:
-    """Import synthetic templates with the spread of real ones, and give probes for `count` of them."""
-    probed = set(rng.permutation(size)[:count].tolist())
+    """Import synthetic templates as `veilface import` would, and give probes for `count` of them."""
+    state, probed = client.engine(engine), set(rng.permutation(size)[:count].tolist())
     probes: list[Probe] = []
-    for start in range(0, size, api.MAX_IMPORT):
-        rows = dict(enumerate(default_spread().sample(rng, min(api.MAX_IMPORT, size - start)), start))
-        people = [ImportedPerson(external_id=f"{engine}-{row}", embedding=rows[row].tolist()) for row in rows]
-        if not all(result.id for result in client.import_people(engine, FACENET, people).items):
+
+    def batches() -> Iterator[list[ImportedPerson]]:
+        for start in range(0, size, step := batch_size(state.dimension)):
+            rows = dict(enumerate(_synthetic(rng, min(step, size - start), state.dimension), start))
+            near = {row: at_distance(rng, rows[row], _PROBE_DISTANCE).tolist() for row in rows if row in probed}
+            probes.extend((Embedding(vector, state.model), f"{engine}-{row}") for row, vector in near.items())
+            yield [ImportedPerson(external_id=f"{engine}-{row}", embedding=rows[row].tolist()) for row in rows]
+
+    for reply in two_at_a_time(partial(client.import_people, engine, state.model), batches()):
+        if not all(result.id for result in reply.items):
             raise Explained("The gallery could not be filled.")
-        near = {row: at_distance(rng, rows[row], _PROBE_DISTANCE).tolist() for row in rows if row in probed}
-        probes += [(Embedding(vector, FACENET), f"{engine}-{row}") for row, vector in near.items()]
     return probes
+
+
+def _synthetic(rng: np.random.Generator, count: int, dimension: int) -> Vectors:
+    """With the spread of FaceNet's real ones, where that fits."""
+    return (
+        default_spread().sample(rng, count) if dimension == FACENET_DIMENSION else unit_vectors(rng, count, dimension)
+    )
 
 
 def enrol_photos(client: Client, engine: str, photos: Path | None, most: int) -> list[Probe]:

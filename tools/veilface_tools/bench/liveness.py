@@ -46,7 +46,9 @@ def measure(size: int, rounds: int, photos: Path | None, model_dir: Path | None,
         client = services.client
         say(f"Filling two galleries of {size:,}")
         for mode in _MODES:
-            client.create_engine(mode, model=catalogue.FACENET, threshold=galleries.THRESHOLD, liveness=mode)
+            client.create_engine(
+                mode, model=catalogue.FACENET, threshold=galleries.threshold(catalogue.FACENET), liveness=mode
+            )
             probes = galleries.enrol_photos(client, mode, photos, min(size, rounds))
             galleries.fill(client, mode, np.random.default_rng(0), size - len(probes), 0)
         for mode in _MODES:

@@ -52,7 +52,8 @@ def measure(repeats: int, requests: int, model_dir: Path | None, say: Callable[[
         photos = {name: _as_from_a_phone(portrait, size) for name, size in _SIZES.items()}
     with scratch_services(model_dir, say) as services:
         client, edge = services.client, services.data.running().pids["edge"]
-        client.create_engine("bench", threshold=galleries.THRESHOLD, liveness="off")
+        model = galleries.choose_model(client, None)
+        client.create_engine("bench", model=model, threshold=galleries.threshold(model), liveness="off")
         client.enroll(photos["250 px"], engines=["bench"])
         headers = {"Authorization": f"Bearer {services.data.admin_key.read_text().strip()}"}
         with httpx.Client(base_url=client.url, headers=headers, timeout=60, trust_env=False) as http:

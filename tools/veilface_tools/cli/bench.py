@@ -19,15 +19,20 @@ def search(
     probes: Annotated[int, typer.Option(min=1, help="Timed searches for each gallery.")] = 100,
     photos: Photos = None,
     model_dir: ModelDir = None,
+    model: Annotated[str | None, typer.Option(help="By default, the one that a new engine gets.")] = None,
+    database: Annotated[
+        str | None, typer.Option(help="A PostgreSQL server's URL. A new database is made there, and dropped.")
+    ] = None,
+    ray: Annotated[str | None, typer.Option(help="A Ray cluster's address, with --database.")] = None,
     as_json: Json = False,
 ) -> None:
-    """Time searches through the real services, beside the paper's one ciphertext per template."""
-    from veilface_tools.bench.search import measure
+    """Time searches through the real services, beside the paper's method and one read of the gallery."""
+    from veilface_tools.bench.search import Setting, measure
 
-    report = measure(templates or [500, 10_000], probes, photos, model_dir, warn)
+    report = measure(templates or [500, 10_000], Setting(probes, photos, model_dir, model, database, ray), warn)
     end_if_json(report, as_json)
     paper = report.paper
-    say(report.hardware, f"The engine's liveness is {report.liveness}.")
+    say(report.hardware, f"{report.database}, {report.matchers} with {report.backend}, liveness {report.liveness}.")
     say(f"The paper's method: {paper.seconds:.2f} s for {paper.templates} templates, scaled below.\n")
     rows = []
     for run in report.runs:
@@ -42,7 +47,8 @@ def search(
     for gallery in report.galleries:
         memory = f", {gallery.auth_bytes / gallery.templates:,.0f} in auth" if gallery.auth_bytes else ""
         say(
-            f"\n{gallery.templates:,} templates, {gallery.from_photos} from photos and the rest synthetic: imported in "
+            f"\n{gallery.templates:,} {gallery.model} templates, {gallery.from_photos} from photos and the rest "
+            f"synthetic. To read them once takes {gallery.read_seconds * 1000:.1f} ms. Imported in "
             f"{gallery.import_seconds:.0f} s; {gallery.clusters} clusters {gallery.cluster_seconds:.0f} s later. "
             f"Bytes for each: {gallery.disk_bytes / gallery.templates:,.0f} on disk{memory}."
         )

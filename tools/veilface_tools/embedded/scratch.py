@@ -1,7 +1,7 @@
 """The real services on a folder that is thrown away afterwards, for the demo and the benchmarks."""
 
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -23,13 +23,15 @@ class Scratch:
 
 
 @contextmanager
-def scratch_services(model_dir: Path | None, report: Callable[[str], None]) -> Iterator[Scratch]:
+def scratch_services(
+    model_dir: Path | None, report: Callable[[str], None], for_auth: Mapping[str, str] | None = None
+) -> Iterator[Scratch]:
     with tempfile.TemporaryDirectory(prefix="veilface-") as folder, prepared(Path(folder), 0, model_dir) as usual:
         deployment = replace(usual, url=usual.url.replace("https:", "http:"))
         for settings in deployment.environments.values():
             for name in _NEVER:
                 settings.pop(f"VEILFACE_{name}", None)
-        deployment.environments["auth"]["VEILFACE_DATABASE_URL"] = deployment.data.database_url
+        deployment.environments["auth"] |= {"VEILFACE_DATABASE_URL": deployment.data.database_url, **(for_auth or {})}
         with (
             supervised(deployment, report) as readiness,
             Client(deployment.url, deployment.data.admin_key.read_text()) as client,

@@ -17,6 +17,7 @@ from veilface.errors import Explained
 from veilface.he.packing import Shape
 from veilface_tools.importing import ELSEWHERE, ERASED, OTHER_NAME, Outcome, refused
 from veilface_tools.importing.npz import Archive
+from veilface_tools.importing.overlap import two_at_a_time
 
 _NUMBERS_PER_BATCH = 1 << 19  # About 10 MB of JSON.
 
@@ -32,30 +33,51 @@ def import_archive(client: Client, engine: api.Engine, archive: Archive, include
 
 
 def _outcomes(client: Client, engine: api.Engine, archive: Archive, include_erased: bool) -> Iterator[Outcome]:
-    """Rows that repeat an external id are further photos of that person."""
-    repeated = {name for name, count in Counter(archive.external_ids).items() if count > 1}
     progress: dict[str, _Progress] = {}
-    size = min(api.MAX_IMPORT, _NUMBERS_PER_BATCH // Shape(engine.dimension).width)
-    for start, vectors in zip(itertools.count(0, size), archive.batches(size), strict=False):
-        firsts: list[int] = []
-        further: list[int] = []
-        for row, vector in enumerate(vectors, start):
-            if fault := _fault(archive, row, vector):
-                yield fault
-                continue
-            name = archive.external_ids[row]
-            (further if name in progress else firsts).append(row)
-            if name in repeated:
-                progress.setdefault(name, _Progress(_details(archive, row)["name"]))
-        people = [ImportedPerson(**_details(archive, row), embedding=vectors[row - start].tolist()) for row in firsts]
+
+    def send(batch: _Batch) -> tuple[_Batch, list[api.Imported]]:
+        people = [ImportedPerson(**_details(archive, row), embedding=v.tolist()) for row, v in batch.firsts.items()]
         reply = people and client.import_people(engine.id, archive.model, people, unless_erased=not include_erased)
-        for row, result in zip(firsts, reply.items if reply else [], strict=True):
+        return batch, reply.items if reply else []
+
+    for batch, results in two_at_a_time(send, _batches(archive, progress)):
+        yield from batch.faults
+        for row, result in zip(batch.firsts, results, strict=True):
             if person := progress.get(archive.external_ids[row]):
                 person.id, person.status = result.id, result.status
             yield Outcome(f"row {row}", "enrolled") if result.id else _passed_over(row, result.status)
-        for row in further:
-            face = Embedding(vectors[row - start].tolist(), archive.model)
+        for row, vector in batch.further.items():
+            face = Embedding(vector.tolist(), archive.model)
             yield _add(client, _details(archive, row), progress[archive.external_ids[row]], row, face, include_erased)
+
+
+def _batches(archive: Archive, progress: dict[str, "_Progress"]) -> Iterator["_Batch"]:
+    """Rows that repeat an external id are further photos of that person, who is put in `progress`."""
+    repeated = {name for name, count in Counter(archive.external_ids).items() if count > 1}
+    size = batch_size(archive.dimension)
+    for start, vectors in zip(itertools.count(0, size), archive.batches(size), strict=False):
+        batch = _Batch([], {}, {})
+        for row, vector in enumerate(vectors, start):
+            if fault := _fault(archive, row, vector):
+                batch.faults.append(fault)
+                continue
+            name = archive.external_ids[row]
+            (batch.further if name in progress else batch.firsts)[row] = vector
+            if name in repeated:
+                progress.setdefault(name, _Progress(_details(archive, row)["name"]))
+        yield batch
+
+
+def batch_size(dimension: int) -> int:
+    return min(api.MAX_IMPORT, _NUMBERS_PER_BATCH // Shape(dimension).width)
+
+
+@dataclass
+class _Batch:
+    faults: list[Outcome]
+    # By row.
+    firsts: dict[int, NDArray[Any]]
+    further: dict[int, NDArray[Any]]
 
 
 @dataclass
