@@ -18,10 +18,12 @@ NB_MODULE(veilface_decryption, module) {
       .def("__init__", [](SecretKey* self, std::string_view backend, Array<const u64, kDegree> words) {
         new (self) SecretKey(Arithmetic::named(backend), words.data());
       }, "backend"_a, "words"_a.noconvert())
-      .def("decrypt", [](const SecretKey& key, Array<const u64, -1, -1, kDegree> words, double scale,
+      .def("decrypt", [](const SecretKey& key, Array<const u64, -1, -1, kDegree> words, std::size_t folds, double scale,
                          Array<double, -1, 2 * kSlots> out) {
         if (words.shape(0) != out.shape(0)) throw std::invalid_argument("an argument has the wrong size");
         nb::gil_scoped_release unlocked;
-        for (std::size_t row = 0; row < out.shape(0); ++row) key.decrypt(&words(row, 0, 0), words.shape(1), scale, &out(row, 0));
-      }, "words"_a, "scale"_a, "out"_a.noconvert());
+        for (std::size_t row = 0; row < out.shape(0); ++row) {
+          key.decrypt(&words(row, 0, 0), words.shape(1), folds, scale, &out(row, 0));
+        }
+      }, "words"_a, "folds"_a, "scale"_a, "out"_a.noconvert());
 }

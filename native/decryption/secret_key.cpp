@@ -8,14 +8,16 @@ SecretKey::SecretKey(const Arithmetic& arithmetic, const u64* words) : arithmeti
   arithmetic.q.prepare(words, *key_);
 }
 
-void SecretKey::decrypt(const u64* ciphertext, std::size_t polynomials, double scale, double* slots) const {
+void SecretKey::decrypt(const u64* ciphertext, std::size_t polynomials, std::size_t folds, double scale, double* slots) const {
   if (polynomials != 2 && polynomials != 3) throw std::invalid_argument("a ciphertext has two or three polynomials");
   require_reduced(ciphertext, polynomials * kDegree);
+  static constexpr Polynomial kZero{};
   Secret<Polynomial> plain;
-  const u64* so_far = ciphertext + (polynomials - 1) * kDegree;
-  for (std::size_t next = polynomials - 1; next-- > 0; so_far = plain.data()) {  // Horner's rule.
-    arithmetic_->q.multiply_add(so_far, *key_, ciphertext + next * kDegree, plain.data());
-  }
+  const u64* keyed = ciphertext + kDegree;
+  if (polynomials == 3) arithmetic_->q.multiply_add(keyed + kDegree, *key_, keyed, plain.data()), keyed = plain.data();
+  arithmetic_->q.multiply_add(keyed, *key_, kZero.data(), plain.data());
+  arithmetic_->fold(plain.data(), folds);
+  add(ciphertext, plain.data());
   arithmetic_->read_slots(plain.data(), scale, slots);
 }
 

@@ -17,7 +17,10 @@ class SecretKey {
 
   // Writes kSlots complex numbers. Throws std::invalid_argument unless the ciphertext has two or three polynomials,
   // with every word below the prime.
-  void decrypt(const u64* ciphertext, std::size_t polynomials, double scale, double* slots) const;
+  //
+  // A plaintext is c0 + c1 * s, and folding is linear. So the sender folds c0, and c1 * s is folded here. That needs no
+  // key switch, and without the rest of c0, the holder of the key cannot get at the slots as they were before the fold.
+  void decrypt(const u64* ciphertext, std::size_t polynomials, std::size_t folds, double scale, double* slots) const;
 
  private:
   const Arithmetic* arithmetic_;

@@ -53,9 +53,10 @@ constexpr u64 kRoundBits = std::bit_cast<u64>(kRound);
 
 u64 plus_prime_if_negative(u64 x) { return x + (-(x >> 63) & kQ.value); }
 
-}  // namespace
-
+// Where the transform has a polynomial's value at the root's `exponent`th power, which is odd.
 std::uint16_t position_of(u64 exponent) { return reversed(exponent % kOrder / 2); }
+
+}  // namespace
 
 template <Prime kPrime>
 Polynomials<kPrime>::Polynomials(const RingRoutines& routines) : routines_(routines) {
@@ -107,6 +108,25 @@ Arithmetic::Arithmetic(const Routines& routines) : q(routines.q), p(routines.p),
   for (u64 slot = 0, exponent = 1; slot < kSlots; ++slot, exponent = exponent * 3 % kOrder) {
     positions_[slot] = position_of(exponent), positions_[kSlots + slot] = position_of(kOrder - exponent);
   }
+  // So a rotation by one step puts X^3 for X, and each further step is twice the one before.
+  for (u64 odd = 1; odd < kOrder; odd += 2) sources_[0][position_of(odd)] = position_of(3 * odd);
+  for (std::size_t k = 1; k < kSteps; ++k) {
+    const auto& half = sources_[k - 1];
+    std::ranges::transform(half, sources_[k].begin(), [&](std::uint16_t source) { return half[source]; });
+  }
+}
+
+void Arithmetic::rotate(const u64* words, std::size_t step, u64* out) const {
+  for (const std::uint16_t source : sources_[std::countr_zero(step)]) *out++ = words[source];
+}
+
+void Arithmetic::fold(u64* words, std::size_t folds) const {
+  if (folds > kSteps) throw std::invalid_argument("there are too many folds");
+  for (; folds > 0; --folds) {
+    Secret<Polynomial> rotated;
+    rotate(words, kSlots >> folds, rotated.data());
+    add(rotated.data(), words);
+  }
 }
 
 bool Arithmetic::add_slots(const double* slots, double scale, u64* words) const {
@@ -121,7 +141,7 @@ bool Arithmetic::add_slots(const double* slots, double scale, u64* words) const 
     plain[i] = plus_prime_if_negative(whole) & (2 * kBound - 1);
   }
   q.forward(plain.data());
-  for (std::size_t i = 0; i < kDegree; ++i) words[i] = plus_prime_if_negative(words[i] + plain[i] - kQ.value);
+  add(plain.data(), words);
   return beyond == 0;
 }
 
@@ -134,6 +154,10 @@ void Arithmetic::read_slots(u64* words, double scale, double* slots) const {
     coefficients[i] = (std::bit_cast<double>(centred + kRoundBits) - kRound) * over_scale;
   }
   slots_.evaluate(roots_, positions_.data(), coefficients.data(), slots);
+}
+
+void add(const u64* addend, u64* words) {
+  for (std::size_t i = 0; i < kDegree; ++i) words[i] = plus_prime_if_negative(words[i] + addend[i] - kQ.value);
 }
 
 void require_reduced(const u64* words, std::size_t count, Prime prime) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <bit>
 #include <string_view>
 #include <vector>
 
@@ -21,8 +22,8 @@ constexpr u64 power(u64 base, u64 exponent) {
   return result;
 }
 
-// Where the transform has a polynomial's value at the root's `exponent`th power, which is odd.
-std::uint16_t position_of(u64 exponent);
+// The steps of a rotation are 1, 2, 4, ... kSlots / 2.
+inline constexpr std::size_t kSteps = std::countr_zero(kSlots);
 
 template <Prime kPrime>
 class Polynomials {
@@ -56,6 +57,12 @@ class Arithmetic {
   // The slots of a polynomial, which it overwrites, over `scale`. Its time does not depend on them.
   void read_slots(u64* words, double scale, double* slots) const;
 
+  // Rotates a polynomial's slots by `step`, which is a power of two below kSlots. It moves only words, so it needs no key.
+  void rotate(const u64* words, std::size_t step, u64* out) const;
+  // Adds its rotations by kSlots / 2, by kSlots / 4 and so on, `folds` of them. Throws std::invalid_argument
+  // if that is more than kSteps.
+  void fold(u64* words, std::size_t folds) const;
+
   const Polynomials<kQ> q;
   const Polynomials<kP> p;
   const SumRoutines sums;
@@ -64,7 +71,12 @@ class Arithmetic {
   SlotRoutines slots_;
   Table roots_, inverse_roots_;
   std::array<std::uint16_t, kDegree> positions_;
+  // For each step, where each word of a rotated polynomial comes from.
+  std::array<std::uint16_t, kDegree> sources_[kSteps];
 };
+
+// Adds one polynomial to another, modulo the first prime.
+void add(const u64* addend, u64* words);
 
 // Throws std::invalid_argument unless every word is below the prime.
 void require_reduced(const u64* words, std::size_t count, Prime prime = kQ);

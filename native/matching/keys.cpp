@@ -12,18 +12,17 @@ constexpr u64 kOverP = power<kQ>(kP.value % kQ.value, kQ.value - 2);
 // Starting a thread costs about as much as one rotation.
 constexpr std::size_t kLeastRowsForAThread = 4;
 
-u64 below_q(u64 x) { return x - kQ.value + (-((x - kQ.value) >> 63) & kQ.value); }
-
 // A word modulo the second prime, taken as the nearest to zero, modulo the first.
 u64 lowered(u64 word) {
   constexpr u64 kMinusP = 129 * kQ.value - kP.value;
   const u64 x = word + (-((kP.value / 2 - word) >> 63) & kMinusP);
-  return below_q((x & ((u64{1} << kQ.bits) - 1)) + (x >> kQ.bits) * kQ.fold);
+  const u64 less = (x & ((u64{1} << kQ.bits) - 1)) + (x >> kQ.bits) * kQ.fold - kQ.value;
+  return less + (-(less >> 63) & kQ.value);
 }
 
 }  // namespace
 
-Keys::Keys(const Arithmetic& arithmetic, std::span<const u64> words) : arithmetic_(&arithmetic), keys_(1 + kRotationKeys) {
+Keys::Keys(const Arithmetic& arithmetic, std::span<const u64> words) : arithmetic_(&arithmetic), keys_(1 + kSteps) {
   if (words.size() != keys_.size() * kKeyWords) throw std::invalid_argument("the keys have the wrong size");
   Polynomial scaled;
   scaled.fill(kQ.value - kOverP);
@@ -37,12 +36,6 @@ Keys::Keys(const Arithmetic& arithmetic, std::span<const u64> words) : arithmeti
       arithmetic.p.prepare(next + kDegree, key.modulo_p[half]);
       next += 2 * kDegree;
     }
-  }
-  // A rotation by one step puts X^3 for X, and each further key is for twice the step of the one before.
-  for (u64 odd = 1; odd < 2 * kDegree; odd += 2) keys_[1].sources[position_of(odd)] = position_of(3 * odd);
-  for (std::size_t k = 2; k < keys_.size(); ++k) {
-    const auto& half = keys_[k - 1].sources;
-    std::ranges::transform(half, keys_[k].sources.begin(), [&](std::uint16_t source) { return half[source]; });
   }
 }
 
@@ -68,8 +61,7 @@ void Keys::add_switched(const u64* target, const Key& key, u64* ciphertext) cons
 void Keys::rotate(const u64* ciphertext, std::size_t step, u64* out) const {
   const Key& key = keys_[1 + static_cast<std::size_t>(std::countr_zero(step))];
   Polynomial target;
-  for (std::size_t i = 0; i < kDegree; ++i) out[i] = ciphertext[key.sources[i]];
-  for (std::size_t i = 0; i < kDegree; ++i) target[i] = ciphertext[kDegree + key.sources[i]];
+  arithmetic_->rotate(ciphertext, step, out), arithmetic_->rotate(ciphertext + kDegree, step, target.data());
   std::fill_n(out + kDegree, kDegree, 0);
   add_switched(target.data(), key, out);
 }
@@ -108,16 +100,11 @@ Stack Keys::rotations(const u64* probe, std::size_t step, std::size_t depth, std
   return stack;
 }
 
-void Keys::fold(const u64* sum, std::size_t lanes, u64* out) const {
-  if (!std::has_single_bit(lanes)) throw std::invalid_argument("there is no key for such a rotation");
+void Keys::relinearise(const u64* sum, std::size_t folds, u64* out) const {
   require_reduced(sum, 3 * kDegree);
   std::copy_n(sum, kCiphertextWords, out);
   add_switched(sum + kCiphertextWords, keys_[0], out);
-  std::array<u64, kCiphertextWords> rotated;
-  for (std::size_t step = lanes; step < kSlots; step *= 2) {
-    rotate(out, step, rotated.data());
-    for (std::size_t i = 0; i < kCiphertextWords; ++i) out[i] = below_q(out[i] + rotated[i]);
-  }
+  arithmetic_->fold(out, folds);
 }
 
 }  // namespace veilface::matching

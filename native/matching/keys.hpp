@@ -3,21 +3,17 @@
 // Each is a key switch: six transforms, three for each prime. The keys cannot decrypt, so all of this is public.
 #pragma once
 
-#include <bit>
 #include <span>
 
 #include "stack.hpp"
 
 namespace veilface::matching {
 
-// One for each step of 1, 2, 4, ... kSlots / 2.
-inline constexpr std::size_t kRotationKeys = std::countr_zero(kSlots);
-
 class Keys {
  public:
   static constexpr std::size_t kKeyWords = 4 * kDegree;
 
-  // The relinearisation key and then the rotation keys, each [polynomial][prime][coefficient]. Throws
+  // The relinearisation key and then one for each of kSteps, all [polynomial][prime][coefficient]. Throws
   // std::invalid_argument if there is another number of words, or one is not below its prime.
   Keys(const Arithmetic& arithmetic, std::span<const u64> words);
 
@@ -25,16 +21,13 @@ class Keys {
   // Throws std::invalid_argument unless both are powers of two whose product is at most kSlots.
   Stack rotations(const u64* probe, std::size_t step, std::size_t depth, std::size_t threads) const;
 
-  // Relinearises a sum of three polynomials into `out`, and adds its rotations by `lanes`, twice that, and so on.
-  // Throws std::invalid_argument unless `lanes` is a power of two.
-  void fold(const u64* sum, std::size_t lanes, u64* out) const;
+  // Turns a sum's three polynomials into two, and folds the first. Decryption folds the rest: see `SecretKey`.
+  void relinearise(const u64* sum, std::size_t folds, u64* out) const;
 
  private:
   struct Key {
     // Those modulo the first prime are already divided by the second.
     Table modulo_q[2], modulo_p[2];
-    // Where each word of a rotated polynomial comes from.
-    std::array<std::uint16_t, kDegree> sources;
   };
 
   void add_switched(const u64* target, const Key& key, u64* ciphertext) const;

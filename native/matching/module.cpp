@@ -42,12 +42,12 @@ NB_MODULE(_matching, module) {
         nb::gil_scoped_release unlocked;
         return keys.rotations(probe.data(), step, depth, threads);
       }, "probe"_a, "step"_a, "depth"_a, "threads"_a)
-      .def("fold", [](const Keys& keys, Array<const u64, -1, 3, kDegree> sums, std::size_t lanes,
+      .def("relinearise", [](const Keys& keys, Array<const u64, -1, 3, kDegree> sums, std::size_t folds,
                       Array<u64, -1, 2, kDegree> out) {
         require(sums.shape(0) == out.shape(0));
         nb::gil_scoped_release unlocked;
-        for (std::size_t row = 0; row < out.shape(0); ++row) keys.fold(&sums(row, 0, 0), lanes, &out(row, 0, 0));
-      }, "sums"_a, "lanes"_a, "out"_a.noconvert());
+        for (std::size_t row = 0; row < out.shape(0); ++row) keys.relinearise(&sums(row, 0, 0), folds, &out(row, 0, 0));
+      }, "sums"_a, "folds"_a, "out"_a.noconvert());
 
   module.def("multiply_accumulate", [](const std::vector<const Stack*>& blocks, const std::vector<const Stack*>& probes,
                                        Array<u64, -1, -1, 3, kDegree> out) {

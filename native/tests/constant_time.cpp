@@ -80,7 +80,7 @@ bool ckks(std::string_view backend, bool leak) {
   mark_public(ciphertext);
   const SecretKey secret(arithmetic, key.data());
   for (const std::size_t polynomials : {2u, 3u}) {
-    secret.decrypt(ciphertext.data(), polynomials, 0x1p24, back.data());
+    secret.decrypt(ciphertext.data(), polynomials, 2, 0x1p24, back.data());
     if (leak && back[0] > 0) std::puts("positive");
     mark_public(back), mark_public(right);
     right[0] &= std::abs(back[7] - 0.25) < 1e-4;

@@ -55,7 +55,7 @@ TEST_P(Matching, TransformsMultiplyPolynomials) {
 
 // Under the secret 0, a ciphertext is its plaintext and any key will do.
 TEST_P(Matching, RotatesAndFoldsSlots) {
-  const Keys keys(arithmetic, std::vector<u64>((1 + kRotationKeys) * Keys::kKeyWords));
+  const Keys keys(arithmetic, std::vector<u64>((1 + kSteps) * Keys::kKeyWords));
   std::vector<u64> probe(2 * kDegree), block(16 * 2 * kDegree), sum(3 * kDegree);
   std::vector<double> slots(2 * kSlots);
   slots[2 * 11] = 0.5;
@@ -63,8 +63,8 @@ TEST_P(Matching, RotatesAndFoldsSlots) {
   std::fill_n(&block[11 * 2 * kDegree], kDegree, 1);
   const Stack held(arithmetic, block), rotations = keys.rotations(probe.data(), 1, 16, 4);
   multiply_accumulate(std::array{&held}, std::array{&rotations}, sum);
-  keys.fold(sum.data(), 512, probe.data());
-  SecretKey(arithmetic, Polynomial{}.data()).decrypt(probe.data(), 2, 0x1p24, slots.data());
+  keys.relinearise(sum.data(), 2, probe.data());
+  SecretKey(arithmetic, Polynomial{}.data()).decrypt(probe.data(), 2, 2, 0x1p24, slots.data());
   for (std::size_t i = 0; i < slots.size(); ++i) ASSERT_NEAR(slots[i], i % 1024 ? 0 : 0.5, 1e-4);
 }
 

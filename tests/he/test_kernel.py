@@ -9,6 +9,7 @@ from veilface._matching import Keys, Stack, add_slots, multiply_accumulate
 from veilface.errors import Explained
 from veilface.he import arithmetic, seal
 from veilface.he.ciphertexts import Kind
+from veilface.he.encryptor import Encryptor
 from veilface.he.packing import Shape
 from veilface.he.parameters import DEGREE, MODULUS, SCALE, SLOTS
 from veilface_auth.gallery.matchers.matcher import stacked
@@ -80,13 +81,28 @@ def test_rotations_are_bit_identical_on_any_number_of_threads(reference, our_key
         assert (found == expected).all(), backend
 
 
-@pytest.mark.parametrize("lanes", [1, 512, SLOTS])
-def test_relinearising_and_folding_are_bit_identical(reference, our_keys, draw, lanes):
-    words, steps = draw(2, 3), [1 << power for power in range(11) if 1 << power >= lanes]
-    expected = [reference.folded(row, steps) for row in words]
+def test_relinearising_is_bit_identical(reference, our_keys, draw):
+    words = draw(2, 3)
+    expected = [reference.folded(row, 0) for row in words]
     for backend, keys in our_keys.items():
-        keys.fold(words, lanes, out := np.empty((2, 2, DEGREE), np.uint64))
+        keys.relinearise(words, 0, out := np.empty((2, 2, DEGREE), np.uint64))
         assert np.array_equal(out, expected), backend
+
+
+@pytest.mark.parametrize("shape", [Shape(128, 64), Shape(128), Shape(2048)], ids=str)
+def test_folding_agrees_with_seals_rotations_and_leaves_no_partial_sum_to_decrypt(reference, our_keys, rng, shape):
+    encryptor, templates = Encryptor("0" * 32, reference.keys.public), unit_vectors(rng, shape.places, shape.dimension)
+    probe = reference.rotations(encryptor.vector(templates[0]).words[0], shape.repeat, shape.depth)
+    words = seal_reference.sum_of_products(encryptor.block(templates, shape).words, probe)
+    expected = reference.decrypted(reference.folded(words, shape.folds), Kind.SCORES)
+    for backend, keys in our_keys.items():
+        keys.relinearise(words[None], shape.folds, sent := np.empty((1, 2, DEGREE), np.uint64))
+        key, out = SecretKey(backend, seal.secret_words(reference.keys.secret)), np.empty((1, DEGREE))
+        key.decrypt(sent, shape.folds, Kind.SCORES.scale, out)
+        assert np.abs(out.view(complex) - expected).max() < 2**-20, backend
+        assert len(np.unique(sent[0, 0])) == DEGREE >> shape.folds
+        key.decrypt(sent, 0, Kind.SCORES.scale, out)
+        assert np.abs(out).max() > 100  # Uniform noise, where a partial sum is at most 1.
 
 
 @pytest.mark.parametrize(("polynomials", "kind"), [(2, Kind.TEMPLATES), (2, Kind.SCORES), (3, Kind.SCORES)])
@@ -95,7 +111,7 @@ def test_decryption_agrees_to_within_a_doubles_rounding(reference, draw, polynom
     expected = np.array([reference.decrypted(row, kind) for row in words])
     for backend in BACKENDS:
         key = SecretKey(backend, seal.secret_words(reference.keys.secret))
-        key.decrypt(words, kind.scale, out := np.empty((3, DEGREE)))
+        key.decrypt(words, 0, kind.scale, out := np.empty((3, DEGREE)))
         assert np.abs(out.view(complex) - expected).max() < 2**-48 * np.abs(expected).max(), backend
 
 
@@ -138,10 +154,10 @@ def ones(*shape, word=1):
         (lambda keys: keys.rotations(ones(2), 16, 3, 1), "no key"),
         (lambda keys: keys.rotations(ones(2), 16, 256, 1), "no key"),
         (lambda keys: keys.rotations(ones(2, word=MODULUS), 16, 2, 1), "below the modulus"),
-        (lambda keys: keys.fold(ones(1, 3), 0, ones(1, 2)), "no key"),
-        (lambda keys: keys.fold(ones(2, 3), 16, ones(1, 2)), "wrong size"),
-        (lambda keys: SecretKey("portable", ones()).decrypt(ones(1, 1), 1, np.empty((1, DEGREE))), "two or three"),
-        (lambda keys: SecretKey("portable", ones()).decrypt(ones(2, 2), 1, np.empty((1, DEGREE))), "wrong size"),
+        (lambda keys: keys.relinearise(ones(1, 3), 12, ones(1, 2)), "too many folds"),
+        (lambda keys: keys.relinearise(ones(2, 3), 0, ones(1, 2)), "wrong size"),
+        (lambda keys: SecretKey("portable", ones()).decrypt(ones(1, 1), 0, 1, np.empty((1, DEGREE))), "two or three"),
+        (lambda keys: SecretKey("portable", ones()).decrypt(ones(2, 2), 0, 1, np.empty((1, DEGREE))), "wrong size"),
     ],
 )
 def test_what_would_give_garbage_is_refused(our_keys, misuse, fault):

@@ -25,7 +25,7 @@ def test_every_slot_ends_with_whole_inner_products(shape, seed):
     rng = np.random.default_rng(seed)
     templates, (probe,) = unit_vectors(rng, shape.places, shape.dimension), unit_vectors(rng, 1, shape.dimension)
     total = sum(row * np.roll(spread(probe), -shape.repeat * d) for d, row in enumerate(pack(templates, shape)))
-    for step in shape.folds:
+    for step in (shape.lanes << fold for fold in range(shape.folds)):
         total = total + np.roll(total, -step)
     assert np.allclose(total.view(float), np.resize(templates @ probe, 4096))
 

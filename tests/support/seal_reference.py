@@ -57,10 +57,10 @@ class Reference:
             rows += [self._rotated(row, step * len(rows)) for row in rows]
         return np.array([seal.to_words(row) for row in rows])
 
-    def folded(self, words, steps):
+    def folded(self, words, folds):
         total = from_words(words, Kind.SCORES)
         evaluator.relinearize_inplace(total, self._relinearisation)
-        for step in steps:
+        for step in (1024 >> fold for fold in range(folds)):
             evaluator.add_inplace(total, self._rotated(total, step))
         return seal.to_words(total)
 

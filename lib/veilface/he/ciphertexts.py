@@ -1,6 +1,6 @@
 """The format in which ciphertexts are stored and sent. Integers are little-endian.
 
-    "VFCT" | version: 1 | kind: 1 | polynomials: 2 | count: 4 | reserved: 4 | key id: 16 | words
+    "VFCT" | version: 1 | kind: 1 | polynomials: 2 | count: 4 | folds: 4 | key id: 16 | words
 
 The words are [count][polynomials][DEGREE], 8 bytes each, in SEAL's NTT form. Input is checked here in full,
 and SEAL's own parser never reads a ciphertext.
@@ -8,7 +8,7 @@ and SEAL's own parser never reads a ciphertext.
 
 import struct
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import IntEnum
 from typing import Self
 
@@ -16,13 +16,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from veilface.errors import Explained
-from veilface.he.parameters import DEGREE, MODULUS, SCALE
+from veilface.he.parameters import DEGREE, MODULUS, SCALE, SLOTS
 
 Words = NDArray[np.uint64]
 
 VERSION = 1
 _MAGIC = b"VFCT"
 _HEADER = struct.Struct("<4sBBHII16s")
+_MOST_FOLDS = SLOTS.bit_length() - 1
 _PER_MESSAGE = 16  # 1 MB: gRPC is slow with larger messages.
 
 
@@ -46,23 +47,25 @@ class Ciphertexts:
     key_id: str
     kind: Kind
     words: Words
+    # Of a shallow block's scores, which are never stored: see `Shape.folds`.
+    folds: int = 0
 
     def __len__(self) -> int:
         return len(self.words)
 
     def to_bytes(self) -> bytes:
         count, polynomials, _ = self.words.shape
-        header = _HEADER.pack(_MAGIC, VERSION, self.kind, polynomials, count, 0, bytes.fromhex(self.key_id))
+        header = _HEADER.pack(_MAGIC, VERSION, self.kind, polynomials, count, self.folds, bytes.fromhex(self.key_id))
         return b"".join([header, np.ascontiguousarray(self.words, "<u8").data])
 
     def messages(self) -> Iterator[bytes]:
         """Pieces for a stream, which `join` puts together again."""
         for first in range(0, len(self), _PER_MESSAGE):
-            yield Ciphertexts(self.key_id, self.kind, self.words[first : first + _PER_MESSAGE]).to_bytes()
+            yield replace(self, words=self.words[first : first + _PER_MESSAGE]).to_bytes()
 
     @classmethod
     def join(cls, pieces: Sequence[Self]) -> Self:
-        return cls(pieces[0].key_id, pieces[0].kind, np.concatenate([piece.words for piece in pieces]))
+        return replace(pieces[0], words=np.concatenate([piece.words for piece in pieces]))
 
     @staticmethod
     def key_of(data: bytes) -> str:
@@ -74,8 +77,8 @@ class Ciphertexts:
         """A wrong key gives garbage scores and no error from SEAL, so the caller must say which it expects."""
         if len(data) < _HEADER.size or not data.startswith(_MAGIC):
             raise Corrupt("This is not a Veilface ciphertext.")
-        _, version, found_kind, polynomials, found_count, reserved, found_key = _HEADER.unpack_from(data)
-        if version != VERSION or reserved:
+        _, version, found_kind, polynomials, found_count, folds, found_key = _HEADER.unpack_from(data)
+        if version != VERSION or folds > (_MOST_FOLDS if found_kind == Kind.SCORES else 0):
             raise Corrupt("The ciphertext is in a format that this release does not read.")
         if found_key.hex() != key_id:
             raise Corrupt("The ciphertext is under another key.")
@@ -90,4 +93,4 @@ class Ciphertexts:
             raise Corrupt("The ciphertext holds a word that is out of range.")
         if largest.min() == 0:
             raise Corrupt("The ciphertext holds a zero polynomial, so it hides nothing.")
-        return cls(key_id, kind, words)
+        return cls(key_id, kind, words, folds)

@@ -59,9 +59,9 @@ class Shape:
         return 2 * self.lanes
 
     @property
-    def folds(self) -> list[int]:
-        """The rotations that complete a block's sums. A full block needs none."""
-        return [self.lanes << power for power in range((SLOTS // self.lanes).bit_length() - 1)]
+    def folds(self) -> int:
+        """How many rotations complete a block's sums. A full block needs none."""
+        return (SLOTS // self.lanes).bit_length() - 1
 
 
 def smallest_shape(dimension: int, templates: int) -> Shape:
@@ -73,13 +73,12 @@ def smallest_shape(dimension: int, templates: int) -> Shape:
 def best_shape(dimension: int, templates: int) -> Shape:
     """The block that makes a gallery of this size cheapest to search.
 
-    Costs are in key switches. A deeper block needs more rotations of the probe, each of which is also
-    exported to the kernel; each block costs its folds, and its trip to keyvault and decryption there.
+    Costs are in key switches. A deeper block needs more rotations of the probe. Each block costs one to relinearise it,
+    or a longer message without that, and three for its trip to keyvault and its decryption.
     """
 
     def cost(shape: Shape) -> float:
-        switches = len(shape.folds) + 1 if shape.folds else 0
-        return 1.6 * (shape.depth - 1) + max(1, templates / shape.places) * (switches + 3)
+        return shape.depth - 1 + max(1, templates / shape.places) * 4
 
     return min((Shape(dimension, depth) for depth in Shape(dimension).depths), key=cost)
 

@@ -51,7 +51,7 @@ class Decryptor:
 
     def decrypt(self, ciphertexts: Ciphertexts) -> Slots:
         slots = np.empty((len(ciphertexts), SLOTS), np.complex128)
-        self._key.decrypt(ciphertexts.words, ciphertexts.kind.scale, slots.view(np.float64))
+        self._key.decrypt(ciphertexts.words, ciphertexts.folds, ciphertexts.kind.scale, slots.view(np.float64))
         return slots
 
     def products(self, ciphertexts: bytes, blocks: int) -> Vectors:

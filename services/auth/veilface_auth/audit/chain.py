@@ -37,16 +37,17 @@ class Filter(Timeline):
     until: AwareDatetime | None = None
 
 
-def append(connection: Connection, entries: list[Entry]) -> None:
-    """As the last thing in a write, since every writer waits for this lock."""
+def append(connection: Connection, entries: list[Entry]) -> tuple[Mark, Mark]:
+    """As the last thing in a write, since every writer waits for this lock. Gives the log's end before and after."""
     if connection.dialect.name == "postgresql":
         connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({_CHAIN_LOCK})")
-    previous, at = head(connection), stamp(now())
+    previous, at = (before := head(connection)), stamp(now())
     for entry in entries:
         entry.sequence, entry.at = previous.sequence + 1, at
         entry.hash = entry.chained_to(previous.hash)
         previous = Mark(sequence=entry.sequence, hash=entry.hash)
     connection.execute(_INSERT, [entry.model_dump() | {"detail": canonical(entry.detail)} for entry in entries])
+    return before, previous
 
 
 def head(connection: Connection) -> Mark:

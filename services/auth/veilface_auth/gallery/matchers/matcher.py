@@ -19,8 +19,8 @@ def stacked(block: Ciphertexts) -> Stack:
 class Matcher:
     """Computes encrypted inner products. It holds evaluation keys, which cannot decrypt.
 
-    A search pays for depth - 1 rotations once. Each block then costs one pass over its memory, and a key switch for
-    each of its folds. None of it holds the GIL.
+    A search pays for depth - 1 rotations once. Each block then costs one pass over its memory, and one key switch
+    unless it is full. None of it holds the GIL.
     """
 
     def __init__(self, key_id: str, relinearisation_keys: bytes, rotation_keys: bytes) -> None:
@@ -38,13 +38,13 @@ class Matcher:
         """For each probe's rotations, a ciphertext of scores for each block."""
         sums = np.empty((len(probes), len(blocks), 3, DEGREE), np.uint64)
         multiply_accumulate(list(blocks), probes, sums)
-        return [Ciphertexts(self._key_id, Kind.SCORES, self._folded(words, shape)) for words in sums]
+        return [Ciphertexts(self._key_id, Kind.SCORES, self._folded(words, shape), shape.folds) for words in sums]
 
     def _folded(self, sums: Words, shape: Shape) -> Words:
         if not shape.folds:
             return sums
         words = np.empty((len(sums), 2, DEGREE), np.uint64)
-        self._keys.fold(sums, shape.lanes, words)
+        self._keys.relinearise(sums, shape.folds, words)
         return words
 
 
