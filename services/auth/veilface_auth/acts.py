@@ -19,6 +19,7 @@ class Act:
     principal: Principal
     records: Records
     entries: list[Entry] = field(default_factory=list)
+    lines: list[Line] = field(default_factory=list)
 
     def audit(
         self,
@@ -36,6 +37,7 @@ class Act:
 
     def add_to_ledger(self, line: Line) -> None:
         """It waits in the database until the witness has passed it to keyvault."""
+        self.lines.append(line)
         insert_new(self.connection, ledger_outbox, id=line.id, entry=line.model_dump_json(exclude_none=True))
 
     def as_person(self, person_id: str) -> "Act":

@@ -1,5 +1,6 @@
 """Auth's calls to keyvault. Any failure is `unavailable`, never an answer."""
 
+import itertools
 import json
 from collections.abc import Callable, Iterator, Sequence, Set
 from dataclasses import dataclass, field
@@ -18,6 +19,8 @@ from veilface_rpc.v1.keyvault_pb2_grpc import KeyvaultServiceStub
 BRIEF_SECONDS = 4
 DEADLINE_SECONDS = 15
 CLUSTER_SECONDS = 900
+# So few are all scored at about the same moment, and nothing is gained by streaming them.
+_BLOCKS_AT_ONCE = 16
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -56,8 +59,14 @@ class Keyvault:
         request = pb.CreateKeyRequest(engine_id=engine_id, dimension=dimension)
         return _ask(self._stub.CreateKey, request, DEADLINE_SECONDS).key_id
 
-    def nearest(self, requests: Iterator[pb.NearestRequest]) -> Sequence[pb.NearestResponse.Candidate]:
-        return _streamed(self._stub.Nearest, requests, DEADLINE_SECONDS).candidates
+    def nearest(
+        self, query: pb.NearestRequest.Query, results: Iterator[pb.NearestRequest.Result]
+    ) -> Sequence[pb.NearestResponse.Candidate]:
+        if query.blocks <= _BLOCKS_AT_ONCE:
+            whole = pb.NearestAtOnceRequest(query=query, results=results)
+            return _ask(self._stub.NearestAtOnce, whole, DEADLINE_SECONDS).nearest.candidates
+        parts = itertools.chain([pb.NearestRequest(query=query)], (pb.NearestRequest(result=r) for r in results))
+        return _streamed(self._stub.Nearest, parts, DEADLINE_SECONDS).candidates
 
     def cluster(self, requests: Iterator[pb.ClusterRequest]) -> pb.ClusterResponse:
         return _streamed(self._stub.Cluster, requests, CLUSTER_SECONDS)

@@ -1,6 +1,5 @@
 """What every request shares: the other services, the face models, strangers' tries, and what fixed cameras see."""
 
-import time
 from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache, partial
 from typing import Any
@@ -10,7 +9,6 @@ from grpc_health.v1.health_pb2 import HealthCheckRequest
 from grpc_health.v1.health_pb2_grpc import HealthStub
 
 from veilface.faces.scene import Surroundings
-from veilface.he.encryptor import Encryptor
 from veilface.he.packing import Vectors
 from veilface.runtime.rpc.channel import calling
 from veilface.runtime.rpc.public_keys import fetch_encryptor
@@ -20,8 +18,6 @@ from veilface_edge.vectors import Vectoriser
 from veilface_rpc.v1.auth_pb2_grpc import AuthServiceStub
 
 QUICK_SECONDS, SLOW_SECONDS, BULK_SECONDS = 10, 25, 120
-# SEAL holds the GIL, so it starts only when the request has got away.
-_SENDING_SECONDS = 0.001
 
 
 class Parts:
@@ -40,15 +36,10 @@ class Parts:
         """The blank for the next one is made while auth is busy with this."""
         encryptor = self.encryptor(key_id)
         ciphertext = encryptor.vector(vector).to_bytes()
-        self._spares.submit(_make_spare, encryptor, time.monotonic() + _SENDING_SECONDS)
+        self._spares.submit(encryptor.make_spare)
         return ciphertext
 
     def require_auth(self) -> None:
         """After a restart, auth answers over HTTP a moment before this channel has reconnected."""
         with calling("auth"):
             self._auth_health.Check(HealthCheckRequest(), timeout=QUICK_SECONDS)
-
-
-def _make_spare(encryptor: Encryptor, not_before: float) -> None:
-    time.sleep(max(0, not_before - time.monotonic()))
-    encryptor.make_spare()

@@ -1,6 +1,7 @@
 """Nearest: from a search's encrypted scores to the few places that auth needs for a decision."""
 
 from collections.abc import Callable, Iterable
+from functools import cache
 
 import numpy as np
 
@@ -15,8 +16,10 @@ MAX_COUNT = 16
 
 
 def nearest(
-    decryptors: Callable[[str], Decryptor], query: NearestRequest.Query, results: Iterable[NearestRequest.Result]
+    borrow: Callable[[str], Decryptor], query: NearestRequest.Query, results: Iterable[NearestRequest.Result]
 ) -> NearestResponse:
+    decryptors = cache(borrow)
+    decryptors(query.key_id)  # An empty gallery must not hide a missing key.
     if query.threshold + query.margin > MAX_CEILING or not 1 <= query.count <= MAX_COUNT:
         raise Problem("invalid_request", f"Ask for 1 to {MAX_COUNT} places, within {MAX_CEILING / 1000}.")
     threshold, margin = query.threshold / 1000, query.margin / 1000

@@ -4,7 +4,6 @@ import itertools
 import json
 import time
 from collections.abc import Iterator
-from functools import cache
 from pathlib import Path
 
 from veilface.errors import Problem
@@ -20,11 +19,12 @@ from veilface_keyvault.wrapping import Keyring
 from veilface_rpc.v1 import keyvault_pb2 as pb
 from veilface_rpc.v1.keyvault_pb2_grpc import KeyvaultServiceServicer
 
-_GALLERIES = ("CreateKey", "GetEvaluationKeys", "GetLayoutKey", "Nearest", "Repack", "Cluster", "Route")
+_GALLERIES = ("CreateKey", "GetEvaluationKeys", "GetLayoutKey", "Repack", "Cluster")
+_SEARCHES = ("Nearest", "NearestAtOnce", "Route")
 _RECORDS = ("GetRecordKey", "GetIdKeys", "SignReceipt", "GetSigningKeys", "Witness", "ReadLedger")
 CALLERS = {
     **dict.fromkeys(("Status", "GetPublicKey"), ("auth", "edge")),
-    **dict.fromkeys((*_GALLERIES, *_RECORDS, "ListKeys", "RenewKey", "DestroyKey"), ("auth",)),
+    **dict.fromkeys((*_GALLERIES, *_SEARCHES, *_RECORDS, "ListKeys", "RenewKey", "DestroyKey"), ("auth",)),
     **dict.fromkeys(("GetPhotoKey", "Decapsulate", "BorrowLatticeKey"), ("gpu-crypto",)),
 }
 
@@ -59,9 +59,10 @@ class Keyvault(KeyvaultServiceServicer):
 
     def Nearest(self, requests: Iterator[pb.NearestRequest], _: object) -> pb.NearestResponse:
         query = next(requests, pb.NearestRequest()).query
-        decryptors = cache(self.loans.borrow)
-        decryptors(query.key_id)  # An empty gallery must not hide a missing key.
-        return nearest(decryptors, query, (request.result for request in requests))
+        return nearest(self.loans.borrow, query, (request.result for request in requests))
+
+    def NearestAtOnce(self, request: pb.NearestAtOnceRequest, _: object) -> pb.NearestAtOnceResponse:
+        return pb.NearestAtOnceResponse(nearest=nearest(self.loans.borrow, request.query, request.results))
 
     def Repack(self, requests: Iterator[pb.RepackRequest], _: object) -> Iterator[pb.RepackResponse]:
         start = next(requests, pb.RepackRequest()).start

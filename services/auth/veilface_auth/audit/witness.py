@@ -1,6 +1,7 @@
 """Telling keyvault where the audit log ends and who was erased, before the caller is answered if it can be reached."""
 
 import threading
+from collections.abc import Sequence
 from contextlib import suppress
 
 from sqlalchemy import bindparam, select
@@ -43,16 +44,17 @@ class Witness:
     def allow_pruning(self, through: int, *, is_sound: bool) -> None:
         self._keyvault.witness(pb.WitnessRequest(will_prune=through, prunes_damage=not is_sound))
 
-    def tell_if_possible(self) -> None:
+    def tell_if_possible(self, only: tuple[Mark, Mark] | None = None) -> None:
         """An erasure must hold with keyvault down. A background chore catches up.
 
-        Callers that wait together share one telling, since one that began after their commit has seen it.
+        `only` is the log's end before and after a write that added nothing to the ledger. Callers that wait together
+        share one telling, since one that began after their commit has seen it.
         """
         too_early = self._begun
         if self._lock.acquire(timeout=BRIEF_SECONDS):
             try:
-                if self._done <= too_early:
-                    with suppress(Problem):
+                with suppress(Problem):
+                    if self._done <= too_early and not (only and self._extend(*only)):
                         self._tell()
             finally:
                 self._lock.release()
@@ -60,6 +62,17 @@ class Witness:
     def tell(self) -> None:
         with self._lock:
             self._tell()
+
+    def _extend(self, before: Mark, after: Mark) -> bool:
+        """With no look at the database, if the write carried on from just where keyvault is."""
+        return self._has_told and before.sequence > 0 and before == self._known and self._send(before, after)
+
+    def _send(self, previous: Mark, head: Mark, pruned: int = 0, lines: Sequence[str] = ()) -> bool:
+        marks = (pb.Mark(sequence=mark.sequence, hash=mark.hash) for mark in (previous, head))
+        request = pb.WitnessRequest(previous=next(marks), head=next(marks), pruned=pruned, entries_json=lines)
+        now_at = self._keyvault.witness(request).head
+        self._known = Mark(sequence=now_at.sequence, hash=now_at.hash)
+        return self._known == head
 
     def _tell(self) -> None:
         self._begun += 1
@@ -74,18 +87,13 @@ class Witness:
                 found = connection.scalar(_HASH_AT, {"sequence": known.sequence})
                 # Keyvault heeds it only after a restore, which stops auth, or when it has seen nothing.
                 pruned = 0 if self._has_told and known.sequence else chain.pruned_through(connection)
-            request = pb.WitnessRequest(
-                pruned=pruned,
-                previous=pb.Mark(sequence=known.sequence, hash=str(found) if known.sequence else GENESIS),
-                head=pb.Mark(sequence=max(end.sequence, 0), hash=end.hash),
-                entries_json=[row.entry for row in entries],
-            )
-            now_at = self._keyvault.witness(request).head
-            self._known = Mark(sequence=now_at.sequence, hash=now_at.hash)
+            previous = Mark(sequence=known.sequence, hash=str(found) if known.sequence else GENESIS)
+            head = Mark(sequence=max(end.sequence, 0), hash=end.hash)
+            is_there = self._send(previous, head, pruned, [row.entry for row in entries])
             if entries:
                 with self._database.write() as connection:
                     connection.execute(ledger_outbox.delete().where(ledger_outbox.c.id.in_([e.id for e in entries])))
-            if now_at == request.head:
+            if is_there:
                 self._has_told = True
                 if len(entries) < _BATCH:
                     self._done = self._begun

@@ -98,18 +98,17 @@ class Searcher:
 
         by_id, sent_order = {held.block.id: (held, live) for held, live in blocks}, list[HeldBlock]()
 
-        def requests() -> Iterator[NearestRequest]:
-            yield NearestRequest(query=query)
+        def results() -> Iterator[NearestRequest.Result]:
             for key_id, probe in probes.items():
                 under_key = [held.block.id for held, _ in blocks if held.block.key_id == key_id]
                 for block_ids, scores in snapshot.holding.scores(keys[key_id], probe, under_key, stopwatch):
                     scored, lives = zip(*map(by_id.__getitem__, block_ids), strict=True)
                     sent_order.extend(scored)
-                    yield NearestRequest(result=NearestRequest.Result(ciphertexts=scores, live=lives))
+                    yield NearestRequest.Result(ciphertexts=scores, live=lives)
 
         rotated = stopwatch.seconds.get("rotate", 0)
         with stopwatch.stage("match"):
-            nearest = self._keyvault.nearest(requests())
+            nearest = self._keyvault.nearest(query, results())
         stopwatch.add("match", rotated - stopwatch.seconds.get("rotate", 0))  # Rotation is a stage of its own.
         return [
             Candidate(int(sent_order[c.block].serials[c.place]), c.distance, c.within_threshold, c.within_margin)

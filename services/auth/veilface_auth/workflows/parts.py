@@ -56,10 +56,9 @@ class Parts:
         """One write. If it was audited, keyvault is then told where the log ends, before the caller is answered."""
         with self.database.write() as connection:
             yield (act := Act(connection, principal, self.records))
-            if act.entries:
-                chain.append(connection, act.entries)
-        if act.entries:
-            self.witness.tell_if_possible()
+            ends = chain.append(connection, act.entries) if act.entries else None
+        if ends:
+            self.witness.tell_if_possible(None if act.lines else ends)
 
     def once(
         self, principal: Principal, attempt: Idempotent[R], work: Callable[[Act], R], about: str | None = None
