@@ -37,17 +37,13 @@ class Watched(Keyvault):
         super().__init__(channel)
         self.sent, self.searched = [], []
 
-    def repack(self, requests):
+    def repack(self, requests, ciphertexts):
         self.sent.append(list(requests))
-        return self._after(super().repack(iter(self.sent[-1])))
+        return self._after(list(super().repack(iter(self.sent[-1]), ciphertexts)))
 
-    def nearest(self, requests):
-        def counted():
-            for request in requests:
-                self.searched += [request.query.blocks] * request.HasField("query")
-                yield request
-
-        return self._after(super().nearest(counted()))
+    def nearest(self, query, results):
+        self.searched.append(query.blocks)
+        return self._after(super().nearest(query, results))
 
     def cluster(self, requests):
         return self._after(super().cluster(requests))

@@ -93,15 +93,14 @@ def pack(templates: Vectors, shape: Shape) -> Slots:
     """Rows of `templates` fill the first places; the remaining places and coordinates are zero."""
     padded = np.zeros((shape.places, shape.width))
     padded[: len(templates), : templates.shape[1]] = templates
-    slots: Slots = (padded[0::2] + 1j * padded[1::2])[_positions(shape)]
-    return slots
+    return padded.take(_positions(shape)).view(np.complex128)
 
 
 def unpack(slots: Slots, shape: Shape) -> Vectors:
     """One row of `width` coordinates for each place."""
-    pairs = np.empty((shape.lanes, shape.width), np.complex128)
-    pairs[_positions(shape)] = slots
-    return np.stack([pairs.real, pairs.imag], axis=1).reshape(shape.places, shape.width)
+    templates = np.empty(shape.places * shape.width)
+    templates[_positions(shape)] = np.ascontiguousarray(slots).view(np.float64)
+    return templates.reshape(shape.places, shape.width)
 
 
 def to_bitmap(flags: NDArray[np.bool_]) -> bytes:
@@ -113,7 +112,9 @@ def from_bitmap(bitmap: bytes) -> NDArray[np.bool_]:
     return np.unpackbits(np.frombuffer(bitmap, np.uint8), bitorder="little").astype(np.bool_)
 
 
-@lru_cache(maxsize=32)
-def _positions(shape: Shape) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
-    slot = np.arange(SLOTS)
-    return slot % shape.lanes, (slot // shape.repeat + np.arange(shape.depth)[:, None]) % shape.width
+@lru_cache(maxsize=8)
+def _positions(shape: Shape) -> NDArray[np.int32]:
+    """For each row, where in the flattened templates each slot's real and imaginary part is."""
+    slot, part = np.divmod(np.arange(2 * SLOTS, dtype=np.int32), 2)
+    coordinate = (slot // shape.repeat + np.arange(shape.depth, dtype=np.int32)[:, None]) % shape.width
+    return np.asarray((2 * (slot % shape.lanes) + part) * shape.width + coordinate)

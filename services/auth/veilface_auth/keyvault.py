@@ -3,6 +3,7 @@
 import itertools
 import json
 from collections.abc import Callable, Iterator, Sequence, Set
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Literal, TypeVar
@@ -74,11 +75,10 @@ class Keyvault:
     def route(self, request: pb.RouteRequest) -> Sequence[int]:
         return _ask(self._stub.Route, request, DEADLINE_SECONDS).clusters
 
-    def repack(self, requests: Iterator[pb.RepackRequest]) -> list[pb.RepackResponse]:
-        pieces = list(requests)
-        # Ten times what a piece takes, or a large step on a busy machine would fail for ever.
-        with calling("keyvault"):
-            return list(self._stub.Repack(iter(pieces), timeout=DEADLINE_SECONDS + len(pieces) / 2))
+    def repack(self, requests: Iterator[pb.RepackRequest], ciphertexts: int) -> Iterator[pb.RepackResponse]:
+        # Ten times what each takes, or a large step on a busy machine would fail for ever.
+        with _guarded(requests) as guarded, calling("keyvault"):
+            yield from self._stub.Repack(guarded, timeout=DEADLINE_SECONDS + ciphertexts / 32)
 
     def keys(self) -> Sequence[pb.ListKeysResponse.Key]:
         return _ask(self._stub.ListKeys, pb.ListKeysRequest(), DEADLINE_SECONDS).keys
@@ -126,6 +126,12 @@ def _ask(verb: Callable[..., R], request: object, seconds: float = BRIEF_SECONDS
 
 
 def _streamed(verb: Callable[..., R], requests: Iterator[T], seconds: float) -> R:
+    with _guarded(requests) as guarded:
+        return _ask(verb, guarded, seconds)
+
+
+@contextmanager
+def _guarded(requests: Iterator[T]) -> Iterator[Iterator[T]]:
     """gRPC reads the requests on a thread of its own, and would swallow what they raise.
 
     The stream just ends instead. Keyvault refuses a short one, and the caller gets the first fault.
@@ -139,7 +145,7 @@ def _streamed(verb: Callable[..., R], requests: Iterator[T], seconds: float) -> 
             faults.append(error)
 
     try:
-        return _ask(verb, guarded(), seconds)
+        yield guarded()
     finally:
         if faults:
             raise faults[0]

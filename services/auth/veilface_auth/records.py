@@ -7,6 +7,7 @@ import base64
 import hmac
 import os
 import time
+from collections.abc import Iterable
 from functools import cached_property, lru_cache
 
 from cryptography.exceptions import InvalidTag
@@ -76,11 +77,15 @@ class Records:
 
     def tag(self, external_id: str) -> str:
         """What the unique index holds in place of an external id."""
-        return _tag(*self._id_keys[min(self._id_keys)], external_id)
+        return self.tags([external_id])[external_id]
+
+    def tags(self, external_ids: Iterable[str | None]) -> dict[str, str]:
+        given = list(filter(None, external_ids))
+        return dict(zip(given, _tags(*self._id_keys[min(self._id_keys)], given), strict=True)) if given else {}
 
     def every_tag(self, external_id: str) -> list[str]:
         """Under former keys too."""
-        return [_tag(mark, key, external_id) for mark, key in self._id_keys.values()]
+        return [_tags(mark, key, [external_id])[0] for mark, key in self._id_keys.values()]
 
     @property
     def tag_mark(self) -> str:
@@ -96,5 +101,7 @@ class Records:
         return {key_id: (_TAG_VERSION + key_id[:6], key) for key_id, key in self._keyvault.id_keys().items()}
 
 
-def _tag(mark: str, key: bytes, external_id: str) -> str:
-    return mark + base64.b85encode(hmac.digest(key, external_id.encode(), "sha256")[:16]).decode()
+def _tags(mark: str, key: bytes, external_ids: Iterable[str]) -> list[str]:
+    """Sixteen bytes are twenty characters, so all are encoded in one call."""
+    text = base64.b85encode(b"".join(hmac.digest(key, each.encode(), "sha256")[:16] for each in external_ids)).decode()
+    return [mark + text[start : start + 20] for start in range(0, len(text), 20)]

@@ -1,6 +1,7 @@
 """The limits, field types and base classes that every document uses."""
 
 import json
+import re
 from typing import Annotated, Any, Generic, Literal, TypeVar
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, JsonValue
@@ -19,8 +20,11 @@ MAX_THRESHOLD = 1.4  # Unrelated unit vectors lie about the root of 2 apart.
 ENGINE_ID = r"[A-Za-z0-9][A-Za-z0-9._-]{0,63}"
 
 
+_CONTROL = re.compile("[\x00-\x1f\x7f-\x9f]")
+
+
 def _printable(text: str) -> str:
-    if any(character < " " or "\x7f" <= character <= "\x9f" for character in text):
+    if _CONTROL.search(text):
         raise ValueError("must not hold control characters")
     return text
 

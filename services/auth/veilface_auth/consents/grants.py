@@ -17,6 +17,7 @@ from veilface_auth.model.rows import Agreed, Consent
 from veilface_auth.storage.database import insert_new
 from veilface_auth.storage.reading import has_any, ids_of, read_first
 from veilface_auth.storage.tables import consents, engines, terms
+from veilface_auth.storage.writing import insert_many
 
 _LATEST = datetime(9999, 1, 1, tzinfo=UTC)
 # In force or not.
@@ -67,7 +68,7 @@ def check(engine: Engine, asked: api.Terms) -> None:
 def grant(act: Act, engine: Engine, person_ids: Sequence[str], asked: api.Terms) -> None:
     """None of these people is in the engine yet."""
     columns, agreed = _settle(act.connection, engine, asked)
-    act.connection.execute(consents.insert(), [columns | {"person_id": p, "engine_id": engine.id} for p in person_ids])
+    insert_many(act.connection, consents, columns | {"engine_id": engine.id}, person_id=person_ids)
     _count(act.connection, engine.id, len(person_ids))
     if len(person_ids) > 1:  # An import's ids are made in order, so the first and the last mark them all.
         agreed |= {"people": len(person_ids), "first": person_ids[0], "last": person_ids[-1]}

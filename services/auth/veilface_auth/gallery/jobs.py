@@ -19,7 +19,7 @@ from veilface_auth.storage.tables import blocks, engines, jobs
 TAIL_TO_COMPACT = 4
 _GATHER = timedelta(seconds=0.5)
 # Clustering in the middle of an import would be done again and again. The more it costs, the longer it waits.
-_LULL, _LULL_PER_TEMPLATE = timedelta(seconds=3), timedelta(microseconds=20)
+_LULL, _LULL_PER_TEMPLATE = timedelta(seconds=3), timedelta(microseconds=5)
 _PATIENCE = timedelta(minutes=20)
 _MAX_BACKOFF_SECONDS = 2
 

@@ -4,13 +4,15 @@ Auth adds a mask to every place. Keyvault decrypts, moves the masked templates a
 Auth subtracts the masks, moved the same way. Neither sees a template.
 """
 
+import itertools
 import os
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from veilface.he.arithmetic import add_slots
-from veilface.he.ciphertexts import Ciphertexts, Kind
+from veilface.he.ciphertexts import Ciphertexts, Corrupt, Kind
 from veilface.he.packing import Shape, Vectors, from_bitmap, pack
 from veilface_auth.gallery.blocks import Content
 from veilface_auth.gallery.clusters.store import Clustering
@@ -38,26 +40,29 @@ def repack(
     starts = np.cumsum([0] + [shape.places for shape in plan.targets])
     moved_masks = np.empty((len(serials), Shape(dimension).width))
 
-    requests = [RepackRequest(start=RepackRequest.Start(source_key_id=key_id, target_key_id=key_id))]
-    for block, content, live, positions in zip(plan.sources, contents, lives, destinations, strict=True):
-        shape = Shape(dimension, block.depth)
-        # Dead places too: they hold erased people, and a lone enrolment's copies.
-        masks = _fresh_masks(shape)
-        moved_masks[positions] = masks[live]
-        source = RepackRequest.Source(
-            depth=block.depth, moves=_moves(live, positions, starts, plan.targets), key_id=block.key_id
-        )
-        masked = _plus(content.ciphertexts, masks, shape)
-        requests += [RepackRequest(source=source), *(RepackRequest(ciphertexts=p) for p in masked.messages())]
-    requests += [RepackRequest(close=target) for target in range(len(plan.targets))]
-    replies = keyvault.repack(iter(requests))
+    def requests() -> Iterator[RepackRequest]:
+        yield RepackRequest(start=RepackRequest.Start(source_key_id=key_id, target_key_id=key_id))
+        for block, content, live, positions in zip(plan.sources, contents, lives, destinations, strict=True):
+            shape = Shape(dimension, block.depth)
+            # Dead places too: they hold erased people, and a lone enrolment's copies.
+            masks = _fresh_masks(shape)
+            moved_masks[positions] = masks[live]
+            moves = _moves(live, positions, starts, plan.targets)
+            yield RepackRequest(source=RepackRequest.Source(depth=block.depth, moves=moves, key_id=block.key_id))
+            words = add_slots(content.ciphertexts.words.copy(), pack(masks, shape))
+            yield from (RepackRequest(ciphertexts=p) for p in replace(content.ciphertexts, words=words).messages())
+        yield from (RepackRequest(close=target) for target in range(len(plan.targets)))
 
-    fresh = []
-    for target, shape in enumerate(plan.targets):
-        pieces = [Ciphertexts.parse(r.ciphertexts, key_id, Kind.TEMPLATES) for r in replies if r.target == target]
+    # Both ways, one side works on a block while the other is at the next.
+    replies = keyvault.repack(requests(), sum(block.depth for block in plan.sources))
+    fresh: list[Content] = []
+    for target, pieces in itertools.groupby(replies, lambda reply: reply.target):
+        block = Ciphertexts.join([Ciphertexts.parse(piece.ciphertexts, key_id, Kind.TEMPLATES) for piece in pieces])
         held = slice(starts[target], starts[target + 1])
-        unmasked = _plus(Ciphertexts.join(pieces), -moved_masks[held], shape)
-        fresh.append(Content(unmasked, serials[order[held]]))
+        add_slots(block.words, pack(-moved_masks[held], plan.targets[target]))
+        fresh.append(Content(block, serials[order[held]]))
+    if len(fresh) != len(plan.targets):
+        raise Corrupt("Keyvault did not send back every block.")
     return fresh
 
 
@@ -80,7 +85,3 @@ def _moves(
                 from_places=live[here].tolist(),
                 to_places=(positions[here] - starts[target]).tolist(),
             )
-
-
-def _plus(block: Ciphertexts, masks: Vectors, shape: Shape) -> Ciphertexts:
-    return Ciphertexts(block.key_id, Kind.TEMPLATES, add_slots(block.words.copy(), pack(masks, shape)))

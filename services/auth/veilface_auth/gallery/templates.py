@@ -14,6 +14,7 @@ from veilface_auth.gallery.clusters import store
 from veilface_auth.model.engine import Hosted
 from veilface_auth.records import Records
 from veilface_auth.storage.tables import blocks, engines, erasures, photos, templates
+from veilface_auth.storage.writing import insert_many
 
 
 def parse(engine: Hosted, data: bytes, count: int | None = None) -> Ciphertexts:
@@ -33,13 +34,11 @@ def add(
     first = connection.execute(select(engines.c.next_serial).where(engines.c.id == engine_id)).scalar_one()
     serials = np.where(live, first + np.arange(len(live)), NO_TEMPLATE)
     insert_block(connection, records, engine_id, Content(block, serials))
-    rows = [
-        {"engine_id": engine_id, "serial": first + place, "photo_id": photo_id}
-        for place, photo_id in enumerate(photo_ids)
-        if photo_id is not None
-    ]
-    connection.execute(templates.insert(), rows)
-    state.record_change(connection, engine_id, templates=engines.c.templates + len(rows), next_serial=first + len(live))
+    rows = {"serial": serials[live].tolist(), "photo_id": [photo_id for photo_id in photo_ids if photo_id is not None]}
+    insert_many(connection, templates, {"engine_id": engine_id}, **rows)
+    state.record_change(
+        connection, engine_id, templates=engines.c.templates + int(live.sum()), next_serial=first + len(live)
+    )
     jobs.schedule(connection, engine_id, urgent=not live.all())
     store.schedule_if_stale(connection, engine_id)
 

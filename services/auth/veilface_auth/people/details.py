@@ -1,7 +1,7 @@
 """A person's name, external id and attributes: how they are stored, and how much of them an engine is told."""
 
 import json
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 
 from veilface import api
 from veilface_auth.model.engine import Engine
@@ -12,17 +12,25 @@ from veilface_auth.records import RecordKey, Records
 _STORED = ("external_id", "name", "attributes")
 
 
-def columns(records: Records, key: RecordKey, person_id: str, details: api.PersonDetails) -> dict[str, object]:
+# The columns of a row from before details were sealed.
+UNSEALED: dict[str, object] = {"name": None, "attributes": {}}
+_to_json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
+
+
+def columns(records: Records, key: RecordKey, told: Mapping[str, api.PersonDetails]) -> dict[str, list[object]]:
+    """`told` is by person."""
+    tags = records.tags(details.external_id for details in told.values())
+    return {
+        "sealed": [_sealed(key, *person) for person in told.items()],
+        "external_id": [details.external_id and tags[details.external_id] for details in told.values()],
+    }
+
+
+def _sealed(key: RecordKey, person_id: str, details: api.PersonDetails) -> bytes | None:
     values = [getattr(details, name) for name in _STORED]
     while values and not values[-1]:
         values.pop()
-    content = json.dumps(values, ensure_ascii=False, separators=(",", ":")).encode()
-    return {
-        "sealed": key.seal(content, f"person {person_id}") if values else None,
-        "external_id": details.external_id and records.tag(details.external_id),
-        "name": None,
-        "attributes": {},
-    }
+    return key.seal(_to_json(values).encode(), f"person {person_id}") if values else None
 
 
 def read(records: Records, row: Person) -> api.PersonDetails:

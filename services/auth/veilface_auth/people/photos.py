@@ -10,6 +10,7 @@ from veilface.runtime.ids import now
 from veilface_auth.model.rows import Photo
 from veilface_auth.storage.reading import read_all
 from veilface_auth.storage.tables import photos, sealed_photos
+from veilface_auth.storage.writing import insert_many
 
 _STORED = exists().where(sealed_photos.c.photo_id == photos.c.id).label("stored")
 
@@ -30,7 +31,7 @@ def kept(connection: Connection, person_id: str) -> list[str]:
 def add(connection: Connection, owners: Mapping[str, str], only_for: list[str] | None = None) -> datetime:
     """`owners` has each photo's person."""
     common = {"created_at": (moment := now()), "only_for": only_for}
-    connection.execute(photos.insert(), [{"id": photo, "person_id": p} | common for photo, p in owners.items()])
+    insert_many(connection, photos, common, id=list(owners), person_id=list(owners.values()))
     return moment
 
 

@@ -14,6 +14,7 @@ from veilface_auth.records import Records
 from veilface_auth.storage import replies
 from veilface_auth.storage.reading import read_first
 from veilface_auth.storage.tables import people
+from veilface_auth.storage.writing import insert_many
 
 _BY_ID = select(people).where(people.c.id == bindparam("id"))
 _TAKEN = "That `external_id` is already registered. Add a photo to that person instead."
@@ -26,7 +27,7 @@ def find(connection: Connection, person_id: str, *, lock: bool = False) -> Perso
 
 def with_external_ids(connection: Connection, records: Records, external_ids: Iterable[str | None]) -> dict[str, str]:
     """The id of each that is registered."""
-    forms = {records.tag(external_id): external_id for external_id in external_ids if external_id}
+    forms = {tag: external_id for external_id, tag in records.tags(external_ids).items()}
     found = connection.execute(select(people.c.external_id, people.c.id).where(people.c.external_id.in_(forms)))
     return {forms[stored]: person_id for stored, person_id in found}
 
@@ -45,9 +46,9 @@ def require_unregistered(connection: Connection, records: Records, external_id: 
 
 def add(act: Act, newcomers: Mapping[str, api.PersonDetails]) -> None:
     key, common = act.records.writing_key(act.connection), {"registered_by": act.principal.key_id, "created_at": now()}
-    rows = [details.columns(act.records, key, *person) | common | {"id": person[0]} for person in newcomers.items()]
+    columns = details.columns(act.records, key, newcomers)
     try:
-        act.connection.execute(people.insert(), rows)
+        insert_many(act.connection, people, common | details.UNSEALED, id=list(newcomers), **columns)
     except IntegrityError:
         raise Problem("conflict", _TAKEN) from None
 
@@ -56,7 +57,8 @@ def rewrite(connection: Connection, records: Records, told: Mapping[str, api.Per
     """Under the present keys."""
     if told:
         key = records.writing_key(connection)
-        rows = [details.columns(records, key, *person) | {"which": person[0]} for person in told.items()]
+        columns = details.columns(records, key, told) | {"which": list[object](told)}
+        rows = [details.UNSEALED | dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
         try:
             connection.execute(people.update().where(people.c.id == bindparam("which")), rows)
         except IntegrityError:

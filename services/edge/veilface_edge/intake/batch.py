@@ -9,7 +9,7 @@ from veilface.api import MAX_IMPORT, PersonDetails, Request, Terms, Text
 from veilface.errors import Problem
 from veilface.he.packing import Vectors
 from veilface_edge.intake.body import parse_json, validate
-from veilface_edge.intake.embeddings import Embedding
+from veilface_edge.intake.embeddings import Embedding, unit_rows
 from veilface_rpc.v1.auth_pb2 import Engine
 
 MAX_BATCH_BYTES = 48 << 20
@@ -34,7 +34,7 @@ def parse_batch(body: bytes, engine: Engine) -> tuple[Batch, Vectors]:
     vectors = np.empty((len(batch.people), engine.dimension))
     for row, person in enumerate(batch.people):
         try:
-            vectors[row] = Embedding.parse(person.embedding, batch.model).for_engine(engine)
+            vectors[row] = Embedding.parse(person.embedding, batch.model).fitting(engine)
         except Problem as problem:
             raise Problem(problem.code, f"people.{row}: {problem.detail} No one was imported.") from None
-    return batch, vectors
+    return batch, unit_rows(vectors)

@@ -30,24 +30,33 @@ class Embedding:
             numbers = np.fromiter(values, np.float64, len(values))
         except OverflowError:
             raise _invalid("The embedding holds a number that is too large.") from None
-        if not np.isfinite(numbers).all():
+        if not math.isfinite(largest := np.abs(numbers).max()):
             raise _invalid("The embedding holds NaN or infinity. Send finite numbers.")
-        if not numbers.any():
+        if not largest:
             raise _invalid("The embedding is all zeros, so it has no direction.")
         return cls(numbers, model)
 
     def for_engine(self, engine: Engine) -> Vectors:
+        return unit_rows(self.fitting(engine))
+
+    def fitting(self, engine: Engine) -> Vectors:
+        """Its numbers, as they were sent."""
         if self.model != engine.model:
             raise _invalid(f"Engine {engine.id} takes embeddings of the model {engine.model}, and no other.")
         if (length := len(self.numbers)) != engine.dimension:
             raise _invalid(f"The embedding has {length} numbers; engine {engine.id} takes {engine.dimension}.")
-        return self.unit()
+        return self.numbers
 
-    def unit(self, norm_error: int = 0) -> Vectors:
+    def unit(self, norm_error: int) -> Vectors:
         """`norm_error`, in units of the norm's last place, gives the vector as another processor might round it."""
-        scaled: Vectors = self.numbers / np.abs(self.numbers).max()  # Or the squares could overflow or vanish.
+        scaled: Vectors = self.numbers / np.abs(self.numbers).max()
         norm = float(np.linalg.norm(scaled))
         return scaled / (norm + norm_error * math.ulp(norm))
+
+
+def unit_rows(numbers: Vectors) -> Vectors:
+    scaled = numbers / np.abs(numbers).max(axis=-1, keepdims=True)  # Or the squares could overflow or vanish.
+    return np.asarray(scaled / np.linalg.norm(scaled, axis=-1, keepdims=True))
 
 
 def _invalid(detail: str) -> Problem:

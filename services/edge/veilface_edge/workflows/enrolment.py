@@ -62,7 +62,7 @@ def import_people(call: Call, body: bytes) -> pb.Document:
     start = pb.ImportRequest.Start(
         caller=call.caller,
         engine_id=engine.id,
-        details=[document(person, _DETAILS) for person in batch.people],
+        details=[document(person, _DETAILS, exclude_unset=True) for person in batch.people],
         depth=shape.depth,
         terms=document(batch.consent),
         unless_erased=batch.unless_erased,

@@ -8,7 +8,7 @@ one cluster and start the next, so no place is wasted, and an exact search costs
 import numpy as np
 from numpy.typing import NDArray
 
-_STEP_CIPHERTEXTS = 1024
+_STEP_CIPHERTEXTS = 2048
 _MAX_GROUP = 16
 # A step must cut its blocks' (block, cluster) pairs to this share. That is also why sorting ends.
 _WORTH_IT = 0.7
