@@ -118,7 +118,8 @@ def _sealed(records: Records, block: Block, serials: bytes, ciphertexts: bytes) 
 
 def _checked(connection: Connection, block: Block) -> tuple[bytes, bytes]:
     """Its serials and its ciphertexts, as they are stored."""
-    row = connection.execute(select(block_contents).where(block_contents.c.block_id == block.id)).first()
+    query = select(block_contents).where(block_contents.c.block_id == block.id)
+    row = connection.execute(query.execution_options(binary=True)).first()
     if row is None:
         raise Gone
     if row.checksum != _checksum(block.id, row.serials, row.ciphertexts):

@@ -11,6 +11,7 @@ from typing import Any
 from alembic import command
 from alembic.config import Config
 from alembic.util import CommandError
+from psycopg.pq import Format
 from sqlalchemy import Connection, Table, create_engine, event, exc, make_url
 from sqlalchemy.dialects import postgresql, sqlite
 
@@ -56,7 +57,6 @@ class Database:
             if self._sqlite
             else {"connect_timeout": 5, "autocommit": True},
             hide_parameters=True,
-            pool_pre_ping=not self._sqlite,
             pool_size=8,
             max_overflow=24,
             pool_timeout=10,
@@ -70,6 +70,7 @@ class Database:
             connect = bounded(seconds).connect
             event.listen(self._engine, "do_connect", lambda _, __, where, options: connect(*where, **options))
             event.listen(self._engine, "connect", _configure_postgresql, insert=True)
+            event.listen(self._engine, "do_execute", _choose_format)
 
     def close(self) -> None:
         self._engine.dispose()
@@ -127,9 +128,26 @@ class Database:
                 connection.exec_driver_sql("BEGIN IMMEDIATE" if writing else "BEGIN")
             else:  # In one message, so that the limits cost no round trip.
                 begin = f"BEGIN ISOLATION LEVEL {'READ COMMITTED' if writing else 'REPEATABLE READ'}"
-                connection.exec_driver_sql("; ".join([begin, *server_limits(self._seconds, writing=writing)]))
+                _begin(connection, "; ".join([begin, *server_limits(self._seconds, writing=writing)]))
             yield connection
             connection.commit()
+
+
+def _begin(connection: Connection, statement: str) -> None:
+    """It also serves as the ping: a connection that the server closed while it was idle is opened again."""
+    try:
+        connection.exec_driver_sql(statement)
+    except exc.DBAPIError as error:
+        if not error.connection_invalidated:
+            raise
+        connection.rollback()
+        connection.exec_driver_sql(statement)
+
+
+def _choose_format(cursor: Any, statement: str, parameters: object, context: Any) -> None:
+    """A query with the option `binary` gets its bytes as they are, and not as hexadecimal text."""
+    if context.execution_options.get("binary"):
+        cursor.format = Format.BINARY
 
 
 @contextmanager
