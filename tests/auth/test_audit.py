@@ -1,7 +1,10 @@
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 from sqlalchemy import select
 
 from tests.support.gallery import Gallery
+from tests.support.stack import eventually
 from tests.support.vault import running_vault
 from veilface.api import audit
 from veilface_auth.acts import Act
@@ -21,6 +24,26 @@ def gallery(database, tmp_path):
 
 def verdict(gallery, connection, **options):
     return audit.verify(chain.page(connection, chain.Filter()).items, gallery.parts.witness.seen(), **options)
+
+
+def test_writers_that_wait_together_share_a_telling_and_none_returns_before_it_is_witnessed(gallery, monkeypatch):
+    real, told, last = gallery.keyvault.witness, [], gallery.read(chain.head).sequence + 6
+
+    def witness(request):
+        eventually(lambda: gallery.read(chain.head).sequence == last)
+        told.append((reply := real(request)).head.sequence)
+        return reply
+
+    def write(_):
+        with gallery.parts.acting() as act:
+            act.audit("test")
+        return act.entries[0].sequence <= max(told)
+
+    monkeypatch.setattr(gallery.keyvault, "witness", witness)
+    with ThreadPoolExecutor(6) as pool:
+        assert all(pool.map(write, range(6)))
+    assert told[-1] == last
+    assert len(told) <= 2
 
 
 def test_changing_any_cell_or_removing_any_row_is_noticed(gallery):

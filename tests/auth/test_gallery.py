@@ -1,5 +1,6 @@
 """Races and faults, placed exactly: the real database and keyvault, with the jobs run by hand."""
 
+import itertools
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
@@ -11,7 +12,10 @@ from tests.support.stack import eventually
 from veilface.errors import Problem
 from veilface.he.ciphertexts import Ciphertexts, Kind
 from veilface.he.packing import Shape, unpack
-from veilface_auth.gallery import compaction, jobs, state, worker
+from veilface_auth.gallery import compaction, jobs, repack, state, worker
+from veilface_auth.gallery.blocks import Content, read_ciphertexts
+from veilface_auth.gallery.planner import Plan
+from veilface_auth.keyvault import Keyvault
 from veilface_auth.storage import leases, tables
 from veilface_auth.workflows import erase
 from veilface_tools.synthetic import at_distance, unit_vectors
@@ -127,6 +131,31 @@ def test_keyvault_sees_only_masks_and_new_ones_on_a_retry(gallery, vectors):
     assert first.shape == (5 * 32, 128)
     for view in (first, second, first - second):
         assert view.std(axis=1).min() > 2**24
+
+
+def test_a_fault_while_blocks_are_masked_is_the_one_reported_and_loses_nothing(gallery, vectors, monkeypatch):
+    def masks(shape):
+        if next(calls) == 2:
+            raise MemoryError
+        return real(shape)
+
+    people, calls, real = [gallery.enrol(vector) for vector in vectors], itertools.count(), repack._fresh_masks
+    monkeypatch.setattr(repack, "_fresh_masks", masks)
+    contents = [
+        gallery.read(lambda c, b=block: Content(read_ciphertexts(c, b), np.zeros(1, int))) for block in gallery.blocks()
+    ]
+    chosen, streaming = Plan(gallery.blocks(), [Shape(128)]), Keyvault(gallery.keyvault._channel)
+    with pytest.raises(MemoryError):
+        repack.repack(streaming, gallery.keys.id, 128, chosen, contents, None)
+    gallery.settle()
+    assert [gallery.identify(vector) for vector in vectors] == people
+
+
+def test_a_search_of_many_blocks_streams_and_finds_what_one_message_does(gallery, vectors, monkeypatch):
+    people = [gallery.enrol(vector) for vector in vectors]
+    for at_once in (len(vectors), len(vectors) - 1):
+        monkeypatch.setattr("veilface_auth.keyvault._BLOCKS_AT_ONCE", at_once)
+        assert [gallery.identify(vector) for vector in vectors] == people
 
 
 def test_a_corrupt_block_is_named_and_never_searched_around(gallery, vectors):

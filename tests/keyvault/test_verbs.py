@@ -76,7 +76,10 @@ def test_nearest_refuses_a_greedy_or_partial_search(stub, keys, rng, query):
 def test_nearest_refuses_scores_that_cannot_be_products_of_unit_vectors(vault, stub, keys, rng):
     vectors = unit_vectors(rng, 2, 128)
     foreign = scores(vault.new_keys(), vectors, vectors[0])
-    for result in (Ciphertexts(keys.id, Kind.SCORES, foreign.words, foreign.folds), scores(keys, vectors, 1.5 * vectors[0])):
+    for result in (
+        Ciphertexts(keys.id, Kind.SCORES, foreign.words, foreign.folds),
+        scores(keys, vectors, 1.5 * vectors[0]),
+    ):
         assert "out of range" in refused(lambda r=result: nearest(stub, keys.id, r, [1, 1])).details()
 
 

@@ -2,6 +2,7 @@ import json
 import re
 
 import numpy as np
+import psycopg
 import pytest
 
 from tests.support.calls import face
@@ -275,6 +276,29 @@ def test_the_benchmark_reports_each_run_beside_its_baseline(stack, model_dir):
     runs = [(run["probe"], run["templates"], run["matched"]) for run in report["runs"]]
     assert (status, runs) == (0, [(kind, size, 3) for size in (40, 70) for kind in ("embedding", "photo")])
     assert report["runs"][0]["paper_seconds"] == pytest.approx(report["paper"]["seconds"] / 3)
+
+
+@pytest.mark.slow
+def test_the_benchmark_makes_and_drops_a_database_of_its_own(stack, model_dir, postgres):
+    def contents():
+        with psycopg.connect(url) as connection:
+            queries = (
+                "SELECT datname FROM pg_database WHERE datname LIKE '%bench%'",
+                "SELECT * FROM pg_stat_user_tables",
+            )
+            return [connection.execute(query).fetchall() for query in queries]
+
+    url, options = postgres.new_database(), ["bench", "search", "--templates", 40, "--probes", 2, "--json"]
+    status, report = result(stack.run(*options, "--database", url, VEILFACE_MODEL_DIR=model_dir))
+    assert (status, report["database"], contents()) == (0, "PostgreSQL", [[], []])
+    assert report["galleries"][0]["read_seconds"] > 0
+    for wrong, cause in (
+        (["--database", url.replace("postgres@", "nobody:hunter2@")], "may create databases"),
+        (["--database", "sqlite:///x"], "postgresql://"),
+        (["--ray", "127.0.0.1:1"], "--database too"),
+    ):
+        done = stack.run(*options, *wrong, VEILFACE_MODEL_DIR=model_dir)
+        assert (done.returncode, cause in done.stderr, "hunter2" in done.stderr) == (2, True, False)
 
 
 @pytest.mark.slow

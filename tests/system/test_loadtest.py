@@ -28,6 +28,19 @@ def test_a_missed_target_fails_the_run_though_every_answer_is_right(model_dir, t
 
 
 @pytest.mark.slow
+def test_paced_doors_are_counted_at_default_settings(model_dir, tmp_path):
+    options = (
+        f"--scenarios --sizes --entrances 2 --seconds 6 --people 20 --p95 99 --model-dir {model_dir} --out {tmp_path}"
+    )
+    ran = subprocess.run(
+        [sys.executable, "-m", "loadtests.run", *options.split()], cwd=ROOT, capture_output=True, text=True
+    )
+    assert "2 doors with a person every five seconds" in ran.stdout, ran.stderr
+    (entry, _) = csv.DictReader((tmp_path / "entrances-2_stats.csv").read_text().splitlines())
+    assert 1 <= int(entry["Request Count"]) <= 4
+
+
+@pytest.mark.slow
 def test_a_wrong_answer_fails_the_run(model_dir, tmp_path):
     """The doors' people are erased behind Locust's back."""
     with running(tmp_path / "data", VEILFACE_MODEL_DIR=model_dir) as stack:

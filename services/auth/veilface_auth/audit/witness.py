@@ -29,6 +29,8 @@ class Witness:
         self._has_told = False
         # Tellings are numbered as they begin. The second is the last one that got everything through.
         self._begun = self._done = 0
+        # A write that others have followed tells of them all, and not only of itself.
+        self._latest: tuple[Mark, Mark] | None = None
 
     def seen(self) -> Witnessed:
         reply = self._keyvault.witness(pb.WitnessRequest())
@@ -50,11 +52,11 @@ class Witness:
         `only` is the log's end before and after a write that added nothing to the ledger. Callers that wait together
         share one telling, since one that began after their commit has seen it.
         """
-        too_early = self._begun
+        too_early, self._latest = self._begun, only
         if self._lock.acquire(timeout=BRIEF_SECONDS):
             try:
                 with suppress(Problem):
-                    if self._done <= too_early and not (only and self._extend(*only)):
+                    if self._done <= too_early and not (only and only is self._latest and self._extend(*only)):
                         self._tell()
             finally:
                 self._lock.release()
