@@ -122,10 +122,10 @@ struct Sum {
 
 // By Karatsuba. Over 2^9 terms, each half stays within 2^61 of zero.
 void accumulate(const u64* a, const u64* b, std::size_t depth, const u64* ahead, u64* sum) {
-  for (std::size_t c = 0; c < kGroup; c += 4) {
+  for (std::size_t c = 0, line = 0; c < kGroup; c += 4) {
     Sum first(depth), last(depth), both(depth);
-    for (std::size_t i = c; i < 2 * kGroup * depth; i += 2 * kGroup, ahead += kGroup) {
-      __builtin_prefetch(ahead, 0, 2);
+    for (std::size_t i = c; i < 2 * kGroup * depth; i += 2 * kGroup) {
+      prefetch(ahead, depth, line++);
       const D a0 = read<D>(a + i), a1 = read<D>(a + i + kGroup), b0 = read<D>(b + i), b1 = read<D>(b + i + kGroup);
       first.add(a0, b0), last.add(a1, b1), both.add(a0 + a1, b0 + b1);
     }

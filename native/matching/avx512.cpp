@@ -30,7 +30,7 @@ void store(const u64* words, std::size_t stride, u64* out) { kPortable.sums.stor
 void accumulate(const u64* a, const u64* b, std::size_t depth, const u64* ahead, u64* sum) {
   Sum first, last, both;
   for (std::size_t i = 0; i < 2 * kGroup * depth; i += 2 * kGroup) {
-    __builtin_prefetch(ahead + i, 0, 2), __builtin_prefetch(ahead + i + kGroup, 0, 2);
+    prefetch(ahead, depth, i / kGroup), prefetch(ahead, depth, i / kGroup + 1);
     const U a0 = read(a + i), a1 = read(a + i + kGroup), b0 = read(b + i), b1 = read(b + i + kGroup);
     first.add(a0, b0), last.add(a1, b1), both.add(a0 + a1, b0 + b1);
   }

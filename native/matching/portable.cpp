@@ -39,10 +39,10 @@ void store(const u64* words, std::size_t stride, u64* out) {
 
 // By Karatsuba, reduced once at the end. The largest term is (2 * 2^51)^2 = 2^104, and 2^9 of them stay under 2^115.
 void accumulate(const u64* a, const u64* b, std::size_t depth, const u64* ahead, u64* sum) {
-  for (std::size_t c = 0; c < kGroup; ++c) {
+  for (std::size_t c = 0, step = 0; c < kGroup; ++c) {
     u128 low = 0, high = 0, both = 0;
-    for (std::size_t i = c; i < 2 * kGroup * depth; i += 2 * kGroup, ahead += 2) {
-      __builtin_prefetch(ahead, 0, 2);
+    for (std::size_t i = c; i < 2 * kGroup * depth; i += 2 * kGroup, ++step) {
+      if (step % 4 == 0) prefetch(ahead, depth, step / 4);
       low += u128{a[i]} * b[i];
       high += u128{a[i + kGroup]} * b[i + kGroup];
       both += u128{a[i] + a[i + kGroup]} * (b[i] + b[i + kGroup]);

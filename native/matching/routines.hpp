@@ -61,6 +61,11 @@ struct SlotRoutines {
 // A stack keeps this many coefficients, which is a cache line, side by side.
 inline constexpr std::size_t kGroup = 8;
 
+// Fetches one of a group's 2 * depth lines. Four places in turn keep more reads under way than one does.
+static inline void prefetch(const u64* group, std::size_t depth, std::size_t line) {
+  __builtin_prefetch(group + line % 4 * (depth * kGroup / 2) + line / 4 * kGroup, 0, 1);
+}
+
 struct SumRoutines {
   // One polynomial into the form that `accumulate` reads, with a group every `stride` words.
   void (*store)(const u64* words, std::size_t stride, u64* out);

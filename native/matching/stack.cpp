@@ -2,6 +2,7 @@
 
 #include <sys/mman.h>
 
+#include <algorithm>
 #include <stdexcept>
 
 namespace veilface::matching {
@@ -49,14 +50,14 @@ void multiply_accumulate(std::span<const Stack* const> blocks, std::span<const S
       if (&probe->arithmetic() != &block->arithmetic()) throw std::invalid_argument("the back ends differ");
     }
   }
-  // A probe's rotations are as large as a block. A tile of each, 64 KB at depth 128, stays in the cache.
-  constexpr std::size_t kTile = 32;
-  for (std::size_t first = 0; first < kDegree; first += kTile) {
+  // A probe's rotations are as large as a block. A tile of them all, 256 KB at depth 128, stays in the cache.
+  const std::size_t tile = std::max(kGroup, 128 / std::bit_ceil(probes.size()));
+  for (std::size_t first = 0; first < kDegree; first += tile) {
     for (std::size_t b = 0; b < blocks.size(); ++b) {
       const Stack& block = *blocks[b];
-      const u64* const next_tile = b + 1 < blocks.size() ? blocks[b + 1]->group(first) : blocks[0]->group((first + kTile) % kDegree);
-      for (std::size_t c = first; c < first + kTile; c += kGroup) {
-        const u64* const ahead = c + kGroup < first + kTile ? block.group(c + kGroup) : next_tile;
+      const u64* const next_tile = b + 1 < blocks.size() ? blocks[b + 1]->group(first) : blocks[0]->group((first + tile) % kDegree);
+      for (std::size_t c = first; c < first + tile; c += kGroup) {
+        const u64* const ahead = c + kGroup < first + tile ? block.group(c + kGroup) : next_tile;
         for (std::size_t p = 0; p < probes.size(); ++p) {
           u64* const sum = &sums[(p * blocks.size() + b) * 3 * kDegree + c];
           block.arithmetic().sums.accumulate(block.group(c), probes[p]->group(c), block.depth(), ahead, sum);

@@ -62,7 +62,7 @@ def test_a_receipt_waits_for_templates_that_an_earlier_withdrawal_retired(galler
 
 @pytest.mark.parametrize("new_database", ["sqlite"], indirect=True)
 def test_an_erasure_is_not_purged_until_the_ledger_has_it_and_no_reader_holds_the_log(gallery, vectors):
-    gallery.parts.witness.tell_if_possible = lambda: None
+    gallery.parts.witness.tell_if_possible = lambda _: None
     receipt = gallery.erase(gallery.enrol(vectors[0]))
     gallery.settle()
     assert (gallery.state(receipt), gallery.stores(vectors[0])) == ("unsearchable", False)

@@ -39,7 +39,7 @@ def test_an_actor_keeps_one_matcher_for_a_key_until_it_is_retired(gallery, new_d
     actor, key_id = actors.Actor(new_database), gallery.engine.key_id
     blocks = [held.block for held in gallery.snapshots.latest("e").blocks]
     sent = gallery.keyvault._fetch_evaluation_keys
-    actor.score(128, blocks, sent(key_id), gallery.keys.encryptor.vector(vector))
+    assert list(actor.score(128, blocks, sent(key_id), gallery.keys.encryptor.vector(vector)))
     matcher = weakref.ref(matcher_for(sent(key_id)))
     for in_use in ({key_id}, set()):
         actor.forget_keys_but(in_use)

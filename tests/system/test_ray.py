@@ -13,6 +13,7 @@ import pytest
 from tests.support.calls import body, face, matched, refusal
 from tests.support.stack import eventually, no_outside_calls, running
 from veilface.models.spread import default_spread
+from veilface_auth.gallery.blocks import Block
 from veilface_tools.synthetic import at_distance
 
 pytest.importorskip("ray", reason="the `ray` extra is not installed")
@@ -40,6 +41,15 @@ def actors(cluster):
         with suppress(psutil.Error):
             found += [process] * process.cmdline()[0].startswith("ray::Actor") if process.cmdline() else []
     return found
+
+
+def test_new_blocks_even_out_the_actors_and_loaded_ones_stay():
+    from veilface_auth.gallery.matchers.actors import share_out
+
+    blocks = [Block(str(number), "e", "k", 128, 1, 1, b"") for number in range(10)]
+    homes = share_out(blocks, [0] * 10, {"7": 1, "8": 1, "9": 1, "gone": 0}, 2)
+    assert [homes[block.id] for block in blocks] == [0, 0, 0, 0, 1, 0, 1, 1, 1, 1]
+    assert len(homes) == 10
 
 
 @pytest.mark.slow

@@ -61,12 +61,12 @@ class Keyvault:
         return _ask(self._stub.CreateKey, request, DEADLINE_SECONDS).key_id
 
     def nearest(
-        self, query: pb.NearestRequest.Query, results: Iterator[pb.NearestRequest.Result]
+        self, query: pb.NearestRequest.Query, results: Iterator[pb.NearestRequest]
     ) -> Sequence[pb.NearestResponse.Candidate]:
         if query.blocks <= _BLOCKS_AT_ONCE:
-            whole = pb.NearestAtOnceRequest(query=query, results=results)
+            whole = pb.NearestAtOnceRequest(query=query, results=(request.result for request in results))
             return _ask(self._stub.NearestAtOnce, whole, DEADLINE_SECONDS).nearest.candidates
-        parts = itertools.chain([pb.NearestRequest(query=query)], (pb.NearestRequest(result=r) for r in results))
+        parts = itertools.chain([pb.NearestRequest(query=query)], results)
         return _streamed(self._stub.Nearest, parts, DEADLINE_SECONDS).candidates
 
     def cluster(self, requests: Iterator[pb.ClusterRequest]) -> pb.ClusterResponse:

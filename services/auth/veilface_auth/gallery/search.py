@@ -98,13 +98,15 @@ class Searcher:
 
         by_id, sent_order = {held.block.id: (held, live) for held, live in blocks}, list[HeldBlock]()
 
-        def results() -> Iterator[NearestRequest.Result]:
+        def results() -> Iterator[NearestRequest]:
             for key_id, probe in probes.items():
                 under_key = [held.block.id for held, _ in blocks if held.block.key_id == key_id]
                 for block_ids, scores in snapshot.holding.scores(keys[key_id], probe, under_key, stopwatch):
                     scored, lives = zip(*map(by_id.__getitem__, block_ids), strict=True)
                     sent_order.extend(scored)
-                    yield NearestRequest.Result(ciphertexts=scores, live=lives)
+                    request = NearestRequest(result=NearestRequest.Result(live=lives))
+                    request.result.ciphertexts = scores  # In place, which spares a copy.
+                    yield request
 
         rotated = stopwatch.seconds.get("rotate", 0)
         with stopwatch.stage("match"):

@@ -7,12 +7,14 @@ actor fails as a whole.
 import logging
 import os
 import threading
-import zlib
+import time
 from collections.abc import Generator, Sequence, Set
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import ray
+from numpy.typing import NDArray
 from sqlalchemy import Connection
 
 from veilface.errors import Explained, Problem
@@ -26,6 +28,9 @@ from veilface_auth.keyvault import DEADLINE_SECONDS, EvaluationKeys
 from veilface_auth.storage.database import Database
 
 log = logging.getLogger(__name__)
+
+# Scores, as an array, which Ray does not copy into a pickle and out again.
+_Sent = tuple[list[str], NDArray[np.uint8]]
 
 _LOAD_SECONDS = 900
 # A search that began on the version before still needs the blocks that have just been replaced.
@@ -48,14 +53,16 @@ class Actor:
             timer.daemon = True
             timer.start()
 
-    def score(self, dimension: int, blocks: list[Block], keys: EvaluationKeys, probe: Ciphertexts) -> list[Scores]:
+    def score(self, dimension: int, blocks: list[Block], keys: EvaluationKeys, probe: Ciphertexts) -> list[_Sent]:
         loaded = self._load(dimension, blocks)
         if (engine_id := blocks[0].engine_id) not in self._held or loaded.keys() - self._held[engine_id].keys():
             # This actor replaced a lost one. The next `hold` drops whatever is out of date.
             self._held[engine_id] = self._held.get(engine_id, {}) | loaded
         # Each call brings a new copy, and a matcher goes with its keys.
         kept = self._keys.get(keys.key_id, lambda: keys)
-        return list(ThreadHolding(self._matchers, loaded).scores(kept, probe, list(loaded), Stopwatch()))
+        scores = ThreadHolding(self._matchers, loaded).scores(kept, probe, list(loaded), Stopwatch())
+        # All at once, since Ray takes longer over a stream than is gained by starting to decrypt sooner.
+        return [(block_ids, np.frombuffer(ciphertexts, np.uint8)) for block_ids, ciphertexts in scores]
 
     def forget_keys_but(self, key_ids: Set[str]) -> None:
         self._keys.keep_only(key_ids)
@@ -83,14 +90,8 @@ class RayMatchers:
     def hold(
         self, connection: Connection, engine_id: str, dimension: int, blocks: Sequence[Block], clusters: Sequence[int]
     ) -> "RayHolding":
-        # Neighbouring clusters go to different actors, and a block stays where it was loaded.
         before = self._homes.get(engine_id, {})
-        homes = self._homes[engine_id] = {
-            block.id: before.get(
-                block.id, (cluster if cluster >= 0 else zlib.crc32(block.id.encode())) % len(self._actors)
-            )
-            for block, cluster in zip(blocks, clusters, strict=True)
-        }
+        homes = self._homes[engine_id] = share_out(blocks, clusters, before, len(self._actors))
         calls = [
             actor.hold.remote(engine_id, dimension, [block for block in blocks if homes[block.id] == index])
             for index, actor in enumerate(self._actors)
@@ -121,8 +122,21 @@ class RayHolding:
             shares.setdefault(actor, []).append(block)
         shared = self.matchers.shared(keys)
         calls = [actor.score.remote(self.dimension, share, shared, probe) for actor, share in shares.items()]
-        for results in _results(calls, DEADLINE_SECONDS):
-            yield from results
+        deadline = time.monotonic() + DEADLINE_SECONDS
+        for call in calls:  # One's results are decrypted while the next one's arrive.
+            (sent,) = _results([call], max(0, deadline - time.monotonic()))
+            yield from (Scores(block_ids, ciphertexts.tobytes()) for block_ids, ciphertexts in sent)
+
+
+def share_out(blocks: Sequence[Block], clusters: Sequence[int], before: dict[str, int], actors: int) -> dict[str, int]:
+    """Each block's actor. One stays where it was loaded, and a new one goes to whoever has least.
+
+    They go in order of cluster, so that a pruned search is shared too.
+    """
+    homes, loads = {block.id: before[block.id] for block in blocks if block.id in before}, [0] * actors
+    for _, block in sorted(zip(clusters, blocks, strict=True), key=lambda pair: (pair[1].id not in homes, pair[0])):
+        loads[homes.setdefault(block.id, loads.index(min(loads)))] += block.depth
+    return homes
 
 
 def _results(calls: list[Any], seconds: float) -> list[Any]:

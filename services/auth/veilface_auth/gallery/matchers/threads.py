@@ -20,7 +20,7 @@ from veilface_auth.gallery.matchers.matcher import Matcher, matcher_for, stacked
 from veilface_auth.keyvault import EvaluationKeys
 
 # A run of blocks shares one pass over the probe's rotations, which are as large as a block, and one message.
-_MAX_RUN = 10
+_MAX_RUN = 16
 
 
 @dataclass(frozen=True, eq=False)
