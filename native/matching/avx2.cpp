@@ -31,10 +31,13 @@ struct Lanes {
 
   template <class V>
   static void transpose(V& a, V& b, V& c, V& d) {
-    const V ab_even = __builtin_shufflevector(a, b, 0, 4, 2, 6), ab_odd = __builtin_shufflevector(a, b, 1, 5, 3, 7);
-    const V cd_even = __builtin_shufflevector(c, d, 0, 4, 2, 6), cd_odd = __builtin_shufflevector(c, d, 1, 5, 3, 7);
-    a = __builtin_shufflevector(ab_even, cd_even, 0, 1, 4, 5), c = __builtin_shufflevector(ab_even, cd_even, 2, 3, 6, 7);
-    b = __builtin_shufflevector(ab_odd, cd_odd, 0, 1, 4, 5), d = __builtin_shufflevector(ab_odd, cd_odd, 2, 3, 6, 7);
+    const auto raw = [](V x) { return reinterpret_cast<__m256d>(x); };
+    const __m256d ab_even = _mm256_unpacklo_pd(raw(a), raw(b)), ab_odd = _mm256_unpackhi_pd(raw(a), raw(b));
+    const __m256d cd_even = _mm256_unpacklo_pd(raw(c), raw(d)), cd_odd = _mm256_unpackhi_pd(raw(c), raw(d));
+    a = reinterpret_cast<V>(_mm256_permute2f128_pd(ab_even, cd_even, 0x20));
+    b = reinterpret_cast<V>(_mm256_permute2f128_pd(ab_odd, cd_odd, 0x20));
+    c = reinterpret_cast<V>(_mm256_permute2f128_pd(ab_even, cd_even, 0x31));
+    d = reinterpret_cast<V>(_mm256_permute2f128_pd(ab_odd, cd_odd, 0x31));
   }
 };
 

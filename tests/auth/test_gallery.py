@@ -13,8 +13,6 @@ from veilface.errors import Problem
 from veilface.he.ciphertexts import Ciphertexts, Kind
 from veilface.he.packing import Shape, unpack
 from veilface_auth.gallery import compaction, jobs, repack, state, worker
-from veilface_auth.gallery.blocks import Content, read_ciphertexts
-from veilface_auth.gallery.planner import Plan
 from veilface_auth.keyvault import Keyvault
 from veilface_auth.storage import leases, tables
 from veilface_auth.workflows import erase
@@ -133,7 +131,7 @@ def test_keyvault_sees_only_masks_and_new_ones_on_a_retry(gallery, vectors):
         assert view.std(axis=1).min() > 2**24
 
 
-def test_a_fault_while_blocks_are_masked_is_the_one_reported_and_loses_nothing(gallery, vectors, monkeypatch):
+def test_a_fault_while_blocks_are_masked_is_the_one_reported_and_loses_nothing(gallery, vectors, monkeypatch, caplog):
     def masks(shape):
         if next(calls) == 2:
             raise MemoryError
@@ -141,13 +139,10 @@ def test_a_fault_while_blocks_are_masked_is_the_one_reported_and_loses_nothing(g
 
     people, calls, real = [gallery.enrol(vector) for vector in vectors], itertools.count(), repack._fresh_masks
     monkeypatch.setattr(repack, "_fresh_masks", masks)
-    contents = [
-        gallery.read(lambda c, b=block: Content(read_ciphertexts(c, b), np.zeros(1, int))) for block in gallery.blocks()
-    ]
-    chosen, streaming = Plan(gallery.blocks(), [Shape(128)]), Keyvault(gallery.keyvault._channel)
-    with pytest.raises(MemoryError):
-        repack.repack(streaming, gallery.keys.id, 128, chosen, contents, None)
+    monkeypatch.setattr(gallery.keyvault, "repack", partial(Keyvault.repack, gallery.keyvault))  # As a true stream.
     gallery.settle()
+    assert [record.exc_info[0] for record in caplog.records if "tried again" in record.msg] == [MemoryError]
+    assert len(gallery.blocks()) == 1
     assert [gallery.identify(vector) for vector in vectors] == people
 
 

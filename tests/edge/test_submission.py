@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from veilface.errors import Problem
-from veilface_edge.intake.embeddings import Embedding
+from veilface_edge.intake.embeddings import Embedding, unit_rows
 from veilface_edge.intake.submission import parse_submission
 
 
@@ -76,7 +76,7 @@ def test_base64_is_read_in_each_common_spelling(image):
 
 @given(st.lists(st.floats(allow_nan=False, allow_infinity=False), min_size=1, max_size=20).filter(any))
 def test_any_finite_embedding_becomes_a_unit_vector(values):
-    assert np.linalg.norm(Embedding.parse(values, "model").unit()) == pytest.approx(1)
+    assert np.linalg.norm(unit_rows(Embedding.parse(values, "model").numbers)) == pytest.approx(1)
 
 
 documents = st.recursive(

@@ -16,13 +16,12 @@ def test_two_batches_are_under_way_and_replies_keep_their_order():
     assert list(two_at_a_time(send, range(5))) == list(range(5))
 
 
-def test_a_refusal_stops_the_import_after_the_batch_that_was_under_way():
-    sent = []
-
-    def send(batch):
-        sent.append(batch)
-        return 1 / (batch - 1)
-
-    with pytest.raises(ZeroDivisionError):
-        list(two_at_a_time(send, range(9)))
-    assert sorted(sent) == [0, 1, 2]
+def test_every_batch_that_was_stored_is_reported_before_a_refusal_or_a_damaged_file_stops_the_import():
+    for send, batches, stored in (
+        (lambda n: 1 / (n - 1), range(9), [-1, 1]),
+        (abs, (1 / n for n in (1, 2, 0)), [1, 0.5]),
+    ):
+        replies = []
+        with pytest.raises(ZeroDivisionError):
+            replies.extend(two_at_a_time(send, batches))
+        assert replies == stored

@@ -50,6 +50,8 @@ def test_new_blocks_even_out_the_actors_and_loaded_ones_stay():
     homes = share_out(blocks, [0] * 10, {"7": 1, "8": 1, "9": 1, "gone": 0}, 2)
     assert [homes[block.id] for block in blocks] == [0, 0, 0, 0, 1, 0, 1, 1, 1, 1]
     assert len(homes) == 10
+    lone = [share_out([Block("b", engine, "k", 1, 1, 1, b"")], [-1], {}, 2)["b"] for engine in "abcdefgh"]
+    assert set(lone) == {0, 1}
 
 
 @pytest.mark.slow

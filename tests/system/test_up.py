@@ -84,6 +84,7 @@ def test_a_start_that_cannot_work_says_why(tmp_path):
     assert "VEILFACE_KEY_LEASE_SECONDS" in failed_start(tmp_path / "data", VEILFACE_KEY_LEASE_SECONDS="soon")
     assert "VEILFACE_DATABASE_URL" in failed_start(tmp_path / "data", VEILFACE_DATABASE_URL="mysql://x")
     assert "VEILFACE_SOFTHSM_MODULE" in failed_start(tmp_path / "data", VEILFACE_SOFTHSM_MODULE=tmp_path / "nothing")
+    assert "VEILFACE_MATCHING_BACKEND" in failed_start(tmp_path / "data", VEILFACE_MATCHING_BACKEND="sse")
     no_gpu = {"VEILFACE_CRYPTO_BACKEND": "cuda", "CUDA_VISIBLE_DEVICES": "-1"}
     assert "CUDA back end was asked for" in failed_start(tmp_path / "data", **no_gpu)
     (tmp_path / "damaged/auth").mkdir(parents=True)

@@ -41,9 +41,9 @@ class Network:
             self._in_use.release()
 
     def _run(self, batch: Floats, threads: int) -> list[Floats]:
-        with self._loading:
-            if threads not in self._sessions:
-                self._sessions[threads] = _session(self._model, threads)
+        if threads not in self._sessions:
+            with self._loading:
+                self._sessions[threads] = self._sessions.get(threads) or _session(self._model, threads)
         outputs: list[Floats] = self._sessions[threads].run(None, {self._input: batch})
         return outputs
 

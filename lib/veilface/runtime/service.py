@@ -41,9 +41,7 @@ def run(name: str, settings_type: type[S], serve: Callable[[S, Life], None]) -> 
     """Call `serve`, which returns once it is told that it is stopping."""
     logging.root.handlers.clear()  # One that a library added would print exceptions' messages.
     logs.configure(name, logging.StreamHandler(sys.stderr))
-    # An import makes objects by the ten thousand, and the collector would keep walking those, and every module's.
-    gc.freeze()
-    gc.set_threshold(20_000)
+    gc.freeze()  # An import's many objects set off full collections, which need not walk every module's.
     os.umask(0o077)
     # A core dump would put photos or unwrapped keys on the disk.
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))

@@ -148,4 +148,4 @@ def _guarded(requests: Iterator[T]) -> Iterator[Iterator[T]]:
         yield guarded()
     finally:
         if faults:
-            raise faults[0]
+            raise faults.pop()

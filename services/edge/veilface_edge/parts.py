@@ -9,6 +9,7 @@ from grpc_health.v1.health_pb2 import HealthCheckRequest
 from grpc_health.v1.health_pb2_grpc import HealthStub
 
 from veilface.faces.scene import Surroundings
+from veilface.he import arithmetic
 from veilface.he.packing import Vectors
 from veilface.runtime.rpc.channel import calling
 from veilface.runtime.rpc.public_keys import fetch_encryptor
@@ -22,6 +23,7 @@ QUICK_SECONDS, SLOW_SECONDS, BULK_SECONDS = 10, 25, 120
 
 class Parts:
     def __init__(self, auth: grpc.Channel, keyvault: grpc.Channel, sealer: Sealer, vectoriser: Vectoriser) -> None:
+        arithmetic.backend()  # A wrong setting is refused now, and not by the first probe.
         self.auth = AuthServiceStub(auth)
         self._auth_health: Any = HealthStub(auth)  # Its stubs declare no verbs.
         self.encryptor = lru_cache(maxsize=1024)(partial(fetch_encryptor, keyvault, QUICK_SECONDS))

@@ -5,6 +5,7 @@ from functools import partial
 
 from veilface.errors import Explained, Problem
 from veilface.files import write_private
+from veilface.he import arithmetic
 from veilface.runtime import service
 from veilface.runtime.ledger import Ledger
 from veilface.runtime.rpc.server import serving
@@ -24,6 +25,7 @@ _CHECK_SECONDS = 1
 
 
 def serve(settings: KeyvaultSettings, life: service.Life) -> None:
+    arithmetic.backend()  # A wrong setting is refused now, and not by the first search.
     with folder.alone(settings.keys_dir):
         wrapping_key = _opened(settings)
         keyvault = Keyvault(settings.keys_dir, wrapping_key, settings.key_lease_seconds, settings.ledger)

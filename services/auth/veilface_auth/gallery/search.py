@@ -1,4 +1,4 @@
-"""A probe against a gallery: blocks are scored in parallel, and stream to keyvault as they are done."""
+"""A probe against a gallery: blocks are scored in parallel, and keyvault decrypts their scores."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace

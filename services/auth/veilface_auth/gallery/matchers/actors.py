@@ -8,6 +8,7 @@ import logging
 import os
 import threading
 import time
+import zlib
 from collections.abc import Generator, Sequence, Set
 from dataclasses import dataclass
 from typing import Any
@@ -131,11 +132,13 @@ class RayHolding:
 def share_out(blocks: Sequence[Block], clusters: Sequence[int], before: dict[str, int], actors: int) -> dict[str, int]:
     """Each block's actor. One stays where it was loaded, and a new one goes to whoever has least.
 
-    They go in order of cluster, so that a pruned search is shared too.
+    They go in order of cluster, so that a pruned search is shared too. Each engine starts at an actor of its own.
     """
     homes, loads = {block.id: before[block.id] for block in blocks if block.id in before}, [0] * actors
     for _, block in sorted(zip(clusters, blocks, strict=True), key=lambda pair: (pair[1].id not in homes, pair[0])):
-        loads[homes.setdefault(block.id, loads.index(min(loads)))] += block.depth
+        first = zlib.crc32(block.engine_id.encode())
+        emptiest = min(((first + turn) % actors for turn in range(actors)), key=loads.__getitem__)
+        loads[homes.setdefault(block.id, emptiest)] += block.depth
     return homes
 
 

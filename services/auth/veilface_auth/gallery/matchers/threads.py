@@ -10,6 +10,7 @@ from weakref import WeakValueDictionary
 from sqlalchemy import Connection
 
 from veilface._matching import Stack
+from veilface.he.arithmetic import backend
 from veilface.he.ciphertexts import Ciphertexts
 from veilface.he.packing import Shape
 from veilface.runtime.cores import cores
@@ -36,6 +37,7 @@ Run = tuple[Loaded, ...]
 
 class ThreadMatchers:
     def __init__(self, threads: int | None = None) -> None:
+        backend()  # A wrong setting is refused now, and not by the first search.
         self.threads = threads or cores()
         self._pool = ThreadPoolExecutor(self.threads, "matcher")
         # A block leaves memory with the last version of its gallery that a search still uses.
