@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from locust import FastHttpUser, constant_pacing, events, task
+from locust import FastHttpUser, events, task
 from locust.env import Environment
 
 from loadtests.building import Building, build
@@ -113,12 +113,17 @@ class Door(Caller):
 
 
 class Entrance(Door):
-    """A door at which someone arrives every five seconds. Each starts at a moment of its own."""
+    """A door at which someone arrives every five seconds. Each keeps to a moment of its own in those five.
 
-    wait_time = constant_pacing(_PACE_SECONDS)
+    Locust's `constant_pacing` counts from when the users were made, so they would all come at once.
+    """
 
     def on_start(self) -> None:
-        time.sleep(random.uniform(0, _PACE_SECONDS))
+        self.moment = random.uniform(0, _PACE_SECONDS)
+        time.sleep(self.wait_time())
+
+    def wait_time(self) -> float:  # type: ignore[override]
+        return (self.moment - time.monotonic()) % _PACE_SECONDS
 
 
 class Registrar(Caller):
