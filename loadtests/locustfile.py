@@ -122,7 +122,7 @@ class Entrance(Door):
         self.moment = random.uniform(0, _PACE_SECONDS)
         time.sleep(self.wait_time())
 
-    def wait_time(self) -> float:  # type: ignore[override]
+    def wait_time(self) -> float:
         return (self.moment - time.monotonic()) % _PACE_SECONDS
 
 
