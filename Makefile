@@ -8,7 +8,7 @@ BUILD_INPUTS := pyproject.toml constraints.txt $(shell find native proto -type f
 # The tests start many processes, and each would compile every module again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: install up demo test test-models test-native accuracy compose-test faults soak fuzz loadtest lint bench wheel clean
+.PHONY: install up demo test test-models test-native accuracy compose-test faults soak fuzz loadtest hardware lint bench wheel clean
 
 install: .venv/installed-run
 
@@ -65,6 +65,9 @@ fuzz-%: .venv/installed-test
 
 loadtest: .venv/installed-loadtest test-models
 	$(BIN)/python -m loadtests.run --model-dir $(TEST_MODELS) $(if $(PHOTOS),--photos "$$PHOTOS") $(LOADTEST_ARGS)
+
+hardware: .venv/installed-test test-models
+	$(BIN)/python -m hardware
 
 lint: .venv/installed-test
 	$(BIN)/ruff check .

@@ -1,22 +1,16 @@
-import re
-
 import pytest
 from cryptography.exceptions import InvalidTag
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.support.photos import public_data
+from tests.support.known_answers import ascon_answers
 from veilface import _ascon
 
 sixteen = st.binary(min_size=16, max_size=16)
 
 
 def test_all_1089_known_answers():
-    path = public_data("kat/ascon-aead128.txt") or pytest.skip("VEILFACE_TEST_DATA has no kat/")
-    vectors = re.findall(r"Key = (\w*)\s+Nonce = (\w*)\s+PT = (\w*)\s+AD = (\w*)\s+CT = (\w*)", path.read_text())
-    assert len(vectors) == 1089
-    for vector in vectors:
-        key, nonce, plaintext, associated, sealed = map(bytes.fromhex, vector)
+    for key, nonce, plaintext, associated, sealed in ascon_answers():
         assert _ascon.seal(key, nonce, associated, plaintext) == sealed
         assert _ascon.open(key, nonce, associated, sealed) == plaintext
 

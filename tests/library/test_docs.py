@@ -33,7 +33,7 @@ def test_each_cross_reference_leads_to_a_page_and_heading(page):
 
 @each_page
 def test_each_path_in_the_checkout_exists(page):
-    folders = "deploy|docs|examples|lib|loadtests|native|packages|proto|services|tests|tools"
+    folders = "deploy|docs|examples|hardware|lib|loadtests|native|packages|proto|services|tests|tools"
     paths = re.findall(rf"`((?:{folders})/[\w./-]*)`", prose(page))
     assert [path for path in paths if not (ROOT / path).exists()] == []
 
