@@ -28,6 +28,8 @@ _BLOCKS = 8
 
 def main() -> None:
     cores.require("verilator", "yosys", "g++")
+    if not Path(os.environ.get("VEILFACE_TEST_DATA", ""), "kat/ascon-aead128.txt").exists():
+        warn("VEILFACE_TEST_DATA has no kat/ascon-aead128.txt, so Ascon is held only to Veilface's own software.")
     warn("Linting")
     for core in cores.ALL:
         cores.lint(core)

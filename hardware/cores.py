@@ -2,6 +2,7 @@
 
 import ctypes
 import hashlib
+import itertools
 import json
 import shutil
 import subprocess
@@ -23,6 +24,7 @@ _WARNINGS = ["-Wall", "-Wextra", "-Wconversion", "-Wshadow", "-Werror"]
 # The LUTs that each kind of cell takes on a 7-series part. Those that shift or store count too.
 _LUTS = {f"LUT{inputs}": 1 for inputs in range(1, 7)} | {"INV": 1, "SRL16E": 1, "SRLC32E": 1, "RAM64X1S": 1}
 _LUTS |= {"RAM32M": 4, "RAM64M": 4, "RAM64X1D": 2, "RAM128X1S": 2, "RAM128X1D": 4, "RAM256X1S": 4}
+_seeds = itertools.count(1)
 _WIRING = {"CARRY4", "MUXF7", "MUXF8"}
 
 
@@ -55,10 +57,11 @@ class Cells:
 class Simulation:
     """One instance of a core, fresh from its reset. `library` has its harness's functions, which take `handle`."""
 
-    def __init__(self, core: Core) -> None:
+    def __init__(self, core: Core, seed: int | None = None) -> None:
+        """`seed` decides what its registers hold before the reset. By default, each instance has another."""
         self.library = ctypes.CDLL(str(_made(f"{core}.so", partial(_build, core))))
         self.library.create.restype = ctypes.c_void_p
-        self.handle = ctypes.c_void_p(self.library.create())
+        self.handle = ctypes.c_void_p(self.library.create(seed or next(_seeds)))
         weakref.finalize(self, self.library.destroy, self.handle)
         self.reset()
 

@@ -40,12 +40,14 @@ class Shape:
 
 
 class Multiplier(Simulation):
-    def __init__(self, core: Core = MULTIPLIER) -> None:
-        super().__init__(core)
+    def __init__(self, core: Core = MULTIPLIER, seed: int | None = None) -> None:
+        super().__init__(core, seed)
         self.core, self.digit = core, dict(core.parameters)["DIGIT"]
         self.library.run.restype = ctypes.c_int64
         # Of the latest run. The second is a hash of every address that it gave a memory.
         self.cycles = self.trace = 0
+        # The cycles after which to give up. By default, twice what it should take.
+        self.patience: int | None = None
 
     def multiply(self, x: Number, b: Number, modulus: Number = 0) -> mpz:
         x_digits, b_digits, modulus_digits = (_ceiling(each.bit_length(), self.digit) for each in (x, b, modulus))
@@ -79,14 +81,11 @@ class Multiplier(Simulation):
             self._digits([-1], shape.out),
         ]
         at, memory = np.cumsum([0, *map(len, regions)]), np.concatenate(regions)
-        lengths = [at[0], shape.x, at[1], shape.b, at[2], shape.noise, at[3], shape.modulus]
-        arguments = np.array([shape.terms, doubled, *lengths, *at[4:7]], np.uint32)
+        arguments = np.array([shape.terms, doubled, shape.x, shape.b, shape.noise, shape.modulus, *at[:7]], np.uint64)
         spectra = _SLOT * max(shape.terms * _ceiling(shape.b, _BLOCK), _ceiling(shape.estimate + 1, _BLOCK))
-        limits = (
-            ctypes.c_size_t(len(memory)),
-            ctypes.c_size_t(spectra),
-            ctypes.c_int64(2 * abs(cycles(self.core, shape))),
-        )
+        # The memory lies across address 2^32, which the largest set's key passes.
+        sizes = map(ctypes.c_size_t, (2**32 - int(at[1]) // 2, len(memory), spectra))
+        limits = *sizes, ctypes.c_int64(self.patience or 2 * abs(cycles(self.core, shape)))
         trace = ctypes.c_uint64()
         self.cycles = self.library.run(self.handle, arguments.ctypes, memory.ctypes, *limits, ctypes.byref(trace))
         self.trace = trace.value

@@ -7,9 +7,9 @@
 #include "Vcore.h"
 
 struct Model {
-  Model() {
+  explicit Model(int seed) {
     context.randReset(2);
-    context.randSeed(1);
+    context.randSeed(seed);
     top = std::make_unique<Vcore>(&context);
   }
 

@@ -1,4 +1,4 @@
-// Ascon-AEAD128 behind AXI4-Lite and AXI4-Stream. docs/hardware.md has the registers. No path leads from the key to a read.
+// Ascon-AEAD128 behind AXI4-Lite and AXI4-Stream. docs/hardware.md has the registers. No read reaches the key.
 module ascon #(
     parameter ROUNDS = 4
 ) (
@@ -43,14 +43,18 @@ module ascon #(
   logic [127:0] key, nonce;
   logic [255:0] associated;
   logic [  5:0] associated_bytes;
-  logic [  3:0] key_words;  // Which have been written since the reset.
+  // Which words have been written. A key is replaced only whole, or it could be guessed a word at a time. A nonce that
+  // has served to open is the peer's choice, so it is not counted on from.
+  logic [3:0] key_words, nonce_words;
   logic start, opening, busy;
 
   ascon_cipher #(ROUNDS) cipher (.*);
 
   wire [4:0] written = s_axi_awaddr[6:2], read = s_axi_araddr[6:2];
-  wire is_command = (s_axi_wdata == SEAL || s_axi_wdata == OPEN) && &key_words;
-  wire fits = written < ASSOCIATED_BYTES || (written == ASSOCIATED_BYTES ? s_axi_wdata <= 32 : written == COMMAND && is_command);
+  wire is_prepared = &{key_words, nonce_words};
+  wire is_command = (s_axi_wdata == SEAL || s_axi_wdata == OPEN) && is_prepared;
+  wire fits = written < ASSOCIATED_BYTES
+      || (written == ASSOCIATED_BYTES ? s_axi_wdata <= 32 : written == COMMAND && is_command);
   wire may_write = fits && s_axi_awaddr[1:0] == 0 && &s_axi_wstrb && !busy && !start;
   wire reads_nonce = s_axi_araddr[1:0] == 0 && read[4:2] == NONCE[4:2], reads_status = s_axi_araddr == {COMMAND, 2'b0};
 
@@ -60,6 +64,7 @@ module ascon #(
   always_ff @(posedge aclk) begin
     // By itself, so that a driver which writes no new nonce does not use one twice.
     if (start) nonce <= nonce + 1;
+    if (start && opening) nonce_words <= 0;
     start <= 0;
 
     s_axi_awready <= s_axi_awvalid && s_axi_wvalid && !s_axi_awready && !s_axi_bvalid;
@@ -67,8 +72,8 @@ module ascon #(
     if (s_axi_awready) {s_axi_bvalid, s_axi_bresp} <= {1'b1, may_write ? OKAY : SLVERR};
     if (s_axi_awready && may_write) begin
       for (integer i = 0; i < 4; i = i + 1) begin
-        if (written == 5'(i)) {key[32*i+:32], key_words[i]} <= {s_axi_wdata, 1'b1};
-        if (written == NONCE + 5'(i)) nonce[32*i+:32] <= s_axi_wdata;
+        if (written == 5'(i)) {key[32*i+:32], key_words} <= {s_axi_wdata, (&key_words ? 4'b0 : key_words) | 4'b1 << i};
+        if (written == NONCE + 5'(i)) {nonce[32*i+:32], nonce_words[i]} <= {s_axi_wdata, 1'b1};
       end
       for (integer i = 0; i < 8; i = i + 1) if (written == ASSOCIATED + 5'(i)) associated[32*i+:32] <= s_axi_wdata;
       if (written == ASSOCIATED_BYTES) associated_bytes <= s_axi_wdata[5:0];
@@ -79,9 +84,12 @@ module ascon #(
     if (s_axi_arvalid && s_axi_arready) begin
       s_axi_rvalid <= 1;
       s_axi_rresp  <= reads_nonce || reads_status ? OKAY : SLVERR;
-      s_axi_rdata  <= reads_nonce ? nonce[32*read[1:0]+:32] : reads_status ? {30'b0, &key_words, busy || start} : '0;
+      s_axi_rdata  <= reads_nonce ? nonce[32*read[1:0]+:32] : reads_status ? {30'b0, is_prepared, busy || start} : '0;
     end
 
-    if (!aresetn) {key, key_words, nonce, associated, associated_bytes, start, s_axi_awready, s_axi_bvalid, s_axi_rvalid} <= '0;
+    if (!aresetn) begin
+      {key, key_words, nonce, nonce_words, associated, associated_bytes} <= '0;
+      {start, s_axi_awready, s_axi_bvalid, s_axi_rvalid} <= '0;
+    end
   end
 endmodule

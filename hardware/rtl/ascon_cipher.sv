@@ -43,6 +43,7 @@ module ascon_cipher #(
   endfunction
 
   logic [319:0] state;
+  logic [127:0] outgoing;
   logic [127:0] held;  // In opening, the beat before: only the next one tells how much of it is tag.
   logic [ 15:0] last_keep;
   logic [  3:0] round;
@@ -52,6 +53,7 @@ module ascon_cipher #(
 
   wire can_send = !m_axis_tvalid || m_axis_tready;
   assign s_axis_tready = phase == DATA && !permuting && can_send;
+  assign m_axis_tdata = m_axis_tvalid ? outgoing : '0;
   assign busy = phase != IDLE;
   wire takes = s_axis_tready && s_axis_tvalid;
 
@@ -122,7 +124,7 @@ module ascon_cipher #(
         DATA:
         if (takes) begin
           // The last block waits here, unsent, for the tag.
-          {m_axis_tdata, m_axis_tkeep} <= has_block ? {crypted, keep} : '0;
+          {outgoing, m_axis_tkeep} <= has_block ? {crypted, keep} : '0;
           {m_axis_tvalid, m_axis_tlast, m_axis_tuser} <= {has_block && !s_axis_tlast, 2'b0};
           {held, holding, last_keep} <= {s_axis_tdata & mask | held & ~mask, 1'b1, keep};
           // A gap among its bytes, or less than a tag in all.
@@ -138,18 +140,18 @@ module ascon_cipher #(
         TAG: begin
           m_axis_tvalid <= 1;
           {m_axis_tlast, m_axis_tuser} <= {opening || is_bad || !last_keep[0], is_bad};
-          if (is_bad) {m_axis_tdata, m_axis_tkeep} <= '0;
-          else if (!opening) {m_axis_tdata, m_axis_tkeep} <= {m_axis_tdata | turned & ~last_mask, 16'hffff};
+          if (is_bad) {outgoing, m_axis_tkeep} <= '0;
+          else if (!opening) {outgoing, m_axis_tkeep} <= {outgoing | turned & ~last_mask, 16'hffff};
           phase <= opening || is_bad || !last_keep[0] ? IDLE : TAIL;
         end
         TAIL:
         if (can_send) begin
-          {m_axis_tdata, m_axis_tkeep, m_axis_tvalid, m_axis_tlast} <= {turned & last_mask, last_keep, 2'b11};
+          {outgoing, m_axis_tkeep, m_axis_tvalid, m_axis_tlast} <= {turned & last_mask, last_keep, 2'b11};
           phase <= IDLE;
         end
       endcase
     end
 
-    if (!aresetn) {phase, permuting, m_axis_tvalid, m_axis_tdata} <= '0;
+    if (!aresetn) {phase, permuting, m_axis_tvalid} <= '0;
   end
 endmodule

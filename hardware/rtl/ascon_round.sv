@@ -13,6 +13,7 @@ module ascon_round (
   wire [63:0] y0 = x0 ^ ~x1 & x2, y1 = x1 ^ ~x2 & x3, y2 = x2 ^ ~x3 & x4, y3 = x3 ^ ~x4 & x0, y4 = x4 ^ ~x0 & x1;
 
   assign out = {
-    diffused(y4, 7, 41), diffused(y3 ^ y2, 10, 17), diffused(~y2, 1, 6), diffused(y1 ^ y0, 61, 39), diffused(y0 ^ y4, 19, 28)
+    diffused(y4, 7, 41), diffused(y3 ^ y2, 10, 17), diffused(~y2, 1, 6),
+    diffused(y1 ^ y0, 61, 39), diffused(y0 ^ y4, 19, 28)
   };
 endmodule

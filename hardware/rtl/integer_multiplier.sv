@@ -11,30 +11,30 @@ module integer_multiplier #(
     input  logic             reset,
     // These must not change from `start` until `busy` ends.
     input  logic             start,
-    input  logic [     31:0] x,
+    input  logic [     35:0] x,
     input  logic [     31:0] x_digits,
-    input  logic [     31:0] b,
+    input  logic [     35:0] b,
     input  logic [     31:0] b_digits,
     input  logic [     15:0] terms,
     input  logic             doubled,
-    input  logic [     31:0] noise,
+    input  logic [     35:0] noise,
     input  logic [     31:0] noise_digits,
-    input  logic [     31:0] modulus,
+    input  logic [     35:0] modulus,
     input  logic [     31:0] modulus_digits,
-    input  logic [     31:0] reciprocal,
-    input  logic [     31:0] scratch,
-    input  logic [     31:0] out,
+    input  logic [     35:0] reciprocal,
+    input  logic [     35:0] scratch,
+    input  logic [     35:0] out,
     output logic             busy,
     // An argument was out of range, or the sum was below zero. `out` is then of no use.
     output logic             fault,
 
     // Each memory answers in the next cycle.
-    output logic [     31:0] read_address,
+    output logic [     35:0] read_address,
     input  logic [DIGIT-1:0] read_digit,
-    output logic [     31:0] addend_address,
+    output logic [     35:0] addend_address,
     input  logic [DIGIT-1:0] addend_digit,
     output logic             write,
-    output logic [     31:0] write_address,
+    output logic [     35:0] write_address,
     output logic [DIGIT-1:0] write_digit,
     output logic [     31:0] spectrum_address,
     output logic             spectrum_write,
@@ -48,10 +48,13 @@ module integer_multiplier #(
 
   wire [31:0] sum_digits = x_digits + b_digits + 1, estimate_digits = sum_digits - modulus_digits + 2;
   wire reduces = modulus_digits != 0;
-  wire fits = terms != 0 && x_digits != 0 && b_digits != 0 && noise_digits < sum_digits
+  // So that no length overflows, and there are at most 2^25 spectra.
+  wire is_short = (x_digits | b_digits) < 1 << 29 && (terms == 1 || b_digits <= 1 << 15);
+  wire fits = is_short && terms != 0 && x_digits != 0 && b_digits != 0 && noise_digits < sum_digits
       && modulus_digits != 1 && modulus_digits < sum_digits;
 
-  logic [31:0] first, first_digits, second, second_digits, addend, addend_digits, result, result_digits;
+  logic [35:0] first, second, addend, result;
+  logic [31:0] first_digits, second_digits, addend_digits, result_digits;
   always_comb begin
     {first, first_digits, second, second_digits} = {modulus, modulus_digits, modulus, 32'd1};
     {addend, addend_digits, result, result_digits} = {2{out, modulus_digits + 32'd1}};
@@ -61,10 +64,11 @@ module integer_multiplier #(
         {addend, addend_digits, result_digits} = {noise, noise_digits, sum_digits};
       end
       QUOTIENT: begin
-        {first, first_digits, second, second_digits} = {out + modulus_digits - 32'd2, estimate_digits, reciprocal, estimate_digits + 32'd1};
+        {first, first_digits} = {out + 36'(modulus_digits) - 36'd2, estimate_digits};
+        {second, second_digits} = {reciprocal, estimate_digits + 32'd1};
         {addend_digits, result, result_digits} = {32'd0, scratch, estimate_digits << 1};
       end
-      REMAINDER: {second, second_digits} = {scratch + estimate_digits + 32'd1, estimate_digits - 32'd1};
+      REMAINDER: {second, second_digits} = {scratch + 36'(estimate_digits) + 36'd1, estimate_digits - 32'd1};
       default: ;
     endcase
   end

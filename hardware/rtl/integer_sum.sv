@@ -1,8 +1,8 @@
 // The sum of x[i] * b[i] over `terms` pairs of integers, by schoolbook over blocks of 64 digits, on one transform.
 //
 // Time passes in slots of 128 cycles, and each slot sends one block down the transform. First every block of every b is
-// transformed and kept, as a *spectrum*. Then each block of each x is transformed and multiplied by a spectrum. Up to GROUP
-// products of one column are summed as they are, and only that sum goes back through the transform.
+// transformed and kept, as a *spectrum*. Then each block of each x is transformed and multiplied by a spectrum. Up to
+// GROUP products of one column are summed as they are, and only that sum goes back through the transform.
 // It takes a slot for each spectrum, product and group, and five more.
 module integer_sum #(
     parameter DIGIT = 24,
@@ -12,9 +12,9 @@ module integer_sum #(
     input  logic             reset,
     // These must not change from `start` until `done`. The numbers of a list lie end to end.
     input  logic             start,
-    input  logic [     31:0] x,
+    input  logic [     35:0] x,
     input  logic [     31:0] x_digits,
-    input  logic [     31:0] b,
+    input  logic [     35:0] b,
     input  logic [     31:0] b_digits,
     input  logic             b_is_bit,  // It is then `b_bit`, and not what is in memory.
     input  logic             b_bit,
@@ -22,7 +22,7 @@ module integer_sum #(
     input  logic [     31:0] out_digits,
     output logic             done,
 
-    output logic [     31:0] read_address,
+    output logic [     35:0] read_address,
     input  logic [DIGIT-1:0] read_digit,
     output logic [     31:0] spectrum_address,
     output logic             spectrum_write,
@@ -44,6 +44,10 @@ module integer_sum #(
     $error("a sum of GROUP products could pass the modulus");
   end
 
+  if (GROUP < 1 || DIGIT < 18) begin : check_least
+    $error("a group has at least one product, and a digit at least 18 bits, to hold the carry of 2^16 doubled terms");
+  end
+
   function automatic [6:0] reversed(input [6:0] value);
     for (integer i = 0; i < 7; i = i + 1) reversed[i] = value[6-i];
   endfunction
@@ -62,9 +66,11 @@ module integer_sum #(
   logic [15:0] term;
   logic [25:0] column, b_block;
   logic [24:0] next_spectrum;
-  logic [31:0] term_offset, in_group;
+  logic [31:0] in_group;
+  logic [35:0] term_offset;
 
-  wire [25:0] last_x = 26'((x_digits - 1) >> 6), last_b = 26'((b_digits - 1) >> 6), last_column = 26'((out_digits - 1) >> 6);
+  wire [25:0] last_x = 26'((x_digits - 1) >> 6), last_b = 26'((b_digits - 1) >> 6);
+  wire [25:0] last_column = 26'((out_digits - 1) >> 6);
   wire [25:0] block = keeping ? b_block : column - b_block;
   wire is_last_term = term + 16'b1 == terms;
   wire is_last_product = is_last_term && (b_block == column || b_block == last_b);
@@ -82,7 +88,8 @@ module integer_sum #(
   logic drains, drains_column;
   logic [1:0] transformed_kind, bank;
   logic [24:0] now_spectrum, previous_spectrum, transformed_spectrum;
-  logic [31:0] digit_number, operand;
+  logic [31:0] digit_number;
+  logic [35:0] operand;
 
   always_ff @(posedge clk) begin
     done <= 0;
@@ -91,14 +98,15 @@ module integer_sum #(
     if (running && &tick) begin
       {previous, previous_spectrum} <= {now, now_spectrum};
       now <= {kind, in_group == 0, ends_group, kind == INVERSE ? bank_ends_column[inverted] : is_last_product};
-      {now_spectrum, bank, digit_number, operand} <= {next_spectrum, inverted, block, 6'b0, (keeping ? b : x) + term_offset};
+      {now_spectrum, bank, digit_number} <= {next_spectrum, inverted, block, 6'b0};
+      operand <= (keeping ? b : x) + term_offset;
 
       if (kind == INVERSE) inverted <= inverted + 1;
       if (kind == EMPTY) empty_slots <= empty_slots + 1;
       if (empty_slots == 5) {running, done} <= 2'b01;
       if (kind == PRODUCT) in_group <= ends_group ? 0 : in_group + 1;
       if (kind == KEEP || kind == PRODUCT) begin
-        {term, term_offset} <= is_last_term ? '0 : {term + 16'b1, term_offset + (keeping ? b_digits : x_digits)};
+        {term, term_offset} <= is_last_term ? '0 : {term + 16'b1, term_offset + {4'b0, keeping ? b_digits : x_digits}};
         {b_block, next_spectrum} <= {b_block + 26'(is_last_term), next_spectrum + 25'b1};
         if (keeping && is_last_term && b_block == last_b) {keeping, b_block, next_spectrum} <= '0;
         if (!keeping && is_last_product) begin
@@ -118,13 +126,14 @@ module integer_sum #(
   logic [63:0] sums[512], sum_read, entering, transformed;
   logic reads_sum, reads_digit, reads_bit;
   wire keeps_bit = now.kind == KEEP && b_is_bit;
-  assign read_address = operand + digit_number;
+  assign read_address = operand + 36'(digit_number);
 
   always_ff @(posedge clk) begin
     sum_read <= sums[{bank, reversed(-tick)}];
     reads_sum <= now.kind == INVERSE;
     reads_bit <= keeps_bit && tick == 0 && b_bit;
-    reads_digit <= now.kind != EMPTY && !keeps_bit && !tick[6] && digit_number < (now.kind == KEEP ? b_digits : x_digits);
+    reads_digit <= now.kind != EMPTY && !keeps_bit && !tick[6]
+        && digit_number < (now.kind == KEEP ? b_digits : x_digits);
     entering <= reads_sum ? sum_read : reads_digit ? 64'(read_digit) : 64'(reads_bit);
   end
   solinas_transform transform (.clk, .index(tick - 7'd2), .in(entering), .out(transformed));
@@ -139,7 +148,9 @@ module integer_sum #(
 
   // A group's sum goes round a delay line, and is left alone during other kinds of slot.
   wire adds = multiplied.kind == PRODUCT;
-  modular_sum #(64, PRIME, 0) adder (.a(adds && multiplied.starts_group ? '0 : so_far), .b(adds ? product : '0), .out(sum));
+  modular_sum #(64, PRIME, 0) adder (
+      .a(adds && multiplied.starts_group ? '0 : so_far), .b(adds ? product : '0), .out(sum)
+  );
   delay #(64, 128) round (.clk, .enable(1'b1), .in(sum), .out(so_far));
 
   // An inverse is written bit-reversed into one half, and read in order from it during the next slot.

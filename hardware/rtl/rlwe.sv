@@ -35,7 +35,7 @@ module rlwe (
   } frame_t;
 
   function automatic [13:0] from_noise(input [5:0] noise, input message_bit);
-    from_noise = 14'($signed(noise)) + (message_bit ? Q / 2 : noise[5] ? Q : '0);
+    from_noise = {{8{noise[5]}}, noise} + (message_bit ? Q / 2 : noise[5] ? Q : '0);
   endfunction
 
   wire clk = aclk;
@@ -104,14 +104,19 @@ module rlwe (
         is_keyed <= adding.job == ENCRYPT ? has_public : has_secret;
       end
 
-      if (adding.job == PUBLIC_KEY) {public_keys[adder_beat], has_public} <= {products, 1'b1};
-      if (adding.job == SECRET_KEY && !adder_beat[6]) {secret_key[adder_beat[5:0]], has_secret} <= {products, 1'b1};
+      if (adding.job == PUBLIC_KEY) public_keys[adder_beat] <= products;
+      if (adding.job == PUBLIC_KEY) has_public <= 1;
+      if (adding.job == SECRET_KEY && !adder_beat[6]) secret_key[adder_beat[5:0]] <= products;
+      if (adding.job == SECRET_KEY) has_secret <= 1;
 
       if (sends) begin
         m_axis_tdata <= lacks_key ? '0 : leaving.job == ENCRYPT ? sums : 112'(bits);
         {m_axis_tvalid, m_axis_tlast, m_axis_tuser} <= {1'b1, adder_beat == 63, lacks_key};
       end
     end
-    if (!aresetn) {beat, entering, multiplying, adding, inverted, has_public, has_secret, m_axis_tvalid, m_axis_tdata} <= '0;
+    if (!aresetn) begin
+      {beat, entering, multiplying, adding, inverted} <= '0;
+      {has_public, has_secret, m_axis_tvalid, m_axis_tdata} <= '0;
+    end
   end
 endmodule

@@ -1,8 +1,9 @@
 // One of the transform's nine layers, on eight coefficients a cycle. It pairs those that are GAP apart.
 //
 // Lane l of beat t has coefficient 8t + l. So from a gap of 8 up, a pair shares a lane and meets in a delay line, and
-// below that it shares a beat. Forward, the second of a pair is multiplied first (Cooley-Tukey); back, the difference is
-// multiplied afterwards (Gentleman-Sande). The order is that of native/newhope/transform.hpp. It takes GAP / 8 + 4 cycles.
+// below that it shares a beat. Forward, the second of a pair is multiplied first (Cooley-Tukey); back, the difference
+// is multiplied afterwards (Gentleman-Sande). The order is that of native/newhope/transform.hpp.
+// It takes GAP / 8 + 4 cycles.
 module rlwe_layer #(
     parameter GAP = 256,
     parameter [0:0] INVERSE = 0
@@ -48,17 +49,23 @@ module rlwe_layer #(
       localparam [64*14-1:0] TWIDDLES = twiddles_of(GAP >= 8 ? 0 : l);
       logic [13:0] rom[64];
       initial for (integer t = 0; t < 64; t = t + 1) rom[t] = TWIDDLES[14*t+:14];
-      rlwe_product times (.clk, .enable, .a(to_multiply[14*l+:14]), .b(rom[multiplied_beat]), .out(multiplied[14*l+:14]));
+      rlwe_product times (
+          .clk, .enable, .a(to_multiply[14*l+:14]), .b(rom[multiplied_beat]), .out(multiplied[14*l+:14])
+      );
     end else begin : kept
       delay #(14, 3) line (.clk, .enable, .in(to_multiply[14*l+:14]), .out(multiplied[14*l+:14]));
     end
 
     if (GAP >= 8) begin : in_time
       wire is_second_half = |((INVERSE ? beat : beat - 6'd3) & 6'(BEATS));
-      feedback_butterfly #(14, 14'(Q), BEATS) pair (.clk, .enable, .is_second_half, .in(to_pair[14*l+:14]), .out(paired[14*l+:14]));
+      feedback_butterfly #(14, 14'(Q), BEATS) pair (
+          .clk, .enable, .is_second_half, .in(to_pair[14*l+:14]), .out(paired[14*l+:14])
+      );
     end else begin : across
       logic [13:0] result;
-      modular_sum #(14, 14'(Q), (l & GAP) != 0) pair (.a(to_pair[14*(l&~GAP)+:14]), .b(to_pair[14*(l|GAP)+:14]), .out(result));
+      modular_sum #(14, 14'(Q), (l & GAP) != 0) pair (
+          .a(to_pair[14*(l&~GAP)+:14]), .b(to_pair[14*(l|GAP)+:14]), .out(result)
+      );
       always_ff @(posedge clk) if (enable) paired[14*l+:14] <= result;
     end
   end

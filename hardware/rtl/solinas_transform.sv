@@ -11,7 +11,8 @@ module solinas_transform (
 
   function automatic [64*64-1:0] powers_of(input [63:0] root);
     powers_of[0+:64] = 1;
-    for (integer i = 1; i < 64; i = i + 1) powers_of[64*i+:64] = 64'(128'(powers_of[64*(i-1)+:64]) * root % 128'(PRIME));
+    for (integer i = 1; i < 64; i = i + 1)
+      powers_of[64*i+:64] = 64'(128'(powers_of[64*(i-1)+:64]) * root % 128'(PRIME));
   endfunction
   localparam [64*64-1:0] POWERS = powers_of(ROOT);
 
@@ -25,7 +26,7 @@ module solinas_transform (
     feedback_butterfly #(64, PRIME, GAP) pair (.clk, .enable(1'b1), .is_second_half, .in(between[i]), .out(paired));
     if (GAP > 1) begin : turned
       logic [63:0] rom[2*GAP];
-      initial for (integer j = 0; j < GAP; j = j + 1) {rom[j], rom[GAP+j]} = {64'b1, POWERS[64*(j<<i)+:64]};
+      initial for (integer j = 0; j < 2 * GAP; j = j + 1) rom[j] = POWERS[64*(j<GAP?0:(j-GAP)<<i)+:64];
       wire [6-i:0] position = (7 - i)'(index - 7'(LATE + GAP + 1));
       solinas_product times (.clk, .a(paired), .b(rom[position]), .out(between[i+1]));
     end else begin : kept

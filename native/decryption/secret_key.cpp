@@ -8,7 +8,8 @@ SecretKey::SecretKey(const Arithmetic& arithmetic, const u64* words) : arithmeti
   arithmetic.q.prepare(words, *key_);
 }
 
-void SecretKey::decrypt(const u64* ciphertext, std::size_t polynomials, std::size_t folds, double scale, double* slots) const {
+void SecretKey::decrypt(const u64* ciphertext, std::size_t polynomials, std::size_t folds, double scale,
+                        double* slots) const {
   if (polynomials != 2 && polynomials != 3) throw std::invalid_argument("a ciphertext has two or three polynomials");
   require_reduced(ciphertext, polynomials * kDegree);
   static constexpr Polynomial kZero{};

@@ -97,7 +97,8 @@ const Arithmetic& Arithmetic::named(std::string_view backend) {
   return portable;
 }
 
-Arithmetic::Arithmetic(const Routines& routines) : q(routines.q), p(routines.p), sums(routines.sums), slots_(routines.slots) {
+Arithmetic::Arithmetic(const Routines& routines)
+    : q(routines.q), p(routines.p), sums(routines.sums), slots_(routines.slots) {
   for (std::size_t i = 0; i < kDegree; ++i) {
     const double angle = std::numbers::pi * static_cast<double>(exponent_at(i)) / kDegree;
     roots_.first[i] = inverse_roots_.first[i] = std::bit_cast<u64>(std::cos(angle));

@@ -57,7 +57,8 @@ class Arithmetic {
   // The slots of a polynomial, which it overwrites, over `scale`. Its time does not depend on them.
   void read_slots(u64* words, double scale, double* slots) const;
 
-  // Rotates a polynomial's slots by `step`, which is a power of two below kSlots. It moves only words, so it needs no key.
+  // Rotates a polynomial's slots by `step`, which is a power of two below kSlots. It moves only words, so it needs no
+  // key.
   void rotate(const u64* words, std::size_t step, u64* out) const;
   // Adds its rotations by kSlots / 2, by kSlots / 4 and so on, `folds` of them. Throws std::invalid_argument
   // if that is more than kSteps.

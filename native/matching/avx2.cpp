@@ -88,7 +88,9 @@ struct ModuloP : Lanes {
   static u64 halves(u64 w) { return (w & kHalf) | (w >> 29 << 32); }
   static void prepare(u64 w, u64& first, u64& second) { first = halves(w), second = halves(reduce<kP>(u128{w} << 31)); }
   static Factor all(const Table& table, std::size_t i) { return {U{} + table.first[i], U{} + table.second[i]}; }
-  static Factor each(const Table& table, std::size_t i) { return {read<U>(table.first + i), read<U>(table.second + i)}; }
+  static Factor each(const Table& table, std::size_t i) {
+    return {read<U>(table.first + i), read<U>(table.second + i)};
+  }
 
   // Of the low 32 bits of each.
   static U narrow(U a, U b) {
@@ -106,7 +108,8 @@ struct ModuloP : Lanes {
 };
 
 void store(const u64* words, std::size_t stride, u64* out) {
-  for (std::size_t i = 0; i < kDegree; i += 4) write(centred(ModuloQ::load(words + i)), out + i / kGroup * stride + i % kGroup);
+  for (std::size_t i = 0; i < kDegree; i += 4)
+    write(centred(ModuloQ::load(words + i)), out + i / kGroup * stride + i % kGroup);
 }
 
 // Products within 2^102 of zero, each split exactly into 2^51 * H + L. Added to kHigh, whose last place is 2^51, a

@@ -85,7 +85,8 @@ Stack Keys::rotations(const u64* probe, std::size_t step, std::size_t depth, std
   // Each part has the rows with the same low bits. It makes its own way to the first, so that none waits for another.
   const std::size_t parts = std::bit_ceil(std::max<std::size_t>(1, std::min(threads, depth / kLeastRowsForAThread)));
   const auto put_part = [&](std::size_t part) {
-    const auto scratch = std::make_unique_for_overwrite<u64[]>(static_cast<std::size_t>(std::bit_width(depth)) * kCiphertextWords);
+    const auto scratch =
+        std::make_unique_for_overwrite<u64[]>(static_cast<std::size_t>(std::bit_width(depth)) * kCiphertextWords);
     const u64* reached = probe;
     u64* spare = scratch.get();
     for (std::size_t stride = 1; stride < parts; stride *= 2) {

@@ -62,7 +62,9 @@ NB_MODULE(_matching, module) {
     const Arithmetic& arithmetic = Arithmetic::named(backend);
     require_reduced(words.data(), words.size());
     bool fit = true;
-    for (std::size_t row = 0; row < words.shape(0); ++row) fit &= arithmetic.add_slots(&slots(row, 0), scale, &words(row, 0, 0));
+    for (std::size_t row = 0; row < words.shape(0); ++row) {
+      fit &= arithmetic.add_slots(&slots(row, 0), scale, &words(row, 0, 0));
+    }
     if (!fit) throw std::invalid_argument("the slots are too large to encode");
   }, "backend"_a, "slots"_a, "scale"_a, "words"_a.noconvert());
 }

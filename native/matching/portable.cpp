@@ -19,7 +19,9 @@ struct Montgomery {
     return inverse;
   }();
 
-  static void prepare(u64 w, u64& first, u64& second) { first = reduce<kPrime>(u128{w} << 64), second = first * kInverse; }
+  static void prepare(u64 w, u64& first, u64& second) {
+    first = reduce<kPrime>(u128{w} << 64), second = first * kInverse;
+  }
   static Factor all(const Table& table, std::size_t i) { return {table.first[i], table.second[i]}; }
   static Factor each(const Table& table, std::size_t i) { return all(table, i); }
   static u64 high(u64 a, u64 b) { return static_cast<u64>(u128{a} * b >> 64); }

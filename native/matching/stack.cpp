@@ -28,7 +28,8 @@ Stack::Stack(const Arithmetic& arithmetic, std::size_t depth) : arithmetic_(&ari
   words_ = {map_words(bytes), Unmap{bytes}};
 }
 
-Stack::Stack(const Arithmetic& arithmetic, std::span<const u64> words) : Stack(arithmetic, words.size() / (2 * kDegree)) {
+Stack::Stack(const Arithmetic& arithmetic, std::span<const u64> words)
+    : Stack(arithmetic, words.size() / (2 * kDegree)) {
   if (words.size() != depth_ * 2 * kDegree) throw std::invalid_argument("a stack is whole ciphertexts");
   require_reduced(words.data(), words.size());
   for (std::size_t row = 0; row < depth_; ++row) put(row, &words[row * 2 * kDegree]);
@@ -40,7 +41,8 @@ void Stack::put(std::size_t row, const u64* ciphertext) {
   }
 }
 
-void multiply_accumulate(std::span<const Stack* const> blocks, std::span<const Stack* const> probes, std::span<u64> sums) {
+void multiply_accumulate(std::span<const Stack* const> blocks, std::span<const Stack* const> probes,
+                         std::span<u64> sums) {
   if (sums.size() != probes.size() * blocks.size() * 3 * kDegree) throw std::invalid_argument("wrong size of output");
   for (const Stack* block : blocks) {
     for (const Stack* probe : probes) {
@@ -55,7 +57,8 @@ void multiply_accumulate(std::span<const Stack* const> blocks, std::span<const S
   for (std::size_t first = 0; first < kDegree; first += tile) {
     for (std::size_t b = 0; b < blocks.size(); ++b) {
       const Stack& block = *blocks[b];
-      const u64* const next_tile = b + 1 < blocks.size() ? blocks[b + 1]->group(first) : blocks[0]->group((first + tile) % kDegree);
+      const u64* const next_tile =
+          b + 1 < blocks.size() ? blocks[b + 1]->group(first) : blocks[0]->group((first + tile) % kDegree);
       for (std::size_t c = first; c < first + tile; c += kGroup) {
         const u64* const ahead = c + kGroup < first + tile ? block.group(c + kGroup) : next_tile;
         for (std::size_t p = 0; p < probes.size(); ++p) {

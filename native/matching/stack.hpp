@@ -39,6 +39,7 @@ class Stack {
 // For each probe and block, writes the three polynomials of the unrelinearised sum: [probe][block][3][coefficient].
 // Every stack is read from memory once. A block uses a probe's first block.depth() rotations. Throws
 // std::invalid_argument if a probe has fewer, if they are of different back ends, or if `sums` has another size.
-void multiply_accumulate(std::span<const Stack* const> blocks, std::span<const Stack* const> probes, std::span<u64> sums);
+void multiply_accumulate(std::span<const Stack* const> blocks, std::span<const Stack* const> probes,
+                         std::span<u64> sums);
 
 }  // namespace veilface::matching

@@ -141,9 +141,13 @@ struct Complex {
   using Factor = V;
 
   static V all(const Table& table, std::size_t i) { return {R::all(table.first + i), R::all(table.second + i)}; }
-  static V each(const Table& table, std::size_t i) { return {read<Real>(table.first + i), read<Real>(table.second + i)}; }
+  static V each(const Table& table, std::size_t i) {
+    return {read<Real>(table.first + i), read<Real>(table.second + i)};
+  }
   static V times(V x, V w) { return {x.re * w.re - x.im * w.im, x.re * w.im + x.im * w.re}; }
-  static void transpose(V& a, V& b, V& c, V& d) { R::transpose(a.re, b.re, c.re, d.re), R::transpose(a.im, b.im, c.im, d.im); }
+  static void transpose(V& a, V& b, V& c, V& d) {
+    R::transpose(a.re, b.re, c.re, d.re), R::transpose(a.im, b.im, c.im, d.im);
+  }
 
   template <bool>
   [[gnu::always_inline]] static void forward(V& x, V& y, V root) {
@@ -158,7 +162,9 @@ struct Complex {
   }
 
   // The real part. The imaginary one is kLanes further on.
-  static double* at(V* x, std::size_t position) { return reinterpret_cast<double*>(x + position / kLanes) + position % kLanes; }
+  static double* at(V* x, std::size_t position) {
+    return reinterpret_cast<double*>(x + position / kLanes) + position % kLanes;
+  }
 
   static void evaluate(const Table& roots, const std::uint16_t* positions, const double* coefficients, double* slots) {
     Secret<Values<Complex>> values;
@@ -170,7 +176,8 @@ struct Complex {
     }
   }
 
-  static void interpolate(const Table& roots, const std::uint16_t* positions, const double* slots, double* coefficients) {
+  static void interpolate(const Table& roots, const std::uint16_t* positions, const double* slots,
+                          double* coefficients) {
     Secret<Values<Complex>> values;
     for (std::size_t slot = 0; slot < kSlots; ++slot) {
       double *const value = at(values.x, positions[slot]), *const conjugate = at(values.x, positions[kSlots + slot]);

@@ -92,7 +92,8 @@ bool ckks(std::string_view backend, bool leak) {
 
 int main(int count, char** arguments) {
   if (!RUNNING_ON_VALGRIND) return std::puts("This checks nothing outside Valgrind."), 2;
-  if (count > 1) return arguments[1] == std::string_view("ckks") ? ckks("portable", true) : lattice("portable", kRings[0], true), 0;
+  if (count > 1)
+    return arguments[1] == std::string_view("ckks") ? ckks("portable", true) : lattice("portable", kRings[0], true), 0;
   bool right = decapsulation(false) && decapsulation(true) && ascon(false) && ascon(true);
   for (const char* backend : backends()) {
     for (const Ring ring : kRings) right = lattice(backend, ring, false) && right;

@@ -50,7 +50,8 @@ void expect_negacyclic(const Polynomials<kPrime>& ring, std::vector<u64> words) 
 
 TEST_P(Matching, TransformsMultiplyPolynomials) {
   expect_negacyclic(arithmetic.q, random_words(1)), expect_negacyclic(arithmetic.q, std::vector(kDegree, kQ.value - 1));
-  expect_negacyclic(arithmetic.p, random_words(1, kP)), expect_negacyclic(arithmetic.p, std::vector(kDegree, kP.value - 1));
+  expect_negacyclic(arithmetic.p, random_words(1, kP)),
+      expect_negacyclic(arithmetic.p, std::vector(kDegree, kP.value - 1));
 }
 
 // Under the secret 0, a ciphertext is its plaintext and any key will do.

@@ -30,8 +30,9 @@ def camera(clock, answer):
     def decide(request, timeout):
         return pb.DecideResponse(decision=document(answer(np.frombuffer(request.probe.ciphertext))))
 
-    in_clear = SimpleNamespace(vector=lambda vector: SimpleNamespace(to_bytes=vector.tobytes))
-    parts = SimpleNamespace(auth=SimpleNamespace(Decide=decide), encryptor=lambda _: in_clear, tries=Tries(clock))
+    parts = SimpleNamespace(
+        auth=SimpleNamespace(Decide=decide), encrypt=lambda _, vector: vector.tobytes(), tries=Tries(clock)
+    )
     call = Call(parts, pb.Caller(from_camera=True))
     call.grant.engines.add(same_face=DOOR.same_face)
     return Visits(parts.tries, probes.viewpoint(call)), lambda looks: probes.decide(

@@ -1,3 +1,5 @@
+import time
+
 import numpy as np
 import pytest
 
@@ -5,7 +7,12 @@ from hardware import cores
 from hardware.ascon import ASSOCIATED_BYTES, COMMAND, KEY, NONCE, OPEN, SEAL, Ascon, from_beats, to_beats
 from hardware.streams import Refused
 from tests.support.known_answers import ascon_answers
+from tests.support.photos import ADMIRAL, encoded
+from tests.support.stack import on_one_database
+from tests.support.videos import scene
 from veilface import _ascon
+from veilface.camera.connection import Connection
+from veilface.camera.handshake import CameraKey
 
 each_unrolling = pytest.mark.parametrize("rounds", cores.ASCON)
 
@@ -50,6 +57,7 @@ def test_a_message_that_is_cut_short_or_has_gaps_is_flagged(rng):
             with pytest.raises(Refused, match="tag is wrong"):
                 core.open(*inputs, sealed[:length])
     for beat, keep in ((0, 0x00FF), (1, 0b101), (1, 0xFFFE)):
+        core.prepare(*inputs)
         core.write(COMMAND, SEAL)
         (sent := to_beats(bytes(32)))["keep"][beat] = keep
         assert core.exchange(sent, 1)["user"][-1]
@@ -87,13 +95,39 @@ def test_the_nonce_counts_up_by_itself(rng):
     assert [core.run(SEAL, b"same") for _ in range(2)] == expected
 
 
+def test_it_seals_under_no_nonce_that_a_reset_or_an_opening_left(rng):
+    core, key = Ascon(8), rng.bytes(16)
+    core.prepare(key, b"", b"")
+    assert not core.access(COMMAND, SEAL)[0]
+    core.open(key, bytes(16), b"", _ascon.seal(key, bytes(16), b"", b"text"))
+    assert not core.access(COMMAND, SEAL)[0]
+
+
+def test_a_reset_in_the_middle_of_a_message_leaves_nothing_behind(rng):
+    inputs, plaintext = (rng.bytes(16), rng.bytes(16), b"head"), rng.bytes(40)
+    for beats in range(4):
+        core = Ascon(1)
+        core.prepare(*inputs)
+        core.write(COMMAND, OPEN)
+        core.exchange(to_beats(plaintext)[:beats], 0)
+        core.reset()
+        assert core.seal(*inputs, plaintext) == _ascon.seal(*inputs, plaintext)
+
+
 def test_writes_that_would_do_harm_are_refused(rng):
     core, inputs = Ascon(4), (rng.bytes(16), rng.bytes(16), b"head")
     core.prepare(*inputs)
     core.reset()
     for word in range(3):
         core.write(KEY + 4 * word, 1)
+    for word in range(4):
+        core.write(NONCE + 4 * word, 1)
     assert not core.access(COMMAND, SEAL)[0]  # Part of the key is still zero.
+    core.write(KEY + 12, 1)
+    core.run(SEAL, b"")
+    core.write(KEY, 0)
+    assert not core.access(COMMAND, SEAL)[0]  # The other words could be guessed one by one.
+    core.reset()
     core.prepare(*inputs)
     unfit = [(ASSOCIATED_BYTES, 33), (COMMAND, 0), (COMMAND, 3), (KEY + 1, 0), (KEY, 0, 0b0111), (COMMAND + 4, 1)]
     assert not any(core.access(*write)[0] for write in unfit)
@@ -105,15 +139,28 @@ def test_writes_that_would_do_harm_are_refused(rng):
 @each_unrolling
 def test_cycles_depend_only_on_lengths(rounds, rng):
     def timings(fill, length):
-        core, inputs = Ascon(rounds), (fill(16), fill(16), fill(20))
+        inputs = fill(16), fill(16), fill(20)
         sealed, stamps = _ascon.seal(*inputs, fill(length)), []
         for command, message in ((SEAL, fill(length)), (OPEN, sealed), (OPEN, fill(length + 16))):
-            core.prepare(*inputs)
+            (core := Ascon(rounds)).prepare(*inputs)
             core.write(COMMAND, command)
             received = core.exchange(sent := to_beats(message), 1)
-            stamps.append((np.concatenate([sent["cycle"], received["cycle"]]) - sent["cycle"][0]).tolist())
+            stamps.append(np.concatenate([sent["cycle"], received["cycle"]]).tolist())  # Since the reset.
         assert stamps[1] == stamps[2]
         return stamps
 
     assert timings(rng.bytes, 100) == timings(bytes, 100) == timings(lambda count: b"\xff" * count, 100)
     assert timings(bytes, 260)[0][-1] - timings(bytes, 100)[0][-1] == 10 * 8 // rounds
+
+
+@on_one_database
+def test_edge_accepts_a_jpeg_frame_that_the_ascon_core_sealed(stack, engine, monkeypatch):
+    camera = stack.client.add_camera(engine)
+    core, frame, (host, port) = Ascon(4, 30), encoded(scene(ADMIRAL, size=(640, 480))), stack.camera_address.split(":")
+    with Connection((host, int(port)), CameraKey.parse(camera.key)) as link:
+        ours, software = link._channel._sending_key, _ascon.seal
+        monkeypatch.setattr(_ascon, "seal", lambda key, *rest: (core.seal if key == ours else software)(key, *rest))
+        link.send(frame, time.monotonic())
+        assert core.cycles > len(frame) // 8
+        link.ping()
+        assert [connected.frames for connected in stack.client.connected_cameras(engine)] == [1]

@@ -7,6 +7,7 @@ from hardware import cores, integer_scheme, multiplier
 from hardware.integer_scheme import SETS
 from hardware.multiplier import Multiplier, Shape
 from hardware.streams import Refused
+from veilface.errors import Explained
 
 
 @pytest.fixture(params=["summed", "unsummed"])
@@ -63,7 +64,7 @@ def test_random_sums_with_signed_noise_agree_with_gmp_and_take_the_computed_cycl
 
 def test_cycles_and_addresses_do_not_depend_on_the_numbers(seeded):
     def observed(fill, modulus):
-        core = Multiplier()
+        core = Multiplier(seed=1)
         core.run(Shape(100, 70, 3, 2, 100), [fill(2400)] * 3, [fill(1680)] * 3, modulus, fill(40))
         return core.cycles, core.trace
 
@@ -81,10 +82,23 @@ def test_a_negative_sum_and_impossible_lengths_are_flagged():
         (Shape(2, 2, terms=0), 0),
         (Shape(0, 2), 0),
         (Shape(2, 0), 0),
+        (Shape(2, 2**15 + 1, terms=2), 0),
     ):
         with pytest.raises(Refused):
             core.run(shape, [0] * shape.terms, [0] * shape.terms, noise=noise)
     assert core.multiply(6, 7) == 42
+
+
+def test_a_reset_at_any_moment_leaves_it_fit_for_the_next_job(seeded):
+    x, b, modulus = (mpz(seeded.getrandbits(2000)) for _ in range(3))
+    for patience in seeded.sample(range(1, 7000), 25):
+        core = Multiplier()
+        core.patience = patience
+        with pytest.raises(Explained, match="hung"):
+            core.multiply(x, b, modulus)
+        core.reset()
+        core.patience = None
+        assert core.multiply(x, b, modulus) == x * b % modulus
 
 
 def test_the_reference_computes_exclusive_or_and_and(seeded):

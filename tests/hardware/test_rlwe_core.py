@@ -7,8 +7,11 @@ from hardware import rlwe
 from hardware.rlwe import RING, Job, Rlwe
 from hardware.streams import Refused
 from tests.support import lattice_model
+from tests.support.photos import ASTRONAUT, opened
+from tests.support.sealing import KeyPair
+from veilface.sealing.envelope import Image
 from veilface.sealing.keys import SecretKey, streams
-from veilface.sealing.schemes import Q
+from veilface.sealing.schemes import Q, Scheme
 from veilface_gpucrypto.backends.cpu import CpuBackend
 
 PRODUCT = CpuBackend("portable", 1)
@@ -90,6 +93,15 @@ def test_without_its_key_a_job_gives_flagged_zeros_even_if_the_key_comes_next(rn
         rlwe.messages_in(received)
 
 
+def test_a_reset_in_the_middle_of_a_frame_leaves_nothing_behind(rng):
+    key, messages, noise = case(rng, 2)
+    for beats in (1, 64, 130, 200):
+        core = Rlwe()
+        core.exchange(rlwe.encryptions(messages, rlwe.noise(noise))[:beats], 0)
+        core.reset()
+        assert np.array_equal(core.encrypt(key.public, messages, noise), PRODUCT.encrypt(key.public, messages, noise))
+
+
 def test_a_block_takes_128_cycles_whatever_the_key_and_the_data(rng):
     def stamps(fill):
         core, jobs = Rlwe(), [Job.PUBLIC_KEY, Job.SECRET_KEY, *[Job.ENCRYPT] * 3, *[Job.DECRYPT] * 3]
@@ -98,3 +110,13 @@ def test_a_block_takes_128_cycles_whatever_the_key_and_the_data(rng):
         return received["cycle"].tolist()
 
     assert stamps(rng.bytes) == stamps(bytes) == stamps(lambda count: b"\xff" * count)
+
+
+def test_the_product_opens_a_face_that_the_ring_lwe_core_sealed_and_the_other_way_round():
+    pixels = np.asarray(opened(ASTRONAUT).crop((130, 30, 320, 220)).resize((64, 64)))
+    face, keys = Image.from_pixels(pixels), KeyPair(Scheme.RLWE512)
+    for sealing, opening in ((Rlwe(), keys.backend), (keys.backend, Rlwe())):
+        keys.backend = sealing
+        envelope = keys.seal(face, b"photo")
+        keys.backend = opening
+        assert np.array_equal(keys.open(envelope, b"photo").pixels(), pixels)

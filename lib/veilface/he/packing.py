@@ -99,7 +99,7 @@ def pack(templates: Vectors, shape: Shape) -> Slots:
 def unpack(slots: Slots, shape: Shape) -> Vectors:
     """One row of `width` coordinates for each place."""
     templates = np.empty(shape.places * shape.width)
-    templates[_positions(shape)] = np.ascontiguousarray(slots).view(np.float64)
+    templates[_positions(shape)] = np.ascontiguousarray(slots, np.complex128).view(np.float64)
     return templates.reshape(shape.places, shape.width)
 
 
