@@ -161,6 +161,13 @@ def test_gpu_crypto_can_borrow_a_lattice_key_and_no_other(vault, keys):
     assert refused(lambda: stub.Nearest(iter([]))).code() == grpc.StatusCode.PERMISSION_DENIED
 
 
+def test_a_call_that_outlives_its_channel_raises(vault):
+    with connect("keyvault", str(vault.address), vault.identities["auth"]) as channel:
+        late = KeyvaultServiceStub(channel)
+    with pytest.raises(ValueError, match="closed channel"):
+        late.Status(pb.StatusRequest())
+
+
 def test_only_a_certificate_of_this_deployment_connects(vault, tmp_path):
     def check(channel):
         with channel:

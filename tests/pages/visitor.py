@@ -1,6 +1,8 @@
 """Someone in front of a page's camera, who does as its prompts say. The page's time passes only as they wait."""
 
 import base64
+import itertools
+import time
 
 from tests.support.heads import OTHER_WAY
 from tests.support.photos import encoded
@@ -66,7 +68,9 @@ class Visitor:
 
     def until(self, title, manner=None):
         """`manner` gives the picture with which they answer a prompt, once they have had time to react."""
-        for _ in range(60_000 // TICK_MS):
+        # A busy browser can take longer over a photo, in real time, than the page's minute takes here.
+        ticks, patient_until = itertools.count(), time.monotonic() + 20
+        while next(ticks) < 60_000 // TICK_MS or time.monotonic() < patient_until:
             if self._tick(manner, TICK_MS, unless=title) == title:
                 return
         raise AssertionError(f"{title} never came, after {self.titles}")

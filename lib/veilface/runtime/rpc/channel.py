@@ -66,6 +66,9 @@ class _Channel:
         self._channel.close()
 
     def _verb(self, style: str, *described: Any, **serialisers: Any) -> Callable[..., Any]:
+        # To register a verb on a channel that has been closed crashes the process. To call one only raises.
+        serialisers.pop("_registered_method", None)
+
         def call(request: Any, timeout: float = _DEFAULT_SECONDS) -> Any:
             verb = getattr(self._channel, style)(*described, **serialisers)
             return verb(request, timeout=timeout, metadata=[(REQUEST_ID_HEADER, request_id.get())])
