@@ -11,7 +11,7 @@ from veilface.client.options import ImportedPerson
 from veilface.errors import Explained
 from veilface.faces import samples
 from veilface.he.packing import Vectors
-from veilface.models.catalogue import DEFAULTS, FACENET, FACENET_DIMENSION, how_to_get
+from veilface.models.catalogue import DEFAULTS, FACENET, FACENET_DIMENSION
 from veilface.models.spread import default_spread
 from veilface_tools.importing import ITEM_CODES
 from veilface_tools.importing.archive import batch_size
@@ -34,7 +34,7 @@ def choose_model(client: Client, wanted: str | None) -> str:
     """By default, the one that a new engine would get."""
     installed = client.ready().models
     if wanted and wanted not in installed:
-        raise Explained(f"The face model {wanted} is not installed. {how_to_get(wanted)}")
+        raise Explained(f"Give --model one of the installed models: {', '.join(installed) or 'there are none'}.")
     return wanted or next(model for model in (*DEFAULTS, *installed) if model in installed or not installed)
 
 

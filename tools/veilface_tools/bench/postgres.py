@@ -41,5 +41,5 @@ def _execute(url: str, statement: str, name: str) -> None:
     except psycopg.Error as error:  # Its message may quote the URL.
         raise Explained(
             f"PostgreSQL did not carry out `{statement.format(name)}` ({type(error).__name__}). "
-            "Check the URL, and that its user may create databases."
+            "Check that the server answers at that URL, and that its user may create databases."
         ) from None
