@@ -85,19 +85,19 @@ def _count_entrances(options: argparse.Namespace) -> None:
 def _site(options: argparse.Namespace, liveness: Liveness | None) -> Iterator[Callable[[str, int, list[str]], Result]]:
     """Services with a filled gallery, and a way to run Locust against them."""
     with scratch_services(options.model_dir, warn) as services:
-        described = services.data.path / "building.json"
         building = build(services.client, options.people, options.photos, options.model, liveness)
-        described.write_text(building.model_dump_json())
         warn(f"The doors send {len(building.probes)} photos to {building.model}")
 
         def run(name: str, users: int, classes: list[str]) -> Result:
             command = [sys.executable, "-m", "locust", "-f", str(_LOCUSTFILE), "--headless"]
             settings = {"host": services.client.url, "users": users, "spawn-rate": users, "run-time": options.seconds}
-            settings |= {"building": described, "p95": options.p95}
+            settings |= {"building": "/dev/stdin", "p95": options.p95}  # It holds photos, so it is written to no file.
             settings |= {"csv": options.out / name, "loglevel": "WARNING", "stop-timeout": 30}
             command += [*(f"--{key}={value}" for key, value in settings.items()), "--only-summary", *classes]
             environment = os.environ | {"VEILFACE_API_KEY": services.data.admin_key.read_text()}
-            code = subprocess.run(command, env=environment, check=False).returncode
+            code = subprocess.run(
+                command, env=environment, input=building.model_dump_json().encode(), check=False
+            ).returncode
             results = options.out / f"{name}_stats.csv"
             lines = results.read_text().splitlines() if results.exists() else []
             return code == 0, [entry for entry in csv.DictReader(lines) if entry["Type"]]
