@@ -2,16 +2,13 @@
 #include <nanobind/ndarray.h>
 #include <nanobind/stl/string_view.h>
 
-#include <stdexcept>
-
+#include "../arrays.hpp"
 #include "secret_key.hpp"
 
 namespace nb = nanobind;
 using namespace nb::literals;
+using namespace veilface;
 using namespace veilface::matching;
-
-template <class T, nb::ssize_t... kShape>
-using Array = nb::ndarray<T, nb::shape<kShape...>, nb::c_contig, nb::device::cpu>;
 
 NB_MODULE(veilface_decryption, module) {
   nb::class_<SecretKey>(module, "SecretKey")
@@ -20,7 +17,7 @@ NB_MODULE(veilface_decryption, module) {
       }, "backend"_a, "words"_a.noconvert())
       .def("decrypt", [](const SecretKey& key, Array<const u64, -1, -1, kDegree> words, std::size_t folds, double scale,
                          Array<double, -1, 2 * kSlots> out) {
-        if (words.shape(0) != out.shape(0)) throw std::invalid_argument("an argument has the wrong size");
+        require(words.shape(0) == out.shape(0));
         nb::gil_scoped_release unlocked;
         for (std::size_t row = 0; row < out.shape(0); ++row) {
           key.decrypt(&words(row, 0, 0), words.shape(1), folds, scale, &out(row, 0));

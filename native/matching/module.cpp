@@ -5,22 +5,13 @@
 
 #include <stdexcept>
 
+#include "../arrays.hpp"
 #include "keys.hpp"
 
 namespace nb = nanobind;
 using namespace nb::literals;
+using namespace veilface;
 using namespace veilface::matching;
-
-namespace {
-
-template <class T, nb::ssize_t... kShape>
-using Array = nb::ndarray<T, nb::shape<kShape...>, nb::c_contig, nb::device::cpu>;
-
-void require(bool fits) {
-  if (!fits) throw std::invalid_argument("an argument has the wrong size");
-}
-
-}  // namespace
 
 NB_MODULE(_matching, module) {
   module.attr("MODULI") = nb::make_tuple(kQ.value, kP.value);

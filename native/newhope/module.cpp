@@ -6,6 +6,7 @@
 #include <array>
 #include <stdexcept>
 
+#include "../arrays.hpp"
 #include "cpu.hpp"
 #include "cuda_sources.hpp"
 #include "kem.hpp"
@@ -19,16 +20,10 @@ using namespace veilface::newhope;
 
 namespace {
 
-template <class T, nb::ssize_t... kShape>
-using Array = nb::ndarray<T, nb::shape<kShape...>, nb::c_contig, nb::device::cpu>;
 template <class T>
 using Rows = Array<T, -1, -1>;
 using Streams = Array<const u32, -1, sizeof(Stream) / 4>;
 using KeyPair = Array<const i16, 2, -1, 2>;
-
-void require(bool fits) {
-  if (!fits) throw std::invalid_argument("an argument has the wrong size");
-}
 
 template <class T>
 void require_rows(const Rows<T>& rows, std::size_t count, std::size_t width) {

@@ -16,14 +16,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from veilface.errors import Explained
-from veilface.he.parameters import DEGREE, MODULUS, SCALE, SLOTS
+from veilface.he.parameters import DEGREE, MODULUS, ROTATIONS, SCALE
 
 Words = NDArray[np.uint64]
 
 VERSION = 1
 _MAGIC = b"VFCT"
 _HEADER = struct.Struct("<4sBBHII16s")
-_MOST_FOLDS = SLOTS.bit_length() - 1
+_MOST_FOLDS = len(ROTATIONS)
 _PER_MESSAGE = 16  # 1 MB: gRPC is slow with larger messages.
 
 

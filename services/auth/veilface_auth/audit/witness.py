@@ -70,8 +70,12 @@ class Witness:
         return self._has_told and before.sequence > 0 and before == self._known and self._send(before, after)
 
     def _send(self, previous: Mark, head: Mark, pruned: int = 0, lines: Sequence[str] = ()) -> bool:
-        marks = (pb.Mark(sequence=mark.sequence, hash=mark.hash) for mark in (previous, head))
-        request = pb.WitnessRequest(previous=next(marks), head=next(marks), pruned=pruned, entries_json=lines)
+        request = pb.WitnessRequest(
+            previous=pb.Mark(sequence=previous.sequence, hash=previous.hash),
+            head=pb.Mark(sequence=head.sequence, hash=head.hash),
+            pruned=pruned,
+            entries_json=lines,
+        )
         now_at = self._keyvault.witness(request).head
         self._known = Mark(sequence=now_at.sequence, hash=now_at.hash)
         return self._known == head
