@@ -15,7 +15,7 @@ from veilface.errors import Problem
 from veilface.runtime.settings import Address
 from veilface.runtime.web.app import create_app
 from veilface.runtime.web.problems import respond
-from veilface_edge import openapi, stages
+from veilface_edge import openapi
 from veilface_edge.allowances import Allowances
 from veilface_edge.cameras.board import Board
 from veilface_edge.cameras.receiver import Receiver, listen
@@ -76,7 +76,7 @@ def build(parts: Parts, auth: AuthHttp, settings: EdgeSettings, stopping: thread
     async def timings(exchange: Fresh) -> Timings:
         """Round trips of the latest decisions, by stage."""
         await exchange.authorise("admin")
-        return stages.recent()
+        return parts.stages.recent()
 
     @app.get("/openapi.json", include_in_schema=False)
     async def description() -> Response:

@@ -1,4 +1,4 @@
-"""What every request shares: the other services, the face models, strangers' tries, and what fixed cameras see."""
+"""What every request shares: other services, face models, timings, strangers' tries, and what fixed cameras see."""
 
 from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache, partial
@@ -14,6 +14,7 @@ from veilface.he.packing import Vectors
 from veilface.runtime.rpc.channel import calling
 from veilface.runtime.rpc.public_keys import fetch_encryptor
 from veilface.sealing.client import Sealer
+from veilface_edge.stages import Stages
 from veilface_edge.tries import Tries
 from veilface_edge.vectors import Vectoriser
 from veilface_rpc.v1.auth_pb2_grpc import AuthServiceStub
@@ -31,6 +32,7 @@ class Parts:
         self.sealer = sealer
         self.vectoriser = vectoriser
         self.tries = Tries()
+        self.stages = Stages()
         # By key and engine. They outlast a connection, or to cut a camera off would make it trust its next frame.
         self.surroundings = lru_cache(maxsize=1024)(lambda *_: Surroundings())
 

@@ -9,24 +9,27 @@ from veilface import api
 from veilface.runtime.metrics import BUCKETS
 from veilface.runtime.timing import Stopwatch
 
-_stages = Histogram(
+_KEPT = 500
+_seconds = Histogram(
     "veilface_stage_seconds", "The stages of requests that succeeded", ["route", "stage"], buckets=BUCKETS
 )
-_decisions: deque[dict[str, float]] = deque(maxlen=500)
 
 
-def observe(route: str, stopwatch: Stopwatch) -> None:
-    for stage, seconds in stopwatch.seconds.items():
-        _stages.labels(route, stage).observe(seconds)
-    if "search" in stopwatch.seconds:
-        whole = {stage: seconds for stage, seconds in stopwatch.seconds.items() if not stage.startswith("search_")}
-        _decisions.append(whole | {"total": stopwatch.elapsed()})
+class Stages:
+    def __init__(self) -> None:
+        self._decisions: deque[dict[str, float]] = deque(maxlen=_KEPT)
 
+    def observe(self, route: str, stopwatch: Stopwatch) -> None:
+        for stage, seconds in stopwatch.seconds.items():
+            _seconds.labels(route, stage).observe(seconds)
+        if "search" in stopwatch.seconds:
+            whole = {stage: seconds for stage, seconds in stopwatch.seconds.items() if not stage.startswith("search_")}
+            self._decisions.append(whole | {"total": stopwatch.elapsed()})
 
-def recent() -> api.Timings:
-    rows = list(_decisions)
-    stages = []
-    for stage in dict.fromkeys(stage for row in sorted(rows, key=len, reverse=True) for stage in row):
-        p50, p95 = np.percentile([row[stage] for row in rows if stage in row], [50, 95]) * 1000
-        stages.append(api.StageTime(stage=stage, p50_ms=round(p50, 1), p95_ms=round(p95, 1)))
-    return api.Timings(decisions=len(rows), stages=stages)
+    def recent(self) -> api.Timings:
+        rows = list(self._decisions)
+        stages = []
+        for stage in dict.fromkeys(stage for row in sorted(rows, key=len, reverse=True) for stage in row):
+            p50, p95 = np.percentile([row[stage] for row in rows if stage in row], [50, 95]) * 1000
+            stages.append(api.StageTime(stage=stage, p50_ms=round(p50, 1), p95_ms=round(p95, 1)))
+        return api.Timings(decisions=len(rows), stages=stages)

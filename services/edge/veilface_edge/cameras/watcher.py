@@ -13,7 +13,6 @@ from PIL import Image
 from veilface import api
 from veilface.errors import Problem
 from veilface.runtime.timing import Stopwatch
-from veilface_edge import stages
 from veilface_edge.call import Call
 from veilface_edge.cameras.crowd import Crowd
 from veilface_edge.cameras.visits import Visits
@@ -61,7 +60,7 @@ class Watcher:
                 raise Problem("unavailable", "The engine has just moved to another model.")
             evidence = liveness.evidence(call, looks)
             decision = probes.decide(call, looks, evidence, limit_tries=True, admitted=self._visits.admitted)
-            stages.observe("camera", call.stopwatch)
+            self._parts.stages.observe("camera", call.stopwatch)
             call.stopwatch = Stopwatch()  # For the frame's next face.
             return decision
 

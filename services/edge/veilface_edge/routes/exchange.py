@@ -11,7 +11,6 @@ from pydantic import BaseModel
 
 from veilface.errors import Problem
 from veilface.runtime.web.app import BearerKey, IdempotencyKey
-from veilface_edge import stages
 from veilface_edge.allowances import SMALL_BYTES, Allowance, Allowances
 from veilface_edge.call import Call, Deed
 from veilface_edge.intake.body import MAX_JSON_BYTES, parse_json, read_body, validate
@@ -104,7 +103,7 @@ class Exchange:
     async def answer(self, work: Callable[[Call], BaseModel | Document], status: int = 200) -> Response:
         call = self.call
         reply = await self._admission.run(lambda: call.through_rotation(lambda: work(call)))
-        stages.observe(self.request.scope["route"].name, call.stopwatch)
+        call.parts.stages.observe(self.request.scope["route"].name, call.stopwatch)
         text = reply.json if isinstance(reply, Document) else reply.model_dump_json()
         return Response(text, status, {"Server-Timing": call.stopwatch.header()}, "application/json")
 
