@@ -46,13 +46,16 @@ def build(parts: Parts, auth: AuthHttp, settings: EdgeSettings, stopping: thread
         forgetting.cancel()
         await auth.close()
 
-    app = create_app(lifespan=lifespan, openapi_url=None, summary="Face authentication, matched under encryption")
+    app = create_app(
+        [routes.router for routes in (faces, kept, duplicates, files, cameras, pages, remembering)],
+        lifespan=lifespan,
+        openapi_url=None,
+        summary="Face authentication, matched under encryption",
+    )
     if settings.allowed_origins:  # Outside the rest, so that a browser may read even the reply to a crash.
         app.add_middleware(AllowedOrigins, origins=settings.allowed_origins)
     app.state.parts, app.state.board, app.state.stopping = parts, board, stopping
     app.state.admission, app.state.allowances = Admission(settings.max_requests), Allowances()
-    for routes in (faces, kept, duplicates, files, cameras, pages, remembering):
-        app.include_router(routes.router)
 
     @app.get("/readyz", response_model=Readiness, tags=["health"], summary="Whether every service can answer")
     async def readyz() -> Response:

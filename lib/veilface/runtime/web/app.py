@@ -2,10 +2,11 @@
 
 import logging
 import time
+from collections.abc import Iterable
 from importlib.metadata import version
 from typing import Annotated, Any
 
-from fastapi import Depends, FastAPI, Header, Request, Response
+from fastapi import APIRouter, Depends, FastAPI, Header, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 from starlette.datastructures import Headers, MutableHeaders
@@ -26,6 +27,10 @@ BODY_FAULT_HEADER = "veilface-body-fault"
 # A refused body up to this size is read and dropped, since many clients look for no reply until they have sent it.
 _DRAINED_BYTES = 128 << 20
 
+_PROBLEMS: dict[int | str, dict[str, Any]] = {
+    status: {"description": "A problem", "model": ProblemDocument} for status in ("4XX", "5XX")
+}
+
 
 async def _bearer(
     credentials: Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto_error=False))],
@@ -39,15 +44,20 @@ BearerKey = Annotated[str, Depends(_bearer)]
 IdempotencyKey = Annotated[str | None, Header(min_length=1, max_length=255)]
 
 
-def create_app(**options: Any) -> FastAPI:
-    problem = {"description": "A problem", "model": ProblemDocument}
+def create_router(**options: Any) -> APIRouter:
+    return APIRouter(responses=_PROBLEMS, **options)
+
+
+def create_app(routers: Iterable[APIRouter] = (), **options: Any) -> FastAPI:
     app = FastAPI(
+        # As they are. `include_router` would have the first request wait while every route is built again.
+        routes=[route for router in routers for route in router.routes],
         title="Veilface",
         version=version("veilface"),
         docs_url=None,
         redoc_url=None,
         redirect_slashes=False,
-        responses={"4XX": problem, "5XX": problem},
+        responses=_PROBLEMS,
         # It would export query strings and exception messages to whatever the environment names.
         telemetry={"auto_configure": False, "tracing": False, "logs": False},
         **options,

@@ -23,26 +23,26 @@ from veilface_auth.transport.routes import (
 from veilface_auth.workflows import diagnose
 from veilface_auth.workflows.parts import Parts
 
+_ROUTES = (
+    engines,
+    liveness,
+    doors,
+    people,
+    syncing,
+    duplicates,
+    erasures,
+    links,
+    credentials,
+    cameras,
+    encryption_keys,
+    audit,
+    visits,
+)
+
 
 def build(parts: Parts, identity: Identity) -> FastAPI:
-    app = create_app()
+    app = create_app(routes.router for routes in _ROUTES)
     app.state.parts = parts
-    for routes in (
-        engines,
-        liveness,
-        doors,
-        people,
-        syncing,
-        duplicates,
-        erasures,
-        links,
-        credentials,
-        cameras,
-        encryption_keys,
-        audit,
-    ):
-        app.include_router(routes.router)
-    app.include_router(visits.router)
 
     @app.get("/readyz", include_in_schema=False)
     def readyz() -> Readiness:

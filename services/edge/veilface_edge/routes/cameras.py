@@ -5,18 +5,19 @@ import time
 from collections.abc import AsyncIterator
 from contextlib import suppress
 
-from fastapi import APIRouter, Response
+from fastapi import Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import StreamingResponse
 
 from veilface import api
 from veilface.errors import Problem
 from veilface.runtime.ids import now
+from veilface.runtime.web.app import create_router
 from veilface_edge.cameras.board import Board
 from veilface_edge.openapi import BINARY, binary_reply
 from veilface_edge.routes.exchange import Exchange, Fresh
 
-router = APIRouter(prefix="/v1/engines/{engine_id}", tags=["cameras"])
+router = create_router(prefix="/v1/engines/{engine_id}", tags=["cameras"])
 
 _CHECK_SECONDS = 1
 # A door must not open for someone who was there before its controller stalled.

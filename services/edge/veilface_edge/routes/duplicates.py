@@ -1,13 +1,14 @@
 """Finding and merging duplicates. Both open kept photos, and each opening is audited."""
 
-from fastapi import APIRouter, Response
+from fastapi import Response
 
 from veilface import api
+from veilface.runtime.web.app import create_router
 from veilface_edge.openapi import json_body
 from veilface_edge.routes.exchange import Fresh
 from veilface_edge.workflows import duplicates
 
-router = APIRouter(prefix="/v1", tags=["duplicates"])
+router = create_router(prefix="/v1", tags=["duplicates"])
 
 
 @router.post(

@@ -2,15 +2,16 @@
 
 from functools import partial
 
-from fastapi import APIRouter, Response
+from fastapi import Response
 
 from veilface import api
+from veilface.runtime.web.app import create_router
 from veilface_edge.intake.batch import MAX_BATCH_BYTES, Batch
 from veilface_edge.openapi import face_body, json_body
 from veilface_edge.routes.exchange import Fresh, Replayable
 from veilface_edge.workflows import enrolment, kept, probes
 
-router = APIRouter(prefix="/v1")
+router = create_router(prefix="/v1")
 _enrolling = partial(router.post, status_code=201, tags=["people"])
 _deciding = partial(router.post, response_model=api.Decision, tags=["decisions"])
 

@@ -6,12 +6,13 @@ For a video, bodies and binary replies are lists of items, each after its length
 from functools import partial
 from typing import Annotated
 
-from fastapi import APIRouter, Path, Query, Response
+from fastapi import Path, Query, Response
 
 from veilface import api
 from veilface.api import batches
 from veilface.errors import Problem
 from veilface.runtime.ids import ID
+from veilface.runtime.web.app import create_router
 from veilface.sealing import contexts
 from veilface.sealing.envelope import MAX_ENVELOPE_BYTES, MAX_LATTICE_BYTES, Image
 from veilface.sealing.schemes import SchemeName
@@ -22,7 +23,7 @@ from veilface_edge.openapi import BINARY, BINARY_BODY, binary_reply, face_body
 from veilface_edge.routes.exchange import Exchange, Fresh
 from veilface_edge.workflows import disclosure
 
-router = APIRouter(prefix="/v1", default_response_class=Response)
+router = create_router(prefix="/v1", default_response_class=Response)
 _post_for_file = partial(router.post, responses=binary_reply(BINARY), openapi_extra=BINARY_BODY)
 
 VideoId = Annotated[str, Path(pattern=f"^{ID}$")]

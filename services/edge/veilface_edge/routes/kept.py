@@ -1,14 +1,15 @@
 """The routes that open a kept photo. Each opening is audited."""
 
-from fastapi import APIRouter, Response
+from fastapi import Response
 
 from veilface import api
+from veilface.runtime.web.app import create_router
 from veilface_edge.export import page
 from veilface_edge.openapi import BINARY, binary_reply, json_body
 from veilface_edge.routes.exchange import Fresh
 from veilface_edge.workflows import kept
 
-router = APIRouter(prefix="/v1")
+router = create_router(prefix="/v1")
 
 _PHOTO = "/people/{person_id}/photos/{photo_id}"
 

@@ -5,7 +5,7 @@ from importlib.resources import files
 from pathlib import Path
 
 import segno
-from fastapi import APIRouter, FastAPI, Request, Response
+from fastapi import FastAPI, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import FileResponse, RedirectResponse
 from fastapi.staticfiles import StaticFiles
@@ -14,11 +14,12 @@ from starlette.types import Scope
 
 from veilface import api
 from veilface.errors import Problem
+from veilface.runtime.web.app import create_router
 from veilface_edge.intake.body import parse_json, validate
 from veilface_edge.openapi import json_body
 from veilface_edge.routes.exchange import Fresh
 
-router = APIRouter()
+router = create_router()
 
 _FOLDER = Path(__file__).parents[1] / "pages"
 _POLICY = (

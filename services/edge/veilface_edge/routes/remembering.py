@@ -6,11 +6,11 @@ goes only to this route and is never taken as a credential, so another site can 
 
 from typing import Annotated
 
-from fastapi import APIRouter, Header, Path, Request, Response
+from fastapi import Header, Path, Request, Response
 
-from veilface.runtime.web.app import BearerKey
+from veilface.runtime.web.app import BearerKey, create_router
 
-router = APIRouter(prefix="/remembered/{name}", include_in_schema=False)
+router = create_router(prefix="/remembered/{name}", include_in_schema=False)
 
 # The longest that browsers allow. Each visit renews it.
 _SECONDS = 400 * 86_400

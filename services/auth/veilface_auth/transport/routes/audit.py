@@ -1,14 +1,15 @@
 from typing import Annotated
 
-from fastapi import APIRouter, Query
+from fastapi import Query
 
 from veilface import api
 from veilface.api.audit import Entry, Witnessed
+from veilface.runtime.web.app import create_router
 from veilface_auth.audit import chain
 from veilface_auth.queries import history
 from veilface_auth.transport.dependencies import Admin, Auth, Manager
 
-router = APIRouter(prefix="/v1/audit", tags=["audit"])
+router = create_router(prefix="/v1/audit", tags=["audit"])
 
 
 @router.get("")

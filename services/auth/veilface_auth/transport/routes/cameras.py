@@ -1,11 +1,10 @@
-from fastapi import APIRouter
-
 from veilface import api
+from veilface.runtime.web.app import create_router
 from veilface_auth.credentials import cameras
 from veilface_auth.transport.dependencies import Auth, Manager, Paged, Repeatable
 from veilface_auth.workflows import issue
 
-router = APIRouter(prefix="/v1/cameras", tags=["cameras"])
+router = create_router(prefix="/v1/cameras", tags=["cameras"])
 
 
 @router.post("", status_code=201)

@@ -1,13 +1,14 @@
 from typing import Annotated
 
-from fastapi import APIRouter, Query
+from fastapi import Query
 
 from veilface import api
+from veilface.runtime.web.app import create_router
 from veilface_auth.credentials import issued
 from veilface_auth.transport.dependencies import Auth, Desk, EngineReader, Manager, Repeatable
 from veilface_auth.workflows import issue
 
-router = APIRouter(prefix="/v1", tags=["keys"])
+router = create_router(prefix="/v1", tags=["keys"])
 
 
 @router.post("/keys", status_code=201)

@@ -1,14 +1,15 @@
 from typing import Annotated
 
-from fastapi import APIRouter, Query
+from fastapi import Query
 
 from veilface import api
+from veilface.runtime.web.app import create_router
 from veilface_auth.doors import directory
 from veilface_auth.transport import access
 from veilface_auth.transport.dependencies import Auth, Desk, Manager, Repeatable
 from veilface_auth.workflows import doors
 
-router = APIRouter(prefix="/v1/doors", tags=["doors"])
+router = create_router(prefix="/v1/doors", tags=["doors"])
 
 
 @router.post("", status_code=201)

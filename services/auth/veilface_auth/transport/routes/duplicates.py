@@ -1,13 +1,14 @@
 from typing import Annotated
 
-from fastapi import APIRouter, Query
+from fastapi import Query
 
 from veilface import api
+from veilface.runtime.web.app import create_router
 from veilface_auth.engines import directory
 from veilface_auth.people import duplicates
 from veilface_auth.transport.dependencies import Auth, Manager
 
-router = APIRouter(prefix="/v1/engines/{engine_id}/duplicates", tags=["duplicates"])
+router = create_router(prefix="/v1/engines/{engine_id}/duplicates", tags=["duplicates"])
 
 
 @router.get("")

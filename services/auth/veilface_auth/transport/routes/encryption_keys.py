@@ -1,11 +1,10 @@
-from fastapi import APIRouter
-
 from veilface import api
+from veilface.runtime.web.app import create_router
 from veilface_auth.queries import key_states
 from veilface_auth.transport.dependencies import Admin, Auth, Paged
 from veilface_auth.workflows import abandon, rotate
 
-router = APIRouter(prefix="/v1/encryption-keys", tags=["encryption keys"])
+router = create_router(prefix="/v1/encryption-keys", tags=["encryption keys"])
 
 
 @router.get("")

@@ -1,6 +1,5 @@
-from fastapi import APIRouter
-
 from veilface import api
+from veilface.runtime.web.app import create_router
 from veilface_auth.consents import holds
 from veilface_auth.queries import engines
 from veilface_auth.transport.dependencies import (
@@ -16,7 +15,7 @@ from veilface_auth.transport.dependencies import (
 from veilface_auth.workflows import configure, decide, move
 from veilface_auth.workflows import delete_engine as deletion
 
-router = APIRouter(prefix="/v1")
+router = create_router(prefix="/v1")
 
 
 @router.post("/engines", status_code=201, tags=["engines"])

@@ -1,11 +1,10 @@
-from fastapi import APIRouter
-
 from veilface import api
+from veilface.runtime.web.app import create_router
 from veilface_auth.queries import receipts
 from veilface_auth.transport.dependencies import Anyone, Auth, Eraser, PhotoRemover, Timed
 from veilface_auth.workflows import erase
 
-router = APIRouter(prefix="/v1", tags=["erasure"])
+router = create_router(prefix="/v1", tags=["erasure"])
 
 
 @router.delete("/people/{person_id}")

@@ -1,12 +1,11 @@
-from fastapi import APIRouter
-
 from veilface import api
+from veilface.runtime.web.app import create_router
 from veilface_auth.engines import directory
 from veilface_auth.events import vendor_links
 from veilface_auth.transport.dependencies import Auth, Manager, Timed, Vendor
 from veilface_auth.workflows import link
 
-router = APIRouter(prefix="/v1/engines/{engine_id}", tags=["linked engines"])
+router = create_router(prefix="/v1/engines/{engine_id}", tags=["linked engines"])
 
 
 @router.patch("/link")

@@ -1,10 +1,9 @@
-from fastapi import APIRouter
-
 from veilface import api
+from veilface.runtime.web.app import create_router
 from veilface_auth.transport.dependencies import Auth, Challenger, Desk, Manager
 from veilface_auth.workflows import liveness
 
-router = APIRouter(prefix="/v1/engines/{engine_id}", tags=["liveness"])
+router = create_router(prefix="/v1/engines/{engine_id}", tags=["liveness"])
 
 
 @router.post("/challenges", status_code=201)

@@ -1,9 +1,10 @@
 from typing import Annotated
 
-from fastapi import APIRouter, Query
+from fastapi import Query
 
 from veilface import api
 from veilface.api.audit import Entry
+from veilface.runtime.web.app import create_router
 from veilface_auth.audit import chain
 from veilface_auth.queries import history, names, people, visibility
 from veilface_auth.queries.people import PeopleWindow
@@ -11,7 +12,7 @@ from veilface_auth.storage.paging import Timeline
 from veilface_auth.transport.dependencies import Auth, Corrector, Desk, HistoryReader, PeopleLister, PersonReader
 from veilface_auth.workflows import amend
 
-router = APIRouter(prefix="/v1/people", tags=["people"])
+router = create_router(prefix="/v1/people", tags=["people"])
 
 
 class History(Timeline):

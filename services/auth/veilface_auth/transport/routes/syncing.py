@@ -1,15 +1,16 @@
 from typing import Annotated
 
-from fastapi import APIRouter, Query
+from fastapi import Query
 
 from veilface import api
+from veilface.runtime.web.app import create_router
 from veilface_auth.engines import directory
 from veilface_auth.queries import roll
 from veilface_auth.queries.roll import RollWindow
 from veilface_auth.transport.dependencies import Auth, Manager
 from veilface_auth.workflows import sync
 
-router = APIRouter(prefix="/v1/engines/{engine_id}", tags=["people"])
+router = create_router(prefix="/v1/engines/{engine_id}", tags=["people"])
 
 
 @router.get("/roll")

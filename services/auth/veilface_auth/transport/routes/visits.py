@@ -1,12 +1,13 @@
 from typing import Annotated
 
-from fastapi import APIRouter, Query
+from fastapi import Query
 
 from veilface import api
+from veilface.runtime.web.app import create_router
 from veilface_auth.queries import visits
 from veilface_auth.transport.dependencies import Auth, Desk
 
-router = APIRouter(prefix="/v1/visits", tags=["front desk"])
+router = create_router(prefix="/v1/visits", tags=["front desk"])
 
 
 @router.get("")
