@@ -9,7 +9,7 @@ from datetime import datetime, timedelta
 from functools import partial
 from http import HTTPStatus
 
-from sqlalchemy import Connection, exists, select
+from sqlalchemy import Connection, bindparam, exists, select
 
 from veilface.runtime.ids import new_id, now
 from veilface_auth.background import report
@@ -21,12 +21,14 @@ from veilface_auth.records import Records
 from veilface_auth.storage import leases
 from veilface_auth.storage.database import Database
 from veilface_auth.storage.leases import Lease
-from veilface_auth.storage.reading import has_any, ids_of, read_first
+from veilface_auth.storage.reading import has_any, read_first
 from veilface_auth.storage.tables import deliveries, engines, events, ledger_outbox, links
 
 log = logging.getLogger(__name__)
 
 _MAX_BACKOFF_SECONDS = 300
+_UNDELIVERED = exists().where(events.c.engine_id == links.c.engine_id, events.c.sequence > links.c.delivered)
+_DUE = select(links.c.engine_id).where(_UNDELIVERED, links.c.due_at <= bindparam("now"))
 
 
 class Courier:
@@ -40,9 +42,7 @@ class Courier:
 
     def start_due(self) -> None:
         with self._database.read() as connection:
-            later = exists().where(events.c.engine_id == links.c.engine_id, events.c.sequence > links.c.delivered)
-            waiting = later, links.c.due_at <= now()
-            engine_ids = ids_of(connection, links.c.engine_id, *waiting)
+            engine_ids = sorted(connection.scalars(_DUE, {"now": now()}))
         for engine_id in engine_ids:
             if engine_id not in self._rounds or not self._rounds[engine_id].is_alive():
                 self._rounds[engine_id] = threading.Thread(target=self._round, args=[engine_id], daemon=True)

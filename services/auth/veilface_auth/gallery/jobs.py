@@ -5,7 +5,7 @@ from datetime import timedelta
 from typing import Literal
 
 from prometheus_client import Counter
-from sqlalchemy import ColumnElement, Connection, and_, select
+from sqlalchemy import ColumnElement, Connection, and_, bindparam, select
 
 from veilface.runtime.ids import now
 from veilface_auth.storage import leases
@@ -22,6 +22,11 @@ _GATHER = timedelta(seconds=0.5)
 _LULL, _LULL_PER_TEMPLATE = timedelta(seconds=3), timedelta(microseconds=5)
 _PATIENCE = timedelta(minutes=20)
 _MAX_BACKOFF_SECONDS = 2
+_DUE = (
+    select(jobs.c.engine_id)
+    .where(jobs.c.kind == bindparam("kind"), jobs.c.due_at <= bindparam("now"))
+    .order_by(jobs.c.due_at)
+)
 
 _steps = Counter("veilface_job_steps", "Steps that were done, and whether they counted", ["result"])
 
@@ -63,8 +68,7 @@ def schedule_clustering(connection: Connection, engine_id: str, templates: int, 
 
 
 def due(connection: Connection, kind: Kind) -> list[str]:
-    query = select(jobs.c.engine_id).where(jobs.c.kind == kind, jobs.c.due_at <= now())
-    return list(connection.scalars(query.order_by(jobs.c.due_at)))
+    return list(connection.scalars(_DUE, {"kind": kind, "now": now()}))
 
 
 def take(database: Database, engine_id: str, kind: Kind) -> Job | None:

@@ -12,6 +12,12 @@ from veilface_auth.storage.reading import has_any
 from veilface_auth.storage.tables import departures, erasures, ledger_outbox
 
 _BATCH = 5000
+_UNLEDGERED = exists().where(ledger_outbox.c.id == erasures.c.id)
+_NEARLY_PURGED = (
+    select(erasures.c.id)
+    .where(erasures.c.purged_at.is_(None), erasures.c.cleared_at.is_not(None), ~_UNLEDGERED)
+    .limit(_BATCH)
+)
 
 
 def add(connection: Connection, erasure: Erasure, key_ids: list[str]) -> None:
@@ -58,9 +64,7 @@ def hand_over(connection: Connection, former_id: str, person_id: str) -> None:
 
 def nearly_purged(connection: Connection, only: str | None) -> list[str]:
     """Out of every block, and in keyvault's ledger."""
-    unledgered = exists().where(ledger_outbox.c.id == erasures.c.id)
-    ready = select(erasures.c.id).where(erasures.c.purged_at.is_(None), erasures.c.cleared_at.is_not(None), ~unledgered)
-    return list(connection.scalars(ready.where(erasures.c.id == only) if only else ready.limit(_BATCH)))
+    return list(connection.scalars(_NEARLY_PURGED.where(erasures.c.id == only) if only else _NEARLY_PURGED))
 
 
 def mark_purged(connection: Connection, erasure_ids: list[str]) -> None:

@@ -1,6 +1,7 @@
 """Queries whose rows come back as records. `kind` is called with a row's columns, by name.
 
-To build a query takes longer than to run it, so those that every decision makes are built once, and given `values`.
+To build a query takes longer than to run it, so those that every decision makes, or that are polled, are built once,
+and given `values`.
 """
 
 from collections.abc import Callable

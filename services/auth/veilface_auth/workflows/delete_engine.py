@@ -34,6 +34,9 @@ from veilface_auth.workflows.parts import Parts
 _BLOCKS_AT_ONCE = 4
 # A manager follows the receipt, a vendor reads that each person has gone, and a person still has their own page.
 _OUTLIVING = {"admin", "manage", "link", SELF}
+_UNCLEARED = select(erasures).where(
+    erasures.c.purged_at.is_(None), erasures.c.cleared_at.is_(None), erasures.c.target.startswith("gallery ")
+)
 _ITS_ROWS = (
     tables.duplicates,
     consents,
@@ -86,9 +89,8 @@ def carry_out(act: Act, erasure: Erasure, cause: str) -> None:
 
 def clear(parts: Parts) -> None:
     """What is left to do is in the data, so a crash loses nothing."""
-    waiting = erasures.c.purged_at.is_(None), erasures.c.cleared_at.is_(None), erasures.c.target.startswith("gallery ")
     with parts.database.read() as connection:
-        found = read_all(connection, Erasure, select(erasures).where(*waiting))
+        found = read_all(connection, Erasure, _UNCLEARED)
     for erasure in found:
         is_clear = False
         while not is_clear:

@@ -1,6 +1,6 @@
 """Rotating keys, and destroying the old ones. Asking again for a rotation that is under way changes nothing."""
 
-from sqlalchemy import Connection, exists, func
+from sqlalchemy import Connection, exists, func, select
 
 from veilface import api
 from veilface.errors import Problem
@@ -19,6 +19,9 @@ from veilface_auth.storage.tables import encryption_keys as keys
 from veilface_auth.workflows import diagnose
 from veilface_auth.workflows.parts import Parts
 
+_IN_USE = exists().where(engines.c.previous_key_id == keys.c.id)
+_VACATED = select(keys.c.id).where(keys.c.kind == "engine", keys.c.state == "retiring", ~_IN_USE)
+
 
 def rotate(parts: Parts, principal: Principal, request: api.Rotation) -> api.Page[api.EncryptionKey]:
     """Gives the keys of that kind that are not destroyed."""
@@ -36,9 +39,8 @@ def rotate(parts: Parts, principal: Principal, request: api.Rotation) -> api.Pag
 
 def finish(parts: Parts) -> None:
     """Retires each engine's key that its gallery's job has moved the last block off."""
-    in_use = exists().where(engines.c.previous_key_id == keys.c.id)
     with parts.database.read() as connection:
-        key_ids = ids_of(connection, keys.c.id, keys.c.kind == "engine", keys.c.state == "retiring", ~in_use)
+        key_ids = sorted(connection.scalars(_VACATED))
     if key_ids:
         with parts.acting() as act:
             keyring.retire(act, key_ids)
