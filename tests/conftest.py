@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 from hypothesis import settings
 
-from tests.support import photos, servers
+from tests.support import databases, photos, servers
 from tests.support.models import DETECTING, MODEL_DIR, MODELS, loaded
 from tests.support.networks import remembering_session
 from tests.support.production import production
@@ -140,14 +140,12 @@ def postgres():
         yield server
 
 
-def database_url(request):
-    return request.getfixturevalue("postgres").new_database() if request.param == "postgresql" else None
-
-
 @pytest.fixture(params=DATABASES)
-def new_database(request):
-    """A URL, or None for the embedded profile's own SQLite."""
-    return database_url(request)
+def new_database(request, tmp_path):
+    """The URL of one that has its tables."""
+    if request.param == "postgresql":
+        return databases.new_postgresql(request.getfixturevalue("postgres"))
+    return databases.ensure_sqlite(tmp_path / "test.db")
 
 
 @pytest.fixture(scope="module", params=DATABASES)

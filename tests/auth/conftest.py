@@ -7,9 +7,8 @@ from veilface_auth.storage.database import Database
 
 
 @pytest.fixture
-def database(new_database, tmp_path):
-    with closing(Database(new_database or f"sqlite:///{tmp_path}/test.db")) as opened:
-        opened.migrate()
+def database(new_database):
+    with closing(Database(new_database)) as opened:
         yield opened
 
 

@@ -16,10 +16,11 @@ from veilface_auth.storage import tables
 from veilface_auth.storage.database import Database
 
 
-@pytest.fixture
-def old(new_database, tmp_path):
+@pytest.fixture(params=["sqlite", "postgresql"])
+def old(request, tmp_path):
     """At revision 0005."""
-    with closing(Database(new_database or f"sqlite:///{tmp_path}/old.db")) as database:
+    server = request.getfixturevalue("postgres") if request.param == "postgresql" else None
+    with closing(Database(server.new_database() if server else f"sqlite:///{tmp_path}/old.db")) as database:
         with database.write() as connection:
             config = Config(attributes={"connection": connection})
             config.set_main_option("script_location", str(Path(tables.__file__).with_name("migrations")))

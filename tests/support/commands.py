@@ -11,7 +11,7 @@ from subprocess import CompletedProcess
 from veilface_tools.cli import main
 
 _forks = multiprocessing.get_context("forkserver")
-_forks.set_forkserver_preload([__name__, "pytest", "veilface_tools.backups", "veilface_tools.video.sealing"])
+_forks.set_forkserver_preload([__name__, "tests.support.preloaded"])
 
 
 def run_forked(arguments, folder, variables):

@@ -9,7 +9,7 @@ import httpx
 import psutil
 from prometheus_client.parser import text_string_to_metric_families
 
-from tests.support import servers
+from tests.support import databases, servers
 from tests.support.stack import eventually, running
 from veilface.client import Client
 from veilface_keyvault.wrapping.softhsm import find_module
@@ -20,7 +20,7 @@ def production(path, postgres, start=running, **settings):
     if find_module() is None:
         servers.missing("SoftHSM2")
     with servers.redis() as redis:
-        database_url = postgres.new_database()
+        database_url = postgres.new_database() if start is running else databases.new_postgresql(postgres)
         shared = {"VEILFACE_DATABASE_URL": database_url, "VEILFACE_REDIS_URL": redis.url}
         with start(path, VEILFACE_PROFILE="production", **shared, **settings) as stack:
             stack.servers, stack.database_url = {"postgres": postgres, "redis": redis}, database_url

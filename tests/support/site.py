@@ -7,6 +7,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from tests.support.databases import ensure_sqlite
 from tests.support.gallery import ADMIN, Gallery
 from tests.support.servers import missing
 from tests.support.vault import running_vault
@@ -49,6 +50,7 @@ class Site:
         with folder.alone(self.data.keys), ExitStack() as exits:
             keyring = exits.enter_context(closing(keyvault._opened(StoreSettings(keys_dir=self.data.keys))))
             vault = exits.enter_context(running_vault(self.data.path / "tls", self.data.keys, keyring))
+            ensure_sqlite(self.data.database)
             database = exits.enter_context(closing(Database(self.data.database_url)))
             database.migrate()
             yield Running(database, vault, Inventory(self.data.keys, keyring), self.data.admin_key)

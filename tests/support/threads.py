@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager
 from unittest.mock import patch
 
+from tests.support.databases import ensure_sqlite
 from tests.support.models import MODEL_DIR
 from tests.support.stack import Stack, environment, eventually, no_outside_calls
 from veilface.faces.trial import tried
@@ -43,6 +44,8 @@ def threaded(path, **settings):
         enter(patch.object(edge, "tried", _tried_once))
         with patch("os.environ", environment(**settings)):
             deployment = enter(prepared(path, 0))
+        if not settings.get("VEILFACE_DATABASE_URL"):
+            ensure_sqlite(deployment.data.database)
         enter(_logging_to(deployment.data.log("services")))
         for name, (serve, settings_type) in _SERVICES.items():
             with patch("os.environ", deployment.environments[name]):
