@@ -8,9 +8,11 @@ BUILD_INPUTS := pyproject.toml constraints.txt $(shell find native proto -type f
 # The tests start many processes, and each would compile every module again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: install up demo test test-models test-native accuracy compose-test faults soak fuzz loadtest hardware lint bench wheel clean
+.PHONY: install install-test up demo test test-caches test-models test-native accuracy compose-test faults soak fuzz loadtest hardware lint bench wheel clean
 
 install: .venv/installed-run
+
+install-test: .venv/installed-test $(GENERATOR)/installed
 
 up: install
 	@if [ -z "$$VEILFACE_MODEL_DIR" ]; then \
@@ -24,11 +26,16 @@ up: install
 demo: install
 	$(BIN)/veilface demo $(if $(MODEL),--model "$$MODEL") $(if $(PHOTOS),--photos "$$PHOTOS")
 
-test: .venv/installed-test test-models $(GENERATOR)/installed
+test: install-test test-models
 	$(BIN)/pytest --numprocesses 4 --dist loadfile --no-loadscope-reorder $(PYTEST_ARGS)
 
 test-models: .venv/installed-test
 	$(BIN)/python -m tests.support.build_models $(TEST_MODELS)
+
+# What the tests would otherwise compile as they go: Python's bytecode, and the cores' simulations. Needs Verilator.
+test-caches: .venv/installed-test
+	$(BIN)/pytest --collect-only -qq >.venv/collected || { cat .venv/collected; exit 1; }
+	$(BIN)/python -c 'from hardware import cores; list(map(cores.Simulation, cores.ALL))'
 
 # Needs CMake, GoogleTest, OpenSSL's headers and Valgrind. Valgrind gets the optimised code that ships.
 test-native:
@@ -46,7 +53,7 @@ test-native:
 accuracy: .venv/installed-test test-models
 	$(BIN)/pytest --thorough tests/accuracy $(PYTEST_ARGS)
 
-compose-test: .venv/installed-test test-models $(GENERATOR)/installed
+compose-test: install-test test-models
 	docker compose --project-name veilface-test --profile load --profile maintenance build
 	$(BIN)/pytest --compose tests/compose
 
