@@ -44,6 +44,7 @@ def unfold(network):
 if __name__ == "__main__":
     folder = Path(sys.argv[1])
     torch.set_grad_enabled(False)
+    torch.set_num_threads(1)  # More would spin while another step of the build has their core.
     network = InceptionResnetV1().eval()
     network.load_state_dict(torch.load(folder / "folded.pt", weights_only=True))
     found = {}
