@@ -1,6 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 FUZZ_SECONDS ?= 600
+COMPILERS ?= g++-11 clang++
 TEST_MODELS := .cache/test-models
 GENERATOR := .cache/client-generator
 # Python sources are installed in place. Only these need a rebuild.
@@ -8,7 +9,7 @@ BUILD_INPUTS := pyproject.toml constraints.txt $(shell find native proto -type f
 # The tests start many processes, and each would compile every module again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: install install-test up demo test test-caches test-models test-native accuracy compose-test faults soak fuzz loadtest hardware lint bench wheel clean
+.PHONY: install install-test up demo test test-caches test-compilers test-models test-native accuracy compose-test faults soak fuzz loadtest hardware lint bench wheel clean
 
 install: .venv/installed-run
 
@@ -48,6 +49,17 @@ test-native:
 	valgrind --quiet --error-exitcode=1 .cache/optimised/tests/constant_time
 	for leak in lattice ckks; do \
 		valgrind --quiet .cache/optimised/tests/constant_time $$leak 2>&1 | grep -q 'Conditional jump' || exit; \
+	done
+
+# The oldest GCC that builds Veilface, and Clang. Valgrind cannot read Clang's usual debugging information.
+test-compilers: $(BIN)/pip
+	set -e; for CXX in $(COMPILERS); do \
+		export CXX; folder=.cache/compilers/$$CXX; \
+		$(BIN)/pip wheel --quiet --no-deps --wheel-dir $$folder .; \
+		cmake -S native -B $$folder --log-level=WARNING -DCMAKE_BUILD_TYPE=Release -DCMAKE_CXX_FLAGS=-gdwarf-4; \
+		cmake --build $$folder --parallel 2 -- --silent; \
+		$$folder/tests/unit_tests --gtest_brief=1; \
+		valgrind --quiet --error-exitcode=1 $$folder/tests/constant_time; \
 	done
 
 accuracy: .venv/installed-test test-models

@@ -95,7 +95,8 @@ template <bool Opening>
 }
 
 // BMI's and-not and its rotation into another register save a third of the instructions.
-#if defined(__x86_64__) && defined(__GLIBC__) && !defined(__SANITIZE_ADDRESS__)
+// GCC can choose by this name from version 12.
+#if defined(__x86_64__) && defined(__GLIBC__) && __GNUC__ >= 12 && !defined(__SANITIZE_ADDRESS__)
 #define VEILFACE_FOR_EACH_CPU [[gnu::target_clones("arch=x86-64-v3", "default")]]
 #else
 #define VEILFACE_FOR_EACH_CPU
