@@ -6,6 +6,7 @@ from PIL import Image
 
 from tests.support.calls import refusal
 from tests.support.photos import ADMIRAL, ASTRONAUT, encoded
+from tests.support.stack import on_one_database
 
 GOOD = {"embedding": [1] * 128, "model": "sface"}
 
@@ -140,6 +141,19 @@ def test_an_odd_claim_is_not_found(stack, engine, text):
 )
 def test_other_mistakes_are_problem_documents(stack, method, path, content, status):
     assert refusal(stack.http.request(method, path, content=content))[0] == status
+
+
+@on_one_database
+def test_a_wrong_method_is_told_every_right_one(stack):
+    described = {
+        path: set(map(str.upper, item)) for path, item in stack.http.get("/openapi.json").json()["paths"].items()
+    }
+    described["/v1/people/search"] |= described["/v1/people/{person_id}"]  # It could be an id.
+    for path, right in described.items():
+        for method in {"GET", "HEAD", "OPTIONS", "POST", "PUT", "PATCH", "DELETE"} - right:
+            reply = stack.http.request(method, path.replace("{", "").replace("}", ""))
+            assert (reply.status_code, reply.headers.get("Allow")) == (405, ", ".join(sorted(right))), (method, path)
+    assert stack.http.put("/v1/people").json()["detail"] == "This route takes only GET, POST."
 
 
 def test_a_body_with_no_declared_length_is_cut_off_at_the_limit(stack, engine):

@@ -5,16 +5,15 @@ import re
 import threading
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, nullcontext
+from http import HTTPMethod
 
 from fastapi import FastAPI, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import JSONResponse
 
 from veilface.api import Readiness, Timings
-from veilface.errors import Problem
 from veilface.runtime.settings import Address
-from veilface.runtime.web.app import create_app
-from veilface.runtime.web.problems import respond
+from veilface.runtime.web.app import create_app, routes_at, wrong_method
 from veilface_edge import openapi
 from veilface_edge.allowances import Allowances
 from veilface_edge.cameras.board import Board
@@ -27,11 +26,8 @@ from veilface_edge.routes.exchange import Admission, Fresh
 from veilface_edge.settings import EdgeSettings
 from veilface_edge.tries import Tries
 
-_POST_ONLY = re.compile(
-    r"/v1/((engines|doors)/[^/]+/(identify|verify)|engines/[^/]+/(import|scan)"
-    r"|people/[^/]+/(photos|merge)|(images|videos/[^/]+)/(seal|open)|videos/faces|qr|sign-in"
-    r"|videos/[^/]+/disclosures/[^/]+(/open|/faces)?)"
-)
+# Paths at which edge answers one method, and auth another.
+_SHARED = re.compile(r"/v1/(people(/[^/]+/(photos|consents)/[^/]+)?|engines/[^/]+/move)")
 
 
 def build(parts: Parts, auth: AuthHttp, settings: EdgeSettings, stopping: threading.Event) -> FastAPI:
@@ -87,11 +83,13 @@ def build(parts: Parts, auth: AuthHttp, settings: EdgeSettings, stopping: thread
 
     pages.add_to(app)
 
-    @app.api_route("/v1/{rest:path}", methods=["GET", "POST", "PUT", "PATCH", "DELETE"], include_in_schema=False)
+    @app.api_route("/v1/{rest:path}", methods=[method.value for method in HTTPMethod], include_in_schema=False)
     async def forward(request: Request) -> Response:
-        if _POST_ONLY.fullmatch(request.url.path):
-            return respond(Problem("method_not_allowed", "This route takes only POST."), {"Allow": "POST"})
-        return await auth.forward(request)
+        own = [route for route in routes_at(request) if route.endpoint is not forward]
+        if own and not _SHARED.fullmatch(request.scope["path"]):
+            return wrong_method(own)
+        reply = await auth.forward(request)
+        return wrong_method(own, reply.headers["Allow"].split(", ")) if reply.status_code == 405 else reply
 
     return app
 

@@ -12,6 +12,7 @@ from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 from starlette.datastructures import Headers, MutableHeaders
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
+from starlette.routing import Route
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from veilface.api import ProblemDocument
@@ -50,8 +51,6 @@ def create_router(**options: Any) -> APIRouter:
 
 def create_app(routers: Iterable[APIRouter] = (), **options: Any) -> FastAPI:
     app = FastAPI(
-        # As they are. `include_router` would have the first request wait while every route is built again.
-        routes=[route for router in routers for route in router.routes],
         title="Veilface",
         version=version("veilface"),
         docs_url=None,
@@ -78,6 +77,8 @@ def create_app(routers: Iterable[APIRouter] = (), **options: Any) -> FastAPI:
 
     @app.exception_handler(HTTPException)
     async def unrouted(request: Request, error: HTTPException) -> Response:
+        if error.status_code == 405 and (routes := routes_at(request)):  # Starlette names only the first one's methods.
+            return wrong_method(routes)
         refusal = {
             404: Problem("not_found", "There is no such route. See /docs."),
             405: Problem("method_not_allowed", "This route does not take that method. See /docs."),
@@ -88,7 +89,20 @@ def create_app(routers: Iterable[APIRouter] = (), **options: Any) -> FastAPI:
     async def healthz() -> dict[str, str]:
         return {"status": "ok"}
 
+    # As they are, so no option of the app's reaches them. `include_router` would build each one again.
+    app.routes.extend(route for router in routers for route in router.routes)
     return app
+
+
+def routes_at(request: Request) -> list[Route]:
+    """Those that take its path, by whatever method."""
+    path = request.scope["path"]
+    return [route for route in request.app.routes if isinstance(route, Route) and route.path_regex.match(path)]
+
+
+def wrong_method(routes: Iterable[Route], others: Iterable[str] = ()) -> Response:
+    allowed = ", ".join(sorted({*others, *(method for route in routes for method in route.methods or ())}))
+    return problems.respond(Problem("method_not_allowed", f"This route takes only {allowed}."), {"Allow": allowed})
 
 
 class _Outermost:
