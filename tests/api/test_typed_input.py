@@ -40,7 +40,12 @@ def test_a_lists_dates_hold_in_every_engine_and_take_a_key_that_may_set_them(sta
 
 
 def test_an_import_waits_out_its_keys_rate_limit(stack, engine, tmp_path, monkeypatch):
-    monkeypatch.setattr(limits, "_WINDOW_SECONDS", 1)
+    def end_the_minute(store, name):
+        """Only once a request has been refused, however slow the machine."""
+        store.clear(name)
+        return 1
+
+    monkeypatch.setattr(limits, "_seconds_left", end_the_minute)
     key = stack.client.create_key(["enroll"], [engine], rate_limit=3).key
     folder(tmp_path, **{f"waits-{number}": ADMIRAL for number in range(4)})
     done = stack.run("import", tmp_path, "-e", engine, "--json", VEILFACE_API_KEY=key)

@@ -83,11 +83,14 @@ def test_a_body_that_stalls_or_trickles_is_told_so_and_cut_off(connect, monkeypa
 
 
 def test_a_head_or_a_refused_body_cannot_go_on_for_ever(connect, monkeypatch):
+    refused = connect()
+    # Edge has accepted that one once it answers a later one. So its head has the usual time, however slow the machine.
+    assert b" 200 " in connect("GET /healthz").recv(4096)
     monkeypatch.setattr(connections, "IDLE_SECONDS", 0.3)
-    assert rest_of(connect()) == trickle(connect(b"GET /healthz HTTP/1.1\r\nSlow: ")) == b""
-    refused = connect("POST /v1/people", "wrong", 60_000)
+    refused.sendall(b"POST /v1/people HTTP/1.1\r\nHost: x\r\nContent-Length: 60000\r\n\r\n")
     assert b" 401 " in refused.recv(4096)
     trickle(refused)
+    assert rest_of(connect()) == trickle(connect(b"GET /healthz HTTP/1.1\r\nSlow: ")) == b""
     monkeypatch.undo()
     assert b"at most 64 KB" in rest_of(connect(b"GET /healthz HTTP/1.1\r\nLong: " + b"x" * 70_000))
 

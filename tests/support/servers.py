@@ -20,6 +20,9 @@ import pytest
 from tests.support.stack import eventually
 from veilface_keyvault.wrapping.softhsm import find_module
 
+_MOST_HELD = 64
+_held = []
+
 
 def missing(what):
     stop = pytest.fail if os.environ.get("VEILFACE_TEST_REQUIRE_SERVERS") else pytest.skip
@@ -27,9 +30,13 @@ def missing(what):
 
 
 def free_port():
-    with socket.socket() as holder:
-        holder.bind(("127.0.0.1", 0))
-        return holder.getsockname()[1]
+    """It stays bound for a good while, so that no one else is given it. A server can still listen on it."""
+    if len(_held) == _MOST_HELD:
+        _held.pop(0).close()
+    _held.append(holder := socket.socket())
+    holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    holder.bind(("127.0.0.1", 0))
+    return holder.getsockname()[1]
 
 
 @contextmanager
