@@ -2,6 +2,7 @@
 
 import json
 import re
+import time
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
@@ -40,12 +41,13 @@ def test_a_lists_dates_hold_in_every_engine_and_take_a_key_that_may_set_them(sta
 
 
 def test_an_import_waits_out_its_keys_rate_limit(stack, engine, tmp_path, monkeypatch):
-    def end_the_minute(store, name):
-        """Only once a request has been refused, however slow the machine."""
-        store.clear(name)
-        return 1
+    def cut_short(store, name):
+        """The minute ends a second after its first refusal, so there is one however slow the machine."""
+        store.expirations[name] = min(store.get_expiry(name), time.time() + 1)
+        return seconds_left(store, name)
 
-    monkeypatch.setattr(limits, "_seconds_left", end_the_minute)
+    seconds_left = limits._seconds_left
+    monkeypatch.setattr(limits, "_seconds_left", cut_short)
     key = stack.client.create_key(["enroll"], [engine], rate_limit=3).key
     folder(tmp_path, **{f"waits-{number}": ADMIRAL for number in range(4)})
     done = stack.run("import", tmp_path, "-e", engine, "--json", VEILFACE_API_KEY=key)

@@ -87,7 +87,9 @@ def test_a_head_or_a_refused_body_cannot_go_on_for_ever(connect, monkeypatch):
     # Edge has accepted that one once it answers a later one. So its head has the usual time, however slow the machine.
     assert b" 200 " in connect("GET /healthz").recv(4096)
     monkeypatch.setattr(connections, "IDLE_SECONDS", 0.3)
-    refused.sendall(b"POST /v1/people HTTP/1.1\r\nHost: x\r\nContent-Length: 60000\r\n\r\n")
+    refused.sendall(
+        b"POST /v1/people HTTP/1.1\r\nHost: x\r\nAuthorization: Bearer wrong\r\nContent-Length: 60000\r\n\r\n"
+    )
     assert b" 401 " in refused.recv(4096)
     trickle(refused)
     assert rest_of(connect()) == trickle(connect(b"GET /healthz HTTP/1.1\r\nSlow: ")) == b""
