@@ -8,7 +8,7 @@ import subprocess
 import tempfile
 import threading
 import uuid
-from contextlib import closing, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from functools import partial
 from pathlib import Path
 
@@ -19,6 +19,7 @@ import pytest
 
 from tests.support.stack import eventually
 from veilface_keyvault.wrapping.softhsm import find_module
+from veilface_tools.embedded.deployment import _reserve
 
 _MOST_HELD = 64
 _held = []
@@ -33,10 +34,8 @@ def free_port():
     """It stays bound for a good while, so that no one else is given it. A server can still listen on it."""
     if len(_held) == _MOST_HELD:
         _held.pop(0).close()
-    _held.append(holder := socket.socket())
-    holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-    holder.bind(("127.0.0.1", 0))
-    return holder.getsockname()[1]
+    _held.append(holder := ExitStack())
+    return _reserve(holder, 0)
 
 
 @contextmanager

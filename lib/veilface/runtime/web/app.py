@@ -49,7 +49,7 @@ def create_router(**options: Any) -> APIRouter:
     return APIRouter(responses=_PROBLEMS, **options)
 
 
-def create_app(routers: Iterable[APIRouter] = (), **options: Any) -> FastAPI:
+def create_app(routers: Iterable[APIRouter], **options: Any) -> FastAPI:
     app = FastAPI(
         title="Veilface",
         version=version("veilface"),
